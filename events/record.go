@@ -1,0 +1,220 @@
+package events
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// State is where a server stands.
+type State string
+
+// The states.
+const (
+	// Pending is a server that has not been tried yet.
+	Pending      State = "pending"
+	Ready        State = "ready"
+	Reconnecting State = "reconnecting"
+	NeedsAuth    State = "needs-auth"
+	Invalid      State = "invalid"
+	Disabled     State = "disabled"
+)
+
+// Record is the truth about one server: its value in the catalog bucket. It is
+// only ever written by compare-and-swap.
+type Record struct {
+	Format int    `json:"v"`
+	Tenant string `json:"tenant"`
+	Name   string `json:"name"`
+	// UID is new each time the name is registered after a removal.
+	UID string `json:"uid"`
+
+	State State `json:"state"`
+	// Since is when State last changed.
+	Since time.Time `json:"since,omitzero"`
+	Cause Cause     `json:"cause,omitempty"`
+	Error string    `json:"error,omitempty"`
+	// StaleSince is when the catalog stopped being known to be current.
+	StaleSince time.Time `json:"staleSince,omitzero"`
+	// Retry is set from an eviction until the server is ready again.
+	Retry *Retry `json:"retry,omitempty"`
+	// Removed marks a tombstone, which its owner purges.
+	Removed bool `json:"removed,omitempty"`
+
+	// Revision rises with each change of the catalog, and is never reused for
+	// this name. Catalog is nil until a listing has succeeded.
+	Revision uint64    `json:"revision"`
+	Catalog  *Manifest `json:"catalog,omitempty"`
+	// Held is the sealed candidate that awaits approval.
+	Held *Manifest `json:"held,omitempty"`
+	// Approved has the sealed catalog last approved: under "" the server's, and
+	// under a caller's name that of a caller with a credential of its own.
+	Approved map[string]Manifest `json:"approved,omitempty"`
+
+	// Events has the latest events. Those up to Sent are in the event stream.
+	Events []Event `json:"events,omitempty"`
+	Sent   uint64  `json:"sent,omitempty"`
+
+	// Owner is the ID of the worker that may write the server's state. Epoch
+	// rises with each new owner, and Writes with each write by one.
+	Owner  string `json:"owner,omitempty"`
+	Epoch  uint64 `json:"epoch"`
+	Writes uint64 `json:"writes,omitempty"`
+	// Connections counts the connections that have become ready.
+	Connections uint64 `json:"connections,omitempty"`
+
+	Refresh   Work `json:"refresh,omitzero"`
+	Reconnect Work `json:"reconnect,omitzero"`
+	// Refreshed counts the explicit refreshes that succeeded.
+	Refreshed uint64 `json:"refreshed,omitempty"`
+
+	Registration
+	// Callers has a keyed digest of each caller's own credential.
+	Callers map[string]string `json:"callers,omitempty"`
+	// Private is set on on-demand servers and private instances.
+	Private *Private `json:"private,omitempty"`
+}
+
+// Registration is the part of a record that comes from its [Spec].
+type Registration struct {
+	// Source says what registered the server, such as a config file's path.
+	Source string `json:"source,omitempty"`
+	// Target is the URL's origin or the command's base name.
+	Target    string            `json:"target,omitempty"`
+	Transport Transport         `json:"transport,omitempty"`
+	Placement map[string]string `json:"placement,omitempty"`
+	Sharing   Sharing           `json:"sharing,omitempty"`
+	Hold      bool              `json:"hold,omitempty"`
+	// Interactive repeats [Endpoint.Interactive].
+	Interactive bool `json:"interactive,omitempty"`
+	View        View `json:"view,omitzero"`
+	// ConnectionWait repeats [Limits.ConnectionWait], if that is set.
+	ConnectionWait Duration `json:"connectionWait,omitempty"`
+	// Identity is a keyed digest of the endpoint, empty while the server is
+	// invalid or disabled. SpecSum is one of the whole spec.
+	Identity string `json:"identity,omitempty"`
+	SpecSum  string `json:"specSum,omitempty"`
+	// Spec is the sealed [Spec].
+	Spec []byte `json:"spec,omitempty"`
+}
+
+// Private describes a record that no tenant watches.
+type Private struct {
+	Handle string `json:"handle"`
+	// Caller is the only caller of a private instance. It is empty for an
+	// on-demand server.
+	Caller string `json:"caller,omitempty"`
+	// Origin identifies the registration and credential that an instance was
+	// made from. The instance ends when they change.
+	Origin string `json:"origin,omitempty"`
+}
+
+// Retry is the backoff of an evicted server.
+type Retry struct {
+	Attempt int       `json:"attempt"`
+	NextTry time.Time `json:"nextTry"`
+	// Queued is set when the reconnect job has arrived.
+	Queued bool `json:"queued,omitempty"`
+}
+
+// Work tracks explicit jobs of one kind. Asked rises with each, to at least
+// the job's sequence in its stream, and Done follows when the work has ended.
+type Work struct {
+	Asked uint64 `json:"asked"`
+	Done  uint64 `json:"done"`
+	// Error is how the work last ended, if it failed.
+	Error *Error `json:"error,omitempty"`
+}
+
+// Pending reports whether work was asked for and is not done.
+func (w Work) Pending() bool { return w.Asked > w.Done }
+
+// Manifest describes a stored catalog.
+type Manifest struct {
+	Digest    string `json:"digest"`
+	Tools     int    `json:"tools"`
+	Prompts   int    `json:"prompts,omitempty"`
+	Resources int    `json:"resources,omitempty"`
+	Templates int    `json:"templates,omitempty"`
+	Skipped   int    `json:"skipped,omitempty"`
+	Body      Body   `json:"body"`
+}
+
+// Body locates a catalog's gzip chunks, at "<Key>.0" and on, in the bodies bucket.
+type Body struct {
+	Key    string `json:"key"`
+	Chunks int    `json:"chunks"`
+	// Size is the length of the JSON, and Sum the SHA-256 of the joined chunks.
+	Size int    `json:"size"`
+	Sum  string `json:"sum"`
+}
+
+// Key returns the record's key in the catalog bucket.
+func (r *Record) Key() Key {
+	if r.Private != nil {
+		return PrivateKey(r.Private.Handle)
+	}
+	return KeyOf(r.Tenant, r.Name)
+}
+
+// Stale reports whether the record has a catalog that may be out of date.
+func (r *Record) Stale() bool { return r.Catalog != nil && !r.StaleSince.IsZero() }
+
+// Runs reports whether the server should have a connection.
+func (r *Record) Runs() bool { return !r.Removed && r.Identity != "" }
+
+// SetState moves the record to a state, with the failure that explains it, if any.
+func (r *Record) SetState(state State, cause Cause, reason string, now time.Time) {
+	if r.State != state {
+		r.Since = now.UTC()
+	}
+	r.State, r.Cause, r.Error = state, cause, reason
+}
+
+// MarkStale notes that the catalog may be out of date from now on.
+func (r *Record) MarkStale(now time.Time) {
+	if r.Catalog != nil && r.StaleSince.IsZero() {
+		r.StaleSince = now.UTC()
+	}
+}
+
+// Emit completes the events and adds them to the record, in place of the
+// earlier ones that are already in the event stream.
+func (r *Record) Emit(now time.Time, events ...Event) {
+	var seq uint64
+	if n := len(r.Events); n > 0 {
+		seq = r.Events[n-1].Seq
+	}
+	if len(events) > 0 {
+		r.Events = slices.DeleteFunc(r.Events, func(e Event) bool { return e.Seq <= r.Sent })
+	}
+	for _, e := range events {
+		seq++
+		e.Format, e.ID, e.Seq, e.Time = Format, fmt.Sprintf("%s-%d", r.UID, seq), seq, now.UTC()
+		e.Tenant, e.Server, e.UID, e.Worker = r.Tenant, r.Name, r.UID, r.Owner
+		r.Events = append(r.Events, e)
+	}
+}
+
+// Clone returns a copy that shares no memory with r.
+func (r *Record) Clone() *Record {
+	c := *r
+	c.Retry, c.Catalog, c.Held, c.Private = clonePointer(r.Retry), clonePointer(r.Catalog), clonePointer(r.Held), clonePointer(r.Private)
+	c.Refresh.Error, c.Reconnect.Error = clonePointer(r.Refresh.Error), clonePointer(r.Reconnect.Error)
+	c.Approved, c.Callers, c.Placement = maps.Clone(r.Approved), maps.Clone(r.Callers), maps.Clone(r.Placement)
+	c.View, c.Spec, c.Events = r.View.clone(), slices.Clone(r.Spec), slices.Clone(r.Events)
+	for i := range c.Events {
+		e := &c.Events[i]
+		e.Added, e.Changed, e.Removed = slices.Clone(e.Added), slices.Clone(e.Changed), slices.Clone(e.Removed)
+		e.Body = clonePointer(e.Body)
+	}
+	return &c
+}
+
+func clonePointer[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}

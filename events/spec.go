@@ -1,0 +1,91 @@
+package events
+
+// Spec is a server's registration, with every variable already expanded. It
+// holds secrets, so it is stored only sealed under the fleet key.
+type Spec struct {
+	Name     string   `json:"name"`
+	Endpoint Endpoint `json:"endpoint"`
+	// Disabled keeps the server registered but not connected.
+	Disabled bool `json:"disabled,omitempty"`
+	// Invalid is the reason why the server cannot run. Every watcher can read
+	// it, so it must not quote a secret.
+	Invalid string `json:"invalid,omitempty"`
+	View    View   `json:"view,omitzero"`
+	Limits  Limits `json:"limits,omitzero"`
+	// Placement lists labels that a worker must have to own the server.
+	Placement map[string]string `json:"placement,omitempty"`
+	// Exclusive stops the old connection before a new one starts, anywhere in
+	// the fleet.
+	Exclusive bool    `json:"exclusive,omitempty"`
+	Sharing   Sharing `json:"sharing,omitempty"`
+	// Hold withholds new and changed definitions until they are approved.
+	Hold bool `json:"hold,omitempty"`
+	// RetryTools has globs of the tools that may be sent once more when the
+	// outcome of a call is unknown.
+	RetryTools []string `json:"retryTools,omitempty"`
+	// AuditPayloads adds arguments and results to the audit records of calls.
+	AuditPayloads bool `json:"auditPayloads,omitempty"`
+}
+
+// Endpoint says how to reach a server and as whom. It is the server's identity:
+// when any of it changes, the connection is replaced and the catalog dropped.
+type Endpoint struct {
+	Transport Transport         `json:"transport,omitempty"`
+	Command   string            `json:"command,omitempty"`
+	Args      []string          `json:"args,omitempty"`
+	Env       map[string]string `json:"env,omitempty"`
+	Dir       string            `json:"dir,omitempty"`
+	URL       string            `json:"url,omitempty"`
+	Headers   map[string]string `json:"headers,omitempty"`
+	// Protocol pins an MCP version, such as "2025-06-18", and skips the probe.
+	Protocol string `json:"protocol,omitempty"`
+	// Roots are the URIs offered to the server. With none, roots are not advertised.
+	Roots []string `json:"roots,omitempty"`
+	// Interactive lets the server ask a caller for elicitation and sampling.
+	Interactive bool   `json:"interactive,omitempty"`
+	TLS         *TLS   `json:"tls,omitempty"`
+	OAuth       *OAuth `json:"oauth,omitempty"`
+	// Secrets lists values inside the other fields that must be struck from
+	// errors and from a child's stderr even where they appear alone.
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// Transport is how MCP messages reach a server. With a URL, the zero value
+// tries streamable HTTP and then SSE.
+type Transport string
+
+// The transports.
+const (
+	Stdio Transport = "stdio"
+	HTTP  Transport = "http"
+	SSE   Transport = "sse"
+)
+
+// TLS is a server's own trust and client certificate, as PEM text.
+type TLS struct {
+	CA   string `json:"ca,omitempty"`
+	Cert string `json:"cert,omitempty"`
+	Key  string `json:"key,omitempty"`
+}
+
+// OAuth configures how tokens for a server are obtained. Whatever is left out
+// is discovered from the server.
+type OAuth struct {
+	// ClientCredentials has the owner fetch tokens by itself, with no login.
+	ClientCredentials bool     `json:"clientCredentials,omitempty"`
+	ClientID          string   `json:"clientId,omitempty"`
+	ClientSecret      string   `json:"clientSecret,omitempty"`
+	Scopes            []string `json:"scopes,omitempty"`
+	TokenURL          string   `json:"tokenUrl,omitempty"`
+	// CallbackPort fixes the loopback port of a login's redirect URI.
+	CallbackPort int `json:"callbackPort,omitempty"`
+}
+
+// Sharing says who shares one connection. The zero value is the whole fleet.
+type Sharing string
+
+// The kinds of sharing that give private instances.
+const (
+	PerCaller  Sharing = "caller"
+	PerSession Sharing = "session"
+)

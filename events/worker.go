@@ -1,0 +1,66 @@
+package events
+
+import "time"
+
+// Worker is a worker's heartbeat.
+type Worker struct {
+	Format int `json:"v"`
+	// ID is new for every process.
+	ID         string            `json:"id"`
+	Host       string            `json:"host,omitempty"`
+	Version    string            `json:"version,omitempty"`
+	Started    time.Time         `json:"started"`
+	Labels     map[string]string `json:"labels,omitempty"`
+	AllowStdio bool              `json:"allowStdio,omitempty"`
+	// Draining is set once the worker takes no more servers, and Gone on its
+	// last beat.
+	Draining bool `json:"draining,omitempty"`
+	Gone     bool `json:"gone,omitempty"`
+
+	// Servers, Connections and Calls are how many it owns, holds and is running.
+	Servers     int `json:"servers"`
+	Connections int `json:"connections"`
+	Calls       int `json:"calls"`
+}
+
+// MayOwn reports whether the server may be placed on the worker. Any worker may
+// look after a record that needs no connection.
+func (w *Worker) MayOwn(r *Record) bool {
+	if !r.Runs() {
+		return true
+	}
+	for label, want := range r.Placement {
+		if got, ok := w.Labels[label]; !ok || got != want {
+			return false
+		}
+	}
+	return w.AllowStdio || r.Transport != Stdio
+}
+
+// Activity is what only a server's owner knows about it.
+type Activity struct {
+	Server string `json:"server"`
+	// Listed is when a listing last succeeded.
+	Listed    time.Time `json:"listed,omitzero"`
+	Transport Transport `json:"transport,omitempty"`
+	Protocol  string    `json:"protocol,omitempty"`
+	// Streaming says whether a change stream is open.
+	Streaming bool `json:"streaming,omitempty"`
+
+	// Calls and Failures count finished calls under this owner, and Busy is the
+	// time they took in all. A result marked isError counts as a failure.
+	Calls    uint64   `json:"calls"`
+	Failures uint64   `json:"failures"`
+	Busy     Duration `json:"busy"`
+	// Streak counts the latest calls that failed in a row. LastFailure classes
+	// the last of them without quoting a result, which belongs to its caller.
+	Streak      int    `json:"streak,omitempty"`
+	LastFailure string `json:"lastFailure,omitempty"`
+	Running     int    `json:"running"`
+	Queued      int    `json:"queued"`
+	// Stderr is the tail of a child's stderr, with known secrets struck.
+	Stderr string `json:"stderr,omitempty"`
+}
+
+// Failing reports whether the server keeps failing its calls, however well it lists.
+func (a Activity) Failing() bool { return a.Streak >= 3 }
