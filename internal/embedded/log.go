@@ -1,0 +1,52 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+)
+
+// natsLog passes the NATS server's log on to slog. Its notices, a banner among
+// them, are of no use to someone who never asked for NATS, so they are debug lines.
+type natsLog struct {
+	log *slog.Logger
+	// fatal is the first fatal line, which is the only way NATS reports a failed start.
+	fatal   atomic.Pointer[fatalError]
+	started atomic.Bool
+}
+
+// fatalError is a fatal line, with the error that it quotes, if any.
+type fatalError struct {
+	line  string
+	cause error
+}
+
+func (e *fatalError) Error() string { return e.line }
+func (e *fatalError) Unwrap() error { return e.cause }
+
+func (l *natsLog) Tracef(string, ...any)           {}
+func (l *natsLog) Debugf(string, ...any)           {}
+func (l *natsLog) Noticef(format string, v ...any) { l.write(slog.LevelDebug, format, v) }
+func (l *natsLog) Warnf(format string, v ...any)   { l.write(slog.LevelWarn, format, v) }
+func (l *natsLog) Errorf(format string, v ...any)  { l.write(slog.LevelError, format, v) }
+
+func (l *natsLog) Fatalf(format string, v ...any) {
+	if l.started.Load() {
+		l.write(slog.LevelError, format, v)
+		return
+	}
+	e := &fatalError{line: fmt.Sprintf(format, v...)}
+	for _, arg := range v {
+		if err, ok := arg.(error); ok {
+			e.cause = err
+		}
+	}
+	l.fatal.CompareAndSwap(nil, e)
+}
+
+func (l *natsLog) write(level slog.Level, format string, v []any) {
+	if ctx := context.Background(); l.log.Enabled(ctx, level) {
+		l.log.Log(ctx, level, fmt.Sprintf(format, v...))
+	}
+}

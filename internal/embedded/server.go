@@ -1,0 +1,213 @@
+// Package embedded runs a NATS server inside this process, on a data folder
+// that also holds its credentials and the fleet key, and lets other processes
+// find it there.
+package embedded
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+// keptWorkers is how many earlier worker IDs are remembered. More than one is
+// needed when a process dies before it has taken over its predecessor's servers.
+const keptWorkers = 8
+
+// Options configure [Start].
+type Options struct {
+	// Dir is the data folder. It is made if it is missing.
+	Dir string
+	// Listen is the host and port for NATS clients. Port 0 picks a free one, and
+	// "" allows only [Server.Connect].
+	Listen string
+	// SyncAlways syncs each write to disk before it is acknowledged, instead of
+	// once a second.
+	SyncAlways bool
+	// Logger gets the NATS server's log. Nil means [slog.Default].
+	Logger *slog.Logger
+}
+
+// Server is a running NATS server that holds its data folder's lock.
+type Server struct {
+	folder *folder
+	beacon *flock.Flock
+	nats   *server.Server
+	url    string
+
+	// mu orders writes to the folder, and keeps them from outliving its lock.
+	mu     sync.Mutex
+	holder holder
+	down   bool
+}
+
+// Start locks the data folder and starts a server on it. On a first start it
+// makes the credentials and the fleet key.
+func Start(o Options) (*Server, error) {
+	if o.Dir == "" {
+		return nil, errors.New("the embedded NATS server needs a data folder; name one with --data")
+	}
+	dir, err := filepath.Abs(o.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("find the data folder %s: %w", o.Dir, err)
+	}
+	opts, err := natsOptions(dir, o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{}
+	if s.folder, err = openFolder(dir); err != nil {
+		return nil, err
+	}
+	if err := s.start(opts, cmp.Or(o.Logger, slog.Default())); err != nil {
+		s.Shutdown()
+		return nil, err
+	}
+	return s, nil
+}
+
+func natsOptions(dir string, o Options) (*server.Options, error) {
+	opts := &server.Options{
+		ServerName: "toolberth", NoSigs: true, DontListen: o.Listen == "",
+		JetStream: true, StoreDir: dir, DisableJetStreamBanner: true,
+		SyncInterval: time.Second, SyncAlways: o.SyncAlways,
+		// Streams reserve their caps against this figure. By default it comes from
+		// the disk that is free at each start, and a store that no longer fits is
+		// not loaded. The streams' own caps bound what is used.
+		JetStreamMaxStore: 1 << 50,
+		// After a restart every agent asks for its consumers at once.
+		JetStreamRequestQueueLimit: 100_000,
+		// Each watcher is a consumer, and the default allows a stream only 1,000.
+		JetStreamLimits: server.JSLimitOpts{DefaultMaxConsumers: -1},
+	}
+	if opts.DontListen {
+		return opts, nil
+	}
+	host, portText, err := net.SplitHostPort(o.Listen)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil {
+		return nil, fmt.Errorf("the NATS listen address %q is not a host and a port, such as 127.0.0.1:4722", o.Listen)
+	}
+	opts.Host, opts.Port = host, cmp.Or(int(port), server.RANDOM_PORT)
+	return opts, nil
+}
+
+func (s *Server) start(opts *server.Options, logger *slog.Logger) (err error) {
+	if s.holder, s.beacon, err = lightBeacon(s.folder.dir); err != nil {
+		return err
+	}
+	opts.Username, opts.Password = s.folder.credentials.User, s.folder.credentials.Password
+	if s.nats, err = server.NewServer(opts); err != nil {
+		return fmt.Errorf("configure the embedded NATS server: %w", err)
+	}
+	log := &natsLog{log: logger.With("component", "nats")}
+	s.nats.SetLogger(log, false, false)
+	s.nats.Start() // returns once the store is loaded and the listener is open, or either has failed
+	log.started.Store(true)
+	if fatal := log.fatal.Load(); fatal != nil {
+		if cause, ok := errors.AsType[*net.OpError](fatal); ok {
+			return fmt.Errorf("listen for NATS clients on %s: %w; free that address, or choose another with --nats-listen",
+				net.JoinHostPort(opts.Host, strconv.Itoa(opts.Port)), cause.Err)
+		}
+		return fmt.Errorf("start the embedded NATS server in %s: %w", s.folder.dir, fatal)
+	}
+	if !s.nats.ReadyForConnections(time.Minute) {
+		return fmt.Errorf("the embedded NATS server in %s was not ready after a minute", s.folder.dir)
+	}
+	if addr := s.nats.Addr(); addr != nil {
+		s.holder.NATS = dialable(addr.String())
+		s.url = s.folder.credentials.url(s.holder.NATS)
+	}
+	s.holder.Ready = true
+	return writeJSON(s.folder.dir, holderFile, s.holder)
+}
+
+// Connect returns a connection that does not leave the process. It has the
+// operator's rights.
+func (s *Server) Connect(opts ...nats.Option) (*nats.Conn, error) {
+	nc, err := nats.Connect("", slices.Concat([]nats.Option{nats.Timeout(30 * time.Second)}, opts, []nats.Option{
+		nats.InProcessServer(s.nats), nats.UserInfo(s.folder.credentials.User, s.folder.credentials.Password),
+	})...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the embedded NATS server: %w", err)
+	}
+	return nc, nil
+}
+
+// URL returns the listener's URL with the operator's credentials, so it must not
+// be logged. It is "" if there is no listener.
+func (s *Server) URL() string { return s.url }
+
+// Key returns the text of the fleet key.
+func (s *Server) Key() string { return s.folder.key }
+
+// Announce records the URL of the process's HTTP listener for [Find].
+func (s *Server) Announce(httpURL string) error {
+	u, err := url.Parse(httpURL)
+	if err != nil || u.Host == "" {
+		return fmt.Errorf("announce the HTTP listener: %q is not a URL", httpURL)
+	}
+	u.Host = dialable(u.Host)
+	return s.whileLocked(func() error {
+		s.holder.HTTP = u.String()
+		return writeJSON(s.folder.dir, holderFile, s.holder)
+	})
+}
+
+// SwapWorkerID durably records this process's worker ID and returns those of
+// the folder's last few holders, latest first. They are dead, or this process
+// could not have the lock.
+func (s *Server) SwapWorkerID(id string) (previous []string, err error) {
+	err = s.whileLocked(func() error {
+		// Without the list a start only waits out the old heartbeats, so a damaged
+		// one is no reason to refuse it.
+		var unreadable *fs.PathError
+		if err := readJSON(s.folder.dir, workersFile, &previous); errors.As(err, &unreadable) && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("read the earlier worker IDs: %w", err)
+		} else if err != nil {
+			previous = nil
+		}
+		previous = slices.DeleteFunc(previous, func(old string) bool { return old == id })
+		previous = previous[:min(len(previous), keptWorkers)]
+		return writeJSON(s.folder.dir, workersFile, append([]string{id}, previous...))
+	})
+	return previous, err
+}
+
+func (s *Server) whileLocked(write func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.down {
+		return errors.New("the embedded NATS server has shut down")
+	}
+	return write()
+}
+
+// Shutdown stops the server, flushes its store and frees the folder. It may be
+// called more than once.
+func (s *Server) Shutdown() {
+	_ = s.whileLocked(func() error {
+		s.down = true
+		if s.beacon != nil {
+			_, _ = s.beacon.Close(), os.Remove(s.beacon.Path())
+		}
+		if s.nats != nil {
+			s.nats.Shutdown()
+			s.nats.WaitForShutdown()
+		}
+		return s.folder.lock.Close()
+	})
+}
