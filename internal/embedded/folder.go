@@ -25,7 +25,7 @@ const (
 	formatFile      = "format"
 	lockFile        = "lock"
 	keyFile         = "fleet.key"
-	credentialsFile = "credentials.json" //nolint:gosec // a file's name
+	credentialsFile = "credentials.json"
 	workersFile     = "workers.json"
 	holderFile      = "holder.json"
 	// storeDir is the name that NATS gives its store.

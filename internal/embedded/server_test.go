@@ -86,7 +86,7 @@ func TestARestartKeepsTheStoreTheKeyAndTheCredentials(t *testing.T) {
 	if entry, err := kv.Get(t.Context(), "k"); err != nil || string(entry.Value()) != "kept" {
 		t.Errorf("the stored value: %v", err)
 	}
-	login := func(s *embedded.Server) string { return s.URL()[:strings.Index(s.URL(), "@")] }
+	login := func(s *embedded.Server) string { return strings.Split(s.URL(), "@")[0] }
 	if first.Key() != second.Key() || login(first) != login(second) {
 		t.Error("the key or the credentials changed")
 	}

@@ -1,0 +1,39 @@
+version: "3"
+
+vars:
+  TAGS:
+    sh: sed -n 's/^ *build-tags:.*\[\(.*\)\]/\1/p' .golangci.yml | tr -d ' '
+
+tasks:
+  default:
+    silent: true
+    cmd: task --list
+
+  build:
+    desc: Build bin/toolberth
+    env: {CGO_ENABLED: "0"}
+    cmd: go build -trimpath -o bin/ ./cmd/toolberth
+
+  test:
+    desc: Run the tests that need only Go
+    cmd: go test {{.CLI_ARGS}} ./...
+
+  race:
+    desc: Run the same tests under the race detector
+    cmd: go test -race {{.CLI_ARGS}} ./...
+
+  vet:
+    desc: Vet all code, with every build tag
+    cmd: go vet -tags {{.TAGS}} ./...
+
+  lint:
+    desc: Lint all code, and check the direction of imports (needs golangci-lint)
+    cmd: golangci-lint run {{.CLI_ARGS}} ./...
+
+  interop:
+    desc: Test against real MCP servers from npm (needs Node 22)
+    cmd: go test -tags interop {{.CLI_ARGS}} ./integration/interop/...
+
+  bench:
+    desc: Run the benchmarks, one package at a time
+    cmd: go test -tags bench -p 1 -run '^$' -bench . -benchmem -timeout 60m {{.CLI_ARGS}} ./...
