@@ -1,0 +1,107 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// entry is one server being read. Reading goes on after a fault, so that one
+// check shows everything that is wrong.
+type entry struct {
+	doc  *document
+	src  source
+	keys *fields
+	spec events.Spec
+
+	faults  []Note
+	notes   []Note
+	missing []string
+	// origins maps each secret to what is shown in its place.
+	origins map[string]string
+	// expanded counts the bytes that placeholders have brought in.
+	expanded int
+	// ownEnv has the entry's own variables, once they can be referred to.
+	ownEnv map[string]string
+}
+
+func (d *document) readEntry(src source) Server {
+	e := &entry{doc: d, src: src, origins: map[string]string{}}
+	e.spec.Name = cmp.Or(src.alias, src.name)
+	if src.fault != "" {
+		e.fail(field{src.value, "the entry"}, "needs a usable name: %s", src.fault)
+	}
+	if src.value.is(object) {
+		e.read()
+	} else {
+		e.fail(field{src.value, "the entry"}, `must be an object with a "command" or a "url"`)
+	}
+	return e.result()
+}
+
+func (e *entry) read() {
+	e.keys = e.fieldsOf(field{node: e.src.value})
+	e.keys.addMissing(e.doc.defaults)
+	// These are labels, or settings of a client's own window.
+	for _, key := range []string{"name", "description", "source", "title", "iconPath", "gallery", "version"} {
+		delete(e.keys.left, fold(key))
+	}
+	e.readEndpoint()
+	e.readRestrictions()
+	e.readOwnKeys()
+	e.readLimits()
+	e.keys.finish()
+}
+
+func (e *entry) note(f field, format string, args ...any) {
+	e.notes = append(e.notes, f.remark(format, args...))
+}
+
+func (e *entry) fail(f field, format string, args ...any) {
+	e.faults = append(e.faults, f.remark(format, args...))
+}
+
+func (f field) remark(format string, args ...any) Note {
+	n := Note{Text: f.path + " " + fmt.Sprintf(format, args...)}
+	if f.set() {
+		n.Line = f.line
+	}
+	return n
+}
+
+func (e *entry) result() Server {
+	e.findLiteralSecrets()
+	switch {
+	case len(e.faults) == 0:
+	case e.spec.Disabled:
+		for _, fault := range e.faults {
+			e.notes = append(e.notes, Note{fault.Line, "once enabled: " + fault.Text})
+		}
+	default:
+		e.spec.Invalid = reason(e.faults)
+	}
+	shown := e.show()
+	if len(e.faults) > 0 {
+		// A half-read endpoint may hold placeholders, so nothing may dial it.
+		e.spec.Endpoint = events.Endpoint{}
+	} else {
+		e.spec.Endpoint.Secrets = e.secrets()
+	}
+	return Server{Spec: e.spec, Shown: shown, Notes: sortedNotes(e.notes), Missing: sortedSet(e.missing)}
+}
+
+// reason has no line numbers and a fixed order: it is part of the spec, which
+// must not change when a file is only reformatted.
+func reason(faults []Note) string {
+	const most = 8
+	texts := make([]string, len(faults))
+	for i, fault := range faults {
+		texts[i] = fault.Text
+	}
+	if texts = sortedSet(texts); len(texts) > most {
+		texts = append(texts[:most], fmt.Sprintf("and %d more", len(texts)-most))
+	}
+	return strings.Join(texts, "; ")
+}

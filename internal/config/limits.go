@@ -1,0 +1,99 @@
+package config
+
+import (
+	"cmp"
+	"math"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// limitKeys returns the JSON name of each field of [events.Limits], in order.
+// Taking them from the type means that a new limit can be set at once.
+func limitKeys() []string {
+	var keys []string
+	for f := range reflect.TypeFor[events.Limits]().Fields() {
+		key, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+// readLimits goes from the most general source to the most particular: defaults,
+// the client's keys, and toolberth's own keys in the entry.
+func (e *entry) readLimits() {
+	var own events.Limits
+	ownFields, limits := reflect.ValueOf(&own).Elem(), reflect.ValueOf(&e.spec.Limits).Elem()
+	for i, key := range limitKeys() {
+		f, into := e.keys.take(key), limits.Field(i)
+		if !f.set() {
+			continue
+		}
+		if e.src.value.get(key) != nil {
+			into = ownFields.Field(i)
+		}
+		into.SetInt(e.limit(f, into.Type()))
+	}
+	e.readClientLimits()
+	for i := range limits.NumField() {
+		limits.Field(i).SetInt(cmp.Or(ownFields.Field(i).Int(), limits.Field(i).Int()))
+	}
+	if l := e.spec.EffectiveLimits(); l.BackoffMin > l.BackoffMax {
+		e.fail(field{e.src.value, "backoffMin"}, "(%s) must not be above backoffMax (%s)", l.BackoffMin.Std(), l.BackoffMax.Std())
+	}
+}
+
+func (e *entry) limit(f field, typ reflect.Type) int64 {
+	switch {
+	case typ == reflect.TypeFor[events.Duration]():
+		d, ok := e.looseDuration(f, time.Second)
+		if ok && d == 0 {
+			e.fail(f, "must be above zero; leave it out for the default")
+		}
+		return int64(d)
+	case strings.HasSuffix(f.path, "Bytes"):
+		return int64(e.size(f))
+	}
+	return int64(e.count(f, math.MaxInt32))
+}
+
+func (e *entry) readClientLimits() {
+	l := &e.spec.Limits
+	timeout := e.keys.take("timeout")
+	d, ok := e.looseDuration(timeout, e.doc.dialect.timeoutUnit)
+	switch {
+	case !ok:
+	case d == 0:
+		e.note(timeout, "is zero, so the default applies")
+	case e.doc.dialect.name == opencode:
+		l.Page, l.Listing = d, d
+	default:
+		l.Call = d
+	}
+	for _, key := range []struct {
+		name string
+		unit time.Duration
+		into *events.Duration
+	}{
+		{"initTimeout", time.Millisecond, &l.Connect},
+		{"connectionTimeout", time.Millisecond, &l.Connect},
+		{"startup_timeout_ms", time.Millisecond, &l.Connect},
+		{"startup_timeout_sec", time.Second, &l.Connect},
+		{"tool_timeout_sec", time.Second, &l.Call},
+	} {
+		read := e.duration
+		if strings.HasSuffix(key.name, "Timeout") {
+			read = e.looseDuration
+		}
+		d, _ := read(e.keys.take(key.name), key.unit)
+		*key.into = cmp.Or(d, *key.into)
+	}
+	if f := e.keys.take("supports_parallel_tool_calls"); e.flag(f, false) {
+		// Setting it, even to the default, is what lets writing tools overlap.
+		l.Concurrency = e.spec.EffectiveLimits().Concurrency
+	} else if f.set() {
+		l.Concurrency = 1
+	}
+}

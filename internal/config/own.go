@@ -1,0 +1,101 @@
+package config
+
+import (
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// ownKeys are toolberth's own keys, which docs/config.schema.json describes.
+var ownKeys = append([]string{
+	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
+	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tls", "oauth",
+}, limitKeys()...)
+
+func (e *entry) readOwnKeys() {
+	spec, keys := &e.spec, e.keys
+	spec.View.Rename = e.renames(keys.take("renameTools"))
+	spec.View.Describe = e.table(keys.take("describeTools"))
+	if d, ok := e.looseDuration(keys.take("staleFor"), time.Second); ok {
+		spec.View.StaleFor = &d
+	}
+	spec.Placement = e.table(keys.take("placement"))
+	spec.Exclusive = e.flag(keys.take("exclusive"), false)
+	if sharing := e.choice(keys.take("sharing"), "fleet", "caller", "session"); sharing != "fleet" {
+		spec.Sharing = events.Sharing(sharing)
+	}
+	spec.Hold = e.choice(keys.take("drift"), "hold", "allow") == "hold"
+	spec.RetryTools = sortedSet(append(spec.RetryTools, e.names(keys.take("retryTools"))...))
+	spec.AuditPayloads = e.flag(keys.take("auditPayloads"), false)
+
+	ep := &spec.Endpoint
+	ep.Interactive = e.flag(keys.take("interactive"), false)
+	for _, f := range e.items(keys.take("roots")) {
+		ep.Roots = append(ep.Roots, e.rootURI(f))
+	}
+	if f := keys.take("protocolVersion"); f.set() {
+		if _, err := time.Parse(time.DateOnly, e.word(f)); err != nil {
+			e.fail(f, `must be an MCP version, such as "2025-11-25"`)
+		} else {
+			ep.Protocol = e.word(f)
+		}
+	}
+	tls, oauth := keys.take("tls"), keys.take("oauth", "auth")
+	if ep.Transport == events.Stdio {
+		e.ignore("is for remote servers, and is ignored", tls, oauth)
+		return
+	}
+	e.readTLS(tls)
+	e.readOAuth(oauth, keys.take("scopes"))
+}
+
+// table reads names and values that every watcher can see, so it expands nothing.
+func (e *entry) table(f field) map[string]string {
+	var table map[string]string
+	for _, m := range e.members(f, exact) {
+		if table == nil {
+			table = map[string]string{}
+		}
+		table[m.key] = e.word(f.child(m))
+		if f.path != "describeTools" && strings.Contains(table[m.key], "${") {
+			e.fail(f.child(m), "cannot use a variable")
+			delete(table, m.key)
+		}
+	}
+	return table
+}
+
+func (e *entry) renames(f field) map[string]string {
+	renames := e.table(f)
+	taken := map[string]bool{}
+	for _, name := range renames {
+		if name == "" {
+			e.fail(f, "gives a tool an empty name")
+		} else if taken[name] {
+			e.fail(f, "gives two tools the name %s", quoteKey(name))
+		}
+		taken[name] = true
+	}
+	return renames
+}
+
+var uriScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
+
+func (e *entry) rootURI(f field) string {
+	text := e.text(f)
+	if text == "" {
+		e.fail(f, "is empty")
+	}
+	if uriScheme.MatchString(text) {
+		return text
+	}
+	path := filepath.ToSlash(e.path(f, text))
+	if windowsPath.MatchString(path) {
+		path = "/" + strings.ReplaceAll(path, `\`, "/")
+	}
+	return (&url.URL{Scheme: "file", Path: path}).String()
+}

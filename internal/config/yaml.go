@@ -1,0 +1,131 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// yamlReader turns YAML nodes into the tree. Aliases are copied out and charged
+// to a budget, so that nothing later can be made to walk a bomb.
+type yamlReader struct {
+	aliasBytes int
+}
+
+// yamlNodeCost is charged for each copied value, on top of its text.
+const yamlNodeCost = 64
+
+func parseYAML(text []byte) (*node, error) {
+	var top *node
+	var r yamlReader
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var doc yaml.Node
+		err := decoder.Decode(&doc)
+		switch {
+		case errors.Is(err, io.EOF) && top == nil:
+			return nil, errEmpty
+		case errors.Is(err, io.EOF):
+			return top, nil
+		case err != nil:
+			return nil, yamlError(err)
+		}
+		n, err := r.convert(doc.Content[0], 1, false)
+		switch {
+		case err != nil:
+			return nil, err
+		case n.is(null):
+		case top != nil:
+			return nil, yamlErrorAt(&doc, "a second YAML document starts here; put all servers in one")
+		default:
+			top = n
+		}
+	}
+}
+
+func yamlError(err error) error {
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	// The "anchor" may well be a password that starts with a star.
+	if before, _, ok := strings.Cut(problem, "unknown anchor"); ok {
+		return errors.New(before + `an alias names no anchor; put a value that starts with "*" in quotes`)
+	}
+	if !strings.HasPrefix(problem, "line ") {
+		// The parser leaves out the number of the first line.
+		problem = "line 1: " + problem
+	}
+	return errors.New(problem)
+}
+
+func yamlErrorAt(y *yaml.Node, problem string) error {
+	return fmt.Errorf("line %d, column %d: %s", y.Line, y.Column, problem)
+}
+
+func (r *yamlReader) convert(y *yaml.Node, depth int, aliased bool) (*node, error) {
+	if aliased {
+		r.aliasBytes += yamlNodeCost + len(y.Value)
+	}
+	switch {
+	case r.aliasBytes > maxFileBytes:
+		return nil, yamlErrorAt(y, "aliases expand to more than 16 MiB")
+	case y.Kind == yaml.AliasNode:
+		return r.convert(y.Alias, depth, true)
+	case y.Kind != yaml.ScalarNode && depth > maxDepth:
+		return nil, yamlErrorAt(y, tooDeep)
+	case !strings.HasPrefix(y.ShortTag(), "!!"):
+		return nil, yamlErrorAt(y, `YAML tags are not supported; put a value that starts with "!" in quotes`)
+	case y.Kind == yaml.ScalarNode:
+		return yamlScalar(y), nil
+	}
+	n := &node{kind: list, line: y.Line}
+	for _, child := range y.Content {
+		item, err := r.convert(child, depth+1, aliased)
+		if err != nil {
+			return nil, err
+		}
+		n.items = append(n.items, item)
+	}
+	if y.Kind == yaml.MappingNode {
+		return yamlMapping(y, n.items), nil
+	}
+	return n, nil
+}
+
+func yamlScalar(y *yaml.Node) *node {
+	n := &node{kind: scalar, line: y.Line, text: y.Value}
+	switch y.ShortTag() {
+	case "!!null":
+		n.kind = null
+	case "!!bool":
+		n.text = strings.ToLower(n.text)
+	}
+	return n
+}
+
+// yamlMapping pairs up keys and values, and fills in what "<<" merges.
+func yamlMapping(y *yaml.Node, pairs []*node) *node {
+	n := &node{kind: object, line: y.Line}
+	var merged []*node
+	has := map[string]bool{}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		key, value := pairs[i], pairs[i+1]
+		if y.Content[i].ShortTag() == "!!merge" {
+			merged = append(append(merged, value), value.items...)
+			continue
+		}
+		has[key.text] = true
+		n.members = append(n.members, member{key.text, key.line, value})
+	}
+	for _, from := range merged {
+		for _, m := range slices.Backward(from.members) {
+			if !has[m.key] {
+				has[m.key] = true
+				n.members = append(n.members, m)
+			}
+		}
+	}
+	return n
+}
