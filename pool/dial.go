@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -91,8 +92,9 @@ func (p *Pool[C]) Replace(ctx context.Context, key Key, source Source[C]) (*Leas
 	dialCtx, d := p.beginLocked(ctx, s, source)
 	var lease *Lease[C]
 	p.unlocked(func() { lease = p.run(dialCtx, d, true) })
-	if d.abandoned {
-		return nil, cmp.Or(check(), ctx.Err(), d.err)
+	if why := cmp.Or(check(), ctx.Err()); d.abandoned && !errors.Is(d.err, why) {
+		// Dial's own error says how far it got.
+		return nil, fmt.Errorf("%w: %w", why, d.err)
 	}
 	return lease, d.err
 }
