@@ -1,0 +1,164 @@
+package oauth
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+const (
+	requestTimeout = 20 * time.Second
+	maxRedirects   = 5
+	maxRetryAfter  = 15 * time.Minute
+)
+
+// blip is a failure that says nothing about the credentials, and may pass.
+type blip struct {
+	error
+	retryAfter time.Duration
+}
+
+func (b *blip) Unwrap() error { return b.error }
+
+// Temporary tells a blip from a refusal.
+func (b *blip) Temporary() bool { return true }
+
+// RetryAfter returns the wait that the other side asked for, or 0.
+func (b *blip) RetryAfter() time.Duration { return b.retryAfter }
+
+// web makes the HTTP requests of one login or one renewal, one at a time.
+type web struct {
+	endpoint  events.Endpoint
+	settings  events.OAuth
+	server    *url.URL
+	transport http.RoundTripper
+	client    *http.Client
+	// status and failure are how the latest request ended. The libraries turn
+	// errors into text, which loses their kind and may quote a URL or a body.
+	status  int
+	failure error
+}
+
+func newWeb(e events.Endpoint, hc *http.Client) (*web, error) {
+	server, err := url.Parse(e.URL)
+	if err != nil || server.Host == "" {
+		return nil, errors.New("OAuth needs a server with an HTTP URL; a stdio server takes its credentials from env")
+	}
+	w := &web{endpoint: e, settings: settingsOf(e), server: server, transport: http.DefaultTransport}
+	if hc != nil && hc.Transport != nil {
+		w.transport = hc.Transport
+	}
+	w.client = &http.Client{Transport: w, CheckRedirect: w.checkRedirect, Timeout: requestTimeout}
+	return w, nil
+}
+
+// RoundTrip implements [http.RoundTripper].
+func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
+	w.status = 0
+	if w.failure = w.allow(req.URL); w.failure != nil {
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, w.failure
+	}
+	resp, err := w.transport.RoundTrip(req)
+	if err != nil {
+		w.failure = &blip{error: fmt.Errorf("reach %s: %w", origin(req.URL), err)}
+		return nil, w.failure
+	}
+	w.status = resp.StatusCode
+	if w.status >= 500 && w.status != http.StatusNotImplemented || w.status == http.StatusTooManyRequests || w.status == http.StatusRequestTimeout {
+		_ = resp.Body.Close()
+		w.failure = &blip{fmt.Errorf("%s answered HTTP %d", origin(req.URL), w.status), retryAfter(resp.Header)}
+		return nil, w.failure
+	}
+	return resp, nil
+}
+
+// allow refuses a URL that a server should not be able to send this process to.
+// The origins that the operator wrote down are trusted as they are.
+func (w *web) allow(u *url.URL) error {
+	if configured, err := url.Parse(w.settings.TokenURL); origin(u) == origin(w.server) || err == nil && configured.Host != "" && origin(u) == origin(configured) {
+		return nil
+	}
+	switch {
+	case isLoopback(u) && !isLoopback(w.server):
+		return fmt.Errorf("a remote server's OAuth settings lead to %s, on this machine", origin(u))
+	case u.Scheme == "https" || u.Scheme == "http" && isLoopback(u):
+		return nil
+	default:
+		return fmt.Errorf("the server's OAuth settings lead to %q, which is not HTTPS", origin(u))
+	}
+}
+
+// checkRedirect lets only a request for public metadata go to another origin.
+func (w *web) checkRedirect(req *http.Request, via []*http.Request) error {
+	first := via[0]
+	if len(via) > maxRedirects {
+		w.failure = fmt.Errorf("%s redirects more than %d times", origin(first.URL), maxRedirects)
+	} else if origin(req.URL) != origin(first.URL) && (first.Method != http.MethodGet || first.URL.String() == w.server.String()) {
+		w.failure = fmt.Errorf("%s redirects to %s, where its credentials must not go", origin(first.URL), origin(req.URL))
+	}
+	req.Header.Del("Referer")
+	return w.failure
+}
+
+// explain returns the error of a step: how its latest request failed, or else otherwise.
+func (w *web) explain(step string, otherwise error) error {
+	failure := cmp.Or(w.failure, otherwise)
+	if b, ok := errors.AsType[*blip](failure); ok {
+		return &blip{fmt.Errorf("%s: %w", step, b.error), b.retryAfter}
+	}
+	return fmt.Errorf("%s: %w", step, failure)
+}
+
+// quote makes another party's text fit for an error: short, on one line, and
+// without any secret that it was sent.
+func (w *web) quote(text string, secrets ...string) string {
+	secrets = slices.Concat(secrets, w.endpoint.Secrets, []string{w.settings.ClientSecret})
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	for _, secret := range secrets {
+		if secret != "" {
+			text = strings.NewReplacer(secret, "***", url.QueryEscape(secret), "***").Replace(text)
+		}
+	}
+	return fmt.Sprintf("%.300q", text)
+}
+
+// quoteError is quote for an OAuth error and its description.
+func (w *web) quoteError(code, description string, secrets ...string) string {
+	return w.quote(strings.TrimSuffix(code+": "+description, ": "), secrets...)
+}
+
+func origin(u *url.URL) string {
+	host := strings.ToLower(u.Host)
+	if port := u.Port(); u.Scheme == "https" && port == "443" || u.Scheme == "http" && port == "80" {
+		host = strings.TrimSuffix(host, ":"+port)
+	}
+	return u.Scheme + "://" + host
+}
+
+func isLoopback(u *url.URL) bool {
+	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	ip, _ := netip.ParseAddr(host)
+	return ip.Unmap().IsLoopback() || ip.Unmap().IsUnspecified() || host == "localhost" || strings.HasSuffix(host, ".localhost")
+}
+
+func retryAfter(header http.Header) time.Duration {
+	var wait time.Duration
+	if seconds, err := strconv.ParseUint(header.Get("Retry-After"), 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		wait = time.Until(at)
+	}
+	return min(max(wait, 0), maxRetryAfter)
+}
