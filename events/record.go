@@ -46,10 +46,10 @@ type Record struct {
 	// this name. Catalog is nil until a listing has succeeded.
 	Revision uint64    `json:"revision"`
 	Catalog  *Manifest `json:"catalog,omitempty"`
-	// Held is the sealed candidate that awaits approval.
-	Held *Manifest `json:"held,omitempty"`
-	// Approved has the sealed catalog last approved: under "" the server's, and
-	// under a caller's name that of a caller with a credential of its own.
+	// Held has the sealed catalog that awaits approval, and Approved the one last
+	// approved: under "" the server's, and under a caller's name that of a caller
+	// with a credential of its own.
+	Held     map[string]Manifest `json:"held,omitempty"`
 	Approved map[string]Manifest `json:"approved,omitempty"`
 
 	// Events has the latest events. Those up to Sent are in the event stream.
@@ -57,7 +57,7 @@ type Record struct {
 	Sent   uint64  `json:"sent,omitempty"`
 
 	// Owner is the ID of the worker that may write the server's state. Epoch
-	// rises with each new owner, and Writes with each write by one.
+	// rises with each new owner or identity, and Writes with each write by an owner.
 	Owner  string `json:"owner,omitempty"`
 	Epoch  uint64 `json:"epoch"`
 	Writes uint64 `json:"writes,omitempty"`
@@ -70,7 +70,8 @@ type Record struct {
 	Refreshed uint64 `json:"refreshed,omitempty"`
 
 	Registration
-	// Callers has a keyed digest of each caller's own credential.
+	// Callers has the callers with a credential of their own, each with a mark
+	// that changes when the credential does.
 	Callers map[string]string `json:"callers,omitempty"`
 	// Private is set on on-demand servers and private instances.
 	Private *Private `json:"private,omitempty"`
@@ -200,9 +201,9 @@ func (r *Record) Emit(now time.Time, events ...Event) {
 // Clone returns a copy that shares no memory with r.
 func (r *Record) Clone() *Record {
 	c := *r
-	c.Retry, c.Catalog, c.Held, c.Private = clonePointer(r.Retry), clonePointer(r.Catalog), clonePointer(r.Held), clonePointer(r.Private)
+	c.Retry, c.Catalog, c.Private = clonePointer(r.Retry), clonePointer(r.Catalog), clonePointer(r.Private)
 	c.Refresh.Error, c.Reconnect.Error = clonePointer(r.Refresh.Error), clonePointer(r.Reconnect.Error)
-	c.Approved, c.Callers, c.Placement = maps.Clone(r.Approved), maps.Clone(r.Callers), maps.Clone(r.Placement)
+	c.Held, c.Approved, c.Callers, c.Placement = maps.Clone(r.Held), maps.Clone(r.Approved), maps.Clone(r.Callers), maps.Clone(r.Placement)
 	c.View, c.Spec, c.Events = r.View.clone(), slices.Clone(r.Spec), slices.Clone(r.Events)
 	for i := range c.Events {
 		e := &c.Events[i]

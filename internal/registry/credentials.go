@@ -1,0 +1,127 @@
+package registry
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/seal"
+)
+
+// Credential is a caller's own headers or environment for a server, laid over
+// the registered ones in that caller's instance.
+type Credential struct {
+	Format  int               `json:"v"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+}
+
+// Apply returns e with the credential laid over it.
+func (c Credential) Apply(e events.Endpoint) events.Endpoint {
+	e.Headers, e.Env = overlay(e.Headers, c.Headers, true), overlay(e.Env, c.Env, false)
+	for _, values := range []map[string]string{c.Headers, c.Env} {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			e.Secrets = append(slices.Clip(e.Secrets), values[name])
+		}
+	}
+	return e
+}
+
+func overlay(base, top map[string]string, foldCase bool) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, base)
+	for name := range top {
+		maps.DeleteFunc(merged, func(other, _ string) bool { return foldCase && strings.EqualFold(name, other) })
+	}
+	maps.Copy(merged, top)
+	return merged
+}
+
+// Secret is one sealed value of a registered server in the state bucket.
+type Secret struct {
+	bus     *bus.Bus
+	key     *seal.Key
+	name    string
+	binding []string
+}
+
+// SecretsPattern matches the keys of all the secrets of a record.
+func SecretsPattern(r *events.Record) string { return "secret." + bus.BodyPrefix(r) + ".>" }
+
+func newSecret(b *bus.Bus, key *seal.Key, r *events.Record, kind, caller string, binding ...string) Secret {
+	name := "secret." + bus.BodyPrefix(r) + "." + kind
+	if caller != "" {
+		name += "." + events.Token(caller)
+	}
+	return Secret{b, key, name, append([]string{name}, binding...)}
+}
+
+// Grant returns the OAuth grant of a server, or of one of its callers. It is
+// bound to the server's URL, so that its tokens are never sent to another.
+func Grant(b *bus.Bus, key *seal.Key, r *events.Record, caller, url string) Secret {
+	return newSecret(b, key, r, "grant", caller, url)
+}
+
+// CallerCredential returns where a caller's [Credential] for a server is kept.
+func CallerCredential(b *bus.Bus, key *seal.Key, r *events.Record, caller string) Secret {
+	return newSecret(b, key, r, "credential", caller)
+}
+
+// Read returns the value, nil if there is none for this binding, and the
+// sequence to swap against.
+func (s Secret) Read(ctx context.Context) ([]byte, uint64, error) {
+	entry, err := s.bus.State.Latest(ctx, s.name)
+	if err != nil || entry.Value == nil {
+		return nil, entry.Seq, err
+	}
+	plain, _ := s.key.Open(entry.Value, s.binding...) // one sealed for another URL counts as none
+	return plain, entry.Seq, nil
+}
+
+// Swap stores the value unless another was stored since seq was read.
+func (s Secret) Swap(ctx context.Context, plain []byte, seq uint64) error {
+	_, err := s.bus.State.Swap(ctx, s.name, s.key.Seal(plain, s.binding...), seq)
+	return err
+}
+
+// Write stores the value, or with nil drops it.
+func (s Secret) Write(ctx context.Context, plain []byte) error {
+	if plain == nil {
+		return s.bus.State.Purge(ctx, s.name)
+	}
+	return s.bus.State.Put(ctx, s.name, s.key.Seal(plain, s.binding...))
+}
+
+// ReadCredential returns a caller's credential, which is empty if it has none.
+func ReadCredential(ctx context.Context, b *bus.Bus, key *seal.Key, r *events.Record, caller string) (Credential, error) {
+	var c Credential
+	plain, _, err := CallerCredential(b, key, r, caller).Read(ctx)
+	if err == nil && plain != nil {
+		err = json.Unmarshal(plain, &c)
+	}
+	return c, err
+}
+
+// MarkCaller notes in a server's record that a caller's own credential or grant
+// was stored, or with own false dropped. That ends the caller's instances, and
+// the next call starts one with what is stored now.
+func MarkCaller(ctx context.Context, b *bus.Bus, server *events.Record, caller string, own bool) error {
+	mark := rand.Text()[:8]
+	_, err := b.UpdateRecord(ctx, server.Key(), nil, func(r *events.Record) (*events.Record, error) {
+		if r == nil || r.Removed || r.UID != server.UID {
+			return nil, fmt.Errorf("server %q was removed", server.Name)
+		}
+		delete(r.Callers, caller)
+		if own {
+			r.Callers = With(r.Callers, caller, mark)
+		}
+		return r, nil
+	})
+	return err
+}

@@ -1,0 +1,196 @@
+// Package registry turns specs into records and back. It is the only code that
+// knows how a registration, a caller's credential and an approval are sealed.
+package registry
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/seal"
+)
+
+// sealedSpec is the stored form of a spec.
+type sealedSpec struct {
+	Format int         `json:"v"`
+	Spec   events.Spec `json:"spec"`
+}
+
+// NewUID returns the UID of a new record.
+func NewUID() string { return strings.ToLower(rand.Text()[:13]) }
+
+// Register makes r describe spec, and reports whether that changed it. A spec
+// that cannot work is registered as invalid.
+func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, now time.Time) bool {
+	if err := check(spec); err != nil && spec.Invalid == "" {
+		spec.Invalid = err.Error()
+	}
+	plain, _ := json.Marshal(sealedSpec{events.Format, spec}) // plain data always encodes
+	sum := key.Sum("spec", string(r.Key()), string(plain))
+	if r.SpecSum == sum {
+		moved := r.Source != source
+		r.Source = source
+		return moved
+	}
+
+	e := spec.Endpoint
+	next := events.Registration{
+		Source: source, Target: target(e), Transport: e.Transport, Placement: spec.Placement,
+		Sharing: spec.Sharing, Hold: spec.Hold, Interactive: e.Interactive, View: spec.View,
+		ConnectionWait: spec.Limits.ConnectionWait, SpecSum: sum, Spec: key.Seal(plain, specBinding(r)...),
+	}
+	if e.Command != "" {
+		next.Transport = events.Stdio
+	}
+	state, reason := events.Pending, ""
+	switch {
+	case spec.Disabled:
+		state = events.Disabled
+	case spec.Invalid != "":
+		state, reason = events.Invalid, spec.Invalid
+	default:
+		e.Secrets = nil
+		endpoint, _ := json.Marshal(e)
+		next.Identity = key.Sum("identity", string(r.Key()), string(endpoint))
+	}
+	if next.Identity != r.Identity || next.Identity == "" {
+		// The catalog belonged to another identity, and the new epoch fences off
+		// whatever the owner was still doing for it.
+		r.Catalog, r.Held, r.Retry, r.StaleSince, r.Connections = nil, nil, nil, time.Time{}, 0
+		r.Epoch++
+		r.SetState(state, "", reason, now)
+	}
+	if !spec.Hold {
+		r.Held, r.Approved = nil, nil
+	}
+	r.Registration = next
+	return true
+}
+
+// Tombstone marks r removed, for its owner to announce and purge.
+func Tombstone(r *events.Record, now time.Time) {
+	r.Removed, r.Catalog, r.Held, r.Retry, r.Approved, r.Callers = true, nil, nil, nil, nil, nil
+	r.Registration = events.Registration{}
+	r.Epoch++
+	r.Emit(now, events.Event{Type: events.Removed})
+}
+
+// Successor returns a new record for the key of old, which is nil or a
+// tombstone. It takes over the revision count and any events not yet sent.
+func Successor(old *events.Record, tenant, name string, floor uint64) *events.Record {
+	r := &events.Record{Tenant: tenant, Name: name, UID: NewUID(), Revision: floor}
+	if old != nil {
+		r.Revision, r.Events, r.Sent, r.Owner, r.Epoch = max(old.Revision, floor), old.Events, old.Sent, old.Owner, old.Epoch
+	}
+	return r
+}
+
+// Spec opens a record's spec.
+func Spec(key *seal.Key, r *events.Record) (*events.Spec, error) {
+	plain, err := key.Open(r.Spec, specBinding(r)...)
+	if err != nil {
+		return nil, fmt.Errorf("opening the spec of %q: %w; register the server again", r.Name, err)
+	}
+	var s sealedSpec
+	if err := json.Unmarshal(plain, &s); err != nil {
+		return nil, fmt.Errorf("reading the spec of %q: %w", r.Name, err)
+	}
+	if s.Format > events.Format {
+		return nil, fmt.Errorf("the spec of %q has format %d: %w", r.Name, s.Format, bus.ErrNewerFormat)
+	}
+	return &s.Spec, nil
+}
+
+// specBinding ties a spec to its place, and to the caller of a private instance.
+func specBinding(r *events.Record) []string {
+	binding := []string{"spec", r.Tenant, r.Name, string(r.Key())}
+	if r.Private != nil {
+		binding = append(binding, r.Private.Caller)
+	}
+	return binding
+}
+
+// HeldBinding returns the binding of an entry of r's Held. It differs from that
+// of an approved catalog, so that copying one over the other approves nothing.
+func HeldBinding(r *events.Record, caller string) []string {
+	return []string{"held", r.Tenant, r.Name, caller}
+}
+
+// ApprovedBinding returns the binding of an entry of r's Approved.
+func ApprovedBinding(r *events.Record, caller string) []string {
+	return []string{"approved", r.Tenant, r.Name, caller}
+}
+
+// With sets an entry of one of a record's maps, which may be nil.
+func With[V any](m map[string]V, caller string, value V) map[string]V {
+	if m == nil {
+		m = map[string]V{}
+	}
+	m[caller] = value
+	return m
+}
+
+// InstanceKey returns the key of a caller's private instance of parent's server.
+// The session counts only if the server is shared per session.
+func InstanceKey(key *seal.Key, parent *events.Record, caller, session string) events.Key {
+	if parent.Sharing != events.PerSession {
+		session = ""
+	}
+	return events.PrivateKey(key.Sum("instance", parent.Tenant, parent.Name, Origin(parent, caller), caller, session))
+}
+
+// Origin identifies what a caller's instance of parent's server is made from.
+func Origin(parent *events.Record, caller string) string {
+	return parent.UID + "." + parent.SpecSum + "." + parent.Callers[caller]
+}
+
+func check(spec events.Spec) error {
+	e := spec.Endpoint
+	switch {
+	case spec.Sharing != "" && spec.Sharing != events.PerCaller && spec.Sharing != events.PerSession:
+		return fmt.Errorf("sharing %q is not known", spec.Sharing)
+	case spec.Sharing != "" && spec.Exclusive:
+		return errors.New("an exclusive server runs once, so it cannot have an instance per " + string(spec.Sharing))
+	case (e.Command == "") == (e.URL == ""):
+		return errors.New("a server needs either a command or a URL")
+	case e.Command != "" && e.Transport != "" && e.Transport != events.Stdio:
+		return fmt.Errorf("transport %q needs a URL, not a command", e.Transport)
+	case e.Command != "":
+		return nil
+	}
+	return CheckURL(e)
+}
+
+// CheckURL reports why an endpoint is not one for HTTP, without quoting its URL.
+func CheckURL(e events.Endpoint) error {
+	if e.Transport != "" && e.Transport != events.HTTP && e.Transport != events.SSE {
+		return fmt.Errorf("transport %q cannot be used with a URL", e.Transport)
+	}
+	if u, err := url.Parse(e.URL); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("the URL must start with http:// or https:// and name a host")
+	}
+	return nil
+}
+
+// target is the part of an endpoint that is shown to everyone.
+func target(e events.Endpoint) string {
+	shown := ""
+	if u, err := url.Parse(e.URL); e.Command == "" && err == nil && u.Host != "" {
+		shown = u.Scheme + "://" + u.Host
+	} else if e.Command != "" {
+		shown = filepath.Base(e.Command)
+	}
+	for _, secret := range e.Secrets {
+		if len(secret) >= 6 {
+			shown = strings.ReplaceAll(shown, secret, "***")
+		}
+	}
+	return shown
+}
