@@ -1,0 +1,97 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/registry"
+)
+
+// ErrNothingHeld is returned for a server with no change that awaits approval.
+var ErrNothingHeld = errors.New("no change is held")
+
+// Held is a change that awaits approval.
+type Held struct {
+	// Digest identifies Candidate, and is what [Client.Approve] takes.
+	Digest    string
+	Approved  *events.Catalog
+	Candidate *events.Catalog
+}
+
+// Held returns a server's change that awaits approval. With a caller's name, it
+// is the change in the catalog of that caller's own credential. It needs the
+// fleet key.
+func (c *Client) Held(ctx context.Context, server, caller string) (*Held, error) {
+	_, held, err := c.held(ctx, server, caller)
+	return held, err
+}
+
+func (c *Client) held(ctx context.Context, server, caller string) (*events.Record, *Held, error) {
+	if err := c.checkKey(ctx); err != nil {
+		return nil, nil, err
+	}
+	stored, err := c.bus.ReadRecord(ctx, events.KeyOf(c.tenant, server))
+	r := stored.Record
+	if err != nil {
+		return nil, nil, err
+	}
+	if r == nil || r.Removed {
+		return nil, nil, c.unknown(server)
+	}
+	candidate, ok := r.Held[caller]
+	if !ok {
+		return nil, nil, fmt.Errorf("server %q: %w", server, ErrNothingHeld)
+	}
+	held := new(Held)
+	if held.Candidate, err = c.bus.ReadSealedCatalog(ctx, candidate.Body, c.key, registry.HeldBinding(r, caller)...); err != nil {
+		return nil, nil, err
+	}
+	held.Digest = held.Candidate.Digest()
+	held.Approved, err = c.bus.ReadSealedCatalog(ctx, r.Approved[caller].Body, c.key, registry.ApprovedBinding(r, caller)...)
+	if errors.Is(err, bus.ErrNoBody) {
+		// The owner then holds everything back, and approving is the way out.
+		held.Approved, err = &events.Catalog{}, nil
+	}
+	return r, held, err
+}
+
+// Approve releases the held change that has the given digest, and fails if the
+// server has changed again since. While the server is ready, it returns once the
+// change is published. It needs the fleet key.
+func (c *Client) Approve(ctx context.Context, server, caller, digest string) error {
+	r, held, err := c.held(ctx, server, caller)
+	if err != nil {
+		return err
+	}
+	changedAgain := fmt.Errorf("the held change of %q is not %s: review it again with `toolberth diff`", server, digest)
+	if held.Digest != digest {
+		return changedAgain
+	}
+	approved, err := c.bus.WriteSealedCatalog(ctx, r, held.Candidate, c.key, registry.ApprovedBinding(r, caller)...)
+	if err != nil {
+		return err
+	}
+	if _, err := c.bus.UpdateRecord(ctx, r.Key(), nil, func(now *events.Record) (*events.Record, error) {
+		switch {
+		case now == nil || now.UID != r.UID:
+			return nil, c.unknown(server)
+		case now.Approved[caller] == *approved:
+			return nil, bus.Unchanged
+		case now.Held[caller].Digest != digest:
+			return nil, changedAgain
+		}
+		delete(now.Held, caller)
+		now.Approved = registry.With(now.Approved, caller, *approved)
+		return now, nil
+	}); err != nil {
+		return err
+	}
+	c.catchUp(ctx, server, func(s *Server) bool {
+		return s == nil || s.record.Approved[caller] == *approved &&
+			(caller != "" || s.status.State != events.Ready || s.status.Digest == digest || s.status.Held)
+	})
+	return nil
+}

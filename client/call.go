@@ -1,0 +1,193 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rawjson"
+)
+
+// Caller says on whose behalf a request is made, for a client that serves many.
+type Caller struct {
+	// Token stands in for [Options.Token].
+	Token string
+	// Session picks the instance of a server that is shared per session.
+	Session string
+}
+
+// Request is one MCP request for a server.
+type Request struct {
+	// Method is tools/call, prompts/get, resources/read or completion/complete.
+	Method string
+	// Params reach the server byte for byte, but for the protocol's own _meta.
+	Params json.RawMessage
+	Caller Caller
+	// AnyCatalog lets a request through a [Server] go ahead even if the catalog
+	// has changed since.
+	AnyCatalog bool
+
+	// OnNotify, if set, gets the request's progress, and its log messages from
+	// LogLevel up. It is not called after the request has returned.
+	OnNotify func(method string, params []byte)
+	LogLevel string
+	// OnAsk, if set, answers the elicitation and sampling requests that an
+	// interactive legacy server makes during this one. A modern server returns an
+	// input_required result instead. Capabilities are the MCP client capabilities
+	// that say what the caller can answer.
+	OnAsk        func(ctx context.Context, method string, params []byte) ([]byte, error)
+	Capabilities json.RawMessage
+}
+
+// ToolCall returns the request that calls a tool. Empty arguments mean none.
+func ToolCall(tool string, arguments json.RawMessage) Request {
+	if len(arguments) == 0 {
+		arguments = json.RawMessage("{}")
+	} else if rawjson.Check(arguments) != nil {
+		// Spliced in, they could add members of their own. The owner refuses this.
+		return Request{Method: "tools/call"}
+	}
+	params := rawjson.AppendString(append(make([]byte, 0, len(tool)+len(arguments)+32), `{"name":`...), tool)
+	return Request{Method: "tools/call", Params: append(append(append(params, `,"arguments":`...), arguments...), '}')}
+}
+
+// Call calls a tool, whatever the server's catalog is by then. The call runs at
+// most once. The end of ctx cancels it at the server.
+func (c *Client) Call(ctx context.Context, server, tool string, arguments json.RawMessage) (Result, error) {
+	return c.Do(ctx, server, ToolCall(tool, arguments))
+}
+
+// Do is [Client.Call] for any request.
+func (c *Client) Do(ctx context.Context, server string, req Request) (Result, error) {
+	return c.do(ctx, server, nil, bus.OpCall, req)
+}
+
+// Call calls a tool as this snapshot has it. It fails with
+// [events.StaleSnapshot], and does not run, if the catalog now differs or has
+// been explicitly refreshed.
+func (s *Server) Call(ctx context.Context, tool string, arguments json.RawMessage) (Result, error) {
+	return s.Do(ctx, ToolCall(tool, arguments))
+}
+
+// Do is [Server.Call] for any request.
+func (s *Server) Do(ctx context.Context, req Request) (Result, error) {
+	if s.keep != nil && req.Method == "tools/call" && rawjson.Check(req.Params) == nil {
+		name := rawjson.View(req.Params).Get("name").Str
+		if _, ok := s.Tool(name); !ok {
+			return Result{}, events.Errorf(events.UnknownTool, "this view of %q has no tool %q", s.Name(), name)
+		}
+	}
+	var pin *bus.Pin
+	if !req.AnyCatalog {
+		pin = new(bus.PinOf(s.record))
+	}
+	if s.private != nil {
+		return s.client.doPrivate(ctx, s.private.identity, pin, bus.OpCall, req)
+	}
+	return s.client.do(ctx, s.Name(), pin, bus.OpCall, req)
+}
+
+// do sends a request to the server's owner. It sends again only after a reply
+// that proves that nothing ran.
+func (c *Client) do(ctx context.Context, name string, pin *bus.Pin, op bus.Op, req Request) (Result, error) {
+	var wait patience
+	for {
+		r := c.mirror.latest(name).Record
+		switch {
+		case r == nil:
+			return Result{}, c.unknown(name)
+		case !r.Runs():
+			return Result{}, notRunning(r)
+		case pin != nil && !pin.Holds(r):
+			return Result{}, bus.ErrStale(name)
+		case r.Sharing != "":
+			return c.doPrivate(ctx, c.instanceIdentity(r, req.Caller), nil, op, req)
+		}
+		if r.Owner != "" {
+			reply := c.send(ctx, bus.Place{Key: r.Key(), Owner: r.Owner}, pin, op, req)
+			if !reply.Moved {
+				return c.result(ctx, name, req.Caller, reply)
+			}
+		}
+		if !wait.pause(ctx, r.ConnectionWait, c.mirror.changed(name)) {
+			return Result{}, withContext(ctx, c.unowned(r))
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, to bus.Place, pin *bus.Pin, op bus.Op, req Request) bus.Reply {
+	if c.ctx.Err() != nil {
+		return bus.Fail(events.Unavailable, "%v", errClosed)
+	}
+	return c.caller.Do(ctx, to.Owner, bus.Request{
+		Op: op, Key: to.Key, Pin: pin, Method: req.Method, Body: req.Params,
+		Token: cmp.Or(req.Caller.Token, c.token), Session: req.Caller.Session,
+		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities),
+	}, bus.Listener{Notify: req.OnNotify, Ask: req.OnAsk})
+}
+
+func (c *Client) result(ctx context.Context, name string, caller Caller, reply bus.Reply) (Result, error) {
+	if reply.Error != nil {
+		return Result{}, withContext(ctx, reply.Error)
+	}
+	// The owner tells each caller once, but many agents can be one caller.
+	if reply.Child != "" && caller == (Caller{}) {
+		if last, ok := c.children.Swap(name, reply.Child); ok && last != reply.Child {
+			reply.Restarted = true
+		}
+	}
+	return Result{JSON: reply.Body, StateLost: reply.Restarted}, nil
+}
+
+// withContext makes the failure match ctx's error too, if that has ended.
+func withContext(ctx context.Context, failure *events.Error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("%w (%w)", failure, ctx.Err())
+	}
+	return failure
+}
+
+func notRunning(r *events.Record) *events.Error {
+	if r.Error != "" {
+		return events.Errorf(events.Unavailable, "server %q is %s: %s", r.Name, r.State, r.Error)
+	}
+	return events.Errorf(events.Unavailable, "server %q is %s", r.Name, r.State)
+}
+
+func (c *Client) unowned(r *events.Record) *events.Error {
+	reason := cmp.Or(unplaceable(r, c.mirror.roster.Live()), "no worker has taken it over yet")
+	if !c.bus.Conn.IsConnected() {
+		reason = "the connection to NATS is down"
+	}
+	failure := events.Errorf(events.Unavailable, "server %q cannot be reached: %s", r.Name, reason)
+	failure.RetryAfter = events.Duration(time.Second)
+	return failure
+}
+
+// patience paces the tries of a request that has found no owner. The zero value
+// costs nothing until its first pause.
+type patience struct {
+	pace  backoff.BackOff
+	until time.Time
+}
+
+// pause waits for the next try, or for changed, and reports whether to make it.
+func (p *patience) pause(ctx context.Context, limit events.Duration, changed <-chan struct{}) bool {
+	if p.pace == nil {
+		spec := events.Spec{Limits: events.Limits{ConnectionWait: limit}}
+		p.pace, p.until = bus.Backoff(context.WithoutCancel(ctx)), time.Now().Add(spec.EffectiveLimits().ConnectionWait.Std())
+	}
+	left := time.Until(p.until)
+	select {
+	case <-changed:
+	case <-time.After(min(p.pace.NextBackOff(), left)):
+	case <-ctx.Done():
+	}
+	return left > 0 && ctx.Err() == nil
+}

@@ -1,0 +1,130 @@
+// Package client is what agents and operators import to use a toolberth fleet.
+//
+// A [Client] keeps a local mirror of one tenant's catalogs. [Client.Snapshot]
+// reads it with no round trip, [Client.Watch] and [Client.WatchEvents] tell of
+// changes, and [Client.Call] reaches a tool wherever its connection lives.
+// [Client.Ensure] brings a server of the agent's own.
+//
+// A failed request returns an [*events.Error], whose code says whether the call
+// may have run: errors.Is(err, events.Busy), and so on.
+//
+// Registering servers and approving changes need the fleet key; nothing else does.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/seal"
+)
+
+// Options configure a [Client]. The zero value suits an agent of the default tenant.
+type Options struct {
+	Tenant    string
+	Namespace string
+	// Token is sent with each request that names no [Caller] of its own. With
+	// none, the client is the tenant's "bus" caller.
+	Token string
+	// Key is the fleet key.
+	Key string
+	// Actor names the person or program in the audit stream. Nothing verifies it.
+	Actor string
+	// Catalogs, if set, picks the servers whose catalogs are mirrored. The others
+	// appear with their status and no definitions.
+	Catalogs func(server string) bool
+	// Logger is told of records and catalogs that cannot be read.
+	Logger *slog.Logger
+}
+
+// Client is one tenant's view of a fleet. It is safe for concurrent use.
+type Client struct {
+	tenant string
+	token  string
+	actor  string
+	key    *seal.Key // nil without Options.Key
+	bus    *bus.Bus
+	caller *bus.Caller
+	mirror *mirror
+
+	privates privates
+	children sync.Map // server name → the stdio child that last answered
+
+	ctx  context.Context // ends with Close
+	stop context.CancelFunc
+	// mu orders starting a goroutine against Close waiting for them all.
+	mu         sync.Mutex
+	background sync.WaitGroup
+}
+
+// New returns a client once its mirror is current. The context bounds only that
+// wait. The connection stays the caller's; give it nats.MaxReconnects(-1), so
+// that it outlasts any outage.
+func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
+	c := &Client{tenant: cmp.Or(o.Tenant, events.DefaultTenant), token: o.Token, actor: o.Actor}
+	if err := events.CheckName(c.tenant); err != nil {
+		return nil, fmt.Errorf("tenant: %w", err)
+	}
+	var err error
+	if o.Key != "" {
+		if c.key, err = seal.Parse(o.Key); err != nil {
+			return nil, err
+		}
+	}
+	if c.bus, err = bus.New(nc, o.Namespace); err != nil {
+		return nil, err
+	}
+	if c.caller, err = c.bus.NewCaller(c.tenant); err != nil {
+		return nil, err
+	}
+	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+	c.privates.servers, c.privates.flights = map[identity]*Server{}, map[identity]*flight{}
+	c.mirror = newMirror(c, o)
+	c.start(c.mirror.run)
+	c.start(c.privates.expire)
+	if err := c.mirror.awaitSynced(ctx); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("reading the catalogs of tenant %q: %w", c.tenant, err)
+	}
+	return c, nil
+}
+
+// Close stops the mirror and ends every watch. Snapshots stay readable.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.stop()
+	c.mu.Unlock()
+	c.background.Wait()
+	c.caller.Close()
+}
+
+var errClosed = errors.New("the client is closed")
+
+// start runs f until the client closes, unless it already has.
+func (c *Client) start(f func(context.Context)) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return false
+	}
+	c.background.Go(func() { f(c.ctx) })
+	return true
+}
+
+// bound returns a context that also ends when the client closes.
+func (c *Client) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(c.ctx, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+func (c *Client) unknown(server string) *events.Error {
+	return events.Errorf(events.UnknownServer, "tenant %q has no server %q", c.tenant, server)
+}

@@ -1,0 +1,75 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+)
+
+// Workers returns the workers that are beating, by ID.
+func (c *Client) Workers() []events.Worker {
+	workers := slices.Clone(c.mirror.roster.Live())
+	for i := range workers {
+		workers[i].Labels = maps.Clone(workers[i].Labels)
+	}
+	return workers
+}
+
+// Activity asks a server's owner what the record does not say: the catalog's age,
+// how calls are going, and, for an admin, the tail of a child's stderr.
+func (c *Client) Activity(ctx context.Context, server string, caller Caller) (events.Activity, error) {
+	r := c.mirror.latest(server).Record
+	if r == nil {
+		return events.Activity{}, c.unknown(server)
+	}
+	if !c.mirror.roster.Beating(r.Owner) {
+		return events.Activity{}, c.unowned(r)
+	}
+	found, err := c.inspect(ctx, bus.Place{Key: r.Key(), Owner: r.Owner}, caller)
+	if err != nil {
+		return events.Activity{}, err
+	}
+	if len(found) == 0 {
+		return events.Activity{}, c.unowned(r)
+	}
+	return found[0], nil
+}
+
+// Activities is [Client.Activity] for all the tenant's servers, by name and
+// without stderr, in one request to each worker. If some workers fail to answer
+// it returns the others' servers together with the error.
+func (c *Client) Activities(ctx context.Context, caller Caller) (map[string]events.Activity, error) {
+	workers := c.mirror.roster.Live()
+	found, failures := make([][]events.Activity, len(workers)), make([]error, len(workers))
+	var group sync.WaitGroup
+	for i, w := range workers {
+		group.Go(func() { found[i], failures[i] = c.inspect(ctx, bus.Place{Owner: w.ID}, caller) })
+	}
+	group.Wait()
+	all := map[string]events.Activity{}
+	for _, a := range slices.Concat(found...) {
+		all[a.Server] = a
+	}
+	return all, errors.Join(failures...)
+}
+
+func (c *Client) inspect(ctx context.Context, to bus.Place, caller Caller) ([]events.Activity, error) {
+	reply := c.send(ctx, to, nil, bus.OpInspect, Request{Caller: caller})
+	if reply.Error != nil {
+		return nil, reply.Error
+	}
+	var found []events.Activity
+	if !reply.Moved {
+		if err := json.Unmarshal(reply.Body, &found); err != nil {
+			return nil, fmt.Errorf("reading the answer of worker %s: %w", to.Owner, err)
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,285 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+)
+
+// mirror keeps a tenant's records and catalogs, and turns them into snapshots.
+type mirror struct {
+	client *Client
+	wanted func(server string) bool
+	log    *slog.Logger
+	roster bus.Roster
+	root   atomic.Pointer[node]
+
+	synced   chan struct{} // closed once the first read, catalogs included, is done
+	failed   chan error    // the latest reason why it is not
+	loadable chan struct{} // has a value while toLoad may have entries
+
+	mu       sync.RWMutex
+	slots    map[string]*slot
+	stale    map[string]*slot // those that will expire, or whose catalog could not be read
+	toLoad   []*slot
+	loading  int // queued or being read
+	caughtUp bool
+	waiters  map[string]chan struct{} // closed when that server changes
+	watchers map[*watcher]struct{}
+}
+
+// slot is one server. A snapshot gets a record only together with its catalog,
+// so shown lags latest while that is being read.
+type slot struct {
+	latest      bus.Stored
+	shown       bus.Stored
+	contents    *contents
+	loading     bool
+	unreadable  error
+	orphanSince time.Time
+}
+
+func newMirror(c *Client, o Options) *mirror {
+	return &mirror{
+		client: c, wanted: o.Catalogs, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		synced: make(chan struct{}), failed: make(chan error, 1), loadable: make(chan struct{}, 1),
+		slots: map[string]*slot{}, stale: map[string]*slot{},
+		waiters: map[string]chan struct{}{}, watchers: map[*watcher]struct{}{},
+	}
+}
+
+func (m *mirror) run(ctx context.Context) {
+	b := m.client.bus
+	hear := func(w events.Worker) {
+		if m.roster.Hear(w) {
+			m.reshow(true)
+		}
+	}
+	beats, err := b.HearBeats(hear)
+	if err != nil {
+		m.fail(err)
+		return
+	}
+	defer func() { _ = beats.Unsubscribe() }()
+	_ = b.ReadBeats(ctx, hear) // without them, catalogs look stale until the next beats
+
+	var group sync.WaitGroup
+	defer group.Wait()
+	group.Go(func() { m.loadCatalogs(ctx) })
+	group.Go(func() {
+		b.Records.Follow(ctx, events.Token(m.client.tenant)+".*", bus.Follower{Entry: m.apply, Broken: m.fail, Synced: func() {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.caughtUp = true
+			m.checkSyncedLocked()
+		}})
+	})
+	ticker := time.NewTicker(bus.BeatInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			m.reshow(m.roster.Tick(false))
+		}
+	}
+}
+
+func (m *mirror) fail(err error) {
+	select {
+	case m.failed <- err:
+	default:
+	}
+}
+
+func (m *mirror) awaitSynced(ctx context.Context) error {
+	var last error
+	for {
+		select {
+		case <-m.synced:
+			return nil
+		case last = <-m.failed:
+			if errors.Is(last, bus.ErrNoStore) {
+				return last
+			}
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), last)
+		}
+	}
+}
+
+func (m *mirror) checkSyncedLocked() {
+	select {
+	case <-m.synced:
+	default:
+		if m.caughtUp && m.loading == 0 {
+			close(m.synced)
+		}
+	}
+}
+
+// apply takes one entry of the catalog bucket.
+func (m *mirror) apply(e bus.Entry) {
+	r, err := bus.DecodeRecord(e.Key, e.Value)
+	if err != nil {
+		m.log.Warn("ignoring a record", "error", err)
+		return
+	}
+	name, err := events.ParseToken(e.Key[len(events.Token(m.client.tenant))+1:])
+	if err != nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	defer m.wakeLocked(name)
+	s := m.slots[name]
+	if r == nil || r.Removed {
+		if s != nil {
+			delete(m.slots, name)
+			delete(m.stale, name)
+			m.setLocked(name, nil)
+		}
+		return
+	}
+	if s == nil {
+		s = &slot{contents: noContents}
+		m.slots[name] = s
+	}
+	s.latest = bus.Stored{Record: r, Seq: e.Seq}
+	m.advanceLocked(s)
+}
+
+// advanceLocked shows the slot's latest record, or first has its catalog read.
+func (m *mirror) advanceLocked(s *slot) {
+	r := s.latest.Record
+	switch {
+	case r.Catalog == nil || m.wanted != nil && !m.wanted(r.Name):
+		s.contents = noContents
+	case r.Catalog.Digest != s.contents.digest:
+		m.queueLoadLocked(s)
+		return
+	}
+	s.shown, s.unreadable = s.latest, nil
+	m.showLocked(s)
+}
+
+// reshow looks again at the servers whose status may have changed with time, or
+// at all of them when the workers have.
+func (m *mirror) reshow(all bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	slots := m.stale
+	if all {
+		slots = m.slots
+	}
+	for _, s := range slots {
+		if s.unreadable != nil {
+			m.queueLoadLocked(s)
+		}
+		if s.shown.Record != nil {
+			m.showLocked(s)
+		}
+	}
+}
+
+// showLocked puts the slot's shown record into the snapshot.
+func (m *mirror) showLocked(s *slot) {
+	r := s.shown.Record
+	status := statusOf(r)
+	if r.Runs() && !m.roster.Beating(r.Owner) {
+		status = status.orphaned(r, m.roster.Live())
+		s.orphanSince = cmp.Or(s.orphanSince, time.Now())
+	} else {
+		s.orphanSince = time.Time{}
+	}
+	if s.unreadable != nil {
+		status.Stale, status.Cause, status.Error = status.Listed, events.CauseStore, s.unreadable.Error()
+	}
+	if since := cmp.Or(r.StaleSince, s.orphanSince); status.Stale && !since.IsZero() {
+		status.Expired = r.View.StaleLimit() == 0 || time.Since(since) >= r.View.StaleLimit()
+	}
+	if status.Stale && !status.Expired || s.unreadable != nil {
+		m.stale[r.Name] = s
+	} else {
+		delete(m.stale, r.Name)
+	}
+
+	old := m.root.Load().get(r.Name)
+	if old != nil && old.record == r && old.status == status {
+		return
+	}
+	server := &Server{client: m.client, record: r, status: status, contents: s.contents}
+	if old != nil && old.status == status && sameToWatchers(old.record, r) {
+		m.root.Store(m.root.Load().set(r.Name, server))
+	} else {
+		m.setLocked(r.Name, server)
+	}
+	m.wakeLocked(r.Name)
+}
+
+// sameToWatchers reports whether two records with one status differ only in the
+// fleet's bookkeeping.
+func sameToWatchers(a, b *events.Record) bool {
+	return a.UID == b.UID && a.SpecSum == b.SpecSum && a.Refreshed == b.Refreshed &&
+		maps.Equal(a.Callers, b.Callers) && maps.Equal(a.Held, b.Held) && maps.Equal(a.Approved, b.Approved)
+}
+
+func (m *mirror) setLocked(name string, server *Server) {
+	m.root.Store(m.root.Load().set(name, server))
+	for w := range m.watchers {
+		w.markLocked(name)
+	}
+}
+
+func (m *mirror) wakeLocked(name string) {
+	if changed := m.waiters[name]; changed != nil {
+		close(changed)
+		delete(m.waiters, name)
+	}
+}
+
+// latest returns a server's newest record, whose catalog may not be here yet.
+func (m *mirror) latest(name string) bus.Stored {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if s := m.slots[name]; s != nil {
+		return s.latest
+	}
+	return bus.Stored{}
+}
+
+// changed returns a channel that is closed at the server's next change.
+func (m *mirror) changed(name string) <-chan struct{} {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.waiters[name] == nil {
+		m.waiters[name] = make(chan struct{})
+	}
+	return m.waiters[name]
+}
+
+// await returns the server, or nil if there is none, as soon as done accepts it.
+func (m *mirror) await(ctx context.Context, name string, done func(*Server) bool) (*Server, error) {
+	for {
+		changed := m.changed(name)
+		if server := m.root.Load().get(name); done(server) {
+			return server, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-m.client.ctx.Done():
+			return nil, errClosed
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+)
+
+const (
+	// renewEvery is how old a private server's description may get, while it is
+	// being used, before it is fetched again.
+	renewEvery = 2 * time.Second
+	// describeTimeout is a backstop: the owner's own limits end a wait sooner.
+	describeTimeout = 5 * time.Minute
+)
+
+// identity is what a private server is asked for by.
+type identity struct {
+	open   string // an encoded bus.Open
+	caller Caller
+	origin string
+}
+
+// private is what a Server knows of its private record, which no agent can watch.
+type private struct {
+	identity identity
+	place    bus.Place
+	renewAt  time.Time
+	expires  time.Time
+}
+
+// privates has the on-demand servers and instances that a client has used lately.
+type privates struct {
+	mu      sync.Mutex
+	servers map[identity]*Server
+	flights map[identity]*flight
+}
+
+// flight is one fetch of a description, shared by all who want it.
+type flight struct {
+	done   chan struct{}
+	server *Server
+	err    error
+}
+
+func (p *privates) expire(ctx context.Context) {
+	ticker := time.NewTicker(30 * time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-ticker.C:
+			p.mu.Lock()
+			maps.DeleteFunc(p.servers, func(_ identity, s *Server) bool { return now.After(s.private.expires) })
+			p.mu.Unlock()
+		}
+	}
+}
+
+// set remembers a server, or with nil forgets it.
+func (p *privates) set(id identity, s *Server) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s == nil {
+		delete(p.servers, id)
+	} else {
+		p.servers[id] = s
+	}
+}
+
+// ensure returns a private server, from memory if its record has not expired.
+func (c *Client) ensure(ctx context.Context, id identity) (*Server, error) {
+	p, now := &c.privates, time.Now()
+	p.mu.Lock()
+	known := p.servers[id]
+	if known != nil && now.Before(known.private.renewAt) {
+		p.mu.Unlock()
+		return known, nil
+	}
+	f := p.flights[id]
+	if f == nil {
+		f = &flight{done: make(chan struct{})}
+		if !c.start(func(ctx context.Context) { c.fly(ctx, id, known, f) }) {
+			p.mu.Unlock()
+			return nil, events.Errorf(events.Unavailable, "%v", errClosed)
+		}
+		p.flights[id] = f
+	}
+	p.mu.Unlock()
+	if known != nil && now.Before(known.private.expires) {
+		return known, nil
+	}
+	select {
+	case <-f.done:
+		return f.server, f.err
+	case <-ctx.Done():
+		return nil, withContext(ctx, events.Errorf(events.Unavailable, "the server has not been listed yet"))
+	}
+}
+
+// fly runs on the client's context, so that a caller who gives up cancels
+// nothing for the others.
+func (c *Client) fly(ctx context.Context, id identity, known *Server, f *flight) {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	f.server, f.err = c.describe(ctx, id, known, bus.OpDescribe)
+	c.privates.set(id, f.server)
+	c.privates.mu.Lock()
+	delete(c.privates.flights, id)
+	c.privates.mu.Unlock()
+	close(f.done)
+}
+
+// describe asks the owner for a private server, opening it first if its place
+// is not known or no longer right.
+func (c *Client) describe(ctx context.Context, id identity, known *Server, op bus.Op) (*Server, error) {
+	var place bus.Place
+	var pin *bus.Pin
+	if known != nil {
+		place, pin = known.private.place, new(bus.PinOf(known.record))
+	}
+	for wait := (patience{}); ; place = (bus.Place{}) {
+		asked := time.Now()
+		var reply bus.Reply
+		if place.Owner == "" {
+			reply = c.send(ctx, bus.Place{Owner: bus.AnyWorker}, nil, bus.OpOpen, Request{Params: []byte(id.open), Caller: id.caller})
+			if reply.Error == nil && !reply.Moved && json.Unmarshal(reply.Body, &place) != nil {
+				return nil, events.Errorf(events.Unavailable, "a worker's answer could not be read")
+			}
+		}
+		if place.Owner != "" {
+			if reply = c.send(ctx, place, pin, op, Request{Caller: id.caller}); reply.Error == nil && !reply.Moved {
+				return c.privateServer(&private{identity: id, place: place}, known, reply.Body, asked)
+			}
+		}
+		// Neither request runs a tool, so one that was lost can be sent again.
+		if reply.Error != nil && reply.Error.Code != events.OutcomeUnknown {
+			return nil, withContext(ctx, reply.Error)
+		}
+		if !wait.pause(ctx, 0, nil) {
+			return nil, withContext(ctx, events.Errorf(events.Unavailable, "no worker has taken the server"))
+		}
+	}
+}
+
+func (c *Client) privateServer(p *private, known *Server, body []byte, asked time.Time) (*Server, error) {
+	var d bus.Description
+	if err := json.Unmarshal(body, &d); err != nil || d.Record == nil || d.Record.Catalog == nil || d.Catalog == nil && known == nil {
+		return nil, events.Errorf(events.Unavailable, "a worker's answer could not be read")
+	}
+	p.renewAt, p.expires = asked.Add(min(renewEvery, d.Idle.Std()/4)), asked.Add(d.Idle.Std())
+	s := &Server{client: c, record: d.Record, status: statusOf(d.Record), private: p}
+	if d.Catalog != nil {
+		s.contents = newContents(d.Catalog, d.Record.Catalog.Digest)
+	} else {
+		s.contents = known.contents
+	}
+	return s, nil
+}
+
+// doPrivate is do for a private server, which is opened again if it has expired.
+func (c *Client) doPrivate(ctx context.Context, id identity, pin *bus.Pin, op bus.Op, req Request) (Result, error) {
+	req.Caller.Token = cmp.Or(req.Caller.Token, id.caller.Token)
+	for wait := (patience{}); ; {
+		s, err := c.ensure(ctx, id)
+		if err != nil {
+			return Result{}, err
+		}
+		reply := c.send(ctx, s.private.place, pin, op, req)
+		if reply.Moved || reply.Error != nil && errors.Is(reply.Error, events.StaleSnapshot) {
+			c.privates.set(id, nil)
+		}
+		if !reply.Moved {
+			reply.Child = "" // it has one caller, whom the owner tells
+			return c.result(ctx, s.Name(), req.Caller, reply)
+		}
+		if !wait.pause(ctx, s.record.ConnectionWait, nil) {
+			return Result{}, withContext(ctx, c.unowned(s.record))
+		}
+	}
+}

@@ -1,0 +1,203 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/registry"
+)
+
+const writesAtOnce = 32
+
+// ApplyOptions say how [Client.Apply] registers servers.
+type ApplyOptions struct {
+	// Source is recorded with each server, such as a config file's path.
+	Source string
+	// Prune removes the servers of the same Source that are not among the specs.
+	Prune bool
+	// DryRun reports what would be done, and does nothing.
+	DryRun bool
+}
+
+// Action is what [Client.Apply] did to one server.
+type Action string
+
+// The actions.
+const (
+	Added Action = "added"
+	// Replaced is a new endpoint or credential, and so a new connection.
+	Replaced Action = "replaced"
+	// Updated is new settings, with the connection kept.
+	Updated   Action = "updated"
+	Unchanged Action = "unchanged"
+	Pruned    Action = "pruned"
+	Failed    Action = "failed"
+)
+
+// Applied is the outcome of [Client.Apply] for one server.
+type Applied struct {
+	Name   string `json:"name"`
+	Action Action `json:"action"`
+}
+
+// Apply registers servers, and returns once snapshots have them; they may not have
+// connected yet. A spec that cannot work is registered as invalid. One server's
+// failure costs no other: the error names each, and the outcomes cover all.
+// It needs the fleet key.
+func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions) ([]Applied, error) {
+	if err := c.checkKey(ctx); err != nil {
+		return nil, err
+	}
+	floor, err := c.revisionFloor(ctx)
+	if err != nil {
+		return nil, err
+	}
+	outcomes := make([]Applied, len(specs))
+	named := map[string]bool{}
+	for i, spec := range specs {
+		if named[spec.Name] {
+			return nil, fmt.Errorf("server %q is given twice", spec.Name)
+		}
+		named[spec.Name], outcomes[i].Name = true, spec.Name
+	}
+	for s := range c.Snapshot().Servers() {
+		if o.Prune && s.record.Source == o.Source && !named[s.Name()] {
+			outcomes = append(outcomes, Applied{s.Name(), Pruned})
+		}
+	}
+
+	failures := make([]error, len(outcomes))
+	var writes errgroup.Group
+	writes.SetLimit(writesAtOnce)
+	for i := range outcomes {
+		writes.Go(func() error {
+			var err error
+			if i < len(specs) {
+				outcomes[i].Action, err = c.register(ctx, specs[i], o, floor)
+			} else if !o.DryRun {
+				if err = c.Remove(ctx, outcomes[i].Name); errors.Is(err, events.UnknownServer) {
+					err = nil
+				}
+			}
+			if err != nil {
+				outcomes[i].Action, failures[i] = Failed, fmt.Errorf("server %q: %w", outcomes[i].Name, err)
+			}
+			return nil
+		})
+	}
+	_ = writes.Wait()
+	return outcomes, errors.Join(failures...)
+}
+
+func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions, floor uint64) (Action, error) {
+	if err := events.CheckName(spec.Name); err != nil {
+		return Failed, err
+	}
+	key, action := events.KeyOf(c.tenant, spec.Name), Unchanged
+	// A name that the mirror lacks is most likely new, which saves two reads. If
+	// it was purged since the floor was read, its marker fails the swap.
+	var known *bus.Stored
+	if c.mirror.latest(spec.Name).Record == nil {
+		known = &bus.Stored{}
+	}
+	guessing := known != nil
+	stored, err := c.bus.UpdateRecord(ctx, key, known, func(r *events.Record) (_ *events.Record, err error) {
+		added := r == nil || r.Removed
+		if added && !guessing {
+			if floor, err = c.revisionFloor(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if guessing = false; added {
+			r = registry.Successor(r, c.tenant, spec.Name, floor)
+		}
+		identity := r.Identity
+		switch changed := registry.Register(c.key, r, spec, o.Source, time.Now()); {
+		case !changed:
+			return nil, bus.Unchanged
+		case added:
+			action = Added
+		case r.Identity != identity:
+			action = Replaced
+		default:
+			action = Updated
+		}
+		if o.DryRun {
+			return nil, bus.Unchanged
+		}
+		return r, nil
+	})
+	if err != nil || o.DryRun || action == Unchanged {
+		return action, err
+	}
+	if action != Updated && stored.Record.Runs() {
+		// Workers act on the record too, so a job that is lost costs nothing.
+		_, _ = c.bus.PublishJob(ctx, events.Discover, key, events.Job{})
+	}
+	c.catchUp(ctx, spec.Name, func(s *Server) bool {
+		return s != nil && s.record.UID == stored.Record.UID && s.record.SpecSum == stored.Record.SpecSum && s.record.Source == o.Source
+	})
+	return action, nil
+}
+
+// Remove unregisters a server. Its owner closes the connection, and drops its
+// catalogs, credentials and private instances.
+func (c *Client) Remove(ctx context.Context, server string) error {
+	if err := events.CheckName(server); err != nil {
+		return c.unknown(server)
+	}
+	uid := ""
+	_, err := c.bus.UpdateRecord(ctx, events.KeyOf(c.tenant, server), nil, func(r *events.Record) (*events.Record, error) {
+		if r == nil || r.Removed || uid != "" && r.UID != uid {
+			return nil, bus.Unchanged
+		}
+		uid = r.UID
+		registry.Tombstone(r, time.Now())
+		return r, nil
+	})
+	if err != nil {
+		return err
+	}
+	if uid == "" {
+		return c.unknown(server)
+	}
+	c.catchUp(ctx, server, func(s *Server) bool { return s == nil || s.record.UID != uid })
+	return nil
+}
+
+// catchUp lets the client read its own write. The wait is bounded, since another
+// write may have replaced this one before the mirror saw it.
+func (c *Client) catchUp(ctx context.Context, name string, seen func(*Server) bool) {
+	ctx, cancel := context.WithTimeout(ctx, 2*loadPatience)
+	defer cancel()
+	_, _ = c.mirror.await(ctx, name, seen)
+}
+
+func (c *Client) revisionFloor(ctx context.Context) (floor uint64, err error) {
+	err = bus.Retry(ctx, func() (err error) {
+		floor, err = c.bus.RevisionFloor(ctx)
+		return err
+	})
+	return floor, err
+}
+
+// checkKey keeps a client with the wrong key from sealing what no worker can open.
+func (c *Client) checkKey(ctx context.Context) error {
+	if c.key == nil {
+		return errors.New("this needs the fleet key: set TOOLBERTH_KEY or --key-file, or Options.Key in a program")
+	}
+	var fleet bus.Fleet
+	if err := bus.Retry(ctx, func() (err error) {
+		fleet, err = c.bus.ReadFleet(ctx)
+		return err
+	}); err != nil {
+		return err
+	}
+	return fleet.Admit(c.key.ID())
+}

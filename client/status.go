@@ -1,0 +1,87 @@
+package client
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// Status is where a server stands, as a watcher sees it.
+type Status struct {
+	Tenant string       `json:"tenant"`
+	Name   string       `json:"name"`
+	State  events.State `json:"state"`
+	Since  time.Time    `json:"since,omitzero"`
+	// Listed says whether there is a catalog, even an empty one.
+	Listed bool `json:"listed"`
+	// Stale marks a catalog that may be out of date, and Expired one that has
+	// been so for longer than its tools should stay on offer.
+	Stale   bool `json:"stale"`
+	Expired bool `json:"expired,omitempty"`
+	// Held says whether a change awaits approval.
+	Held bool `json:"held,omitempty"`
+	// Owner is the ID of the worker that holds the connection.
+	Owner    string `json:"owner"`
+	Revision uint64 `json:"revision"`
+	Digest   string `json:"digest,omitempty"`
+	// Tools counts the stored catalog's tools, before any filter.
+	Tools int `json:"tools"`
+
+	// Error and Cause say why the server is not ready.
+	Error   string       `json:"error"`
+	Cause   events.Cause `json:"cause,omitempty"`
+	Attempt int          `json:"attempt,omitempty"`
+	NextTry time.Time    `json:"nextTry,omitzero"`
+}
+
+// statusOf returns what a record alone says.
+func statusOf(r *events.Record) Status {
+	s := Status{
+		Tenant: r.Tenant, Name: r.Name, State: r.State, Since: r.Since, Stale: r.Stale(), Held: len(r.Held) > 0,
+		Owner: r.Owner, Error: r.Error, Cause: r.Cause,
+	}
+	if r.Catalog != nil {
+		s.Listed, s.Revision, s.Digest, s.Tools = true, r.Revision, r.Catalog.Digest, r.Catalog.Tools
+	}
+	if r.Retry != nil {
+		s.Attempt, s.NextTry = r.Retry.Attempt, r.Retry.NextTry
+	}
+	return s
+}
+
+// orphaned amends the status of a server whose owner is not beating, since the
+// record cannot say so itself.
+func (s Status) orphaned(r *events.Record, live []events.Worker) Status {
+	s.Stale = s.Listed
+	if s.State == events.Ready {
+		s.State = events.Reconnecting
+	}
+	if reason := unplaceable(r, live); reason != "" {
+		s.Cause, s.Error = events.CauseNoOwner, reason
+	} else if r.Owner != "" {
+		s.Cause, s.Error = events.CauseNoOwner, fmt.Sprintf("its worker, %s, has stopped beating", r.Owner)
+	}
+	return s
+}
+
+// unplaceable returns why no live worker may own the server, or "" if one may.
+func unplaceable(r *events.Record, live []events.Worker) string {
+	if len(live) == 0 {
+		return "no worker is running"
+	}
+	if slices.ContainsFunc(live, func(w events.Worker) bool { return !w.Draining && w.MayOwn(r) }) {
+		return ""
+	}
+	var flags []string
+	if r.Transport == events.Stdio {
+		flags = append(flags, "--allow-stdio")
+	}
+	for _, label := range slices.Sorted(maps.Keys(r.Placement)) {
+		flags = append(flags, "--label "+label+"="+r.Placement[label])
+	}
+	return strings.TrimSpace("no eligible worker: start one with toolberth worker " + strings.Join(flags, " "))
+}
