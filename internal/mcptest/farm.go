@@ -76,15 +76,19 @@ func (f *Farm) Down() {
 	if f.http == nil {
 		return
 	}
-	_ = f.http.Close()
-	_ = f.listener.Close() // Serve may not have registered it yet
-	f.http = nil
+	// Refuse first, so that a client that is cut off cannot get back in. Crash
+	// before closing connections, or their calls would count as cancelled.
+	stopListening(f.listener)
+	_ = f.listener.Close()
 	for _, s := range f.servers {
 		s.crash()
 	}
+	_ = f.http.Close()
+	f.http = nil
 }
 
-// Up listens again on the same address, and brings every server up.
+// Up listens again on the same address, and brings every server up. It fails if
+// the system has given the port to someone else meanwhile.
 func (f *Farm) Up() error {
 	f.power.Lock()
 	defer f.power.Unlock()

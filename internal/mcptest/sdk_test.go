@@ -71,6 +71,7 @@ func TestTheSDKReadsEveryList(t *testing.T) {
 func TestTheSDKCallsEveryTool(t *testing.T) {
 	everyWay(t, func(t *testing.T, s *mcptest.Server, e events.Endpoint) {
 		progress, logs := make(chan float64, 2), make(chan any, 1)
+		//nolint:staticcheck // logging and sampling are deprecated, but servers still use them
 		session := connect(t, e, &mcp.ClientOptions{
 			ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) { progress <- r.Params.Progress },
 			LoggingMessageHandler:       func(_ context.Context, r *mcp.LoggingMessageRequest) { logs <- r.Params.Data },
