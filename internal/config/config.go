@@ -141,7 +141,7 @@ func Entry(name string, entryJSON []byte, dir string, o Options) Server {
 }
 
 func readLoneEntry(name string, entryJSON []byte, dir string, o Options) (Server, error) {
-	if err := events.CheckName(name); err != nil {
+	if err := checkName(name); err != nil {
 		return Server{}, err
 	}
 	value, _, err := parseTree(".json", entryJSON)

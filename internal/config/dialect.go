@@ -93,7 +93,7 @@ func detect(path string, s syntax, rootKey string, top *node, entries []source) 
 		return "claude"
 	case s == yamlSyntax && (top.get("version") != nil || top.get("endpoints") != nil || top.get("interface") != nil):
 		return librechat
-	case top.get("mcp", "allowed") != nil || top.get("mcp", "excluded") != nil:
+	case top.get("mcp", "allowed") != nil || top.get("mcp", "excluded") != nil || top.get("tools", "exclude") != nil || top.get("tools", "sandbox") != nil:
 		return gemini
 	}
 	return dialectOfEntries(entries)

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 	"unicode"
@@ -28,9 +29,9 @@ type source struct {
 	base  string
 	// project is the enclosing project of Claude Code's user file, or nil.
 	project *node
-	// alias replaces name where another project has a server of that name.
-	alias string
-	fault string
+	// listedAs is the name by which the file's lists and rules know the server.
+	listedAs string
+	fault    string
 }
 
 var rootKeys = []string{"mcpServers", "context_servers", "servers", "mcp.servers"}
@@ -122,17 +123,21 @@ func (d *document) noRoot() error {
 	return errors.New(problem)
 }
 
+func checkName(name string) error {
+	if strings.ContainsFunc(name, unicode.IsControl) {
+		return errors.New("the name has a control character")
+	}
+	return events.CheckName(name)
+}
+
 func entriesOf(root *node, base string) []source {
 	var entries []source
 	add := func(name string, value *node) {
 		src := source{name: strings.TrimSpace(name), value: value, base: base}
-		err := events.CheckName(src.name)
-		if err == nil && strings.ContainsFunc(src.name, unicode.IsControl) {
-			err = errors.New("the name has a control character")
-		}
-		if err != nil {
+		if err := checkName(src.name); err != nil {
 			src.name, src.fault = fmt.Sprintf("unnamed-%d", len(entries)+1), err.Error()
 		}
+		src.listedAs = src.name
 		entries = append(entries, src)
 	}
 	for _, m := range root.members {
@@ -168,7 +173,7 @@ func (d *document) addProjects(entries []source) (all []source, found bool) {
 	for _, p := range projects {
 		if root := p.value.get("mcpServers"); root.is(object) {
 			found = true
-			for _, src := range d.dropReplaced(entriesOf(root, p.key)) {
+			for _, src := range d.dropReplaced(entriesOf(root, resolve(d.base, p.key))) {
 				src.project = p.value
 				entries = append(entries, src)
 			}
@@ -180,16 +185,24 @@ func (d *document) addProjects(entries []source) (all []source, found bool) {
 	}
 	for i, src := range entries {
 		if src.project != nil && count[src.name] > 1 {
-			entries[i].alias = src.name + "@" + src.base
-			d.notes = append(d.notes, Note{src.value.line, fmt.Sprintf("the server %q is defined twice; this project's is named %q", src.name, entries[i].alias)})
+			if entries[i].name += "@" + src.base; checkName(entries[i].name) != nil {
+				entries[i].name = fmt.Sprintf("%.40s@%08x", src.name, crc32.ChecksumIEEE([]byte(entries[i].name)))
+			}
+			d.notes = append(d.notes, Note{src.value.line, fmt.Sprintf("the server %q is defined twice; this project's is named %q", src.name, entries[i].name)})
 		}
 	}
-	return entries, found
+	return d.dropReplaced(entries), found
 }
 
 // readDefaults keeps the top-level defaults. A key that is not toolberth's own
 // is kept too if it is nearly one, so that each entry judges the misspelling.
 func (d *document) readDefaults() {
+	for _, m := range d.top.members {
+		geminis := d.dialect.name == gemini && fold(m.key) == "excludetools"
+		if hasKey(restrictingKeys, m.key) && !m.value.is(object) && !geminis {
+			d.notes = append(d.notes, Note{m.line, quoteKey(m.key) + " is ignored at the top level; put it in a server's entry"})
+		}
+	}
 	defaults := d.top.get("defaults")
 	if defaults.is(scalar) || defaults.is(list) {
 		d.notes = append(d.notes, Note{defaults.line, `"defaults" is ignored: it must be an object`})

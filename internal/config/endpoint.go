@@ -93,13 +93,10 @@ func (e *entry) ignore(why string, fields ...field) {
 func (e *entry) readRemote(address field) {
 	// No child gets these variables, but the URL and the headers may use them.
 	env := e.keys.take("env", "environment", "envs")
-	before := len(e.faults)
-	missing := len(e.missing)
 	e.readEnv(env)
-	e.faults, e.missing = e.faults[:before], e.missing[:missing]
 	e.ignore("is not sent to a remote server; it only gives values to this entry's placeholders", env)
 
-	e.spec.Endpoint.URL = e.url(address)
+	e.spec.Endpoint.URL = e.url(e.retyped(address))
 	e.readHeaders(e.keys.take("headers"))
 	e.readHeaders(e.keys.take("http_headers"))
 	options := e.fieldsOf(e.keys.take("requestOptions"))
@@ -115,7 +112,7 @@ func (e *entry) readRemote(address field) {
 		e.setHeader(f, "Authorization", "Bearer "+e.namedVariable(f))
 	}
 	if f := e.keys.take("token", "bearer_token", "apiKey"); f.set() {
-		e.setHeader(f, "Authorization", "Bearer "+strings.TrimPrefix(e.text(f), "Bearer "))
+		e.setHeader(f, "Authorization", "Bearer "+strings.TrimPrefix(e.text(e.retyped(f)), "Bearer "))
 	}
 }
 
@@ -134,10 +131,11 @@ func (e *entry) url(f field) string {
 
 func (e *entry) readHeaders(headers field) {
 	for _, m := range e.members(headers, strings.ToLower) {
+		m.key = textproto.CanonicalMIMEHeaderKey(m.key)
 		if f := headers.child(m); f.is(null) {
 			e.note(f, "has no value, and is not sent")
 		} else {
-			e.setHeader(f, m.key, e.text(f))
+			e.setHeader(f, m.key, e.text(e.retyped(f)))
 		}
 	}
 }
@@ -160,5 +158,7 @@ func (e *entry) setHeader(f field, name, value string) {
 	if _, ok := ep.Headers[name]; ok {
 		e.note(f, "replaces the %s header that another key sets", name)
 	}
-	ep.Headers[name] = strings.TrimSpace(value)
+	if ep.Headers[name] = strings.TrimSpace(value); ep.Headers[name] == "" {
+		e.note(f, "is sent empty")
+	}
 }

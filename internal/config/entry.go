@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -29,7 +28,7 @@ type entry struct {
 
 func (d *document) readEntry(src source) Server {
 	e := &entry{doc: d, src: src, origins: map[string]string{}}
-	e.spec.Name = cmp.Or(src.alias, src.name)
+	e.spec.Name = src.name
 	if src.fault != "" {
 		e.fail(field{src.value, "the entry"}, "needs a usable name: %s", src.fault)
 	}

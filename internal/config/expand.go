@@ -36,8 +36,8 @@ func (e *entry) expand(f field, text string) string {
 		e.note(f, "is read as naming a variable; write ${NAME} to make that plain")
 		return m[1] + e.looseVariable(f, m[2]+m[3]) + e.replace(f, m[4], braced)
 	}
-	if rest, ok := strings.CutPrefix(text, "$"); ok && strings.HasPrefix(rest, "$") && shellForm.MatchString(rest) {
-		return rest
+	if m := shellForm.FindStringSubmatch(strings.Replace(text, "$$", "$", 1)); m != nil && m[2] != "" && !shellForm.MatchString(text) {
+		return m[1] + "$" + m[2] + e.replace(f, m[4], braced)
 	}
 	if unfilled.MatchString(text) {
 		e.note(f, "looks like an example that was never filled in")
@@ -92,7 +92,7 @@ func (e *entry) placeholder(f field, text string) string {
 		return e.input(f, rest)
 	case "file":
 		content, _ := e.readFile(f, e.replace(f, rest, braced))
-		return e.secret(strings.TrimSpace(content), "${file}")
+		return e.fromVariable("file", strings.TrimSpace(content))
 	case "userHome":
 		return e.homeFolder(f)
 	case "pathSeparator", "/":

@@ -54,6 +54,9 @@ func (e *entry) argument(f field, text string) string {
 	if trimmed := strings.TrimSpace(text); trimmed != text && trimmed != "" {
 		e.note(f, "starts or ends with white space, which is kept")
 	}
+	if strings.ContainsAny(text, invisible) {
+		e.note(f, "has a no-break or zero-width space, which is kept")
+	}
 	if flag, value, ok := strings.Cut(text, "=~"); ok && plainFlag.MatchString(flag) {
 		return flag + "=" + e.home(f, e.expand(f, "~"+value))
 	}
@@ -77,6 +80,9 @@ var (
 func (e *entry) commandWords(command field) []field {
 	if !command.is(scalar) {
 		return e.items(command)
+	}
+	if !e.isFile(command.text) {
+		command = e.retyped(command)
 	}
 	line := strings.TrimSpace(command.text)
 	words := wordOrQuotes.FindAllStringIndex(line, -1)

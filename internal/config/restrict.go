@@ -13,10 +13,10 @@ import (
 func (e *entry) readRestrictions() {
 	disabled, enabled := e.flag(e.keys.take("disabled"), false), e.flag(e.keys.take("enabled"), true)
 	e.spec.Disabled = disabled || !enabled
-	if f := e.keys.take("sandboxEnabled"); e.flag(f, false) {
-		e.refuseSandbox(f)
-	} else if f := e.keys.take("sandbox"); isOn(f.node) {
-		e.refuseSandbox(f)
+	if toggle, rules := e.keys.take("sandboxEnabled"), e.keys.take("sandbox"); e.flag(toggle, false) {
+		e.refuseSandbox(toggle)
+	} else if !toggle.set() && isOn(rules.node) {
+		e.refuseSandbox(rules)
 	}
 	e.readToolLists()
 	e.readServerLists()
@@ -54,7 +54,7 @@ func (e *entry) names(f field) []string {
 	}
 	names := []string{}
 	for _, item := range e.items(f) {
-		name := e.word(item)
+		name := e.word(e.retyped(item))
 		if strings.Contains(name, "${") {
 			e.fail(item, "cannot use a variable")
 			continue
@@ -135,12 +135,12 @@ func (e *entry) readServerLists() {
 		e.setting("mcp.excluded"), e.setting("excludeMCPServers"), e.setting("disabledMcpServers"), e.setting("disabledMcpjsonServers"),
 		{e.src.project.get("disabledMcpServers"), "the project's disabledMcpServers"},
 	} {
-		if slices.Contains(f.scalars(), e.src.name) {
+		if slices.Contains(f.scalars(), e.src.listedAs) {
 			e.disableBy(f)
 		}
 	}
 	for _, f := range []field{e.setting("mcp.allowed"), e.setting("allowMCPServers")} {
-		if (f.is(list) || f.is(scalar)) && !slices.Contains(f.scalars(), e.src.name) {
+		if (f.is(list) || f.is(scalar)) && !slices.Contains(f.scalars(), e.src.listedAs) {
 			e.disableBy(f)
 		}
 	}
@@ -148,7 +148,7 @@ func (e *entry) readServerLists() {
 
 // readClaudePermissions applies deny rules such as "mcp__server__tool".
 func (e *entry) readClaudePermissions() {
-	f, server := e.setting("permissions.deny"), "mcp__"+e.src.name
+	f, server := e.setting("permissions.deny"), "mcp__"+e.src.listedAs
 	for _, rule := range f.scalars() {
 		if rule == server || rule == "mcp__*" {
 			e.disableBy(f)
@@ -182,7 +182,7 @@ func (e *entry) readGeminiSettings() {
 		}
 	}
 	for _, name := range append(e.setting("excludeTools").scalars(), e.setting("tools.exclude").scalars()...) {
-		e.spec.View.Exclude = append(e.spec.View.Exclude, globEscapes.Replace(strings.TrimPrefix(name, e.src.name+"__")))
+		e.spec.View.Exclude = append(e.spec.View.Exclude, globEscapes.Replace(strings.TrimPrefix(name, e.src.listedAs+"__")))
 	}
 }
 
@@ -194,7 +194,7 @@ func (e *entry) readOpencodeRules() {
 	for _, rules := range []field{e.setting("tools"), e.setting("permission")} {
 		members, _ := rules.distinct(exact)
 		for _, m := range members {
-			globs := globsAfter(m.key, e.src.name+"_")
+			globs := globsAfter(m.key, e.src.listedAs+"_")
 			if on, ok := truth(m.value); ok && !on || slices.Contains(m.value.scalars(), "deny") {
 				e.spec.View.Exclude = append(e.spec.View.Exclude, globs...)
 			} else if len(globs) > 0 {

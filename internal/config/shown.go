@@ -72,7 +72,10 @@ func (e *entry) show() Shown {
 	slices.SortStableFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
 	for _, secret := range secrets {
-		pairs = append(pairs, secret, e.origins[secret])
+		// A very short one is hidden only where it is a whole value.
+		if len(secret) > 3 {
+			pairs = append(pairs, secret, e.origins[secret])
+		}
 	}
 	ep := &e.spec.Endpoint
 	m := mask{e.origins, strings.NewReplacer(pairs...), ep.Dir}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -71,10 +72,50 @@ func decodeText(data []byte) ([]byte, error) {
 	return text, nil
 }
 
+// syntaxError places a problem in the text. A column of zero is unknown.
+type syntaxError struct {
+	line, column int
+	problem      string
+}
+
+func (e *syntaxError) Error() string {
+	if e.column == 0 {
+		return fmt.Sprintf("line %d: %s", e.line, e.problem)
+	}
+	return fmt.Sprintf("line %d, column %d: %s", e.line, e.column, e.problem)
+}
+
+// explain names a cause that is hard to see, if the line or the one before has one.
+func (e *syntaxError) explain(text []byte, s syntax) {
+	lines := strings.SplitN(string(text), "\n", e.line+1)
+	for i := min(e.line, len(lines)) - 1; i >= max(e.line-2, 0); i-- {
+		cause := ""
+		switch line := strings.TrimSuffix(lines[i], "\r"); {
+		case strings.HasPrefix(line, "```"):
+			cause = "a Markdown code fence; remove it"
+		case strings.ContainsAny(line, invisible):
+			cause = "a no-break or zero-width space; type it again"
+		case s == yamlSyntax && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			cause = "a tab; indent YAML with spaces"
+		case s == tomlSyntax && strings.Contains(line, "\r"):
+			cause = "a carriage return alone; end lines with LF or CRLF"
+		default:
+			continue
+		}
+		e.problem += fmt.Sprintf(" (line %d has %s)", i+1, cause)
+		return
+	}
+}
+
+// invisible has the characters that text copied from a web page brings along.
+const invisible = "\u00a0\u202f\u200b\u2060\ufeff"
+
+var visible = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u200b", "", "\u2060", "", "\ufeff", "")
+
 func errorAt(text []byte, offset int, problem string) error {
 	before := text[:min(offset, len(text))]
 	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
-	return fmt.Errorf("line %d, column %d: %s", bytes.Count(before, []byte("\n"))+1, column, problem)
+	return &syntaxError{bytes.Count(before, []byte("\n")) + 1, column, problem}
 }
 
 // lineIndex holds the offset at which each line starts.

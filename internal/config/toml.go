@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -67,7 +66,7 @@ func tomlError(err error) error {
 	}
 	if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, column := decodeErr.Position()
-		return fmt.Errorf("line %d, column %d: %s", line, column, problem)
+		return &syntaxError{line, column, problem}
 	}
 	return errors.New(problem)
 }

@@ -31,6 +31,8 @@ type node struct {
 	text    string
 	items   []*node
 	members []member
+	// byKey is made by the first get: every entry looks into the top object.
+	byKey map[string]*node
 }
 
 type member struct {
@@ -48,14 +50,13 @@ func (n *node) get(path ...string) *node {
 		if !n.is(object) {
 			return nil
 		}
-		var found *node
-		key = fold(key)
-		for _, m := range n.members {
-			if fold(m.key) == key {
-				found = m.value
+		if n.byKey == nil {
+			n.byKey = make(map[string]*node, len(n.members))
+			for _, m := range n.members {
+				n.byKey[fold(m.key)] = m.value
 			}
 		}
-		n = found
+		n = n.byKey[fold(key)]
 	}
 	return n
 }
@@ -169,6 +170,9 @@ func parseTree(ext string, data []byte) (*node, syntax, error) {
 		top, err = parseTOML(text)
 	case yamlSyntax:
 		top, err = parseYAML(text)
+	}
+	if syntaxErr, ok := errors.AsType[*syntaxError](err); ok {
+		syntaxErr.explain(text, s)
 	}
 	return top, s, err
 }

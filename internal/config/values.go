@@ -26,6 +26,16 @@ func (e *entry) text(f field) string {
 	return strings.TrimSpace(e.expand(f, e.word(f)))
 }
 
+// retyped undoes what copying from a web page does to spaces. It is for values
+// in which an invisible character cannot be meant.
+func (e *entry) retyped(f field) field {
+	if !f.is(scalar) || !strings.ContainsAny(f.text, invisible) {
+		return f
+	}
+	e.note(f, "has no-break or zero-width spaces, which are read as plain spaces and as nothing")
+	return f.with(visible.Replace(f.text))
+}
+
 // choice returns which of the options f is, or "" if it is absent or none.
 func (e *entry) choice(f field, options ...string) string {
 	word := fold(e.word(f))

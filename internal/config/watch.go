@@ -15,9 +15,9 @@ import (
 const (
 	// settle is how long files must stay as they are to count as saved.
 	settle = 150 * time.Millisecond
-	// recheck covers what raises no event: network file systems, a folder that
+	// recheckEvery covers what raises no event: network file systems, a folder that
 	// could not be watched, and a change in what paths returns.
-	recheck = 2 * time.Second
+	recheckEvery = 2 * time.Second
 )
 
 // Watch calls changed whenever the content of one of the files has changed and
@@ -28,6 +28,10 @@ const (
 // file, since either may have changed after the caller read it. Both functions
 // are called on the goroutine that called Watch.
 func Watch(ctx context.Context, paths func() []string, changed func()) error {
+	return watch(ctx, paths, changed, recheckEvery)
+}
+
+func watch(ctx context.Context, paths func() []string, changed func(), recheck time.Duration) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		return fmt.Errorf("watching config files: %w", err)
@@ -96,7 +100,7 @@ func follow(watcher *fsnotify.Watcher, paths []string) map[string]bool {
 	for name := range names {
 		folders[filepath.Dir(name)] = true
 	}
-	// A folder that cannot be watched, or has gone, is left to recheck.
+	// A folder that cannot be watched, or has gone, is left to the next recheck.
 	for _, folder := range watcher.WatchList() {
 		if !folders[folder] {
 			_ = watcher.Remove(folder)

@@ -53,15 +53,19 @@ func yamlError(err error) error {
 	if before, _, ok := strings.Cut(problem, "unknown anchor"); ok {
 		return errors.New(before + `an alias names no anchor; put a value that starts with "*" in quotes`)
 	}
-	if !strings.HasPrefix(problem, "line ") {
-		// The parser leaves out the number of the first line.
-		problem = "line 1: " + problem
+	if strings.HasPrefix(problem, "control characters") {
+		return errors.New(problem)
 	}
-	return errors.New(problem)
+	// The parser gives no column, and leaves out the number of the first line.
+	line := 1
+	if n, _ := fmt.Sscanf(problem, "line %d:", &line); n == 1 {
+		_, problem, _ = strings.Cut(problem, ": ")
+	}
+	return &syntaxError{line: line, problem: problem}
 }
 
 func yamlErrorAt(y *yaml.Node, problem string) error {
-	return fmt.Errorf("line %d, column %d: %s", y.Line, y.Column, problem)
+	return &syntaxError{y.Line, y.Column, problem}
 }
 
 func (r *yamlReader) convert(y *yaml.Node, depth int, aliased bool) (*node, error) {
