@@ -2,6 +2,11 @@
 package access
 
 import (
+	"context"
+	"time"
+
+	"golang.org/x/time/rate"
+
 	"github.com/toolberth/toolberth/events"
 )
 
@@ -22,17 +27,26 @@ var rank = map[Role]int{Read: 1, Call: 2, Admin: 3}
 
 // Caller is a verified caller. It never changes.
 type Caller struct {
-	// ID is its token's, and empty for the bus caller.
+	// ID is its token's. It is LocalName for the local caller, and empty for the bus caller.
 	ID     string
 	Name   string
 	Tenant string
 	Role   Role
 	// Servers and Tools are globs of what it may see and call. Nil allows all.
 	Servers, Tools []string
+
+	assertion string
+	done      chan struct{}
+	limiter   *rate.Limiter // nil without a limit
 }
 
-// BusName is the name of the caller that presents no token.
-const BusName = "bus"
+// The names that no token can have.
+const (
+	// BusName is the caller that presents no token on the bus.
+	BusName = "bus"
+	// LocalName is the caller that presents none over stdio or to an open listener.
+	LocalName = "local"
+)
 
 // Bus returns the caller that presents no token, whom NATS permissions alone confine.
 func Bus(tenant string) *Caller { return &Caller{Name: BusName, Tenant: tenant, Role: Admin} }
@@ -48,4 +62,40 @@ func (c *Caller) SeesServer(server string) bool {
 // SeesTool reports whether a tool, by its server's name for it, exists for this caller.
 func (c *Caller) SeesTool(server, tool string) bool {
 	return c.SeesServer(server) && (c.Tools == nil || events.Match(c.Tools, tool))
+}
+
+// Assertion returns what a gateway sends on the bus in place of the caller's
+// token. Only a key holder can make one, it opens no HTTP listener, and it stops
+// working with the token.
+func (c *Caller) Assertion() string { return c.assertion }
+
+// Done is closed when the caller's token is revoked or expires. It is nil for
+// the bus caller and the local one.
+func (c *Caller) Done() <-chan struct{} { return c.done }
+
+// Allow counts one request against the token's rate limit in this process. A
+// refused request is not counted.
+func (c *Caller) Allow() (retryAfter time.Duration, ok bool) {
+	if c.limiter == nil {
+		return 0, true
+	}
+	now := time.Now()
+	if c.limiter.AllowN(now, 1) {
+		return 0, true
+	}
+	seconds := (1 - c.limiter.TokensAt(now)) / float64(c.limiter.Limit())
+	return max(time.Duration(seconds*float64(time.Second)), 0).Truncate(time.Millisecond) + time.Millisecond, false
+}
+
+type callerKey struct{}
+
+// With returns a context that carries the caller.
+func With(ctx context.Context, c *Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, c)
+}
+
+// From returns the caller that ctx carries, or nil.
+func From(ctx context.Context) *Caller {
+	c, _ := ctx.Value(callerKey{}).(*Caller)
+	return c
 }

@@ -1,0 +1,186 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/seal"
+)
+
+const (
+	// sweepInterval bounds how long an expired token's Done stays open. A timer
+	// for each token would not follow the wall clock through a suspend.
+	sweepInterval = 250 * time.Millisecond
+	// confirmWithin is how long a token read from the leader is trusted without
+	// the follower having seen it. If its key is deleted first, the follower never will.
+	confirmWithin = 30 * time.Second
+)
+
+// Directory knows the fleet's tokens, and turns credentials into callers. While
+// NATS is out of reach it goes by what it last knew. It is safe for concurrent use.
+type Directory struct {
+	bus *bus.Bus
+	key *seal.Key
+	log *slog.Logger
+
+	mu     sync.RWMutex
+	tokens map[string]*known // by ID
+	mortal map[string]*known // those of tokens that the sweep must look at
+	locals map[string]*Caller
+
+	misses *rate.Limiter
+	// synced is signalled after each full read of the bucket.
+	synced chan struct{}
+
+	ctx        context.Context // ends with Close
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// known is a token as the directory has it.
+type known struct {
+	stored
+	caller *Caller
+	end    func() // closes caller.done, once
+	// unconfirmed is when it was read from the leader, until the follower has
+	// seen it. Directory.mu guards it.
+	unconfirmed time.Time
+}
+
+// Open returns a directory once it has read every token. The context bounds
+// only that wait.
+func Open(ctx context.Context, b *bus.Bus, key *seal.Key, log *slog.Logger) (*Directory, error) {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	d := &Directory{
+		bus: b, key: key, log: log,
+		tokens: map[string]*known{}, mortal: map[string]*known{}, locals: map[string]*Caller{},
+		misses: rate.NewLimiter(missesPerSecond, missesPerSecond), synced: make(chan struct{}, 1),
+	}
+	d.ctx, d.stop = context.WithCancel(context.WithoutCancel(ctx))
+	broken := make(chan error, 1)
+	d.background.Go(func() {
+		b.State.Follow(d.ctx, keyPrefix+"*", bus.Follower{
+			Entry:  d.follow,
+			Synced: func() { offer(d.synced, struct{}{}) },
+			Broken: func(err error) { offer(broken, err) },
+		})
+	})
+	d.background.Go(d.sweep)
+
+	var last error
+	for ctx.Err() == nil && !errors.Is(last, bus.ErrNoStore) {
+		select {
+		case <-d.synced:
+			return d, nil
+		case last = <-broken:
+		case <-ctx.Done():
+		}
+	}
+	d.Close()
+	return nil, fmt.Errorf("reading the tokens: %w", errors.Join(ctx.Err(), last))
+}
+
+func offer[T any](c chan<- T, value T) {
+	select {
+	case c <- value:
+	default:
+	}
+}
+
+// Close stops following the tokens. From then on none is accepted, since a
+// revocation would go unseen.
+func (d *Directory) Close() {
+	d.stop()
+	d.background.Wait()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for id := range d.tokens {
+		d.forgetLocked(id)
+	}
+}
+
+func (d *Directory) follow(e bus.Entry) {
+	id := strings.TrimPrefix(e.Key, keyPrefix)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if e.Value == nil {
+		d.forgetLocked(id)
+		return
+	}
+	s, err := unseal(d.key, id, e.Value)
+	if err != nil {
+		d.log.Warn("refusing a token that cannot be read", "error", err)
+		d.forgetLocked(id)
+		return
+	}
+	d.learnLocked(s).unconfirmed = time.Time{}
+}
+
+// learnLocked takes a stored token. Revoking is the only change that a token can
+// have, so the order in which the follower and a read from the leader report
+// does not matter, and an old value written back revives nothing here.
+func (d *Directory) learnLocked(s stored) *known {
+	k := d.tokens[s.ID]
+	if k != nil && (s.Revoked.IsZero() || !k.Revoked.IsZero()) {
+		return k
+	}
+	d.forgetLocked(s.ID)
+	c := &Caller{
+		ID: s.ID, Name: s.Caller, Tenant: s.Tenant, Role: s.Role, Servers: s.Servers, Tools: s.Tools,
+		assertion: assertion(d.key, s.Tenant, s.ID), done: make(chan struct{}),
+	}
+	if s.Rate.Count > 0 {
+		c.limiter = rate.NewLimiter(rate.Limit(float64(s.Rate.Count)/s.Rate.Per.Seconds()), s.Rate.Count)
+	}
+	k = &known{stored: s, caller: c, end: sync.OnceFunc(func() { close(c.done) }), unconfirmed: time.Now()}
+	d.tokens[s.ID], d.mortal[s.ID] = k, k
+	return k
+}
+
+// forgetLocked ends a token. A revoked one stays known as such.
+func (d *Directory) forgetLocked(id string) {
+	if k := d.tokens[id]; k != nil && k.Revoked.IsZero() {
+		k.end()
+		delete(d.tokens, id)
+		delete(d.mortal, id)
+	}
+}
+
+func (d *Directory) sweep() {
+	ticker := time.NewTicker(sweepInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-d.ctx.Done():
+			return
+		case <-ticker.C:
+			d.sweepOnce(time.Now())
+		}
+	}
+}
+
+func (d *Directory) sweepOnce(now time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for id, k := range d.mortal {
+		switch {
+		case k.State(now) != Active:
+			k.end()
+			delete(d.mortal, id)
+		case k.unconfirmed.IsZero() && k.Expires.IsZero():
+			delete(d.mortal, id)
+		case !k.unconfirmed.IsZero() && now.Sub(k.unconfirmed) > confirmWithin:
+			d.forgetLocked(id)
+		}
+	}
+}

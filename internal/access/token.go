@@ -1,0 +1,114 @@
+package access
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// Token says who its bearer is and what it may do. It holds no secret.
+type Token struct {
+	ID     string `json:"id"`
+	Caller string `json:"caller"`
+	Tenant string `json:"tenant"`
+	Role   Role   `json:"role"`
+	// Servers and Tools are globs. Nil allows all.
+	Servers []string `json:"servers,omitzero"`
+	Tools   []string `json:"tools,omitzero"`
+	Rate    Rate     `json:"rate,omitzero"`
+
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	Revoked time.Time `json:"revoked,omitzero"`
+}
+
+// The states of a token.
+const (
+	Active  = "active"
+	Expired = "expired"
+	Revoked = "revoked"
+)
+
+// State returns Active, Expired or Revoked.
+func (t Token) State(now time.Time) string {
+	switch {
+	case !t.Revoked.IsZero():
+		return Revoked
+	case !t.Expires.IsZero() && !now.Before(t.Expires):
+		return Expired
+	}
+	return Active
+}
+
+// Check reports why no token can be made to this description.
+func (t Token) Check() error {
+	if err := CheckCaller(t.Caller); err != nil {
+		return err
+	}
+	if err := events.CheckName(t.Tenant); err != nil {
+		return fmt.Errorf("tenant: %w", err)
+	}
+	if rank[t.Role] == 0 {
+		return fmt.Errorf("there is no role %q: use read, call or admin", t.Role)
+	}
+	if slices.Contains(t.Servers, "") || slices.Contains(t.Tools, "") {
+		return errors.New("an empty glob matches nothing: leave it out, or use * for all")
+	}
+	return nil
+}
+
+// CheckCaller reports why a token's caller cannot have the name.
+func CheckCaller(name string) error {
+	if err := events.CheckName(name); err != nil {
+		return fmt.Errorf("caller: %w", err)
+	}
+	if strings.EqualFold(name, BusName) || strings.EqualFold(name, LocalName) {
+		return fmt.Errorf("the caller name %q is reserved for callers without a token: choose another", name)
+	}
+	return nil
+}
+
+// Rate is a limit of Count requests in each Per, all of which may come at once.
+// The zero Rate is no limit.
+type Rate struct {
+	Count int
+	Per   time.Duration
+}
+
+var rateUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour}
+
+// String returns the rate as UnmarshalText takes it, or "" for no limit.
+func (r Rate) String() string {
+	if r.Count == 0 {
+		return ""
+	}
+	for unit, per := range rateUnits {
+		if per == r.Per {
+			return fmt.Sprintf("%d/%s", r.Count, unit)
+		}
+	}
+	return fmt.Sprintf("%d/%s", r.Count, r.Per)
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (r Rate) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText reads a rate such as "10/s", "600/m" or "5/10s".
+func (r *Rate) UnmarshalText(text []byte) error {
+	number, unit, _ := strings.Cut(string(text), "/")
+	count, err := strconv.Atoi(number)
+	per, named := rateUnits[unit]
+	if err == nil && !named {
+		per, err = time.ParseDuration(unit)
+	}
+	if err != nil || count <= 0 || per <= 0 {
+		return fmt.Errorf("%q is not a rate: write a count and a period, such as 10/s, 600/m or 5/10s", text)
+	}
+	*r = Rate{count, per}
+	return nil
+}

@@ -1,0 +1,166 @@
+package audit
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+)
+
+const (
+	// The buffer holds this many records and this many bytes of their texts. As
+	// much again may be on its way to the stream.
+	maxRecords = 16_384
+	maxBytes   = 16 << 20
+	// linger is how long a record waits for others to share its message.
+	linger       = 200 * time.Millisecond
+	closeTimeout = 2 * time.Second
+	// maxDropTenants bounds the count of drops by tenant; further tenants' drops
+	// are put down to the default one.
+	maxDropTenants = 4096
+)
+
+// Writer stores records in the background. It is safe for concurrent use.
+type Writer struct {
+	bus *bus.Bus
+	log *slog.Logger
+
+	mu      sync.Mutex
+	records []Record
+	bytes   int
+	drops   map[string]uint64 // by tenant, not yet in the stream
+	closed  bool
+
+	dropped atomic.Uint64
+	// waiting is signalled by a buffer's first record, and filling when a quarter is used.
+	waiting, filling chan struct{}
+	closing, done    chan struct{}
+	abandon          context.CancelFunc
+}
+
+// NewWriter starts a writer, which Close ends.
+func NewWriter(b *bus.Bus, log *slog.Logger) *Writer {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	ctx, abandon := context.WithCancel(context.Background())
+	w := &Writer{
+		bus: b, log: log, drops: map[string]uint64{}, abandon: abandon,
+		waiting: make(chan struct{}, 1), filling: make(chan struct{}, 1),
+		closing: make(chan struct{}), done: make(chan struct{}),
+	}
+	go w.run(ctx)
+	return w
+}
+
+// Write queues a record, and never waits. If the buffer is full the record is
+// dropped and counted.
+func (w *Writer) Write(r Record) {
+	size := r.bound()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed || len(w.records) >= maxRecords || w.bytes+size > maxBytes {
+		w.dropped.Add(1)
+		w.noteDropsLocked(r.Tenant, 1)
+		return
+	}
+	w.records, w.bytes = append(w.records, r), w.bytes+size
+	if len(w.records) == 1 {
+		signal(w.waiting)
+	} else if len(w.records) >= maxRecords/4 || w.bytes >= maxBytes/4 {
+		signal(w.filling)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (w *Writer) noteDropsLocked(tenant string, n uint64) {
+	if _, counted := w.drops[tenant]; !counted && (len(w.drops) >= maxDropTenants || events.CheckName(tenant) != nil) {
+		tenant = events.DefaultTenant
+	}
+	w.drops[tenant] += n
+}
+
+// Dropped returns how many records this writer has dropped. The stream gets the
+// same count, in records of the act [Dropped], as soon as it takes records again.
+func (w *Writer) Dropped() uint64 { return w.dropped.Load() }
+
+// Close stores what is queued, giving up after two seconds, and stops the writer.
+func (w *Writer) Close() {
+	w.mu.Lock()
+	if !w.closed {
+		w.closed = true
+		close(w.closing)
+	}
+	w.mu.Unlock()
+	timer := time.AfterFunc(closeTimeout, w.abandon)
+	<-w.done
+	timer.Stop()
+	w.abandon()
+}
+
+func (w *Writer) run(ctx context.Context) {
+	defer close(w.done)
+	var spare []Record
+	for last := false; !last; {
+		select {
+		case <-w.waiting:
+		case <-w.closing:
+		}
+		select {
+		case <-time.After(linger):
+		case <-w.filling:
+		case <-w.closing:
+		}
+		var records []Record
+		records, last = w.take(spare)
+		w.flush(ctx, records)
+		clear(records)
+		spare = records[:0]
+	}
+}
+
+// take swaps the buffer for spare, and returns its records and those of the
+// drops, and whether they are the last.
+func (w *Writer) take(spare []Record) ([]Record, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	records := w.records
+	w.records, w.bytes = spare, 0
+	for tenant, n := range w.drops {
+		records = append(records, Record{Time: time.Now(), Tenant: tenant, Act: Dropped, Outcome: Failed, Count: n})
+	}
+	clear(w.drops)
+	return records, w.closed
+}
+
+// flush waits out an outage, while Write fills the other buffer.
+func (w *Writer) flush(ctx context.Context, records []Record) {
+	for tenant, records := range byTenant(records) {
+		if last := records[len(records)-1]; last.Act == Dropped {
+			w.log.Warn("dropped audit records", "tenant", tenant, "count", last.Count)
+		}
+		lost, err := store(ctx, w.bus, tenant, workerLane, records)
+		if err == nil {
+			continue
+		}
+		w.log.Warn("could not store audit records", "tenant", tenant, "count", len(lost), "error", err)
+		w.mu.Lock()
+		for _, r := range lost {
+			if r.Count == 0 {
+				w.dropped.Add(1)
+			}
+			w.noteDropsLocked(tenant, max(r.Count, 1))
+		}
+		w.mu.Unlock()
+	}
+}
