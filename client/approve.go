@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
 )
@@ -62,6 +64,17 @@ func (c *Client) held(ctx context.Context, server, caller string) (*events.Recor
 // server has changed again since. While the server is ready, it returns once the
 // change is published. It needs the fleet key.
 func (c *Client) Approve(ctx context.Context, server, caller, digest string) error {
+	began := time.Now()
+	err := c.approve(ctx, server, caller, digest)
+	what := digest
+	if caller != "" {
+		what += " for " + caller
+	}
+	c.audit(ctx, c.act(ctx, audit.Approve, server, what, began, err))
+	return err
+}
+
+func (c *Client) approve(ctx context.Context, server, caller, digest string) error {
 	r, held, err := c.held(ctx, server, caller)
 	if err != nil {
 		return err

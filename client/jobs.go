@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/bus"
 )
 
@@ -45,7 +46,7 @@ func (c *Client) queue(ctx context.Context, kind events.JobKind, server string) 
 		return 0, c.unknown(server)
 	}
 	err = bus.Retry(ctx, func() (err error) {
-		seq, err = c.bus.PublishJob(ctx, kind, events.KeyOf(c.tenant, server), events.Job{By: c.actor})
+		seq, err = c.bus.PublishJob(ctx, kind, events.KeyOf(c.tenant, server), events.Job{By: audit.Actor(ctx, c.actor)})
 		return err
 	})
 	return seq, err

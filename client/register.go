@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
 )
@@ -72,18 +74,23 @@ func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions)
 		}
 	}
 
-	failures := make([]error, len(outcomes))
+	failures, acts := make([]error, len(outcomes)), make([]audit.Record, len(outcomes))
 	var writes errgroup.Group
 	writes.SetLimit(writesAtOnce)
 	for i := range outcomes {
 		writes.Go(func() error {
 			var err error
+			began, act := time.Now(), audit.Apply
 			if i < len(specs) {
 				outcomes[i].Action, err = c.register(ctx, specs[i], o, floor)
 			} else if !o.DryRun {
-				if err = c.Remove(ctx, outcomes[i].Name); errors.Is(err, events.UnknownServer) {
+				act = audit.Remove
+				if err = c.remove(ctx, outcomes[i].Name); errors.Is(err, events.UnknownServer) {
 					err = nil
 				}
+			}
+			if !o.DryRun && (err != nil || outcomes[i].Action != Unchanged) {
+				acts[i] = c.act(ctx, act, outcomes[i].Name, string(outcomes[i].Action), began, err)
 			}
 			if err != nil {
 				outcomes[i].Action, failures[i] = Failed, fmt.Errorf("server %q: %w", outcomes[i].Name, err)
@@ -92,6 +99,7 @@ func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions)
 		})
 	}
 	_ = writes.Wait()
+	c.audit(ctx, slices.DeleteFunc(acts, func(r audit.Record) bool { return r.Act == "" })...)
 	return outcomes, errors.Join(failures...)
 }
 
@@ -149,6 +157,13 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 // Remove unregisters a server. Its owner closes the connection, and drops its
 // catalogs, credentials and private instances.
 func (c *Client) Remove(ctx context.Context, server string) error {
+	began := time.Now()
+	err := c.remove(ctx, server)
+	c.audit(ctx, c.act(ctx, audit.Remove, server, "", began, err))
+	return err
+}
+
+func (c *Client) remove(ctx context.Context, server string) error {
 	if err := events.CheckName(server); err != nil {
 		return c.unknown(server)
 	}
