@@ -62,13 +62,16 @@ func Create(ctx context.Context, b *bus.Bus, key *seal.Key, t Token) (Token, str
 		return t, "", err
 	}
 	bearer := newBearer(key)
-	t, err := ensure(ctx, b, key, t, bearer)
-	return t, bearer, err
+	s, err := ensure(ctx, b, key, t, bearer)
+	if err != nil {
+		return t, "", err
+	}
+	return s.Token, bearer, nil
 }
 
 // ensure stores t for a bearer token unless the store has it already, and
 // returns what the store has then.
-func ensure(ctx context.Context, b *bus.Bus, key *seal.Key, t Token, bearer string) (Token, error) {
+func ensure(ctx context.Context, b *bus.Bus, key *seal.Key, t Token, bearer string) (stored, error) {
 	t.ID, t.Created = bearerID(bearer), time.Now().UTC()
 	sum := hash(bearer)
 	entry, err := b.State.Update(ctx, keyPrefix+t.ID, nil, func(value []byte) ([]byte, error) {
@@ -78,13 +81,13 @@ func ensure(ctx context.Context, b *bus.Bus, key *seal.Key, t Token, bearer stri
 		return stored{Format: format, Token: t, Hash: sum[:]}.seal(key)
 	})
 	if err != nil {
-		return t, fmt.Errorf("storing token %s: %w", t.ID, err)
+		return stored{}, fmt.Errorf("storing token %s: %w", t.ID, err)
 	}
 	s, err := unseal(key, t.ID, entry.Value)
 	if err == nil && !slices.Equal(s.Hash, sum[:]) {
 		err = fmt.Errorf("another token has the ID %s: make a new one", t.ID)
 	}
-	return s.Token, err
+	return s, err
 }
 
 // List returns a tenant's tokens, or with "" every tenant's, oldest first. It

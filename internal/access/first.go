@@ -1,0 +1,119 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/bus"
+)
+
+const (
+	// FirstFile is the file in the data folder that has the first token.
+	FirstFile = "token"
+	// FirstCaller is the first token's caller.
+	FirstCaller = "admin"
+)
+
+// KeepFirst returns the token made on a data folder's first start, an admin of
+// the default tenant, or "" if that was revoked. Until the directory closes, it
+// puts the token back if the store is wiped. Call it at most once.
+//
+// Revoking the token empties its file, so that it does not come back even with
+// a wiped store. Deleting the file has the next start make a new one.
+func (d *Directory) KeepFirst(ctx context.Context, dir string) (string, error) {
+	path := filepath.Join(dir, FirstFile)
+	text, err := os.ReadFile(path)
+	bearer, fresh := strings.TrimSpace(string(text)), errors.Is(err, fs.ErrNotExist)
+	switch {
+	case fresh:
+		// The file comes first: a token in the store alone would be of use to nobody.
+		bearer = newBearer(d.key)
+		err = writeSecret(path, bearer+"\n")
+	case err == nil && bearer == "":
+		return "", nil
+	case err == nil && !issued(d.key, bearer):
+		err = fmt.Errorf("%s does not hold a token of this fleet: delete it to have a new one made", path)
+	}
+	var c *Caller
+	if err == nil {
+		c, err = d.restoreFirst(ctx, path, bearer)
+	}
+	if err != nil {
+		return "", fmt.Errorf("keeping the first token: %w", err)
+	}
+	if c == nil {
+		return "", nil
+	}
+	if fresh {
+		made := audit.Record{Tenant: c.Tenant, Caller: LocalName, Act: audit.TokenCreate, Name: c.ID + " for " + c.Name, Outcome: audit.OK}
+		if err := audit.Log(ctx, d.bus, made); err != nil {
+			d.log.Warn("the first token is missing from the audit stream", "error", err)
+		}
+	}
+	d.background.Go(func() { d.keepFirst(path, bearer, c) })
+	return bearer, nil
+}
+
+func (d *Directory) keepFirst(path, bearer string, c *Caller) {
+	for c != nil && d.ctx.Err() == nil {
+		select {
+		case <-d.synced:
+		case <-c.Done():
+		case <-d.ctx.Done():
+		}
+		// This runs once more on closing, for a revocation that came just before.
+		err := bus.Retry(d.ctx, func() error {
+			restored, err := d.restoreFirst(d.ctx, path, bearer)
+			if err == nil {
+				c = restored
+			}
+			return err
+		})
+		if err != nil {
+			return
+		}
+	}
+}
+
+// restoreFirst stores the token unless the store has it, and returns its caller,
+// or nil if it was revoked.
+func (d *Directory) restoreFirst(ctx context.Context, path, bearer string) (*Caller, error) {
+	k := d.lookUp(bearerID(bearer))
+	if k == nil || k.active() {
+		s, err := ensure(ctx, d.bus, d.key, Token{Caller: FirstCaller, Tenant: events.DefaultTenant, Role: Admin}, bearer)
+		if err != nil {
+			return nil, err
+		}
+		d.mu.Lock()
+		k = d.learnLocked(s)
+		d.mu.Unlock()
+	}
+	if k.active() {
+		return k.caller, nil
+	}
+	return nil, writeSecret(path, "")
+}
+
+// writeSecret replaces a file whole, readable by its owner alone.
+func writeSecret(path, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), ".token-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.WriteString(text)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}

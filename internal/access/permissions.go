@@ -1,0 +1,147 @@
+package access
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+)
+
+// Permissions is a NATS user's permission set. Its JSON is valid in a server's config.
+type Permissions struct {
+	Publish   Subjects `json:"publish"`
+	Subscribe Subjects `json:"subscribe"`
+	// AllowResponses lets the user answer a worker that pulls a large request.
+	AllowResponses bool `json:"allow_responses,omitempty"`
+}
+
+// Subjects are the subjects that a user may use, and those among them that it may not.
+type Subjects struct {
+	Allow []string `json:"allow"`
+	Deny  []string `json:"deny,omitempty"`
+}
+
+const api = "$JS.API."
+
+// InboxRoot returns the first token of the inbox prefixes that a worker under
+// [WorkerPermissions] can answer, besides the default _INBOX. They share one
+// because a wildcard cannot stand for a part of a token.
+func InboxRoot(b *bus.Bus) string { return "_INBOX_" + string(b.Namespace) }
+
+// CheckInbox reports why workers would not answer under an inbox prefix.
+func CheckInbox(prefix string) error {
+	for token := range strings.SplitSeq(prefix, ".") {
+		if token == "" || strings.ContainsAny(token, "*> \t\r\n") || !bus.InInbox(prefix+".reply") {
+			return fmt.Errorf("%q cannot be an inbox prefix: it must be a subject with no wildcard that starts with _INBOX, such as _INBOX_toolberth.alice", prefix)
+		}
+	}
+	return nil
+}
+
+// AgentPermissions lets a client or a user of the request API watch, call and
+// refresh one tenant's servers. Every read names the tenant in its subject, which
+// rules out STREAM.INFO, STREAM.MSG.GET and direct gets with a body.
+func AgentPermissions(b *bus.Bus, tenant, inbox string) Permissions {
+	t := events.Token(tenant)
+	records, stream, tenantEvents := b.Records.Stream(), b.StreamName("events"), b.Subject("event."+t+".>")
+	return Permissions{
+		Publish: Subjects{
+			Allow: []string{
+				b.Subject("call." + t + ".*"),
+				b.Subject("pull." + t + ".*"),
+				b.Subject("api." + t + ".*"),
+				b.Subject("job." + string(events.Refresh) + "." + t + ".*"),
+				api + "CONSUMER.CREATE." + records + ".*." + b.Records.Subject(t+".*"),
+				api + "CONSUMER.INFO." + records + ".*",
+				api + "CONSUMER.MSG.NEXT." + records + ".*",
+				api + "DIRECT.GET." + b.Bodies.Stream() + "." + b.Bodies.Subject(t+".>"),
+				api + "CONSUMER.CREATE." + stream + ".*." + tenantEvents,
+				api + "CONSUMER.INFO." + stream + ".*",
+				api + "CONSUMER.MSG.NEXT." + stream + ".*",
+				api + "DIRECT.GET." + stream + "." + tenantEvents,
+				api + "DIRECT.GET." + b.StreamName("beats"),
+			},
+		},
+		Subscribe:      Subjects{Allow: []string{inbox + ".>", b.Subject("alive.*"), tenantEvents}},
+		AllowResponses: true,
+	}
+}
+
+// OpsPermissions lets every command but `worker` and `serve` run, for every
+// tenant; that includes `gateway`. They do not let the user make or delete a
+// stream, pass for a worker, or read other users' calls.
+func OpsPermissions(b *bus.Bus, inbox string) Permissions {
+	publish := []string{b.Subject("call.>"), b.Subject("pull.>"), b.Subject("api.>"), b.Subject("job.>"), b.Subject("audit.>")}
+	publish = append(publish, buckets(b)...)
+	publish = append(publish, api+"STREAM.INFO."+b.State.Stream(), api+"STREAM.PURGE."+b.State.Stream(), api+"DIRECT.GET."+b.StreamName("beats"))
+	for _, stream := range []string{b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(), b.StreamName("events"), b.StreamName("audit")} {
+		publish = append(publish,
+			api+"STREAM.MSG.GET."+stream, api+"DIRECT.GET."+stream+".>",
+			api+"CONSUMER.CREATE."+stream+".>", api+"CONSUMER.INFO."+stream+".*", api+"CONSUMER.MSG.NEXT."+stream+".*")
+	}
+	return Permissions{
+		Publish:        Subjects{Allow: publish},
+		Subscribe:      Subjects{Allow: []string{inbox + ".>", b.Subject("alive.*"), b.Subject("event.>")}},
+		AllowResponses: true,
+	}
+}
+
+// WorkerPermissions lets a worker, or `serve` on an outside NATS, use all of its
+// own fleet's subjects and streams and no other's.
+func WorkerPermissions(b *bus.Bus, inbox string) Permissions {
+	// Answers need more than allow_responses gives: a call has any number of
+	// them, over any time.
+	publish := []string{b.Subject(">"), "_INBOX.>", InboxRoot(b) + ".>"}
+	publish = append(publish, buckets(b)...)
+	publish = append(publish, api+"INFO")
+	for _, stream := range []string{
+		b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(),
+		b.StreamName("jobs"), b.StreamName("events"), b.StreamName("audit"), b.StreamName("beats"),
+	} {
+		publish = append(publish,
+			api+"STREAM.*."+stream, api+"STREAM.MSG.GET."+stream, api+"DIRECT.GET."+stream, api+"DIRECT.GET."+stream+".>",
+			api+"CONSUMER.*."+stream+".>", api+"CONSUMER.MSG.NEXT."+stream+".*")
+	}
+	for _, stream := range []string{b.StreamName("jobs"), b.StreamName("events")} {
+		// The second is the form of an ack that names a domain and an account.
+		publish = append(publish, "$JS.ACK."+stream+".>", "$JS.ACK.*.*."+stream+".>")
+	}
+	return Permissions{
+		Publish:   Subjects{Allow: publish},
+		Subscribe: Subjects{Allow: []string{inbox + ".>", b.Subject(">"), "$SRV.>"}},
+	}
+}
+
+func buckets(b *bus.Bus) []string {
+	return []string{b.Records.Subject(">"), b.Bodies.Subject(">"), b.State.Subject(">")}
+}
+
+// Config returns the set as the `permissions` entry of a user in a NATS server's config.
+func (p Permissions) Config() string {
+	var text strings.Builder
+	list := func(name string, subjects []string) {
+		if len(subjects) == 0 {
+			return
+		}
+		text.WriteString("    " + name + ": [\n")
+		for _, subject := range subjects {
+			text.WriteString("      " + strconv.Quote(subject) + "\n")
+		}
+		text.WriteString("    ]\n")
+	}
+	section := func(name string, s Subjects) {
+		text.WriteString("  " + name + ": {\n")
+		list("allow", s.Allow)
+		list("deny", s.Deny)
+		text.WriteString("  }\n")
+	}
+	text.WriteString("permissions: {\n")
+	section("publish", p.Publish)
+	section("subscribe", p.Subscribe)
+	if p.AllowResponses {
+		text.WriteString("  allow_responses: true\n")
+	}
+	return text.String() + "}\n"
+}
