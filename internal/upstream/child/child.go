@@ -1,0 +1,117 @@
+// Package child runs a server as a child process that inherits little and that,
+// with its descendants, does not outlive its parent.
+package child
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"time"
+)
+
+// How long a child gets to exit after its input closes and after SIGTERM, and
+// how long the descendants of one that has exited get.
+const (
+	inputGrace    = 500 * time.Millisecond
+	termGrace     = time.Second
+	leftoverGrace = 100 * time.Millisecond
+)
+
+// Command says what to run.
+type Command struct {
+	Name string
+	Args []string
+	// Env is added to the few variables that every child inherits.
+	Env map[string]string
+	Dir string
+	// Stderr receives the child's standard error. It must not block.
+	Stderr io.Writer
+}
+
+// Process is a running child. Its owner must call Stop, and close Stdout.
+type Process struct {
+	Stdin  io.WriteCloser
+	Stdout io.ReadCloser
+
+	cmd    *exec.Cmd
+	group  *group
+	stderr *os.File
+	// quiet closes when no process holds the child's standard error any more.
+	exited, quiet chan struct{}
+}
+
+// Start starts a child. The command is looked up in the child's own PATH and Dir.
+func Start(c Command) (*Process, error) {
+	env := environment(os.Environ(), c.Env)
+	path, err := lookPath(c.Name, c.Dir, env)
+	if err != nil {
+		return nil, err
+	}
+	// With pipes of our own, Wait returns when the child exits even if a
+	// descendant holds them, and what the child wrote last can still be read.
+	inR, inW, inErr := os.Pipe()
+	outR, outW, outErr := os.Pipe()
+	errR, errW, errErr := os.Pipe()
+	defer closeAll(inR, outW, errW)
+	cmd := &exec.Cmd{
+		Path: path, Args: append([]string{path}, c.Args...), Env: env, Dir: c.Dir,
+		Stdin: inR, Stdout: outW, Stderr: errW,
+	}
+	var g *group
+	if err = errors.Join(inErr, outErr, errErr); err == nil {
+		g, err = startGroup(cmd)
+	}
+	if err != nil {
+		closeAll(inW, outR, errR)
+		return nil, err
+	}
+	p := &Process{
+		Stdin: inW, Stdout: outR, cmd: cmd, group: g, stderr: errR,
+		exited: make(chan struct{}), quiet: make(chan struct{}),
+	}
+	go func() {
+		defer close(p.exited)
+		_ = cmd.Wait() // Stop reports the status
+	}()
+	go func() {
+		defer close(p.quiet)
+		_, _ = io.Copy(c.Stderr, errR) // any error is the end of the output
+	}()
+	return p, nil
+}
+
+// Exited is closed when the child itself has exited.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Watched reports whether a watchdog will end the child if this process is killed.
+func (p *Process) Watched() bool { return p.group.watched() }
+
+// Stop ends the child and its process group: it closes the input, then sends
+// SIGTERM, then SIGKILL. It returns the exit status in words. Call it once.
+func (p *Process) Stop() string {
+	_ = p.Stdin.Close()
+	within(inputGrace, p.exited)
+	p.group.terminate()
+	within(termGrace, p.exited)
+	within(leftoverGrace, p.quiet)
+	p.group.kill()
+	<-p.exited
+	within(leftoverGrace, p.quiet)
+	closeAll(p.stderr)
+	<-p.quiet
+	return p.cmd.ProcessState.String()
+}
+
+func within(limit time.Duration, done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-time.After(limit):
+	}
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close() // nil if the pipe could not be made
+	}
+}

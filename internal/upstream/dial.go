@@ -1,0 +1,123 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// Dial connects to a server and shakes hands, within Limits.Connect. A URL with no
+// transport is tried as streamable HTTP and then as SSE. The context bounds only
+// the dial. When Dial returns, the change stream is open, or is not on offer, or
+// OnChange will be called once it opens.
+func Dial(ctx context.Context, e events.Endpoint, o Options) (*Conn, error) {
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.Memory == nil {
+		o.Memory = new(Memory)
+	}
+	first, err := firstApproach(&e, o.Guard)
+	if err != nil {
+		return nil, err.unsent(true)
+	}
+	limited, cancel := context.WithTimeout(ctx, o.Limits().Connect.Std())
+	defer cancel()
+
+	var c *Conn
+	known := o.Memory.recall()
+	fits := known.transport == first.transport || known.transport == events.SSE && e.Transport == "" && e.Command == ""
+	if fits = fits && known != first; fits {
+		c, err = connect(limited, &e, o, known)
+	}
+	if !fits || err != nil && (wrongApproach(err) || err.Cause == events.CauseExited) {
+		c, err = explore(limited, &e, o, first)
+	}
+	if err != nil {
+		if err.Cause == events.CauseTimeout {
+			o.Memory.remember(approach{}) // silence may be the answer to the wrong approach
+		}
+		return nil, err.unsent(true)
+	}
+	o.Memory.remember(approach{transport: c.transport, skipProbe: !c.modern()})
+
+	c.watchChanges(limited)
+	if err = c.failure(); err == nil && ctx.Err() != nil {
+		err = interrupted(ctx, true)
+	}
+	if err != nil {
+		_ = c.Close()
+		return nil, err.unsent(true)
+	}
+	return c, nil
+}
+
+func firstApproach(e *events.Endpoint, guard *Guard) (approach, *Error) {
+	switch {
+	case e.Protocol != "" && !versionForm.MatchString(e.Protocol):
+		return approach{}, errorf(events.CauseProtocol, "the protocol %q is not an MCP version such as %s", e.Protocol, latestLegacy)
+	case e.Command != "" || e.Transport == events.Stdio:
+		if guard != nil {
+			return approach{}, errorf(events.CauseDestination, "an on-demand server must be a URL, not a command")
+		}
+		return approach{transport: events.Stdio}, nil
+	case e.Transport == events.SSE:
+		return approach{transport: events.SSE, skipProbe: true}, nil
+	case e.Transport == "" || e.Transport == events.HTTP:
+		return approach{transport: events.HTTP}, nil
+	}
+	return approach{}, errorf(events.CauseProtocol, "the transport %q is none of stdio, http and sse", e.Transport)
+}
+
+// explore connects with no knowledge of the server.
+func explore(ctx context.Context, e *events.Endpoint, o Options, first approach) (*Conn, *Error) {
+	c, err := connect(ctx, e, o, first)
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case err.Cause == events.CauseExited && e.Protocol == "":
+		// Some old servers exit on the probe.
+		return connect(ctx, e, o, approach{transport: events.Stdio, skipProbe: true})
+	case first.transport == events.HTTP && e.Transport == "" && wrongApproach(err):
+		c, sseErr := connect(ctx, e, o, approach{transport: events.SSE, skipProbe: true})
+		// If it is no SSE server either, the first error is the one that helps.
+		if sseErr == nil || !wrongApproach(sseErr) && (sseErr.Cause != events.CauseTimeout || err.Server == nil) {
+			return c, sseErr
+		}
+	}
+	return c, err
+}
+
+// wrongApproach reports whether another transport or era might do better.
+func wrongApproach(err *Error) bool { return err.rejected() || err.Cause == events.CauseNotMCP }
+
+func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*Conn, *Error) {
+	c := &Conn{
+		endpoint: *e, opts: o, log: o.Logger, secrets: &secrets{endpoint: e},
+		transport: a.transport, pending: map[int64]*exchange{},
+		settingLevel: make(chan struct{}, 1), logLevel: len(logLevels),
+	}
+	c.life, c.endLife = context.WithCancel(context.Background())
+	c.alive, c.endAlive = context.WithCancel(c.life)
+	c.dialect.Store(new(dialect))
+
+	var err *Error
+	switch a.transport {
+	case events.Stdio:
+		err = c.openStdio()
+	case events.SSE:
+		err = c.openSSE(ctx)
+	default:
+		err = c.openStreamable()
+	}
+	if err == nil {
+		err = c.handshake(ctx, a.skipProbe)
+	}
+	if err == nil {
+		return c, nil
+	}
+	_ = c.Close()
+	if l, ok := c.link.(*stdio); ok && err.Cause != events.CauseExited {
+		err = l.withOutput(err)
+	}
+	return nil, err
+}

@@ -1,0 +1,158 @@
+package upstream
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rawjson"
+)
+
+// Error is the type of every error that this package's connections return.
+type Error struct {
+	Cause events.Cause
+	// Message is bounded, and has known secrets struck.
+	Message string
+	// NotRun means that the request provably did not run.
+	NotRun bool
+	// Server is the server's JSON-RPC error object, unchanged, if it sent one.
+	Server []byte
+	// RetryAfter is the wait that the server asked for.
+	RetryAfter time.Duration
+
+	// status and code are the HTTP status and JSON-RPC code of a refusal, and said
+	// is the server's own words, struck.
+	status int
+	code   int64
+	said   string
+	// gone means that no connection to the server could be made.
+	gone    bool
+	wrapped error
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the context's or the Authorizer's error, if that was the reason.
+func (e *Error) Unwrap() error { return e.wrapped }
+
+func errorf(cause events.Cause, format string, args ...any) *Error {
+	return &Error{Cause: cause, Message: fmt.Sprintf(format, args...)}
+}
+
+// The methods below return copies, because a connection's error is shared.
+
+func (e *Error) unsent(notRun bool) *Error {
+	c := *e
+	c.NotRun = notRun
+	return &c
+}
+
+func (e *Error) during(what string) *Error {
+	c := *e
+	c.Message = what + ": " + e.Message
+	return &c
+}
+
+// orNil keeps a nil *Error from becoming a non-nil error.
+func (e *Error) orNil() error {
+	if e == nil {
+		return nil
+	}
+	return e
+}
+
+// rejected reports whether the server turned down this very request, as opposed
+// to being unreachable, overloaded or closed to us.
+func (e *Error) rejected() bool {
+	if e.Server != nil {
+		return true
+	}
+	return e.Cause == events.CauseHTTP && !e.transient() && (e.status < 500 || e.status == http.StatusNotImplemented)
+}
+
+func (e *Error) transient() bool {
+	switch e.status {
+	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	return false
+}
+
+func interrupted(ctx context.Context, notRun bool) *Error {
+	e := &Error{Cause: events.CauseTransport, Message: "the request was cancelled", NotRun: notRun, wrapped: ctx.Err()}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		e.Cause, e.Message = events.CauseTimeout, "the server did not answer in time"
+	}
+	return e
+}
+
+func oversize(limit int) *Error {
+	return errorf(events.CauseSizeCap, "the result is over the limit of %d bytes; ask for less, or raise maxResultBytes", limit)
+}
+
+// serverError wraps a JSON-RPC error object.
+func (c *Conn) serverError(object []byte) *Error {
+	v := rawjson.View(object)
+	if !v.IsObject() || rawjson.Check(object) != nil {
+		return errorf(events.CauseProtocol, "the server answered with a malformed error: %s", c.secrets.quote(string(object)))
+	}
+	code, said := v.Get("code").Int(), c.secrets.quote(v.Get("message").Str)
+	e := errorf(events.CauseProtocol, "the server answered with error %d: %s", code, said)
+	e.Server, e.code, e.said = object, code, said
+	return e
+}
+
+// networkError classes a failure to send a request or to read its answer.
+func (c *Conn) networkError(err error, connected bool) *Error {
+	var (
+		dns       *net.DNSError
+		verify    *tls.CertificateVerificationError
+		forbidden *forbiddenError
+	)
+	text := c.secrets.quote(err.Error())
+	var e *Error
+	switch {
+	case errors.As(err, &forbidden):
+		e = errorf(events.CauseDestination, "%s", forbidden.Error())
+	case errors.As(err, &dns):
+		e = errorf(events.CauseDNS, "the server's host name did not resolve: %s", text)
+	case errors.As(err, &verify):
+		e = errorf(events.CauseTLS, "the server's certificate was not accepted (set its CA if it has a private one): %s", text)
+	case strings.Contains(err.Error(), "tls: "):
+		e = errorf(events.CauseTLS, "TLS failed: %s", text)
+	case !connected:
+		e = errorf(events.CauseUnreachable, "could not connect to the server: %s", text)
+	default:
+		e = errorf(events.CauseTransport, "the connection broke: %s", text)
+	}
+	e.NotRun, e.gone = !connected, !connected
+	return e
+}
+
+func (c *Conn) authorizerError(err error, status int) *Error {
+	e := &Error{Cause: events.CauseAuth, Message: c.secrets.quote(err.Error()), NotRun: true, status: status, wrapped: err}
+	var temporary interface{ Temporary() bool }
+	if errors.As(err, &temporary) && temporary.Temporary() {
+		e.Cause, e.status = events.CauseUnreachable, 0
+	}
+	return e
+}
+
+// retryAfter reads a Retry-After header, which holds seconds or a date.
+func retryAfter(value string, now time.Time) time.Duration {
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return max(date.Sub(now), 0)
+	}
+	return 0
+}

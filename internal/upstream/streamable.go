@@ -1,0 +1,218 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/upstream/wire"
+)
+
+const (
+	// maxResumes is how often in a row a call's stream is resumed to no effect.
+	maxResumes  = 5
+	goodbyeTime = time.Second
+)
+
+// streamable is the link over streamable HTTP. A request's answer is read on its
+// caller's goroutine.
+type streamable struct {
+	*web
+	session atomic.Pointer[string]
+	// plainNames is set for a server that does not decode Mcp-Name.
+	plainNames atomic.Bool
+}
+
+func (c *Conn) openStreamable() *Error {
+	w, err := c.newWeb()
+	if err == nil {
+		c.link = &streamable{web: w}
+	}
+	return err
+}
+
+func (l *streamable) inSession(method string, body []byte) *webRequest {
+	r := l.newRequest(method, body)
+	if session := l.session.Load(); session != nil {
+		r.header[headerSession] = []string{*session}
+	}
+	return r
+}
+
+func (l *streamable) send(ctx context.Context, body []byte) *Error {
+	return l.post(ctx, l.inSession(http.MethodPost, body))
+}
+
+func (l *streamable) requestFor(x *exchange, plainName bool) *webRequest {
+	r := l.inSession(http.MethodPost, x.body)
+	r.repeatable, r.handshake, r.check = x.repeatable, x.handshake, x.check
+	if x.repeatable {
+		// Never sent, this lets net/http try again when an idle socket proves dead.
+		r.header["Idempotency-Key"] = nil
+	}
+	if x.sessionless {
+		delete(r.header, headerSession)
+	} else if l.c.modern() {
+		l.c.mirror(r.header, x, plainName)
+	}
+	return r
+}
+
+func (l *streamable) roundTrip(ctx context.Context, x *exchange) (wire.Message, *Error) {
+	scoped, end, detach := l.scope(ctx)
+	defer detach()
+	plain := l.plainNames.Load()
+	resp, err := l.do(scoped, l.requestFor(x, plain))
+	if err != nil && err.code == mcp.CodeHeaderMismatch && err.status == http.StatusBadRequest && !plain &&
+		x.call != nil && encodeHeader(x.call.Name) != x.call.Name && fitsHeader(x.call.Name) {
+		// The go-sdk's server compares Mcp-Name without decoding it. It ran nothing.
+		resp, err = l.do(scoped, l.requestFor(x, true))
+		l.plainNames.Store(err == nil)
+	}
+	if err != nil {
+		end()
+		return wire.Message{}, err
+	}
+	if x.sessionless {
+		x.session = resp.Header.Get(headerSession)
+	}
+	if mediaType(resp) == typeEvents {
+		return l.readEvents(scoped, end, x, resp.Body)
+	}
+	defer end()
+	defer resp.Body.Close()
+	data, readErr := wire.ReadBody(resp.Body, resp.ContentLength, x.limit+envelopeBytes)
+	switch {
+	case errors.Is(readErr, wire.ErrOversize):
+		return wire.Message{}, oversize(x.limit)
+	case readErr != nil:
+		return wire.Message{}, l.c.networkError(readErr, true)
+	}
+	if m, ok := l.pick(wire.Frame{Data: data}, x); ok {
+		return m, nil
+	}
+	if resp.StatusCode == http.StatusAccepted && l.c.streaming.Load() && !l.c.modern() {
+		return l.c.await(ctx, x) // some servers answer on the change stream
+	}
+	return wire.Message{}, l.notMCP(resp)
+}
+
+// pick returns x's answer if the frame has it, and dispatches all else.
+func (l *streamable) pick(f wire.Frame, x *exchange) (answer wire.Message, found bool) {
+	f.Messages(func(m wire.Message) {
+		if m.Method == "" && (m.ID == nil || wire.Number(m.ID) == x.id || m.Error != nil && wire.Number(m.ID) == 0) {
+			answer, found = m, true
+		} else {
+			l.c.dispatch(m, x)
+		}
+	})
+	return answer, found
+}
+
+// readEvents reads x's stream up to the answer. If a legacy stream that numbers
+// its events ends first, it is resumed, which runs nothing a second time.
+func (l *streamable) readEvents(ctx context.Context, end context.CancelFunc, x *exchange, body io.ReadCloser) (wire.Message, *Error) {
+	var at wire.Position
+	for fruitless := 0; ; {
+		stream := wire.NewEvents(body, at, x.acknowledged == nil, func() int { return x.limit + envelopeBytes })
+		m, err := l.nextAnswer(stream, x)
+		ended := stream.Ended()
+		stream.Release()
+		if err == nil && !ended {
+			l.linger(body, end)
+			return m, nil
+		}
+		_ = body.Close()
+		if stream.LastID != at.LastID {
+			fruitless = 0
+		}
+		at, body = stream.Position, nil
+		resumable := err != nil && err.Cause == events.CauseTransport && at.LastID != "" && !l.c.modern()
+		for ; resumable && body == nil && fruitless < maxResumes; fruitless++ {
+			limits := l.c.opts.Limits()
+			if !sleep(ctx, min(cmp.Or(at.Retry, limits.BackoffMin.Std()), limits.BackoffMax.Std())) {
+				break
+			}
+			var refused *Error
+			body, refused = l.resume(ctx, x, at)
+			resumable = refused == nil || refused.transient() || refused.Cause == events.CauseTransport
+		}
+		if body == nil {
+			end()
+			return m, err
+		}
+	}
+}
+
+func (l *streamable) resume(ctx context.Context, x *exchange, at wire.Position) (io.ReadCloser, *Error) {
+	r := l.inSession(http.MethodGet, nil)
+	if x.session != "" {
+		r.header.Set(headerSession, x.session)
+	}
+	r.header.Set(headerLastEvent, at.LastID)
+	return l.openEvents(ctx, r)
+}
+
+func (l *streamable) nextAnswer(stream *wire.Events, x *exchange) (wire.Message, *Error) {
+	for {
+		event, err := stream.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return wire.Message{}, errorf(events.CauseTransport, "the server ended the stream without an answer")
+		case err != nil:
+			return wire.Message{}, l.c.networkError(err, true)
+		case event.Type == "endpoint" && x.handshake:
+			return wire.Message{}, errorf(events.CauseNotMCP, "the server speaks the older SSE transport; set its type to sse")
+		case event.Type == "" || event.Type == "error":
+			if m, ok := l.pick(event.Frame, x); ok {
+				return m, nil
+			}
+		}
+	}
+}
+
+// listen holds a legacy session's GET stream open until it ends.
+func (l *streamable) listen(ctx context.Context, at *wire.Position, opened func()) *Error {
+	r := l.inSession(http.MethodGet, nil)
+	if at.LastID != "" {
+		r.header.Set(headerLastEvent, at.LastID)
+	}
+	body, err := l.openEvents(ctx, r)
+	if err != nil {
+		if err.status != 0 {
+			at.LastID = "" // the server may have forgotten that event
+		}
+		return l.c.diagnose(ctx, err)
+	}
+	defer body.Close()
+	opened()
+	stream := wire.NewEvents(body, *at, false, l.c.frameLimit)
+	err = l.c.receiveEvents(stream)
+	*at = stream.Position
+	return err
+}
+
+func (l *streamable) close() {
+	if session, why := l.session.Load(), l.c.failure(); session != nil && why.Cause != events.CauseSessionLost && !why.gone {
+		l.endSession(*session)
+	}
+	l.pool.release()
+}
+
+// endSession is a courtesy, since sessions expire, so its outcome is ignored.
+func (l *streamable) endSession(session string) {
+	ctx, cancel := context.WithTimeout(context.Background(), goodbyeTime)
+	defer cancel()
+	r := l.newRequest(http.MethodDelete, nil)
+	r.header[headerSession], r.header["Accept"], r.check = []string{session}, valueBoth, true
+	if resp, err := l.do(ctx, r); err == nil {
+		_ = resp.Body.Close()
+	}
+}

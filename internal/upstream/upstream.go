@@ -1,0 +1,84 @@
+// Package upstream speaks MCP to one server: over stdio, streamable HTTP or the
+// older SSE transport, in the legacy era (to 2025-11-25) or the modern one.
+// Definitions, arguments and results stay raw JSON.
+//
+// The go-sdk supplies the protocol's versions, keys and codes, but its client is
+// not used. Its transports end a session for one refused call or one stray line,
+// cannot tell "not sent" from "may have run", and have no cap on replies. Its
+// handshake has no timeout on the probe, takes any failure of it, even a 503, for
+// a legacy server, and decodes capabilities into types that lose fields.
+package upstream
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// Options configure a connection.
+type Options struct {
+	Logger *slog.Logger
+	// Limits returns the effective limits, which may change while connected.
+	// It is required.
+	Limits func() events.Limits
+	// Version is the version in clientInfo.
+	Version string
+	// Memory, if set, is shared by the successive connections to one endpoint.
+	Memory *Memory
+	// Guard is set for an untrusted endpoint, which must then be a URL.
+	Guard *Guard
+	Auth  Authorizer
+	// OnChange is called for every list_changed notification, and when the change
+	// stream opens after a gap. It must not block, and may be called during Dial.
+	OnChange func()
+	// OnResource is called when a subscribed resource was updated, or may have
+	// been during a gap. It must not block.
+	OnResource func(uri string, params []byte)
+}
+
+// Authorizer supplies bearer tokens. An error from either method is CauseAuth,
+// or CauseUnreachable if it has a method Temporary that returns true.
+type Authorizer interface {
+	// Token returns the token to send, or "" for none.
+	Token(ctx context.Context) (string, error)
+	// Refused is told of a 401 or 403 to a request that carried token. If it
+	// returns true, the request is sent once more with a fresh Token.
+	Refused(ctx context.Context, token string, status int, header http.Header) (bool, error)
+}
+
+// Request is a call to a tool, prompt, resource or completion.
+type Request struct {
+	Method string
+	// Params is a valid JSON object. Only the protocol's own keys in its _meta,
+	// the progress token, and any answers about roots are replaced.
+	Params []byte
+	// Name is the tool's or prompt's name or the resource's URI.
+	Name string
+	// Progress asks for progress even if Params has no progress token.
+	Progress bool
+	// LogLevel is the least severe level of log message wanted; "" is none.
+	LogLevel string
+	// Capabilities are the caller's. Elicitation and sampling are passed on to a
+	// modern server that is Interactive.
+	Capabilities []byte
+	// OnNotify receives this call's progress and log messages, in order, and never
+	// after Call returns. If it falls far behind, the oldest are dropped.
+	OnNotify func(method string, params []byte)
+	// OnAsk answers an elicitation or sampling request that this call raised on a
+	// legacy server that is Interactive. It must return when ctx ends. An
+	// *events.Error with Server set is answered as that JSON-RPC error.
+	OnAsk func(ctx context.Context, method string, params []byte) ([]byte, error)
+}
+
+// Info describes a connection.
+type Info struct {
+	Transport events.Transport
+	Protocol  string
+	// Streaming says that the server announces changes and can do so now.
+	Streaming bool
+	// Serial says that the server's requests can be tied to a call only while no
+	// other is running, so calls should run one at a time.
+	Serial bool
+}
