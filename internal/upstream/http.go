@@ -3,20 +3,20 @@ package upstream
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/base64"
-	"fmt"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/rawjson"
-	"github.com/toolberth/toolberth/internal/upstream/wire"
 )
 
 const (
@@ -41,6 +41,8 @@ type web struct {
 	url    atomic.Pointer[url.URL]
 	header http.Header
 	host   string
+	// http2 says whether the latest response came over HTTP/2.
+	http2 atomic.Bool
 }
 
 // webRequest is one request; see exchange for the flags.
@@ -179,80 +181,52 @@ func (w *web) follow(ctx context.Context, r *webRequest) (*http.Response, *Error
 	}
 }
 
-// once sends r. net/http repeats a POST only if none of it was written or the
-// server says that it took none of it, and then asks for a socket anew; so a
-// request may have run exactly when its last try got one.
+// once sends r so that it arrives at most once. It is sent again only if none of
+// it was written or the server says that it took none of it, so it may have run
+// exactly when its last try got a socket.
 func (w *web) once(ctx context.Context, r *webRequest) (*http.Response, *Error) {
-	var connected atomic.Bool
+	var connected, multiplexed atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { connected.Store(false) },
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+		GotConn: func(info httptrace.GotConnInfo) {
+			connected.Store(true)
+			secure, ok := info.Conn.(*tls.Conn)
+			multiplexed.Store(ok && secure.ConnectionState().NegotiatedProtocol == "h2")
+		},
 	})
-	req := (&http.Request{Method: r.method, URL: r.url, Host: w.host, Header: r.header}).WithContext(ctx)
-	if r.body != nil {
-		req.ContentLength, req.Body = int64(len(r.body)), io.NopCloser(bytes.NewReader(r.body))
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.body)), nil }
-	}
-	resp, err := w.pool.transport.RoundTrip(req)
-	if err != nil {
+	for tries := 1; ; tries++ {
+		req := (&http.Request{Method: r.method, URL: r.url, Host: w.host, Header: r.header}).WithContext(ctx)
+		if r.body != nil {
+			req.ContentLength, req.Body = int64(len(r.body)), io.NopCloser(bytes.NewReader(r.body))
+		}
+		// Given GetBody, net/http also repeats an HTTP/2 request that was reset with
+		// PROTOCOL_ERROR, which proves nothing. Without it, it says why it would have.
+		if r.body != nil && (r.repeatable || !w.http2.Load()) {
+			req.GetBody = func() (io.ReadCloser, error) {
+				if multiplexed.Load() && !r.repeatable {
+					return nil, errors.New("the server reset the request")
+				}
+				return io.NopCloser(bytes.NewReader(r.body)), nil
+			}
+		}
+		resp, err := w.pool.transport.RoundTrip(req)
+		if err == nil {
+			w.http2.Store(resp.ProtoMajor == 2)
+			return resp, nil
+		}
+		untaken := untakenStream.MatchString(err.Error())
+		if untaken && tries < 3 {
+			continue
+		}
 		failed := w.c.networkError(err, connected.Load())
-		failed.gone = failed.gone && ctx.Err() == nil
+		failed.NotRun, failed.gone = failed.NotRun || untaken, failed.gone && ctx.Err() == nil
 		return nil, failed
 	}
-	return resp, nil
 }
 
-// statusError describes and closes a response that is not a success.
-func (w *web) statusError(resp *http.Response) *Error {
-	// The status is the news. A body that stalls must not hold it back.
-	stop := time.AfterFunc(lingerTime, func() { _ = resp.Body.Close() }).Stop
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, envelopeBytes))
-	stop()
-	_ = resp.Body.Close()
-
-	e := &Error{Cause: events.CauseHTTP, status: resp.StatusCode, RetryAfter: retryAfter(resp.Header.Get("Retry-After"), time.Now())}
-	switch e.status {
-	case http.StatusUnauthorized, http.StatusForbidden:
-		e.Cause, e.NotRun = events.CauseAuth, true
-	case http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:
-		e.NotRun = true
-	}
-	if !(wire.Frame{Data: body}).Messages(func(m wire.Message) {
-		if m.Error == nil || m.Flaw != wire.Sound {
-			return
-		}
-		inner := w.c.serverError(m.Error)
-		e.said, e.code = inner.said, inner.code
-		if !e.NotRun && !e.transient() && (m.ID != nil || e.status < 500) {
-			e.Server = inner.Server
-		}
-	}) && mediaType(resp) != "text/html" {
-		e.said = w.c.secrets.quote(rawText(body))
-	}
-	e.Message = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.status, http.StatusText(e.status)))
-	if e.said != "" {
-		e.Message += ": " + e.said
-	}
-	if e.Cause == events.CauseAuth {
-		e.Message = "the server refused the credentials (" + e.Message + ")"
-	}
-	return e
-}
-
-// rawText returns the message in a JSON error body, or else the body.
-func rawText(body []byte) string {
-	if rawjson.Check(body) == nil {
-		if message := rawjson.View(body).Get("error.message").Str; message != "" {
-			return message
-		}
-	}
-	return string(body)
-}
-
-func mediaType(resp *http.Response) string {
-	media, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
-	return strings.ToLower(strings.TrimSpace(media))
-}
+// untakenStream matches net/http's words for a request that an HTTP/2 server says
+// it did not process. If they change, such a call is only reported as unknown.
+var untakenStream = regexp.MustCompile(`^http2: Transport: cannot retry err \[.*(graceful shutdown GOAWAY|REFUSED_STREAM|conn not usable)`)
 
 // post delivers a message whose answer, if any, does not come in the response.
 func (w *web) post(ctx context.Context, r *webRequest) *Error {
@@ -279,9 +253,4 @@ func (w *web) openEvents(ctx context.Context, r *webRequest) (io.ReadCloser, *Er
 		return nil, w.notMCP(resp)
 	}
 	return resp.Body, nil
-}
-
-func (w *web) notMCP(resp *http.Response) *Error {
-	return errorf(events.CauseNotMCP, "the answer (HTTP %d, content type %q) is not MCP; check the URL's path",
-		resp.StatusCode, w.c.secrets.quote(mediaType(resp)))
 }

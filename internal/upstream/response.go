@@ -1,0 +1,70 @@
+package upstream
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/upstream/wire"
+)
+
+// statusError describes and closes a response that is not a success.
+func (w *web) statusError(resp *http.Response) *Error {
+	// The status is the news. A body that stalls must not hold it back.
+	stop := time.AfterFunc(lingerTime, func() { _ = resp.Body.Close() }).Stop
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, envelopeBytes))
+	stop()
+	_ = resp.Body.Close()
+
+	e := &Error{Cause: events.CauseHTTP, status: resp.StatusCode, RetryAfter: retryAfter(resp.Header.Get("Retry-After"), time.Now())}
+	switch e.status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		e.Cause, e.NotRun = events.CauseAuth, true
+	case http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:
+		e.NotRun = true
+	}
+	if !(wire.Frame{Data: body}).Messages(func(m wire.Message) {
+		if m.Error == nil || m.Flaw != wire.Sound {
+			return
+		}
+		inner := w.c.serverError(m.Error)
+		e.said, e.code = inner.said, inner.code
+		if !e.NotRun && !e.transient() && (m.ID != nil || e.status < 500) {
+			e.Server = inner.Server
+		}
+	}) && mediaType(resp) != "text/html" {
+		e.said = w.c.secrets.quote(rawText(body))
+	}
+	e.Message = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.status, http.StatusText(e.status)))
+	if e.said != "" {
+		e.Message += ": " + e.said
+	}
+	if e.Cause == events.CauseAuth {
+		e.Message = "the server refused the credentials (" + e.Message + ")"
+	}
+	return e
+}
+
+// rawText returns the message in a JSON error body, or else the body.
+func rawText(body []byte) string {
+	if rawjson.Check(body) == nil {
+		if message := rawjson.View(body).Get("error.message").Str; message != "" {
+			return message
+		}
+	}
+	return string(body)
+}
+
+func mediaType(resp *http.Response) string {
+	media, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
+	return strings.ToLower(strings.TrimSpace(media))
+}
+
+func (w *web) notMCP(resp *http.Response) *Error {
+	return errorf(events.CauseNotMCP, "the answer (HTTP %d, content type %q) is not MCP; check the URL's path",
+		resp.StatusCode, w.c.secrets.quote(mediaType(resp)))
+}
