@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -65,6 +66,11 @@ func Marshal(v any) ([]byte, error) {
 func AppendString(dst []byte, s string) []byte {
 	for i := range len(s) {
 		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			if !utf8.ValidString(s) {
+				// The encoder would escape the replacement character that it puts
+				// for a bad byte, though not one that was there already.
+				s = string([]rune(s))
+			}
 			quoted, _ := Marshal(s) // a string always encodes
 			return append(dst, quoted...)
 		}
