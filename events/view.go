@@ -3,9 +3,9 @@ package events
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
-
-	"github.com/tidwall/match"
+	"unicode/utf8"
 )
 
 // View says which of a server's tools are offered and how. It never changes the
@@ -47,5 +47,36 @@ func (v View) clone() View {
 // Match reports whether name matches any of the globs. In a glob, "*" stands for
 // any run of characters, "?" for any one, and "\" makes the next one literal.
 func Match(globs []string, name string) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool { return glob == name || match.Match(name, glob) })
+	return slices.ContainsFunc(globs, func(glob string) bool { return glob == name || matchGlob(glob, name) })
+}
+
+// matchGlob goes back only to the latest star, so its time is bounded by the
+// product of the lengths. A matcher that recurses at each star can be stalled by
+// a server's choice of tool name.
+func matchGlob(glob, name string) bool {
+	var starred bool
+	var afterStar, unmatched string
+	for glob != "" || name != "" {
+		_, size := utf8.DecodeRuneInString(name)
+		literal := glob
+		if len(glob) > 1 && glob[0] == '\\' {
+			literal = glob[1:]
+		}
+		switch {
+		case strings.HasPrefix(glob, "*"):
+			glob = glob[1:]
+			starred, afterStar, unmatched = true, glob, name
+		case name != "" && strings.HasPrefix(glob, "?"):
+			glob, name = glob[1:], name[size:]
+		case name != "" && strings.HasPrefix(literal, name[:size]):
+			glob, name = literal[size:], name[size:]
+		case starred && unmatched != "":
+			_, size = utf8.DecodeRuneInString(unmatched)
+			unmatched = unmatched[size:]
+			glob, name = afterStar, unmatched
+		default:
+			return false
+		}
+	}
+	return true
 }
