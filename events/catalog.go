@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -92,8 +94,13 @@ func (c *Catalog) Of(kind Kind) *[]Definition {
 // UnmarshalJSON reads a catalog. Its definitions share one copy of data.
 func (c *Catalog) UnmarshalJSON(data []byte) error {
 	*c = Catalog{Tools: []Definition{}}
+	object := gjson.Parse(string(data))
+	if !object.IsObject() && object.Raw != "null" {
+		return errors.New("a catalog must be a JSON object")
+	}
+	var err error
 	lists := map[string]Kind{"tools": Tool, "prompts": Prompt, "resources": Resource, "resourceTemplates": Template}
-	gjson.Parse(string(data)).ForEach(func(key, value gjson.Result) bool {
+	object.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "instructions":
 			c.Instructions = value.Str
@@ -112,15 +119,18 @@ func (c *Catalog) UnmarshalJSON(data []byte) error {
 			}
 		default:
 			if kind, ok := lists[key.Str]; ok {
+				if !value.IsArray() && value.Type != gjson.Null {
+					err = fmt.Errorf("a catalog's %q must be an array", key.Str)
+				}
 				list := c.Of(kind)
 				for _, d := range value.Array() {
 					*list = append(*list, Definition{Name: d.Get(kind.NameField()).Str, JSON: Raw(d.Raw)})
 				}
 			}
 		}
-		return true
+		return err == nil
 	})
-	return nil
+	return err
 }
 
 // Digest identifies the catalog's content. The order of definitions and of keys

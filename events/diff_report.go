@@ -65,12 +65,7 @@ func (r *report) presence(subject string, was, is gjson.Result, wasRequired, isR
 }
 
 // show writes a value on one line that is safe for a terminal.
-func show(v gjson.Result) string {
-	if v.Type == gjson.String {
-		return strconv.Quote(v.Str)
-	}
-	return plain(string(rawjson.AppendCanonical(nil, v.Raw)))
-}
+func show(v gjson.Result) string { return plain(canonical(v)) }
 
 // plain escapes the characters of s that cannot be seen.
 func plain(s string) string {

@@ -54,7 +54,7 @@ type schema struct {
 	root gjson.Result
 	// objects has the members of each object that a reference led through.
 	objects map[string]map[string]gjson.Result
-	// used has every reference that was followed, and open those being followed.
+	// used has every reference that was followed, unescaped, and open those being followed.
 	used, open set
 	work       *int
 }
@@ -201,7 +201,8 @@ func (s *schema) follow(ref string) shape {
 	if s.open[ref] {
 		return s.shapeOf(gjson.Result{})
 	}
-	s.used[ref], s.open[ref] = true, true
+	pointer, _ := url.PathUnescape(ref) // it has been resolved
+	s.used[unescapePointer.Replace(pointer)], s.open[ref] = true, true
 	defer delete(s.open, ref)
 	return s.shapeOf(s.resolve(ref))
 }
