@@ -83,11 +83,12 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 		s.issue(w, t.family, true)
 	case "client_credentials":
 		f := &family{client: id, resource: resource, scopes: strings.Fields(r.PostFormValue("scope"))}
-		if id != ClientID {
+		switch {
+		case id != ClientID:
 			refuse(w, "unauthorized_client", "only the known client has client credentials")
-		} else if !s.grants(f.scopes) {
+		case !s.grants(f.scopes):
 			refuse(w, "invalid_scope", "not granted")
-		} else {
+		default:
 			s.counts.ClientCredentials++
 			s.issue(w, f, false)
 		}
