@@ -67,7 +67,7 @@ func (c *Conn) Info() Info {
 	return Info{
 		Transport: c.transport,
 		Protocol:  d.version,
-		Streaming: c.streaming.Load() && c.profile.Load().announces() && c.alive.Err() == nil,
+		Streaming: c.streaming.Load() && c.profile.Load().announces && c.alive.Err() == nil,
 		Serial:    c.endpoint.Interactive && !d.modern && c.transport != events.HTTP,
 	}
 }

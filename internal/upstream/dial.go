@@ -30,12 +30,12 @@ func Dial(ctx context.Context, e events.Endpoint, o Options) (*Conn, error) {
 	if fits = fits && known != first; fits {
 		c, err = connect(limited, &e, o, known)
 	}
-	if !fits || err != nil && (wrongApproach(err) || err.Cause == events.CauseExited) {
+	if !fits || err != nil && wrongApproach(err) {
 		c, err = explore(limited, &e, o, first)
 	}
 	if err != nil {
-		if err.Cause == events.CauseTimeout {
-			o.Memory.remember(approach{}) // silence may be the answer to the wrong approach
+		if err.Cause == events.CauseTimeout || err.Cause == events.CauseExited {
+			o.Memory.remember(approach{}) // either may be the answer to the wrong approach
 		}
 		return nil, err.unsent(true)
 	}

@@ -123,7 +123,9 @@ func (c *Conn) networkError(err error, connected bool) *Error {
 	case errors.As(err, &forbidden):
 		e = errorf(events.CauseDestination, "%s", forbidden.Error())
 	case errors.As(err, &dns):
-		e = errorf(events.CauseDNS, "the server's host name did not resolve: %s", text)
+		// The full text has the resolver's address, which is not for an untrusted caller.
+		e = errorf(events.CauseDNS, "the host name %q did not resolve: %s", c.secrets.quote(dns.Name),
+			strings.TrimSpace(dns.Err[strings.LastIndex(dns.Err, ": ")+1:]))
 	case errors.As(err, &verify):
 		e = errorf(events.CauseTLS, "the server's certificate was not accepted (set its CA if it has a private one): %s", text)
 	case strings.Contains(err.Error(), "tls: "):
@@ -137,7 +139,10 @@ func (c *Conn) networkError(err error, connected bool) *Error {
 	return e
 }
 
-func (c *Conn) authorizerError(err error, status int) *Error {
+func (c *Conn) authorizerError(ctx context.Context, err error, status int) *Error {
+	if ctx.Err() != nil {
+		return interrupted(ctx, true)
+	}
 	e := &Error{Cause: events.CauseAuth, Message: c.secrets.quote(err.Error()), NotRun: true, status: status, wrapped: err}
 	var temporary interface{ Temporary() bool }
 	if errors.As(err, &temporary) && temporary.Temporary() {

@@ -98,7 +98,7 @@ func (c *Conn) attempt(ctx context.Context, x *exchange) ([]byte, *Error) {
 			c.cancel(x)
 		}
 	case c.life.Err() != nil:
-		err = c.failure().unsent(err.NotRun)
+		err = c.died(err.NotRun)
 	}
 	x.finish(ctx)
 	if err != nil {
@@ -150,7 +150,8 @@ func (c *Conn) await(ctx context.Context, x *exchange) (wire.Message, *Error) {
 	}
 }
 
-// died returns the error of a request that the connection's death cut short.
+// died returns the error of a request that the connection's death cut short. It
+// carries none of the server's words, which were about some other request.
 func (c *Conn) died(notRun bool) *Error {
 	err := c.failure()
 	return &Error{Cause: err.Cause, Message: err.Message, NotRun: notRun}

@@ -41,6 +41,8 @@ type dialect struct {
 type profile struct {
 	capabilities, serverInfo, instructions string
 	at                                     time.Time
+	// announces says whether changes are notified; it is tools that matter most.
+	announces bool
 }
 
 func (p *profile) declares(capability string) bool {
@@ -48,19 +50,14 @@ func (p *profile) declares(capability string) bool {
 	return v.Type != gjson.Null && v.Type != gjson.False
 }
 
-// announces reports whether changes are notified; it is tools that matter most.
-func (p *profile) announces() bool {
-	if p.declares("tools") {
-		return p.declares("tools.listChanged")
-	}
-	return p.declares("prompts.listChanged") || p.declares("resources.listChanged")
-}
-
 func (c *Conn) learn(result, serverInfo gjson.Result) {
-	c.profile.Store(&profile{
+	p := &profile{
 		capabilities: objectText(result.Get("capabilities")), serverInfo: objectText(serverInfo),
 		instructions: strings.Clone(result.Get("instructions").Str), at: time.Now(),
-	})
+	}
+	p.announces = p.declares("tools.listChanged") ||
+		!p.declares("tools") && (p.declares("prompts.listChanged") || p.declares("resources.listChanged"))
+	c.profile.Store(p)
 }
 
 // objectText returns a copy of v's JSON if it is an object, and otherwise "".
@@ -85,7 +82,11 @@ func (c *Conn) handshake(ctx context.Context, skipProbe bool) *Error {
 		return probeErr
 	}
 	err := c.initialize(ctx)
-	if err != nil && err.rejected() && (probeErr.Cause == events.CauseTimeout || probeErr.Cause == events.CauseTransport) {
+	switch {
+	case err == nil || !err.rejected():
+	case probeErr.code == mcp.CodeUnsupportedProtocolVersion && err.code == probeErr.code:
+		return probeErr
+	case probeErr.Cause == events.CauseTimeout || probeErr.Cause == events.CauseTransport:
 		// It was a modern server that was slow to start.
 		if c.discover(ctx, versions[0]) == nil {
 			return nil
@@ -126,8 +127,12 @@ func (c *Conn) discover(ctx context.Context, version string) *Error {
 			return nil
 		}
 		if shared == "" || retried {
-			return errorf(events.CauseProtocol, "the server does not speak protocol %s; it offers %s",
+			err = errorf(events.CauseProtocol, "the server does not speak protocol %s; it offers %s",
 				version, cmp.Or(c.secrets.quote(offered.Raw), "no other"))
+			if offered.IsArray() {
+				err.code = mcp.CodeUnsupportedProtocolVersion
+			}
+			return err
 		}
 		version = shared
 	}

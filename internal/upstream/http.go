@@ -132,7 +132,7 @@ func (w *web) do(ctx context.Context, r *webRequest) (*http.Response, *Error) {
 		if auth != nil {
 			var err error
 			if token, err = auth.Token(ctx); err != nil {
-				return nil, w.c.authorizerError(err, 0)
+				return nil, w.c.authorizerError(ctx, err, 0)
 			}
 			if token != "" {
 				w.c.secrets.addToken(token)
@@ -148,7 +148,7 @@ func (w *web) do(ctx context.Context, r *webRequest) (*http.Response, *Error) {
 		}
 		again, err := auth.Refused(ctx, token, resp.StatusCode, resp.Header)
 		if err != nil {
-			return nil, w.c.authorizerError(err, resp.StatusCode)
+			return nil, w.c.authorizerError(ctx, err, resp.StatusCode)
 		}
 		if !again {
 			return nil, failed

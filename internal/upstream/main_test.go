@@ -18,6 +18,7 @@ import (
 
 func TestMain(m *testing.M) {
 	mcptest.Main()
+	serveBenchmark()
 	goleak.VerifyTestMain(m)
 }
 

@@ -18,6 +18,9 @@ import (
 // process group still holds the pipe.
 const lastWords = time.Second
 
+// maxSalvages is how many places in a line of noise are tried as a message's start.
+const maxSalvages = 4
+
 // stdio is the link to a child process.
 type stdio struct {
 	c       *Conn
@@ -25,6 +28,8 @@ type stdio struct {
 	output  *output
 	// lines is unbuffered: a line that the writer has not taken was never sent.
 	lines chan line
+	// askedUpTo is the highest ID of the server's own requests. The reader owns it.
+	askedUpTo int64
 }
 
 type line struct {
@@ -93,16 +98,51 @@ func (l *stdio) withOutput(err *Error) *Error {
 }
 
 func (l *stdio) read(f wire.Frame) {
-	// A program that prints without a newline puts noise in front of a message.
-	if i := bytes.Index(f.Data, []byte(`{"`)); i > 0 && len(bytes.Trim(f.Data[:i], " \t[")) > 0 {
-		if rest := (wire.Frame{Data: f.Data[i:], Oversize: f.Oversize}); bytes.TrimSpace(f.Data)[0] != '{' && rest.Messages(l.c.receive) {
-			l.noise(f.Data[:i])
-			return
+	var malformed []wire.Message
+	found := f.Messages(func(m wire.Message) {
+		if m.Method != "" {
+			l.askedUpTo = max(l.askedUpTo, wire.Number(m.ID))
 		}
+		if m.Flaw == wire.Malformed {
+			malformed = append(malformed, m)
+		} else {
+			l.c.receive(m)
+		}
+	})
+	if found && malformed == nil || f.Oversize || l.salvage(f.Data) {
+		return
 	}
-	if !f.Messages(l.c.receive) && !f.Oversize {
+	// Malformed messages are worth reporting to their calls only on a line of their own.
+	if !found || !bytes.HasPrefix(f.Data, []byte(`{"`)) {
 		l.noise(f.Data)
+		return
 	}
+	for _, m := range malformed {
+		l.c.receive(m)
+	}
+}
+
+// salvage finds a message at the end of a line of noise, where a print without a
+// newline leaves it. But the line may be a log of what the server received, so
+// nothing counts that could be one of our own messages.
+func (l *stdio) salvage(text []byte) (found bool) {
+	for at, tries := 0, 0; !found && tries < maxSalvages; tries++ {
+		i := bytes.Index(text[at+1:], []byte(`{"`))
+		if i < 0 {
+			break
+		}
+		at += 1 + i
+		wire.Frame{Data: text[at:]}.Messages(func(m wire.Message) {
+			answer := m.Method == "" && wire.Number(m.ID) > l.askedUpTo
+			news := m.Method != "" && m.ID == nil && m.Method != "notifications/cancelled" && m.Method != "notifications/initialized"
+			if m.Flaw == wire.Sound && (answer || news) {
+				found = true
+				l.noise(text[:at])
+				l.c.receive(m)
+			}
+		})
+	}
+	return found
 }
 
 func (l *stdio) noise(text []byte) {
