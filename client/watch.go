@@ -117,7 +117,13 @@ func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change]
 		var newest, resumed bus.Message
 		if bus.Retry(ctx, func() (err error) {
 			if newest, err = c.bus.Newest(ctx, tail.Stream, tail.Filter); err == nil && after > 0 {
-				resumed, err = c.bus.Next(ctx, tail.Stream, tail.Filter, after)
+				// A direct get by sequence would be quicker, but permission for
+				// one cannot be confined to a tenant.
+				from := bus.Tail{Stream: tail.Stream, Filter: tail.Filter, After: after - 1, Stop: true}
+				err = c.bus.Tail(ctx, from, func(m bus.Message) bool {
+					resumed = m
+					return false
+				})
 			}
 			return err
 		}) != nil {
