@@ -40,7 +40,14 @@ func TestUnusableFilesSayWhyAndQuoteNoValue(t *testing.T) {
 		{"toml", "a = 1\nb = hunter2\n", "line 2, column 5"},
 		{"toml", "a = 1_hunter2\n", "line 1, column"},
 		{"toml", `a = "C:\Users"`, "single quotes"},
-		{"toml", "[mcp_servers.a]\n[mcp_servers.a]\n", "line 2, column"},
+		{"toml", "[mcp_servers.a]\n[mcp_servers.a]\n", "line 2, column 14: this key is defined twice, first on line 1"},
+		{"toml", "a = {b = 1, b = 2}", "defined twice"},
+		{"toml", "a.b = 1\na = 2", "defined twice"},
+		{"toml", "[[a]]\n[a]", "defined twice"},
+		{"toml", "a = []\n[[a]]", "defined twice"},
+		{"toml", "a = 1\n[a.b]", "not a table"},
+		{"toml", "a = 1\nb = [1,", "line 2, column"},
+		{"toml", "a = 1\nb =", "line 2, column"},
 		{"toml", "a\u00a0= 1", "no-break"},
 		{"yaml", "mcpServers:\n\ta: {}\n", "line 2 has a tab"},
 		{"yaml", "a: *hunter2\n", "in quotes"},
@@ -87,6 +94,17 @@ func TestSizeAndDepthLimitsAreExact(t *testing.T) {
 	load(t, "c.json", `{"mcpServers": {}, "x": "\"`+strings.Repeat("[", 300)+`"} // `+strings.Repeat("{", 300))
 }
 
+// Quadratic work on these would run into the test binary's timeout.
+func TestLongInputsAreReadThrough(t *testing.T) {
+	t.Parallel()
+	var keys strings.Builder
+	for i := range 200_000 {
+		fmt.Fprintf(&keys, "k%d = 1\n", i)
+	}
+	equal(t, "names", names(load(t, "c.toml", "[other]\n"+keys.String()+"[mcp_servers.a]")), []string{"a"})
+	contains(t, "reason", one(`{"command": "x `+strings.Repeat("${a ", 100_000)+`"}`).Spec.Invalid, "cannot fill in")
+}
+
 func TestServersAreFoundUnderEveryRoot(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ name, content, dialect string }{
@@ -96,6 +114,7 @@ func TestServersAreFoundUnderEveryRoot(t *testing.T) {
 		{"c.json", `{"mcp.servers": {"a": {"command": "x"}}}`, "vscode"},
 		{"c.json", `{"mcp": {"excluded": []}, "mcpServers": {"//": "remark", " a ": {"command": "x"}}}`, "gemini"},
 		{"c.toml", "[[servers]]\nname = 'a'\ncommand = 'x'\n[servers.env]\nA = 1", "codex"},
+		{"c.toml", "[mcp_servers.a.env]\n[mcp_servers.a]\ncommand = 'x'\n[[b]]\nc = 1\n[[b]]\nc = 2", "codex"},
 		{"c.toml", "mcp_servers = {a.command = 'x'}", "codex"},
 		{"c.yaml", "x: &x {command: x, args: [1]}\nmcpServers:\n  a: {<<: *x, args: []}\n---\n", "generic"},
 		{"c.yaml", "mcpServers:\n- name: a\n  transport: {type: stdio, command: x}\n", "continue"},

@@ -71,7 +71,7 @@ var (
 	windowsPath  = regexp.MustCompile(`^([A-Za-z]:[\\/]|\\\\)`)
 	windowsExe   = regexp.MustCompile(`(?i)\.(exe|cmd|bat)$`)
 	shellSyntax  = regexp.MustCompile("^(\\|\\|?|&&?|<|\\d?>.*|.*;|.*\\$\\(.*|.*`.*)$")
-	wordOrQuotes = regexp.MustCompile(`(?s)(?:\$\{[^}]*\}+|"(?:\\"|[^"])*"|'[^']*'|\\ |\S)+`)
+	wordOrQuotes = regexp.MustCompile(`(?s)(?:\$\{+[^{}]*\}+|"(?:\\"|[^"])*"|'[^']*'|\\ |\S)+`)
 	quotedPart   = regexp.MustCompile(`(?s)"(?:\\"|[^"])*"|'[^']*'|\\ |["']`)
 )
 

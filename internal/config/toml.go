@@ -2,21 +2,23 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
 var tomlSpans = []span{{`"""`, `"""`, true}, {`'''`, `'''`, false}, {`"`, `"`, true}, {`'`, `'`, false}, {"#", "\n", false}}
 
-// tomlReader builds the tree from the library's parser, since its decoder keeps
-// neither line numbers nor numbers as they were written.
+// tomlReader builds the tree from the library's parser. Its decoder keeps neither
+// line numbers nor numbers as written, and takes quadratic time over many keys.
 type tomlReader struct {
+	text   []byte
 	lines  lineIndex
 	tables map[tomlKey]*node
-	// deepAt is the offset of a key that lies too deep, or zero.
-	deepAt int
+	// defined has the nodes that were given a value or a header of their own.
+	defined map[*node]bool
+	err     error
 }
 
 type tomlKey struct {
@@ -28,35 +30,31 @@ func parseTOML(text []byte) (*node, error) {
 	if err := checkNesting(text, tomlSpans); err != nil {
 		return nil, err
 	}
-	r := tomlReader{lines: indexLines(text), tables: map[tomlKey]*node{}}
+	r := tomlReader{text: text, lines: indexLines(text), tables: map[tomlKey]*node{}, defined: map[*node]bool{}}
 	top := &node{kind: object, line: 1}
 	table, depth := top, 1
 	var p unstable.Parser
-	for p.Reset(text); r.deepAt == 0 && p.NextExpression(); {
+	for p.Reset(text); r.err == nil && p.NextExpression(); {
 		expr := p.Expression()
 		if expr.Kind == unstable.KeyValue {
 			r.assign(table, depth, expr)
 			continue
 		}
-		table, depth = r.walk(top, 1, expr)
+		table, depth = r.define(top, 1, expr)
 		if expr.Kind == unstable.ArrayTable {
 			item := &node{kind: object, line: table.line}
 			table.kind, table.items = list, append(table.items, item)
 			table = item
 		}
 	}
-	if r.deepAt != 0 {
-		return nil, errorAt(text, r.deepAt, tooDeep)
+	if p.Error() != nil {
+		return nil, tomlError(text, p.Error())
 	}
-	// The decoder finds what the parser found, and keys defined twice besides.
-	if err := toml.Unmarshal(text, new(map[string]any)); err != nil {
-		return nil, tomlError(err)
-	}
-	return top, nil
+	return top, r.err
 }
 
-func tomlError(err error) error {
-	problem := strings.TrimPrefix(err.Error(), "toml: ")
+func tomlError(text []byte, err error) error {
+	problem := err.Error()
 	// What follows a colon or a quote may be the text that could not be read.
 	if i := strings.IndexAny(problem, `:"`); i > 0 {
 		problem = strings.TrimSpace(problem[:i])
@@ -64,23 +62,27 @@ func tomlError(err error) error {
 	if strings.Contains(problem, "escape") {
 		problem += "; put a path with backslashes in single quotes"
 	}
-	if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, column := decodeErr.Position()
-		return &syntaxError{line, column, problem}
+	offset := len(text)
+	if parserErr, ok := errors.AsType[*unstable.ParserError](err); ok && cap(parserErr.Highlight) > 0 {
+		// The highlight is a slice of text, so their capacities give its place.
+		offset = max(cap(text)-cap(parserErr.Highlight), 0)
 	}
-	return errors.New(problem)
+	return errorAt(text, offset, problem)
 }
 
-// walk returns the node that expr's dotted key names, making what is missing.
-func (r *tomlReader) walk(n *node, depth int, expr *unstable.Node) (*node, int) {
+// define returns the node that expr's dotted key names, making what is missing.
+func (r *tomlReader) define(n *node, depth int, expr *unstable.Node) (*node, int) {
+	offset := 0
 	for keys := expr.Key(); keys.Next(); depth++ {
-		offset := int(keys.Node().Raw.Offset)
-		if depth > maxDepth {
-			r.deepAt = offset
-			return &node{}, depth
-		}
+		offset = int(keys.Node().Raw.Offset)
 		if len(n.items) > 0 {
 			n = n.items[len(n.items)-1]
+		}
+		if depth > maxDepth {
+			return r.fail(offset, tooDeep), depth
+		}
+		if !n.is(object) {
+			return r.fail(offset, "this key lies under one that is not a table"), depth
 		}
 		key := tomlKey{n, string(keys.Node().Data)}
 		if r.tables[key] == nil {
@@ -90,11 +92,24 @@ func (r *tomlReader) walk(n *node, depth int, expr *unstable.Node) (*node, int) 
 		}
 		n = r.tables[key]
 	}
+	// A header may follow those of its own subtables, and [[a]] may follow [[a]].
+	if r.defined[n] || expr.Kind != unstable.Table && len(n.members) > 0 || expr.Kind != unstable.ArrayTable && n.is(list) {
+		return r.fail(offset, fmt.Sprintf("this key is defined twice, first on line %d", n.line)), depth
+	}
+	r.defined[n] = expr.Kind != unstable.ArrayTable
 	return n, depth
 }
 
+// fail keeps the first error, and returns a node outside the tree to go on with.
+func (r *tomlReader) fail(offset int, problem string) *node {
+	if r.err == nil {
+		r.err = errorAt(r.text, offset, problem)
+	}
+	return &node{}
+}
+
 func (r *tomlReader) assign(table *node, depth int, keyValue *unstable.Node) {
-	n, depth := r.walk(table, depth, keyValue)
+	n, depth := r.define(table, depth, keyValue)
 	r.fill(n, depth, keyValue.Value())
 }
 

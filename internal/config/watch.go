@@ -49,8 +49,7 @@ func watch(ctx context.Context, paths func() []string, changed func(), recheck t
 			if relevant[filepath.Clean(event.Name)] {
 				timer.Reset(settle)
 			}
-		case <-watcher.Errors:
-			// Events were lost, and reading the files makes up for that.
+		case <-watcher.Errors: //nolint:errcheck // Events were lost, and reading the files makes up for that.
 			timer.Reset(settle)
 		case <-timer.C:
 			files := paths()
