@@ -1,0 +1,92 @@
+package access
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/seal"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const patience = 30 * time.Second
+
+// fleet is a provisioned store.
+type fleet struct {
+	testing.TB
+	nats *natstest.Server
+	bus  *bus.Bus
+	key  *seal.Key
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newKey() *seal.Key { return must(seal.Parse(seal.Generate())) }
+
+func newFleet(tb testing.TB) *fleet {
+	f := &fleet{TB: tb, nats: natstest.Start(tb), key: newKey()}
+	f.bus = must(bus.New(f.nats.Connect(), ""))
+	f.provision()
+	return f
+}
+
+func (f *fleet) provision() { must(f.bus.Provision(f.Context(), f.key.ID(), 1, nil)) }
+
+// open returns a directory on a connection of its own.
+func (f *fleet) open() *Directory {
+	d := must(Open(f.Context(), must(bus.New(f.nats.Connect(), "")), f.key, nil))
+	f.Cleanup(d.Close)
+	return d
+}
+
+func (f *fleet) create(t Token) (id, bearer string) {
+	f.Helper()
+	t, bearer, err := Create(f.Context(), f.bus, f.key, t)
+	if err != nil {
+		f.Fatal(err)
+	}
+	return t.ID, bearer
+}
+
+func (f *fleet) revoke(tenant, id string) { must(Revoke(f.Context(), f.bus, f.key, tenant, id)) }
+
+func alice() Token { return Token{Caller: "alice", Tenant: "acme", Role: Call} }
+
+func eventually(tb testing.TB, what string, holds func() bool) {
+	tb.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			tb.Fatalf("timed out waiting until %s", what)
+		}
+	}
+}
+
+func ended(c *Caller) func() bool {
+	return func() bool {
+		select {
+		case <-c.Done():
+			return true
+		default:
+			return false
+		}
+	}
+}
+
+// refused checks for the one refusal that every bad credential gets.
+func refused(tb testing.TB, what string, c *Caller, err error) {
+	tb.Helper()
+	if e, ok := errors.AsType[*events.Error](err); c != nil || !ok || e.Code != events.Denied || err.Error() != denied().Error() {
+		tb.Errorf("%s: got %+v, %v; want the standard refusal", what, c, err)
+	}
+}
