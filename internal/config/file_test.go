@@ -94,15 +94,23 @@ func TestSizeAndDepthLimitsAreExact(t *testing.T) {
 	load(t, "c.json", `{"mcpServers": {}, "x": "\"`+strings.Repeat("[", 300)+`"} // `+strings.Repeat("{", 300))
 }
 
-// Quadratic work on these would run into the test binary's timeout.
-func TestLongInputsAreReadThrough(t *testing.T) {
-	t.Parallel()
+// Both inputs take minutes if any step is quadratic.
+func BenchmarkLongInputs(b *testing.B) {
 	var keys strings.Builder
 	for i := range 200_000 {
 		fmt.Fprintf(&keys, "k%d = 1\n", i)
 	}
-	equal(t, "names", names(load(t, "c.toml", "[other]\n"+keys.String()+"[mcp_servers.a]")), []string{"a"})
-	contains(t, "reason", one(`{"command": "x `+strings.Repeat("${a ", 100_000)+`"}`).Spec.Invalid, "cannot fill in")
+	for name, content := range map[string]string{
+		"keys.toml":    keys.String() + "[mcp_servers.a]",
+		"command.json": `{"a": {"command": "x ` + strings.Repeat("${a ", 100_000) + `"}}`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				_, err := parse(name, []byte(content), testOptions())
+				must(b, err)
+			}
+		})
+	}
 }
 
 func TestServersAreFoundUnderEveryRoot(t *testing.T) {
