@@ -78,8 +78,14 @@ func TestACallerThatGivesUpLosesNoRotatedToken(t *testing.T) {
 		ctx, giveUp := context.WithCancel(t.Context())
 		gone := make(chan struct{})
 		slow := &http.Client{Transport: roundTripper(func(req *http.Request) (*http.Response, error) {
-			defer func() { giveUp(); <-gone }()
-			return direct.Transport.RoundTrip(req)
+			// The token has rotated, and the reply is still on its way.
+			resp, err := direct.Transport.RoundTrip(req)
+			giveUp()
+			<-gone
+			if err == nil && req.Context().Err() != nil {
+				return nil, errors.Join(req.Context().Err(), resp.Body.Close())
+			}
+			return resp, err
 		})}
 		s := oauth.NewSource(r.endpoint, slow, r.store)
 		if _, err := s.Token(ctx); !errors.Is(err, context.Canceled) {
