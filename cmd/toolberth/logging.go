@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/lmittmann/tint"
+
+	"github.com/toolberth/toolberth/internal/display"
+)
+
+// newLogger returns a logger on standard error: lines for a terminal, else JSON.
+func newLogger(levelName string, stderr *display.Printer) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(levelName)) != nil {
+		return nil, fmt.Errorf("--log-level %q is not debug, info, warn or error", levelName)
+	}
+	if !stderr.Terminal() {
+		return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})), nil
+	}
+	return slog.New(tint.NewHandler(os.Stderr, &tint.Options{
+		Level: level, TimeFormat: time.TimeOnly, NoColor: !stderr.Color(), ReplaceAttr: safeAttr,
+	})), nil
+}
+
+// safeAttr keeps a server's text from driving the terminal: tint passes escape
+// sequences on.
+func safeAttr(_ []string, attr slog.Attr) slog.Attr {
+	if kind := attr.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
+		text := attr.Value.String()
+		// tint also turns the text \x1b back into an escape, so a replacement
+		// character stands for it here.
+		if safe := display.Safe(escapeMarks.Replace(text)); safe != text {
+			attr.Value = slog.StringValue(safe)
+		}
+	}
+	return attr
+}
+
+var escapeMarks = strings.NewReplacer("\x1b", "␛", `\x1b`, "␛")

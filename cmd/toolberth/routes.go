@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+)
+
+// site is what the listener's routes are made from. Its fleet has the NATS
+// connection, namespace, key, logger, data folder and each tenant's client.
+type site struct {
+	*fleet
+	// url is the listener's own, with the port that it really got.
+	url    string
+	noAuth bool
+	// public is set for serve and gateway. A worker's listener is only for probes.
+	public bool
+	// ready reports why the process should get no traffic.
+	ready func() error
+	// closers run, last first, once the last request has ended.
+	closers []func()
+}
+
+// routes assembles the listener's handler. The context ends when the process
+// starts to drain: streams must end then, while calls may finish. Whatever must
+// be closed after that goes to closers.
+func (s *site) routes(ctx context.Context) (http.Handler, error) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "ok")
+	})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := s.ready(); err != nil {
+			http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	if !s.public {
+		return mux, nil
+	}
+	return mux, ctx.Err()
+}

@@ -1,0 +1,120 @@
+// Package advice puts a server's trouble in plain words, with the next step.
+package advice
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/display"
+)
+
+type entry struct{ what, next string }
+
+// In an entry, TARGET stands for the server's origin or command, and NAME for
+// the arguments that name the server on a command line.
+var byCause = map[events.Cause]entry{
+	events.CauseNotFound: {"The command TARGET could not be started on the worker.",
+		"Install it there, or give its full path as \"command\"; check \"cwd\" too. The worker's PATH may be shorter than your shell's."},
+	events.CauseExited: {"The server's process, TARGET, exited.",
+		"Read its last output, and run the command by hand. It gets only the variables in its entry's \"env\" and a few safe ones, such as PATH and HOME."},
+	events.CauseDNS: {"The host name of TARGET could not be resolved.",
+		"Check the URL's spelling, and the worker's DNS or VPN."},
+	events.CauseTLS: {"No trusted TLS connection could be made to TARGET.",
+		"Check the certificate's name and dates, and that the URL's scheme is right. For a private CA or a client certificate, set \"tls\" in the server's entry."},
+	events.CauseUnreachable: {"The worker cannot connect to TARGET.",
+		"Check that the server is running, and that its port can be reached from the worker."},
+	events.CauseDestination: {"TARGET leads to an address or another origin that is not allowed.",
+		"If it redirects, give the final URL. For an on-demand server on a private address, start the workers with --allow-network."},
+	events.CauseAuth: {"TARGET refused the credentials, or needs some.",
+		"If the server uses OAuth, run `toolberth login NAME`. Otherwise correct the token in its entry."},
+	events.CauseNotMCP: {"TARGET answers, but not as an MCP server.",
+		"Check the URL's path, which often ends in /mcp or /sse, or the command's arguments."},
+	events.CauseHTTP: {"TARGET answered with an HTTP error.",
+		"A 429 or a 5xx is the server's trouble, and is retried. For any other status, check the URL and headers."},
+	events.CauseTimeout: {"TARGET did not answer in time.",
+		"Check that it is not hung. If it is only slow, raise \"connectTimeout\", \"pageTimeout\" or \"listTimeout\" in its entry."},
+	events.CauseSessionLost: {"TARGET forgot the session, as a server does when it restarts.",
+		"A new session is being made. If this repeats behind a load balancer, turn on sticky sessions there."},
+	events.CauseTransport: {"The connection to TARGET broke.",
+		"A new one is being made. If this repeats, look at the server's log, and at any proxy on the way."},
+	events.CauseProtocol: {"TARGET sent something that MCP does not allow.",
+		"Upgrade the server, or pin a version that it speaks with \"protocolVersion\" in its entry."},
+	events.CauseListing: {"TARGET answered the request for its tools with an error.",
+		"Look at the server's log. Once it is mended, `toolberth reconnect NAME` skips the wait for the next try."},
+	events.CauseCursorLoop: {"The pages of TARGET's listing never end: it repeats a cursor.",
+		"This is a bug in the server: upgrade it, or report it to its authors."},
+	events.CausePageCap: {"TARGET's listing has more pages than are allowed.",
+		"If it really has that many, raise \"maxPages\" in its entry."},
+	events.CauseSizeCap: {"TARGET's listing is larger than is allowed.",
+		"If it really is that large, raise \"maxListingBytes\" in its entry."},
+	events.CauseNoOwner: {"No running worker owns this server.",
+		"Run `toolberth workers`. A stdio server needs a worker with --allow-stdio, and one with \"placement\" a worker with those labels."},
+	events.CauseStore: {"The server's catalog or registration could not be stored in NATS, or read back.",
+		"Check JetStream's health and free space, and that every process has the same fleet key."},
+}
+
+var (
+	disabled = entry{"The server is disabled, so it has no connection.",
+		"Enable it in its entry, and register it again."}
+	invalid = entry{"The server's entry cannot be used.",
+		"Correct the entry, or set the variable that it needs, and register it again. `toolberth check FILE` shows how a file is read."}
+	pending = entry{"The first connection to TARGET is being made.",
+		"Wait, or follow it with `toolberth watch`. A command that downloads its server can take a minute."}
+	unclassed = entry{"The connection to TARGET failed.",
+		"It is retried for as long as the server is registered. `toolberth reconnect NAME` tries now."}
+	held = entry{"The server has changed its definitions, and the change is withheld from agents.",
+		"Review it with `toolberth diff NAME`, and release it with `toolberth approve NAME`."}
+	stale = entry{"The catalog may be out of date.",
+		"It is being listed again. `toolberth refresh NAME` does that now."}
+)
+
+// For says what is wrong with a server and what to do next, or returns two empty
+// strings if nothing is. The target is its record's. Commands stand between
+// backquotes. The text quotes the server's name and target, so it must be
+// escaped like them; it does not repeat the status's Error.
+func For(status client.Status, target string) (what, next string) {
+	e, classed := byCause[status.Cause]
+	switch {
+	case status.State == events.Disabled:
+		e = disabled
+	case status.State == events.Invalid:
+		e = invalid
+	case classed:
+	case status.State == events.NeedsAuth:
+		e = byCause[events.CauseAuth]
+	case status.State == events.Pending && status.Error == "":
+		e = pending
+	case status.State != events.Ready:
+		e = unclassed
+	case status.Held:
+		e = held
+	case status.Stale:
+		e = stale
+	}
+	fill := strings.NewReplacer("TARGET", cmp.Or(target, "the server"), "NAME", Arguments(status))
+	return fill.Replace(e.what), fill.Replace(e.next)
+}
+
+// ForCalls is [For] for a server that lists well but fails its calls.
+func ForCalls(status client.Status, activity events.Activity) (what, next string) {
+	if !activity.Failing() {
+		return "", ""
+	}
+	return fmt.Sprintf("The server lists its tools, but its last %d calls failed.", activity.Streak),
+		"See the error with `toolberth call " + Arguments(status) + " TOOL`. Such a server often lacks a token, or a program that it drives."
+}
+
+// Arguments returns the words that name a server on a command line.
+func Arguments(status client.Status) string {
+	words := display.ShellQuote(status.Name)
+	if strings.HasPrefix(status.Name, "-") {
+		words = "-- " + words
+	}
+	if status.Tenant != "" && status.Tenant != events.DefaultTenant {
+		words = "--tenant " + display.ShellQuote(status.Tenant) + " " + words
+	}
+	return words
+}

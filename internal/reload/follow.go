@@ -1,0 +1,77 @@
+package reload
+
+import (
+	"context"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/config"
+)
+
+const (
+	// pollInterval is how often the store's identity is read, and how soon a
+	// failed registration is tried again.
+	pollInterval    = 500 * time.Millisecond
+	registerTimeout = 2 * time.Minute
+)
+
+// Follow registers the servers again whenever a file changes, a signal arrives, or
+// the store is no longer the one given, which is the one that has them now. It
+// returns when ctx ends.
+func (f *Files) Follow(ctx context.Context, c *client.Client, b *bus.Bus, store string, signals <-chan os.Signal) {
+	var watched atomic.Pointer[[]string]
+	watched.Store(new(f.paths()))
+	saved := make(chan struct{}, 1)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() {
+		err := config.Watch(ctx, func() []string { return *watched.Load() }, func() {
+			select {
+			case saved <- struct{}{}:
+			default:
+			}
+		})
+		if err != nil {
+			f.log.Error("changes to the config will be read only on SIGHUP", "error", err)
+		}
+	})
+
+	poll := time.NewTicker(pollInterval)
+	defer poll.Stop()
+	due, failing := false, false
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-saved:
+			due = f.reread() || due
+		case <-signals:
+			f.log.Info("reading the config again, as signalled")
+			clear(f.broken) // whoever asked should be told again
+			f.reread()
+			due = true
+		case <-poll.C:
+			if fleet, err := b.ReadFleet(ctx); err != nil {
+				continue // nothing can be registered until it is back
+			} else if fleet.Store != store {
+				f.log.Warn("the store is a new one; registering the config's servers again")
+				store, due = fleet.Store, true
+			}
+		}
+		watched.Store(new(f.paths()))
+		if !due {
+			continue
+		}
+		attempt, cancel := context.WithTimeout(ctx, registerTimeout)
+		err := f.Register(attempt, c)
+		cancel()
+		if err != nil && !failing && ctx.Err() == nil {
+			f.log.Error("the config could not be applied; trying again", "error", err)
+		}
+		due, failing = err != nil, err != nil
+	}
+}
