@@ -64,7 +64,10 @@ func (o *output) String() string {
 	if o == nil {
 		return ""
 	}
-	return o.noise.String() + o.stderr.String()
+	// A flood on one leaves room for the other.
+	noise, stderr := o.noise.String(), o.stderr.String()
+	noise = lastBytes(noise, max(tailBytes/4, tailBytes-len(stderr)))
+	return noise + lastBytes(stderr, tailBytes-len(noise))
 }
 
 // lastLines returns the end of the output, for an error message.
