@@ -1,0 +1,56 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/rawjson"
+)
+
+// forward sends one request to a server's owner. Every call, prompt, read and
+// completion passes through here, once for each round trip.
+func (g *Gateway) forward(ctx context.Context, v view, to target, req client.Request) (client.Result, error) {
+	return v.tenant.client.Do(ctx, to.server, req)
+}
+
+// identity says on whose behalf the request goes to a server.
+func (r *request) identity() client.Caller {
+	caller := client.Caller{Token: r.caller.Assertion()}
+	if r.session != nil {
+		caller.Session = r.session.id
+	}
+	return caller
+}
+
+// relay has a server answer a request, given with the server's own names.
+func (g *Gateway) relay(r *request, to target, params string) reply {
+	req := client.Request{Method: r.method, Params: bytesOf(params), Caller: r.identity(), LogLevel: r.logLevel}
+	if r.progressToken != "" || r.logLevel != "" {
+		// A client that has gone is noticed through the request's context.
+		req.OnNotify = func(method string, params []byte) { _ = r.out.send(notification(method, string(params))) }
+	}
+	if to.record.Interactive {
+		req.Capabilities = bytesOf(r.capabilities)
+	}
+	if r.modern && to.record.Interactive && r.method != methodComplete {
+		return g.relayParking(r, to, req)
+	}
+	if !r.modern && to.record.Interactive && r.session != nil {
+		req.OnAsk = func(ctx context.Context, method string, params []byte) ([]byte, error) {
+			answer, err := r.ask(ctx, method, string(params))
+			return []byte(answer), err
+		}
+	}
+
+	res, err := g.forward(r.ctx, r.view, to, req)
+	if err == nil && !r.modern && needsInput(res.JSON) {
+		res, err = g.gatherInput(r, to, req, res)
+	}
+	return r.outcome(to, res, err)
+}
+
+// needsInput reports whether a result is a modern server's request for input.
+func needsInput(result []byte) bool {
+	parsed := rawjson.View(result)
+	return mentions(parsed.Raw, "input_required") && parsed.Get("resultType").Str == "input_required"
+}

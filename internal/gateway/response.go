@@ -1,0 +1,150 @@
+package gateway
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// writeWait is how long a client may leave a stream unread, besides a second for
+// each writeRate bytes of the message.
+const (
+	writeWait = 30 * time.Second
+	writeRate = 64 << 10
+)
+
+var (
+	errFinished  = errors.New("the request has been answered")
+	errNoStreams = errors.New("the request does not accept text/event-stream")
+
+	jsonType = []string{"application/json"}
+)
+
+// response is the answer to one HTTP request. It is plain JSON, unless something
+// has to be sent ahead of the reply: then it becomes an event stream.
+type response struct {
+	w        http.ResponseWriter
+	accept   []string
+	interval time.Duration
+
+	mu        sync.Mutex
+	timer     *time.Timer
+	streaming bool
+	err       error // why nothing more can be sent
+}
+
+func writeJSON(w http.ResponseWriter, r reply, id string) {
+	f, h := r.to(id), w.Header()
+	h["Content-Type"] = jsonType
+	if size := f.size(); size > 1024 { // net/http counts a short body by itself
+		h["Content-Length"] = []string{strconv.Itoa(size)}
+	}
+	if r.status == http.StatusServiceUnavailable {
+		h.Set("Retry-After", "5")
+	}
+	if r.status != 0 {
+		w.WriteHeader(r.status)
+	}
+	for _, piece := range f {
+		if piece != "" {
+			w.Write(bytesOf(piece)) //nolint:gosec // it is JSON, and is served as that
+		}
+	}
+}
+
+// keepAlive has a comment sent at each interval, so that no proxy takes a long
+// call or a quiet stream for a dead one.
+func (r *response) keepAlive() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.timer = time.AfterFunc(r.interval, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.commentLocked() == nil {
+			r.timer.Reset(r.interval)
+		}
+	})
+}
+
+func (r *response) comment() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.commentLocked()
+}
+
+func (r *response) commentLocked() error {
+	return r.writeLocked(0, func() error {
+		_, err := io.WriteString(r.w, ": keep-alive\n\n")
+		return err
+	})
+}
+
+func (r *response) send(f frame) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.sendLocked(f)
+}
+
+func (r *response) sendLocked(f frame) error {
+	return r.writeLocked(f.size(), func() error { return f.writeLine(r.w, "event: message\ndata: ", "\n\n") })
+}
+
+func (r *response) writeLocked(size int, write func() error) error {
+	if r.err != nil {
+		return r.err
+	}
+	if !r.streaming {
+		if r.accept != nil && !slices.ContainsFunc(r.accept, func(types string) bool {
+			return strings.Contains(types, "text/event-stream") || strings.Contains(types, "*/*") || strings.Contains(types, "text/*")
+		}) {
+			return errNoStreams
+		}
+		r.streaming = true
+		h := r.w.Header()
+		h.Set("Content-Type", "text/event-stream")
+		h.Set("Cache-Control", "no-cache, no-transform")
+		h.Set("X-Accel-Buffering", "no")
+	}
+	control := http.NewResponseController(r.w)
+	_ = control.SetWriteDeadline(time.Now().Add(writeWait + time.Duration(size/writeRate)*time.Second))
+	if r.err = write(); r.err == nil {
+		r.err = control.Flush()
+	}
+	if r.err == nil {
+		_ = control.SetWriteDeadline(time.Time{})
+	}
+	return r.err
+}
+
+// finish sends the reply. Nothing is written after it.
+func (r *response) finish(reply reply, id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.streaming {
+		_ = r.sendLocked(reply.to(id))
+	} else {
+		writeJSON(r.w, reply, id)
+	}
+	r.closeLocked()
+}
+
+// abandon ends the response with no reply.
+func (r *response) abandon() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.streaming && errors.Is(r.commentLocked(), errNoStreams) {
+		r.w.WriteHeader(http.StatusNoContent)
+	}
+	r.closeLocked()
+}
+
+func (r *response) closeLocked() {
+	if r.err = errFinished; r.timer != nil {
+		r.timer.Stop()
+	}
+}
