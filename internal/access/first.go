@@ -52,7 +52,7 @@ func (d *Directory) KeepFirst(ctx context.Context, dir string) (string, error) {
 		return "", nil
 	}
 	if fresh {
-		made := audit.Record{Tenant: c.Tenant, Caller: LocalName, Act: audit.TokenCreate, Name: c.ID + " for " + c.Name, Outcome: audit.OK}
+		made := audit.Record{Tenant: c.Tenant, Caller: LocalName, Act: audit.TokenCreate, Name: Token{ID: c.ID, Caller: c.Name}.Label(), Outcome: audit.OK}
 		if err := audit.Log(ctx, d.bus, made); err != nil {
 			d.log.Warn("the first token is missing from the audit stream", "error", err)
 		}

@@ -75,7 +75,10 @@ func AgentPermissions(b *bus.Bus, tenant, inbox string) Permissions {
 func OpsPermissions(b *bus.Bus, inbox string) Permissions {
 	publish := []string{b.Subject("call.>"), b.Subject("pull.>"), b.Subject("api.>"), b.Subject("job.>"), b.Subject("audit.>")}
 	publish = append(publish, buckets(b)...)
-	publish = append(publish, api+"STREAM.INFO."+b.State.Stream(), api+"STREAM.PURGE."+b.State.Stream(), api+"DIRECT.GET."+b.StreamName("beats"))
+	publish = append(publish, api+"INFO", api+"STREAM.PURGE."+b.State.Stream(), api+"DIRECT.GET."+b.StreamName("beats"))
+	for _, stream := range streams(b) {
+		publish = append(publish, api+"STREAM.INFO."+stream)
+	}
 	for _, stream := range []string{b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(), b.StreamName("events"), b.StreamName("audit")} {
 		publish = append(publish,
 			api+"STREAM.MSG.GET."+stream, api+"DIRECT.GET."+stream+".>",
@@ -96,10 +99,7 @@ func WorkerPermissions(b *bus.Bus, inbox string) Permissions {
 	publish := []string{b.Subject(">"), "_INBOX.>", InboxRoot(b) + ".>"}
 	publish = append(publish, buckets(b)...)
 	publish = append(publish, api+"INFO")
-	for _, stream := range []string{
-		b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(),
-		b.StreamName("jobs"), b.StreamName("events"), b.StreamName("audit"), b.StreamName("beats"),
-	} {
+	for _, stream := range streams(b) {
 		publish = append(publish,
 			api+"STREAM.*."+stream, api+"STREAM.MSG.GET."+stream, api+"DIRECT.GET."+stream, api+"DIRECT.GET."+stream+".>",
 			api+"CONSUMER.*."+stream+".>", api+"CONSUMER.MSG.NEXT."+stream+".*")
@@ -111,6 +111,13 @@ func WorkerPermissions(b *bus.Bus, inbox string) Permissions {
 	return Permissions{
 		Publish:   Subjects{Allow: publish},
 		Subscribe: Subjects{Allow: []string{inbox + ".>", b.Subject(">"), "$SRV.>"}},
+	}
+}
+
+func streams(b *bus.Bus) []string {
+	return []string{
+		b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(),
+		b.StreamName("jobs"), b.StreamName("events"), b.StreamName("audit"), b.StreamName("beats"),
 	}
 }
 

@@ -45,9 +45,12 @@ func (t Token) State(now time.Time) string {
 	return Active
 }
 
+// Label names the token for people and in the audit stream.
+func (t Token) Label() string { return t.ID + " for " + t.Caller }
+
 // Check reports why no token can be made to this description.
 func (t Token) Check() error {
-	if err := CheckCaller(t.Caller); err != nil {
+	if err := checkCaller(t.Caller); err != nil {
 		return err
 	}
 	if err := events.CheckName(t.Tenant); err != nil {
@@ -62,8 +65,7 @@ func (t Token) Check() error {
 	return nil
 }
 
-// CheckCaller reports why a token's caller cannot have the name.
-func CheckCaller(name string) error {
+func checkCaller(name string) error {
 	if err := events.CheckName(name); err != nil {
 		return fmt.Errorf("caller: %w", err)
 	}
