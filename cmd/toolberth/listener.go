@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/toolberth/toolberth/internal/access"
 )
 
 const defaultListen = "127.0.0.1:8722"
@@ -22,12 +24,15 @@ const defaultListen = "127.0.0.1:8722"
 type listenFlags struct {
 	addr, cert, key string
 	noAuth          bool
+	names           access.Site
 }
 
 func (l *listenFlags) addFlags(cmd *cobra.Command, fallback string) {
 	flags := cmd.Flags()
 	flags.StringVar(&l.addr, "listen", fallback, "`address` of the HTTP listener; port 0 picks a free one")
 	flags.BoolVar(&l.noAuth, "no-auth", false, "ask for no token on the HTTP listener (loopback only)")
+	flags.StringSliceVar(&l.names.Hosts, "allow-host", nil, "`globs` of the host names to answer to, besides localhost and IP addresses")
+	flags.StringSliceVar(&l.names.Origins, "allow-origin", nil, "`globs` of the origins whose web pages may call the listener")
 	flags.StringVar(&l.cert, "tls-cert", "", "certificate `file`, to serve HTTPS")
 	flags.StringVar(&l.key, "tls-key", "", "key `file` of --tls-cert")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
@@ -42,6 +47,9 @@ func (l *listenFlags) check() error {
 	if ip, _ := netip.ParseAddr(host); l.noAuth && host != "localhost" && !ip.IsLoopback() {
 		return usagef("--no-auth is refused on %s, which is not a loopback address; listen on 127.0.0.1, or give clients a token from `toolberth token create`", l.addr)
 	}
+	if err := l.names.Check(); err != nil {
+		return usagef("%w", err)
+	}
 	return nil
 }
 
@@ -50,6 +58,7 @@ type listener struct {
 	net.Listener
 	url    string
 	noAuth bool
+	names  access.Site
 	server *http.Server
 	// failed gets the error that ends serving, and is closed after it.
 	failed chan error
@@ -73,21 +82,25 @@ func (l *listenFlags) open() (*listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the HTTP listener: %w; free that address, or choose another with --listen", err)
 	}
-	if bound, ok := ln.Addr().(*net.TCPAddr); l.noAuth && (!ok || !bound.IP.IsLoopback()) {
+	bound, ok := ln.Addr().(*net.TCPAddr)
+	if l.names.Loopback = ok && bound.IP.IsLoopback(); l.noAuth && !l.names.Loopback {
 		_ = ln.Close()
 		return nil, usagef("--no-auth is refused: %s is %s here, which is not a loopback address", l.addr, ln.Addr())
 	}
-	return &listener{Listener: ln, url: scheme + "://" + ln.Addr().String(), noAuth: l.noAuth, server: server}, nil
+	return &listener{Listener: ln, url: scheme + "://" + ln.Addr().String(), noAuth: l.noAuth, names: l.names, server: server}, nil
 }
 
 // serve starts answering. The context ends when the process starts to drain.
 func (l *listener) serve(ctx context.Context, s *site) error {
 	s.url, s.noAuth, l.site = l.url, l.noAuth, s
+	if err := s.openGuard(ctx); err != nil {
+		return err
+	}
 	routes, err := s.routes(ctx)
 	if err != nil {
 		return err
 	}
-	l.server.Handler = endingStreams(ctx, routes)
+	l.server.Handler = l.names.Guard(endingStreams(ctx, routes))
 	l.server.ErrorLog = slog.NewLogLogger(s.log.Handler(), slog.LevelWarn)
 	l.failed = make(chan error, 1)
 	go func() {

@@ -57,6 +57,11 @@ func (a *app) rootCommand() *cobra.Command {
 	)
 	group("Act")
 	group("Access",
+		a.tokenCommand(),
+		a.loginCommand(),
+		a.credentialCommand(),
+		a.auditCommand(),
+		a.permissionsCommand(),
 		a.envCommand(),
 	)
 	root.AddCommand(a.versionCommand())

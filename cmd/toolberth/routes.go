@@ -10,6 +10,7 @@ import (
 // connection, namespace, key, logger, data folder and each tenant's client.
 type site struct {
 	*fleet
+	guard
 	// url is the listener's own, with the port that it really got.
 	url    string
 	noAuth bool

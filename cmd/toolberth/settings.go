@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/embedded"
 	"github.com/toolberth/toolberth/internal/natsdial"
 	"github.com/toolberth/toolberth/internal/seal"
@@ -50,6 +51,7 @@ func (s *settings) addFlags(root *cobra.Command) {
 	add(&s.nats.Cert, "tlscert", "NATS_CERT", "", "NATS client certificate `file`")
 	add(&s.nats.Key, "tlskey", "NATS_KEY", "", "NATS client key `file`")
 	add(&s.nats.CA, "tlsca", "NATS_CA", "", "`file` of the CA that signed the NATS server's certificate")
+	add(&s.nats.InboxPrefix, "inbox-prefix", "TOOLBERTH_INBOX_PREFIX", "", "`subject` under which NATS replies arrive, for a user with restricted permissions")
 	flags.BoolVar(&s.nats.TLSFirst, "tlsfirst", false, "start TLS before the NATS server's greeting")
 	flags.SortFlags = false
 }
@@ -71,6 +73,9 @@ func (s *settings) resolve(cmd *cobra.Command) error {
 	}
 	if err := events.CheckName(s.tenant); err != nil {
 		return fmt.Errorf("--tenant: %w", err)
+	}
+	if err := access.CheckInbox(s.nats.InboxPrefix); err != nil && s.nats.InboxPrefix != "" {
+		return fmt.Errorf("--inbox-prefix: %w", err)
 	}
 	if s.namespace == "" || events.Token(s.namespace) != s.namespace {
 		return fmt.Errorf("--namespace %q may have only letters, digits, - and _", s.namespace)

@@ -33,6 +33,9 @@ type Options struct {
 	Creds, NKey, Cert, Key, CA string
 	TLSFirst                   bool
 
+	// InboxPrefix, if set, stands in for _INBOX.
+	InboxPrefix string
+
 	// Wait keeps trying while no server can be reached.
 	Wait   bool
 	Logger *slog.Logger
@@ -112,6 +115,9 @@ func (o Options) natsOptions() ([]nats.Option, error) {
 	}
 	if o.CA != "" {
 		options = append(options, nats.RootCAs(o.CA))
+	}
+	if o.InboxPrefix != "" {
+		options = append(options, nats.CustomInboxPrefix(o.InboxPrefix))
 	}
 	if o.TLSFirst {
 		options = append(options, nats.TLSHandshakeFirst())
