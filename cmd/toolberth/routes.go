@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+
+	"github.com/toolberth/toolberth/internal/dashboard"
 )
 
 // site is what the listener's routes are made from. Its fleet has the NATS
@@ -40,5 +42,9 @@ func (s *site) routes(ctx context.Context) (http.Handler, error) {
 	if !s.public {
 		return mux, nil
 	}
+	page := dashboard.New(dashboard.Options{Clients: s.client, Bus: s.bus, Directory: s.tokens, Open: s.open})
+	s.closers = append(s.closers, page.Close)
+	mux.Handle("/", page)
+	s.log.Info("serving the dashboard", "url", s.url+"/")
 	return mux, ctx.Err()
 }

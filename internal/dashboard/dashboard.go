@@ -1,0 +1,151 @@
+// Package dashboard serves the web page that shows a fleet and mends it.
+//
+// The page is plain ES modules and CSS, embedded from ui/. It keeps no session
+// here: every request bears the viewer's token, so any gateway can answer it.
+// The routes under /ui/ are private to the page of the same build.
+//
+// All viewers of a tenant share one hub, which follows the tenant's servers and
+// events and samples their calls. A viewer's stream is cut from the hub, down to
+// what the token covers and the page shows.
+package dashboard
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/bus"
+)
+
+// Options configure a [Dashboard]. All but Open are required.
+type Options struct {
+	// Clients returns a tenant's client, which needs the fleet key. It is called
+	// for every request, and the client stays its maker's to close.
+	Clients func(ctx context.Context, tenant string) (*client.Client, error)
+	// Bus is where past events are read.
+	Bus       *bus.Bus
+	Directory *access.Directory
+	// Open is who a viewer with no token is, as under --no-auth. Nil has all sign in.
+	Open *access.Caller
+}
+
+// Dashboard is the handler of the page, to be mounted at "/".
+type Dashboard struct {
+	options Options
+	routes  http.Handler
+	// step is the time between samples, and linger how long a hub outlives its
+	// last viewer, so that a reload or a glance elsewhere keeps the plots.
+	step, linger time.Duration
+
+	ctx  context.Context // ends with Close
+	stop context.CancelFunc
+	// mu guards hubs, and orders starting a goroutine against Close waiting for all.
+	mu      sync.Mutex
+	hubs    map[string]*hub
+	running sync.WaitGroup
+}
+
+// New returns a dashboard. It does no work while nobody looks at it.
+func New(o Options) *Dashboard {
+	d := &Dashboard{options: o, step: 2 * time.Second, linger: 2 * time.Minute, hubs: map[string]*hub{}}
+	d.ctx, d.stop = context.WithCancel(context.Background())
+
+	mux := http.NewServeMux()
+	serveFiles(mux)
+	route := func(method, name string, role access.Role, h http.HandlerFunc) {
+		mux.Handle(method+" /ui/api/"+name, fromPage(o.Directory.Require(o.Open, needs(role, h))))
+	}
+	route("GET", "me", access.Read, d.me)
+	route("GET", "live", access.Read, d.live)
+	route("GET", "catalog", access.Read, d.about(catalog))
+	route("GET", "definition", access.Read, d.about(definition))
+	route("GET", "history", access.Read, d.about(history))
+	route("GET", "diff", access.Read, d.about(revisionDiff))
+	route("GET", "held", access.Admin, d.about(held))
+	route("POST", "call", access.Call, limited(d.about(call)))
+	route("POST", "refresh", access.Admin, limited(d.about(job((*client.Client).Refresh))))
+	route("POST", "reconnect", access.Admin, limited(d.about(job((*client.Client).Reconnect))))
+	route("POST", "approve", access.Admin, limited(d.about(approve)))
+	d.routes = secured(mux)
+	return d
+}
+
+// ServeHTTP implements http.Handler.
+func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) { d.routes.ServeHTTP(w, r) }
+
+// Close ends the live streams, and waits for the dashboard's own goroutines. Until
+// then only the end of its request's context ends a stream on shutdown.
+func (d *Dashboard) Close() {
+	d.mu.Lock()
+	d.stop()
+	d.mu.Unlock()
+	d.running.Wait()
+}
+
+func (d *Dashboard) me(w http.ResponseWriter, r *http.Request) {
+	c := access.From(r.Context())
+	reply(w, http.StatusOK, struct {
+		Name    string      `json:"name"`
+		Tenant  string      `json:"tenant"`
+		Role    access.Role `json:"role"`
+		Samples int         `json:"samples"`
+		Step    int64       `json:"step"`
+	}{c.Name, c.Tenant, c.Role, samples, d.step.Milliseconds()})
+}
+
+// join returns the tenant's hub, which runs until a while after every viewer has left.
+func (d *Dashboard) join(tenant string, c *client.Client) (h *hub, leave func(), err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ctx.Err() != nil {
+		return nil, nil, events.Errorf(events.Unavailable, "the gateway is shutting down")
+	}
+	if h = d.hubs[tenant]; h == nil || h.client != c {
+		h = newHub(c)
+		d.hubs[tenant] = h
+		d.running.Go(func() { d.host(tenant, h) })
+	}
+	h.viewers++
+	return h, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		h.viewers--
+		h.left = time.Now()
+	}, nil
+}
+
+// host runs a hub until it is deserted, its client closes or the dashboard does.
+func (d *Dashboard) host(tenant string, h *hub) {
+	ctx, stop := context.WithCancel(d.ctx)
+	var parts sync.WaitGroup
+	parts.Go(func() { h.watch(ctx); stop() })
+	parts.Go(func() { h.sample(ctx, d.step) })
+	parts.Go(func() { h.feed.follow(ctx, d.options.Bus, h.client, events.Token(tenant)) })
+	for !d.retire(ctx, tenant, h) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d.step):
+		}
+	}
+	stop()
+	parts.Wait()
+	close(h.done)
+}
+
+// retire forgets the hub if it should end. Deciding under the lock means that
+// no viewer can join a hub that is about to.
+func (d *Dashboard) retire(ctx context.Context, tenant string, h *hub) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if ctx.Err() == nil && (h.viewers > 0 || time.Since(h.left) < d.linger) {
+		return false
+	}
+	if d.hubs[tenant] == h {
+		delete(d.hubs, tenant)
+	}
+	return true
+}

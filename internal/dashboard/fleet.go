@@ -1,0 +1,167 @@
+package dashboard
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// pageSize is how many servers a page lists.
+const pageSize = 50
+
+// summary counts all the servers that a viewer may see.
+type summary struct {
+	Servers  int            `json:"servers"`
+	Tools    int            `json:"tools"`
+	Problems int            `json:"problems"`
+	Health   map[health]int `json:"health"`
+}
+
+// addTo adds the parts of a page that come from the servers and the workers.
+func (h *hub) addTo(p parts, v viewer, q query) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	snapshot := h.client.Snapshot()
+	seen := make([]*entry, 0, snapshot.Len())
+	all := summary{Health: map[health]int{}}
+	for s := range snapshot.Servers() {
+		if !v.SeesServer(s.Name()) {
+			continue
+		}
+		e := h.entryLocked(s)
+		seen = append(seen, e)
+		state := v.health(e)
+		all.Servers++
+		all.Tools += v.tools(e)
+		all.Health[state]++
+		if state.problem() {
+			all.Problems++
+		}
+		if q.view == "server" && s.Name() == q.name {
+			p["server"] = v.detail(e, h.taken)
+		}
+	}
+	p["summary"] = all
+	switch q.view {
+	case "servers":
+		addList(p, v, q, seen, h.taken)
+	case "workers":
+		p["workers"] = loads(v, h.client.Workers(), seen, h.taken)
+	}
+	if h.partial {
+		p["warning"] = "a worker is not answering, so some call figures are missing"
+	}
+}
+
+// addList adds one page of the servers that match, the worst first, and the
+// traffic of all.
+func addList(p parts, v viewer, q query, seen []*entry, taken int) {
+	var total series
+	// The servers come in order of name, and keep it within each health.
+	byHealth := make([][]*entry, len(healths))
+	for _, e := range seen {
+		total.add(e.series)
+		if state := v.health(e); q.wants(v, e, state) {
+			byHealth[state.rank()] = append(byHealth[state.rank()], e)
+		}
+	}
+	found := slices.Concat(byHealth...)
+	page := max(1, min(q.page, (len(found)+pageSize-1)/pageSize))
+	names := []string{}
+	for _, e := range found[(page-1)*pageSize : min(page*pageSize, len(found))] {
+		r := v.row(e, taken)
+		r.Error, r.Matches = clip(r.Error, maxLine), q.matchingTools(v, e)
+		names, p["server:"+r.Name] = append(names, r.Name), r
+	}
+	p["traffic"] = total.traffic(taken)
+	p["list"] = struct {
+		Names []string `json:"names"`
+		Page  int      `json:"page"`
+		Size  int      `json:"size"`
+		Total int      `json:"total"`
+	}{names, page, pageSize, len(found)}
+}
+
+func (q query) wants(v viewer, e *entry, state health) bool {
+	status := e.server.Status()
+	switch {
+	case q.owner != "" && q.owner != status.Owner:
+		return false
+	case q.show != "" && q.show != string(state) && (q.show != "problems" || !state.problem()):
+		return false
+	case len(q.words) == 0:
+		return true
+	}
+	text := strings.ToLower(strings.Join([]string{
+		status.Name, e.record.Target, string(state), string(status.Cause), v.reason(status.Error),
+	}, "\n"))
+	return hasAll(text, q.words) || q.matchingTools(v, e) != nil
+}
+
+// matchingTools returns a few of the server's tools that the search finds. The
+// words may be spread over the server's name and the tool's.
+func (q query) matchingTools(v viewer, e *entry) (tools []string) {
+	server := e.server.Name()
+	words := slices.DeleteFunc(slices.Clone(q.words), func(word string) bool { return strings.Contains(strings.ToLower(server), word) })
+	if len(words) == 0 || !hasAll(e.toolNames, words) {
+		return nil
+	}
+	for tool := range e.server.Tools() {
+		if hasAll(strings.ToLower(tool.Name), words) && v.SeesTool(server, tool.Name) {
+			if tools = append(tools, tool.Name); len(tools) == 5 {
+				break
+			}
+		}
+	}
+	return tools
+}
+
+func hasAll(text string, words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+// load is a worker, with its share of one viewer's servers. The counts in its
+// heartbeat are not used, since they take in every tenant.
+type load struct {
+	ID         string            `json:"id"`
+	Host       string            `json:"host,omitempty"`
+	Version    string            `json:"version,omitempty"`
+	Started    string            `json:"started"`
+	Labels     map[string]string `json:"labels,omitempty"`
+	AllowStdio bool              `json:"allowStdio,omitempty"`
+	Draining   bool              `json:"draining,omitempty"`
+
+	Servers  int      `json:"servers"`
+	Problems int      `json:"problems"`
+	Running  int      `json:"running"`
+	Queued   int      `json:"queued"`
+	Traffic  *traffic `json:"traffic"`
+}
+
+func loads(v viewer, workers []events.Worker, seen []*entry, taken int) []load {
+	owned := map[string][]*entry{}
+	for _, e := range seen {
+		owned[e.record.Owner] = append(owned[e.record.Owner], e)
+	}
+	all := make([]load, len(workers))
+	for i, w := range workers {
+		l := load{ID: w.ID, Version: w.Version, Started: stamp(w.Started), AllowStdio: w.AllowStdio, Draining: w.Draining}
+		if v.admin() {
+			l.Host, l.Labels = w.Host, w.Labels
+		}
+		var total series
+		for _, e := range owned[w.ID] {
+			total.add(e.series)
+			l.Servers++
+			l.Running += e.activity.Running
+			l.Queued += e.activity.Queued
+			if v.health(e).problem() {
+				l.Problems++
+			}
+		}
+		l.Traffic = total.traffic(taken)
+		all[i] = l
+	}
+	return all
+}

@@ -1,0 +1,71 @@
+package dashboard
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
+)
+
+// policy allows only the page's own files. With no trusted type allowed, the
+// browser refuses every way of turning a string into markup or code.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// pageHeader is on each of the page's requests. A form or a link cannot add it,
+// and another site's script only by a preflight that its origin must pass.
+const pageHeader = "X-Toolberth-Dashboard"
+
+func secured(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Content-Security-Policy", policy)
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// fromPage refuses what another site has a browser send. That matters most under
+// --no-auth, where such a request would need no token. An origin that the
+// listener lets call /mcp is refused too: it was not given the admin's buttons.
+func fromPage(next http.Handler) http.Handler {
+	crossOrigin := http.NewCrossOriginProtection()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The check passes every GET, and here reading is as private as writing.
+		asWrite := *r
+		asWrite.Method = http.MethodPost
+		if r.Header.Get(pageHeader) == "" || crossOrigin.Check(&asWrite) != nil {
+			fail(w, events.Errorf(events.Denied, "only the dashboard's own page may make this request"))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func needs(role access.Role, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if c := access.From(r.Context()); !c.Has(role) {
+			fail(w, events.Errorf(events.Denied, "this needs a token with the role %s, and yours has %s", role, c.Role))
+			return
+		}
+		next(w, r)
+	}
+}
+
+// limited counts a request against the token's rate. Looking is not counted, or
+// an open page would use up the calls of an agent with the same token.
+func limited(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if wait, ok := access.From(r.Context()).Allow(); !ok {
+			seconds := int(wait.Seconds()) + 1
+			w.Header().Set("Retry-After", strconv.Itoa(seconds))
+			fail(w, events.Errorf(events.Busy, "your token is over its rate limit: try again in %d s", seconds))
+			return
+		}
+		next(w, r)
+	}
+}

@@ -1,0 +1,61 @@
+// The event timeline, newest first.
+
+import {h} from './dom.js';
+import {clock, count, plural, since} from './format.js';
+import {badge, empty, searchBox} from './parts.js';
+import {amend, href, serverHref} from './state.js';
+
+const types = new Map([
+  ['catalog-updated', ['Catalog updated', 'info']],
+  ['evicted', ['Evicted', 'bad']],
+  ['connected', ['Connected', 'good']],
+  ['removed', ['Removed', 'off']],
+]);
+
+export function eventsPage(at, live) {
+  const chip = (show, label) =>
+    h('a.chip', {href: href({...at, show}), 'aria-current': (at.show ?? '') === show ? 'true' : null}, label);
+  return [
+    h('header.title', h('h1', 'Events'), h('p.muted', 'Newest first. A run of like failures is one line.')),
+    h('section.card',
+      h('div.toolbar',
+        searchBox('Search events', at.q ?? '', q => amend({q})),
+        h('nav.chips', {'aria-label': 'Filter'}, chip('', 'All'), [...types].map(([type, [label]]) => chip(type, label)))),
+      timeline(live, {filtered: at.q || at.show})),
+  ];
+}
+
+/** Compact suits a side column, and unnamed one server's own page. */
+export function timeline(live, {compact, unnamed, filtered}) {
+  if (!live.events.length) return empty(filtered ? 'No recent event matches' : 'No events yet');
+  return h('ol.timeline', {class: compact ? 'compact' : unnamed ? 'unnamed' : null}, live.events.map(id => {
+    const e = live[`event:${id}`];
+    const [label, tone] = types.get(e.type) ?? [e.type, 'idle'];
+    const link = serverHref(e.server, e.revision && {tab: 'revisions', revision: e.revision});
+    return h('li', {key: id, 'data-event': e.type},
+      h('time.faint', {datetime: e.time, title: e.time}, compact ? since(e.time) : clock(e.time)),
+      h('span.pill', {class: tone}, h('span', label)),
+      !unnamed && h('a.subject', {href: link, title: e.server, 'data-stop': !compact}, e.server),
+      h('span.detail', compact && h('span', label, e.type === 'evicted' || e.revision ? ' · ' : ''), detail(e, compact)));
+  }));
+}
+
+function detail(e, compact) {
+  if (e.type === 'evicted') {
+    return [e.repeats > 1 && badge(`${count(e.repeats)} times`, 'bad'), h('span', {title: e.error}, compact ? e.cause : e.error || e.cause)];
+  }
+  if (e.revision) return [!compact && h('span', `Revision ${e.revision}`), toolChanges(e, compact ? 0 : 4)];
+  return !compact && e.worker && h('span.faint', `on ${e.worker}`);
+}
+
+/** What a catalog-updated event did to the tools: by name if there are at most limit of a kind, or else by number. */
+export function toolChanges(e, limit) {
+  const some = (names = [], sign, tone) => names.length > limit
+    ? h('span.delta', {class: tone, title: names.join(', ')}, sign, limit ? plural(names.length, 'tool') : count(names.length))
+    : names.map(name => h('span.delta', {class: tone}, sign, name));
+  return [
+    some(e.added, '+', 'good'), some(e.changed, '~', 'warn'), some(e.removed, '−', 'bad'),
+    e.more > 0 && h('span.faint', `and ${count(e.more)} more`),
+    e.breaking && badge('breaking', 'bad'),
+  ];
+}

@@ -1,0 +1,57 @@
+// Changes that await approval.
+
+import {get, post} from './api.js';
+import {h} from './dom.js';
+import {sentence, shortDigest} from './format.js';
+import {loaded} from './parts.js';
+import {diff} from './revisions.js';
+import {redraw, state} from './state.js';
+
+/** Returns a card for each held change. Report tells the viewer how an approval ended. */
+export function heldChanges(s, report) {
+  const reviews = state.page.reviews ??= new Map();
+  for (const caller of reviews.keys()) if (!s.held?.some(held => held.caller === caller)) reviews.delete(caller);
+  return (s.held ?? []).map(({caller, digest}) => {
+    if (!reviews.has(caller)) reviews.set(caller, review(s.name, caller));
+    return card(s.name, caller, digest, reviews, report);
+  });
+}
+
+// A review is fetched once and never swapped under the reader, who could
+// otherwise approve a change that arrived just before the click.
+function review(server, caller) {
+  const entry = {};
+  get('held', {server, caller}).then(data => entry.data = data, error => entry.error = error).then(redraw);
+  return entry;
+}
+
+function card(server, caller, latest, reviews, report) {
+  const {page} = state, entry = reviews.get(caller), {data} = entry;
+  const superseded = data && data.digest !== latest;
+  async function approve() {
+    if (entry.busy) return;
+    entry.busy = true;
+    report(null);
+    try {
+      await post('approve', {server, caller, digest: data.digest});
+      report(`Approved ${shortDigest(data.digest)}.`, 'good', page);
+    } catch (error) {
+      report(sentence(`the approval failed: ${error.message}`), 'bad', page);
+    }
+    entry.busy = false;
+  }
+  function again() {
+    reviews.delete(caller);
+    redraw();
+  }
+  return h('section.card.review', {key: caller},
+    h('header',
+      h('div', h('h2', 'A change awaits approval', caller && ` for ${caller}`),
+        h('p.muted', superseded ? 'The server has changed again since this was shown.'
+          : data?.hidden ? 'It also touches tools that your token does not cover, so another admin must approve it.'
+          : 'New and changed definitions are withheld from callers until then.')),
+      superseded || entry.error ? h('button', {key: 'again', id: 'review-again', onclick: again}, 'Show the latest change')
+      : data && !data.hidden && h('button.primary', {key: 'approve', id: 'approve', title: data.digest, onclick: approve, 'aria-disabled': entry.busy ? 'true' : null},
+        'Approve ', h('code', shortDigest(data.digest)))),
+    loaded(entry, diff));
+}

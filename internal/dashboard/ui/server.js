@@ -1,0 +1,96 @@
+// One server's page: what is wrong and what to do, its figures, and its tabs.
+
+import {post} from './api.js';
+import {h} from './dom.js';
+import {timeline} from './events.js';
+import {ago, count, nextTry, plural, sentence, since} from './format.js';
+import {heldChanges} from './held.js';
+import {block, empty, pill, toneOf, withCode} from './parts.js';
+import {trafficCards} from './plot.js';
+import {revisionsTab} from './revisions.js';
+import {href, redraw, serverHref, state} from './state.js';
+import {toolsTab} from './tools.js';
+
+export function serverPage(at, live) {
+  const s = live.server, admin = state.me.role === 'admin';
+  const back = h('a.back', {rel: 'up', href: '#/'}, 'Servers');
+  if (!s) return [back, h('section.card', empty(`There is no server “${at.name}”`, 'It was removed, or your token does not cover it.'))];
+
+  const tabs = new Map([
+    ['tools', ['Tools', () => toolsTab(at, s), s.hasCatalog && count(s.tools)]],
+    ['revisions', ['Revisions', () => revisionsTab(at, s)]],
+    ['events', ['Events', () => timeline(live, {unnamed: true})]],
+  ]);
+  if (admin && s.transport === 'stdio') tabs.set('stderr', ['Stderr', () => stderrTab(live.stderr)]);
+  const open = tabs.has(at.tab) ? at.tab : 'tools';
+  const {outcome} = state.page;
+  return [
+    h('header.title.server',
+      back, h('h1', s.name), pill(s.health),
+      admin && h('div.actions',
+        action(s, 'refresh', 'Refresh', 'List the server’s tools again'),
+        action(s, 'reconnect', 'Reconnect', 'Replace the connection now'))),
+    h('div.outcome', {role: 'status'}, outcome && h('p.notice', {class: outcome.tone}, h('span', outcome.text),
+      h('button.quiet', {onclick: () => report(null)}, 'Dismiss'))),
+    trouble(s),
+    h('div.helds', heldChanges(s, report)),
+    h('div.stats', facts(s), trafficCards(s.traffic)),
+    h('section.card',
+      h('nav.tabs', {'aria-label': 'Details'}, [...tabs].map(([tab, [label, , tally]]) =>
+        h('a', {href: serverHref(s.name, {tab}), 'aria-current': tab === open ? 'page' : null}, label, tally && h('span.tally', tally)))),
+      h('div', {key: open}, tabs.get(open)[1]())),
+  ];
+}
+
+function report(text, tone, page = state.page) {
+  page.outcome = text && {text, tone};
+  redraw();
+}
+
+function action(s, verb, label, title) {
+  const {page} = state;
+  const unable = page[verb] || s.health === 'disabled' || s.health === 'invalid';
+  async function onclick() {
+    if (unable) return;
+    page[verb] = true;
+    report(null);
+    try {
+      const {revision, tools} = await post(verb, {server: s.name});
+      report(`${label}ed: ${plural(tools, 'tool')}, ${revision === s.revision ? 'still ' : 'now '}at revision ${revision}.`, 'good', page);
+    } catch (error) {
+      report(sentence(`the ${verb} failed: ${error.message}`), 'bad', page);
+    }
+    page[verb] = false;
+  }
+  // Not "disabled", which would throw the keyboard's focus away.
+  return h('button', {id: verb, title, onclick, 'aria-disabled': unable ? 'true' : null}, page[verb] ? `${label}ing…` : label);
+}
+
+function trouble(s) {
+  if (!s.what) return null;
+  const catalog = s.expired ? 'Its tools have been stale for too long, and are no longer offered.'
+    : s.stale && 'Its last catalog is still offered, marked stale.';
+  return h('section.notice.trouble', {class: toneOf(s.health), id: 'trouble'},
+    h('header', h('h2', withCode(sentence(s.what))), h('span.retry', nextTry(s))),
+    s.next && h('p', withCode(sentence(s.next))),
+    (s.error || s.lastFailure) && block(s.error || s.lastFailure),
+    catalog && h('p.muted.small', catalog));
+}
+
+function facts(s) {
+  const fact = (label, value, title) => value && [h('dt', label), h('dd', {title}, value)];
+  const connection = [s.transport, s.protocol, s.sharing && `per ${s.sharing}`].filter(Boolean).join(' · ');
+  return h('section.card.stat', {'aria-label': 'Facts'}, h('dl.facts',
+    fact('Target', s.target, s.source && `Registered by ${s.source}`),
+    fact('Connection', connection, s.streaming ? 'The server announces its changes' : 'The server is polled for changes'),
+    fact('Owner', s.owner && h('a', {href: href({view: 'servers', owner: s.owner})}, s.owner)),
+    fact('State', s.since && `${s.state} for ${since(s.since)}`),
+    fact('Catalog', s.hasCatalog ? [`revision ${s.revision}`, s.listed && [', listed ', ago(s.listed)]] : 'never listed'),
+    fact('Calls', `${count(s.calls)} done, ${count(s.running)} running` + (s.queued ? `, ${count(s.queued)} queued` : ''))));
+}
+
+function stderrTab(text) {
+  if (!text) return empty('Nothing on stderr', 'What the process writes there appears here, with known secrets struck.');
+  // The reversed column keeps the view at the end as lines arrive.
+  return h('div.stderr', {tabindex: 0, id: 'stderr'}, h('pre', text.replace(/\x1b\[[\d;]*[A-Za-z]/g, '')));
+}

@@ -1,0 +1,62 @@
+// A server's catalog: its definitions on the left, and the chosen one on the right.
+
+import {load} from './api.js';
+import {h} from './dom.js';
+import {count} from './format.js';
+import {badge, block, empty, jsonBlock, loaded, searchBox} from './parts.js';
+import {redraw, serverHref, state} from './state.js';
+import {tryForm} from './try.js';
+
+const listed = 200;
+
+const hints = {readOnlyHint: ['read-only', 'good'], destructiveHint: ['destructive', 'bad'], idempotentHint: ['idempotent'], openWorldHint: ['open world']};
+
+export function toolsTab(at, s) {
+  if (!s.hasCatalog) return empty('No catalog yet', 'No listing of this server has succeeded.');
+  return loaded(load('catalog', {server: s.name}, s.version), catalog => {
+    const words = (state.page.filter ?? '').toLowerCase();
+    const found = catalog.definitions.filter(d => `${d.name} ${d.summary}`.toLowerCase().includes(words));
+    const chosen = catalog.definitions.find(d => d.name === at.tool && d.kind === (at.kind ?? 'tool')) ?? catalog.definitions[0];
+    const filter = text => {
+      state.page.filter = text;
+      redraw();
+    };
+    return [
+      leftOut(catalog),
+      chosen ? h('div.panes',
+        h('div.list',
+          searchBox('Filter', state.page.filter ?? '', filter),
+          h('nav', {'aria-label': 'Definitions'}, found.slice(0, listed).map(d =>
+            h('a', {
+              key: `${d.kind} ${d.name}`, href: serverHref(s.name, {tool: d.name, kind: d.kind !== 'tool' && d.kind}),
+              'data-stop': true, 'aria-current': d === chosen ? 'true' : null,
+            }, h('span.line', h('code', d.name), d.kind !== 'tool' && badge(d.kind)), h('span.summary', d.summary)))),
+          found.length > listed && h('p.faint', `${count(found.length - listed)} more: filter to find them`),
+          !found.length && h('p.faint', 'Nothing matches')),
+        h('div.pane', {key: `${chosen.kind} ${chosen.name}`},
+          loaded(load('definition', {server: s.name, kind: chosen.kind, name: chosen.name}, s.version), d => definition(s, chosen, d))))
+      : empty('No tools', 'The server was listed, and offers none that you can see.'),
+      catalog.instructions && h('details.instructions', h('summary', 'The server’s instructions'), block(catalog.instructions)),
+    ];
+  });
+}
+
+function leftOut({skipped = [], filtered = []}) {
+  return skipped.length + filtered.length > 0 && h('details.left-out',
+    h('summary', `${count(skipped.length + filtered.length)} left out of the catalog`),
+    h('ul',
+      skipped.map(d => h('li', h('code', d.name || (d.listing ? `every ${d.kind}` : `a ${d.kind}`)), ` ${d.reason}`)),
+      filtered.map(name => h('li', h('code', name), ' is hidden by includeTools or excludeTools'))));
+}
+
+function definition(s, {kind, name}, d) {
+  const callable = kind === 'tool' && state.me.role !== 'read';
+  return [
+    h('header', h('h2', {id: 'tool-name'}, h('code', name)), (d.hints ?? []).map(hint => badge(...hints[hint]))),
+    d.description && h('p.description', {id: 'tool-description'}, d.description),
+    h('div.columns',
+      callable ? tryForm(s, name, d.parameters ?? []) : d.parameters && h('section', h('h3', 'Parameters'),
+        d.parameters.map(p => h('div.field', h('span', h('code', p.name), h('span.faint', p.type, p.required && ', required')), h('small', p.description)))),
+      h('section', {id: 'definition'}, h('h3', kind === 'tool' ? 'Definition and schemas' : 'Definition'), jsonBlock(d.json))),
+  ];
+}
