@@ -86,7 +86,16 @@ func (b *Bus) writeCatalog(ctx context.Context, r *events.Record, slot string, c
 
 // ReadCatalog reads a published catalog from any replica, and checks it.
 func (b *Bus) ReadCatalog(ctx context.Context, body events.Body) (*events.Catalog, error) {
-	data, err := readBody(ctx, body, b.Bodies.Get)
+	return readCatalog(ctx, body, b.Bodies.Get)
+}
+
+// ReadLatestCatalog is ReadCatalog from the stream's leader.
+func (b *Bus) ReadLatestCatalog(ctx context.Context, body events.Body) (*events.Catalog, error) {
+	return readCatalog(ctx, body, b.Bodies.Latest)
+}
+
+func readCatalog(ctx context.Context, body events.Body, get func(context.Context, string) (Entry, error)) (*events.Catalog, error) {
+	data, err := readBody(ctx, body, get)
 	if err != nil {
 		return nil, err
 	}

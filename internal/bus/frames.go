@@ -96,6 +96,11 @@ func (p Pin) Holds(r *events.Record) bool {
 	return p.Identity == now.Identity && p.Digest == now.Digest && p.Refreshed == now.Refreshed
 }
 
+// AheadOf reports whether the pin is of a later state of the same registration.
+func (p Pin) AheadOf(r *events.Record) bool {
+	return p.UID == r.UID && p.Identity == r.Identity && (p.Revision > r.Revision || p.Refreshed > r.Refreshed)
+}
+
 // ErrStale returns the refusal of a call whose pin no longer holds.
 func ErrStale(server string) *events.Error {
 	return events.Errorf(events.StaleSnapshot, "the catalog of %q has changed or been refreshed since this snapshot; take a new one", server)

@@ -103,6 +103,21 @@ func (b *Bus) provision(ctx context.Context, keyID string, replicas int) (Fleet,
 	return fleet, backoff.Permanent(fleet.Admit(keyID))
 }
 
+func (b *Bus) renewStore(ctx context.Context) error {
+	_, err := b.State.Update(ctx, fleetKey, nil, func(value []byte) ([]byte, error) {
+		var fleet Fleet
+		if json.Unmarshal(value, &fleet) != nil {
+			return nil, Unchanged
+		}
+		fleet.Store = rand.Text()
+		return json.Marshal(fleet)
+	})
+	if errors.Is(err, ErrNoStore) {
+		return nil
+	}
+	return err
+}
+
 func (b *Bus) checkServer(ctx context.Context) error {
 	var major, minor int
 	version := b.Conn.ConnectedServerVersion()
@@ -123,6 +138,12 @@ func (b *Bus) ensureStream(ctx context.Context, config jetstream.StreamConfig) e
 	defer cancel()
 	stream, err := b.JetStream.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if config.Name == b.Records.Stream() {
+			// Losing the records alone is a wipe too, and must change the store's ID.
+			if err := b.renewStore(ctx); err != nil {
+				return err
+			}
+		}
 		_, err = b.JetStream.CreateStream(ctx, config)
 	} else if err == nil && stream.CachedInfo().Config.Replicas < config.Replicas {
 		widened := stream.CachedInfo().Config

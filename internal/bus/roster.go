@@ -106,6 +106,14 @@ func (r *Roster) Beating(id string) bool {
 	return p != nil && p.beat != nil && !p.dead
 }
 
+// Left reports whether the worker is known to have stopped, and not just silent.
+func (r *Roster) Left(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := r.peers[id]
+	return p != nil && p.beat != nil && p.beat.Gone
+}
+
 // Dead reports whether the worker's servers may be taken. One never heard of
 // gets the full count of ticks from now, since it may be just reconnecting.
 func (r *Roster) Dead(id string) bool {

@@ -28,6 +28,9 @@ type Transfer struct {
 // NATS buffers for one client.
 func (b *Bus) Inline(n int) bool { return n <= min(b.chunkSize()/2, 128<<10) }
 
+// Fits reports whether n bytes fit in one message at all.
+func (b *Bus) Fits(n int) bool { return n <= b.chunkSize() }
+
 // Offer is a body waiting to be pulled.
 type Offer struct {
 	Transfer

@@ -73,6 +73,9 @@ func CallerCredential(b *bus.Bus, key *seal.Key, r *events.Record, caller string
 	return newSecret(b, key, r, "credential", caller)
 }
 
+// Key returns the value's key in the state bucket.
+func (s Secret) Key() string { return s.name }
+
 // Read returns the value, nil if there is none for this binding, and the
 // sequence to swap against.
 func (s Secret) Read(ctx context.Context) ([]byte, uint64, error) {

@@ -1,0 +1,97 @@
+package workers
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// slowDial is when a dial is taken to hang, and gives its place to the next.
+const slowDial = time.Second
+
+// dialLimiter bounds the dials under way, per worker and per host. Hung servers
+// cannot use the places up: a dial holds one for a second at most, and a server
+// whose last dial hung queues in a lane of its own.
+type dialLimiter struct {
+	quick, slow *semaphore.Weighted
+	perHost     int64
+
+	mu    sync.Mutex
+	hosts map[hostLane]*hostPlaces
+}
+
+type hostLane struct {
+	host string
+	slow bool
+}
+
+type hostPlaces struct {
+	*semaphore.Weighted
+	users int
+}
+
+func newDialLimiter(total, perHost int) *dialLimiter {
+	return &dialLimiter{
+		quick: semaphore.NewWeighted(int64(total)), slow: semaphore.NewWeighted(int64(total)),
+		perHost: int64(perHost), hosts: map[hostLane]*hostPlaces{},
+	}
+}
+
+// hostOf returns the host that a dial burdens; "" is the worker's own.
+func hostOf(r *events.Record) string {
+	if r.Transport == events.Stdio {
+		return ""
+	}
+	return r.Target
+}
+
+// acquire waits for a place. Its release reports whether the dial was slow.
+func (d *dialLimiter) acquire(ctx context.Context, host string, wasSlow bool) (release func() bool, err error) {
+	lane, key := d.quick, hostLane{host, wasSlow}
+	if wasSlow {
+		lane = d.slow
+	}
+	d.mu.Lock()
+	places := d.hosts[key]
+	if places == nil {
+		places = &hostPlaces{Weighted: semaphore.NewWeighted(d.perHost)}
+		d.hosts[key] = places
+	}
+	places.users++
+	d.mu.Unlock()
+	leave := func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if places.users--; places.users == 0 {
+			delete(d.hosts, key)
+		}
+	}
+
+	// The host's place comes first, so that one host's queue holds none of the worker's.
+	if err := places.Acquire(ctx, 1); err != nil {
+		leave()
+		return nil, err
+	}
+	if err := lane.Acquire(ctx, 1); err != nil {
+		places.Release(1)
+		leave()
+		return nil, err
+	}
+	free := func() {
+		lane.Release(1)
+		places.Release(1)
+		leave()
+	}
+	timer := time.AfterFunc(slowDial, free)
+	return func() bool {
+		quick := timer.Stop()
+		if quick {
+			free()
+		}
+		return !quick
+	}, nil
+}

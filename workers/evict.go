@@ -1,0 +1,96 @@
+package workers
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/upstream"
+)
+
+// alivePatience is how long a connection whose listing failed has to show that it
+// still answers.
+const alivePatience = 2 * time.Second
+
+// connectionDied takes a dead connection out of the pool, and evicts it unless a
+// failed listing already has.
+func (t *tenure) connectionDied(ctx context.Context) error {
+	cause := t.conn.Err()
+	t.conn.evict()
+	if t.conn = nil; !t.plan.ready {
+		return nil
+	}
+	return t.evict(ctx, cause, asked{})
+}
+
+// evict records a failure and publishes its event, which brings the reconnect
+// job. The last catalog stays, marked stale. A connection that still answers
+// stays too, and carries calls until a replacement has listed.
+func (t *tenure) evict(ctx context.Context, cause error, asked asked) error {
+	t.unstage()
+	failure, ok := errors.AsType[*upstream.Error](cause)
+	if !ok {
+		failure = &upstream.Error{Cause: events.CauseTransport, Message: cause.Error()}
+	}
+	now, state := time.Now(), events.Reconnecting
+	if failure.Cause == events.CauseAuth {
+		state = events.NeedsAuth
+	}
+	t.plan.failed(now, t.limits(), failure.Cause, failure.RetryAfter)
+	retry := events.Retry{Attempt: t.plan.attempt, NextTry: t.plan.nextTry.UTC()}
+	before, _ := t.current()
+	reason := failure.Message
+	if state == events.NeedsAuth && !onDemand(before) {
+		reason += "; " + loginAdvice(before)
+	}
+	if before.Retry == nil {
+		t.log().Warn("server is down", "cause", failure.Cause, "error", reason)
+	}
+	if err := t.commit(ctx, func(r *events.Record) {
+		r.SetState(state, failure.Cause, reason, now)
+		r.MarkStale(now)
+		r.Retry = new(retry)
+		asked.finish(r, unavailable(r))
+		r.Emit(now, events.Event{Type: events.Evicted, Cause: failure.Cause, Error: reason, Attempt: retry.Attempt, NextTry: retry.NextTry})
+	}); err != nil {
+		return err
+	}
+	if err := t.sendEvents(ctx); err != nil || t.conn == nil {
+		return err
+	}
+	probe, cancel := context.WithTimeout(ctx, alivePatience)
+	defer cancel()
+	if !t.conn.Alive(probe) && ctx.Err() == nil {
+		t.conn.evict()
+		t.conn = nil
+	}
+	return nil
+}
+
+func loginAdvice(r *events.Record) string {
+	command := "toolberth login " + strconv.Quote(r.Name)
+	if events.Token(r.Name) == r.Name {
+		command = "toolberth login " + r.Name
+	}
+	if r.Tenant != events.DefaultTenant {
+		command += " --tenant " + strconv.Quote(r.Tenant)
+	}
+	if r.Private != nil {
+		command += " --caller " + strconv.Quote(r.Private.Caller)
+	}
+	return "run `" + command + "`, or correct its credentials"
+}
+
+// unavailable returns the error for a request that needs a server that is down.
+func unavailable(r *events.Record) *events.Error {
+	failure := events.Errorf(events.Unavailable, "server %q is %s", r.Name, r.State)
+	if r.Error != "" {
+		failure.Message += ": " + r.Error
+	}
+	if failure.RetryAfter = events.Duration(time.Second); r.Retry != nil {
+		failure.RetryAfter = max(failure.RetryAfter, events.Duration(time.Until(r.Retry.NextTry).Round(time.Second)))
+	}
+	return failure
+}

@@ -1,0 +1,138 @@
+package workers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/registry"
+)
+
+// withhold returns listed without the definitions that are new or changed since
+// approved, and the names of those. Changed instructions stay as approved.
+func withhold(approved, listed *events.Catalog) (*events.Catalog, map[heldName]bool) {
+	published, held := *listed, map[heldName]bool{}
+	for _, kind := range []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template} {
+		known := map[string]events.Raw{}
+		for _, d := range *approved.Of(kind) {
+			known[d.Name] = d.JSON
+		}
+		*published.Of(kind) = slices.DeleteFunc(slices.Clone(*listed.Of(kind)), func(d events.Definition) bool {
+			was, ok := known[d.Name]
+			if !ok || !rawjson.Equal(string(was), string(d.JSON)) {
+				held[heldName{kind, d.Name}] = true
+			}
+			return held[heldName{kind, d.Name}]
+		})
+	}
+	if listed.Instructions != "" && listed.Instructions != approved.Instructions {
+		published.Instructions, held[heldName{}] = approved.Instructions, true
+	}
+	return &published, held
+}
+
+// screen returns the part of a listing that may be published. Under drift: hold
+// the rest goes into a sealed candidate, which awaits approval.
+func (t *tenure) screen(ctx context.Context, listed *events.Catalog) (*events.Catalog, map[heldName]bool, error) {
+	r, terms := t.current()
+	if t.candidate = nil; terms.spec == nil || !terms.spec.Hold {
+		return listed, nil, nil
+	}
+	home, err := t.home(ctx, r)
+	if err != nil || home == nil {
+		return nil, nil, cmp.Or(err, errRemoved)
+	}
+	caller := ownCredential(r, home)
+	approved, err := t.approved(ctx, home, caller, listed)
+	if err != nil {
+		return nil, nil, err
+	}
+	published, held := withhold(approved, listed)
+	if len(held) > 0 {
+		t.candidate = listed
+	}
+	// An instance on the server's credential has no say in the server's candidate.
+	if r.Private == nil || caller != "" {
+		err = t.setHeld(ctx, home, caller, t.candidate)
+	}
+	return published, held, err
+}
+
+// approved returns the catalog that a listing is held against. The first one is
+// taken on trust: the published catalog if there is one, or else this listing.
+func (t *tenure) approved(ctx context.Context, home *events.Record, caller string, listed *events.Catalog) (*events.Catalog, error) {
+	b, binding := t.w.bus, registry.ApprovedBinding(home, caller)
+	if _, ok := home.Approved[caller]; !ok {
+		first := listed
+		if caller == "" {
+			published, err := t.readPublished(ctx, home)
+			if err != nil {
+				return nil, err
+			}
+			first = cmp.Or(published, listed)
+		}
+		manifest, err := b.WriteSealedCatalog(ctx, home, first, t.w.key, binding...)
+		if err != nil {
+			return nil, err
+		}
+		if home, err = t.updateHome(ctx, home, func(r *events.Record) {
+			if _, ok := r.Approved[caller]; !ok {
+				r.Approved = registry.With(r.Approved, caller, *manifest)
+			}
+		}); err != nil {
+			return nil, err
+		}
+	}
+	var approved *events.Catalog
+	err := bus.Retry(ctx, func() (err error) {
+		if approved, err = b.ReadSealedCatalog(ctx, home.Approved[caller].Body, t.w.key, binding...); errors.Is(err, bus.ErrNoBody) {
+			approved, err = &events.Catalog{}, nil // a forged or lost approval approves nothing
+		}
+		return err
+	})
+	return approved, err
+}
+
+// setHeld records the candidate that awaits approval, or with nil that none does.
+func (t *tenure) setHeld(ctx context.Context, home *events.Record, caller string, candidate *events.Catalog) (err error) {
+	old, had := home.Held[caller]
+	if candidate == nil && !had || candidate != nil && candidate.Digest() == old.Digest {
+		return nil
+	}
+	var manifest *events.Manifest
+	if candidate != nil {
+		if manifest, err = t.w.bus.WriteSealedCatalog(ctx, home, candidate, t.w.key, registry.HeldBinding(home, caller)...); err != nil {
+			return err
+		}
+		t.log().Warn("a change is held for approval", "digest", manifest.Digest)
+	}
+	if _, err = t.updateHome(ctx, home, func(r *events.Record) {
+		if delete(r.Held, caller); manifest != nil && r.Hold {
+			r.Held = registry.With(r.Held, caller, *manifest)
+		}
+	}); err == nil && had {
+		_ = t.w.bus.Bodies.Purge(ctx, old.Body.Key+".*") // or the sweep does
+	}
+	return err
+}
+
+// updateHome changes the record that keeps the approvals, and returns it.
+func (t *tenure) updateHome(ctx context.Context, home *events.Record, change func(*events.Record)) (*events.Record, error) {
+	if home.Key() == t.key {
+		err := t.commit(ctx, change)
+		r, _ := t.current()
+		return r, err
+	}
+	stored, err := t.w.bus.UpdateRecord(ctx, home.Key(), nil, func(r *events.Record) (*events.Record, error) {
+		if r == nil || r.Removed || r.UID != home.UID {
+			return nil, errRemoved
+		}
+		change(r)
+		return r, nil
+	})
+	return stored.Record, err
+}

@@ -1,0 +1,79 @@
+package workers
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+)
+
+// Options configure a [Worker]. Only Key is required.
+type Options struct {
+	// Key is the fleet key.
+	Key       string
+	Namespace string
+	// Replicas is how many copies of the store a NATS cluster keeps; 1 by default.
+	Replicas int
+
+	// ID must come from [NewID], and be used once. It is made if left empty.
+	ID string
+	// Predecessors are workers known to be dead, whose servers can be taken over
+	// without waiting for their heartbeats to be missed.
+	Predecessors []string
+	// Labels are matched against each server's placement.
+	Labels map[string]string
+	// AllowStdio lets the worker run servers' commands, as its own user.
+	AllowStdio bool
+
+	// AllowNetworks are loopback, private and link-local ranges that on-demand
+	// servers may be in. All others of those kinds are refused.
+	AllowNetworks []netip.Prefix
+	// MaxOnDemand caps the worker's on-demand connections, and
+	// MaxOnDemandPerTenant one tenant's on-demand servers; 1,000 and 256 by default.
+	MaxOnDemand, MaxOnDemandPerTenant int
+	// OnDemandIdle is how long one lasts unused; 5 minutes by default.
+	OnDemandIdle time.Duration
+
+	// MaxDials and MaxDialsPerHost cap the dials under way; 128 and 32 by default.
+	// A dial that hangs stops counting after a second.
+	MaxDials, MaxDialsPerHost int
+	// RebalanceRate is how many servers a second it hands to workers that have
+	// joined; 100 by default.
+	RebalanceRate int
+	// Drain is how long calls may go on after their connection was replaced or
+	// handed over; 30 seconds by default.
+	Drain time.Duration
+
+	// Version is shown to servers and in the worker's heartbeat.
+	Version string
+	Logger  *slog.Logger
+}
+
+// NewID returns a worker ID that has never been used.
+func NewID() string { return "w-" + strings.ToLower(rand.Text()[:10]) }
+
+func (o Options) withDefaults() (Options, error) {
+	if min(o.Replicas, o.MaxOnDemand, o.MaxOnDemandPerTenant, o.MaxDials, o.MaxDialsPerHost, o.RebalanceRate) < 0 || min(o.Drain, o.OnDemandIdle) < 0 {
+		return o, fmt.Errorf("a worker's limits cannot be negative")
+	}
+	o.ID = cmp.Or(o.ID, NewID())
+	if events.Token(o.ID) != o.ID || o.ID == bus.AnyWorker {
+		return o, fmt.Errorf("%q cannot be a worker's ID; take one from NewID", o.ID)
+	}
+	o.Labels = maps.Clone(o.Labels)
+	o.MaxOnDemand = cmp.Or(o.MaxOnDemand, 1000)
+	o.MaxOnDemandPerTenant = cmp.Or(o.MaxOnDemandPerTenant, 256)
+	o.MaxDials = cmp.Or(o.MaxDials, 128)
+	o.MaxDialsPerHost = cmp.Or(o.MaxDialsPerHost, 32)
+	o.RebalanceRate = cmp.Or(o.RebalanceRate, 100)
+	o.Drain = cmp.Or(o.Drain, 30*time.Second)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	return o, nil
+}

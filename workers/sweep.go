@@ -1,0 +1,114 @@
+package workers
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/registry"
+)
+
+const sweepInterval = 5 * time.Minute
+
+// sweepBodies collects what owners did not: the bodies of a write that lost its
+// swap or its worker, and of approvals that were superseded. The live worker with
+// the lowest ID does it.
+func (w *Worker) sweepBodies(ctx context.Context) {
+	ticker := time.NewTicker(sweepInterval)
+	defer ticker.Stop()
+	var suspects map[garbage]bool
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if live := w.members.roster.Live(); len(live) > 0 && live[0].ID == w.opts.ID {
+			suspects = w.sweep(ctx, suspects)
+		} else {
+			suspects = nil
+		}
+	}
+}
+
+// garbage is a pattern of keys that no record needs, and the record that it is under.
+type garbage struct {
+	bucket  bus.Bucket
+	record  events.Key
+	pattern string
+}
+
+// sweep purges the garbage that the last sweep found too, and returns the rest. A
+// body is written before its record points at it, so one look cannot tell.
+func (w *Worker) sweep(ctx context.Context, suspects map[garbage]bool) map[garbage]bool {
+	found := map[garbage]bool{}
+	for bucket, prefix := range map[bus.Bucket]string{w.bus.Bodies: "", w.bus.State: "secret."} {
+		keys, err := bucket.Keys(ctx, prefix+">")
+		if err != nil {
+			return suspects
+		}
+		kept := map[events.Key]uint64{}
+		for _, key := range keys {
+			tokens := strings.Split(strings.TrimPrefix(key, prefix), ".")
+			if len(tokens) < 4 {
+				continue
+			}
+			owner := events.Key(tokens[0] + "." + tokens[1])
+			stored, _ := w.table.lookup(owner)
+			if _, ok := kept[owner]; !ok {
+				kept[owner] = w.keptBy(stored.Record)
+			}
+			pattern := unneeded(stored.Record, tokens, kept[owner])
+			if g := (garbage{bucket, owner, prefix + pattern}); pattern != "" && !found[g] {
+				if found[g] = true; suspects[g] && w.stillUnneeded(ctx, g, tokens, kept[owner]) {
+					_ = bucket.Purge(ctx, g.pattern) // or the next sweep does
+				}
+			}
+		}
+	}
+	return found
+}
+
+// stillUnneeded asks the leader, because a mirror that is cut off would take
+// every newer record's bodies for garbage.
+func (w *Worker) stillUnneeded(ctx context.Context, g garbage, tokens []string, kept uint64) bool {
+	stored, err := w.bus.ReadRecord(ctx, g.record)
+	return err == nil && unneeded(stored.Record, tokens, kept) != ""
+}
+
+func (w *Worker) keptBy(r *events.Record) uint64 {
+	if r == nil {
+		return 0
+	}
+	spec, err := registry.Spec(w.key, r)
+	if err != nil {
+		spec = new(events.Spec)
+	}
+	return keptRevisions(r, spec.EffectiveLimits())
+}
+
+// unneeded returns the pattern to purge for a key, "<tenant>.<server>.<uid>.<slot>"
+// and so on, that r does not need, or "".
+func unneeded(r *events.Record, tokens []string, kept uint64) string {
+	under := func(n int) string { return strings.Join(tokens[:n], ".") + ".>" }
+	if r == nil || r.UID != tokens[2] {
+		return under(3)
+	}
+	if revision, err := strconv.ParseUint(tokens[3], 10, 64); err == nil && kept > 0 && revision+kept <= r.Revision {
+		return under(4)
+	}
+	if tokens[3] != bus.SealedSlot || len(tokens) < 6 {
+		return ""
+	}
+	for _, manifests := range []map[string]events.Manifest{r.Held, r.Approved} {
+		for _, m := range manifests {
+			if m.Body.Key+".>" == under(5) {
+				return ""
+			}
+		}
+	}
+	return under(5)
+}
