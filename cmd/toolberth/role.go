@@ -17,6 +17,7 @@ type role struct {
 	// public is set if the listener has the MCP endpoint and the dashboard.
 	public   bool
 	listen   listenFlags
+	endpoint endpointFlags
 	replicas int
 	drain    time.Duration
 	// member is the process's worker and config files, or nil if it has none.
@@ -28,6 +29,9 @@ type role struct {
 func (r *role) addFlags(cmd *cobra.Command, listen string) {
 	cmd.Flags().SortFlags = false
 	r.listen.addFlags(cmd, listen)
+	if r.public {
+		r.endpoint.addFlags(cmd, true)
+	}
 	cmd.Flags().IntVar(&r.replicas, "replicas", 1, "`copies` of each stream, on a NATS cluster")
 	cmd.Flags().DurationVar(&r.drain, "drain", 30*time.Second, "how long calls may take to finish on shutdown")
 }
@@ -41,6 +45,8 @@ func (r *role) run(ctx context.Context, open func(context.Context) (*fleet, erro
 		return usagef("--replicas must be from 1 to 5")
 	} else if r.drain <= 0 {
 		return usagef("--drain must be more than 0")
+	} else if err := r.endpoint.check(); r.public && err != nil {
+		return err
 	}
 	err := r.runUntil(ctx, open)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
@@ -80,7 +86,7 @@ func (r *role) runUntil(ctx context.Context, open func(context.Context) (*fleet,
 	}
 	if web.Listener != nil {
 		f.httpURL = web.url
-		if err := web.serve(ctx, &site{fleet: f, public: r.public, ready: func() error { return r.ready(ctx, f) }}); err != nil {
+		if err := web.serve(ctx, &site{fleet: f, endpoint: &r.endpoint, public: r.public, ready: func() error { return r.ready(ctx, f) }}); err != nil {
 			return err
 		}
 	}
@@ -88,6 +94,9 @@ func (r *role) runUntil(ctx context.Context, open func(context.Context) (*fleet,
 		if err := r.started(ctx, f); err != nil {
 			return err
 		}
+	}
+	if r.name == "serve" {
+		r.printSnippet(web.site)
 	}
 	r.announce(f, web)
 	select {

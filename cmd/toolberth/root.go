@@ -48,12 +48,14 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Run",
 		a.serveCommand(),
 		a.gatewayCommand(),
+		a.stdioCommand(),
 	)
 	group("Register servers",
 		a.applyCommand(),
 	)
 	group("Look",
 		a.statusCommand(),
+		a.searchCommand(),
 	)
 	group("Act")
 	group("Access",

@@ -13,6 +13,7 @@ import (
 type site struct {
 	*fleet
 	guard
+	endpoint *endpointFlags
 	// url is the listener's own, with the port that it really got.
 	url    string
 	noAuth bool
@@ -46,5 +47,6 @@ func (s *site) routes(ctx context.Context) (http.Handler, error) {
 	s.closers = append(s.closers, page.Close)
 	mux.Handle("/", page)
 	s.log.Info("serving the dashboard", "url", s.url+"/")
+	s.mountGateway(ctx, mux)
 	return mux, ctx.Err()
 }

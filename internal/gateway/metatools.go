@@ -3,21 +3,17 @@ package gateway
 import (
 	"cmp"
 	"strconv"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rawjson"
-	"github.com/toolberth/toolberth/internal/search"
 )
 
 const (
 	defaultHits = 10
 	maxHits     = 50
-	// briefLength is how much of a description a search result has, in characters.
-	briefLength = 300
 
 	searchInstructions = "There are more tools here than are listed. Find one with search_tools, " +
 		"read its parameters with describe_tool, and run it with call_tool."
@@ -83,26 +79,12 @@ func (g *Gateway) callMetaTool(r *request) reply {
 }
 
 func (r *request) searchTools(query string, limit int) reply {
-	entries := r.servers(r.ctx)
-	sources := make([]search.Source, len(entries))
-	for i, e := range entries {
-		if sources[i].Index = e.index(); r.caller.Tools != nil {
-			items := e.items(r.naming(), tools)
-			sources[i].Keep = func(tool int) bool { return r.shows(tools, e.server, &items[tool]) }
-		}
+	found, matches := r.search(r.ctx, query, min(max(limit, 1), maxHits))
+	tools := make([]string, len(found))
+	for i, f := range found {
+		tools[i] = object(member{"name", quote(f.Name)}, member{"server", quote(f.Server)}, member{"description", quote(f.Description)})
 	}
-	hits := search.Rank(query, sources)
-	var found []string
-	for _, hit := range hits[:min(len(hits), max(limit, 1), maxHits)] {
-		e := entries[hit.Source]
-		it := e.items(r.naming(), tools)[hit.Tool]
-		description := []rune(strings.Join(strings.Fields(gjson.Get(it.json, "description").Str), " "))
-		if len(description) > briefLength {
-			description = append(description[:briefLength], '…')
-		}
-		found = append(found, object(member{"name", quote(it.name)}, member{"server", quote(e.server)}, member{"description", quote(string(description))}))
-	}
-	return r.structured(object(member{"tools", array(found)}, member{"matches", strconv.Itoa(len(hits))}))
+	return r.structured(object(member{"tools", array(tools)}, member{"matches", strconv.Itoa(matches)}))
 }
 
 func (r *request) structured(json string) reply {
