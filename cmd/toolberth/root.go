@@ -47,17 +47,31 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("Run",
 		a.serveCommand(),
+		a.workerCommand(),
 		a.gatewayCommand(),
 		a.stdioCommand(),
 	)
 	group("Register servers",
 		a.applyCommand(),
+		a.addCommand(),
+		a.removeCommand(),
+		a.checkCommand(),
 	)
 	group("Look",
 		a.statusCommand(),
 		a.searchCommand(),
+		a.toolsCommand(),
+		a.watchCommand(),
+		a.workersCommand(),
+		a.historyCommand(),
+		a.diffCommand(),
 	)
-	group("Act")
+	group("Act",
+		a.callCommand(),
+		a.refreshCommand(),
+		a.reconnectCommand(),
+		a.approveCommand(),
+	)
 	group("Access",
 		a.tokenCommand(),
 		a.loginCommand(),

@@ -99,6 +99,9 @@ func (s *serve) embed(context.Context) (*fleet, error) {
 	if given != "" && given != s.embedded.Key() {
 		s.log.Warn("TOOLBERTH_KEY and --key-file are for an outside NATS; using the data folder's key", "data", dir)
 	}
+	if s.member.options.Predecessors, err = s.embedded.SwapWorkerID(s.member.id()); err != nil {
+		return nil, err
+	}
 	nc, err := s.embedded.Connect(natsdial.Logging(s.log)...)
 	if err != nil {
 		return nil, err

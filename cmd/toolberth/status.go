@@ -168,11 +168,7 @@ func (a *app) explain(r report) {
 	}
 	a.out.Printf("\n\n")
 	activity := *cmp.Or(r.Activity, new(events.Activity))
-	for _, fact := range r.facts(activity) {
-		if fact[1] != "" {
-			a.out.Printf("  %-10s %s\n", display.Faint.Of(fact[0]), fact[1])
-		}
-	}
+	a.printFacts(r.facts(activity))
 	if r.Problem != "" {
 		a.out.Printf("\n%s\n", display.Bold.Of(r.Problem))
 		if a.out.Lines("  ", r.Error); r.Failing {
@@ -191,7 +187,7 @@ func (a *app) explain(r report) {
 func (r report) facts(activity events.Activity) [][2]string {
 	catalog, calls, retry := "never listed", "", ""
 	if r.Listed {
-		catalog = fmt.Sprintf("%s, revision %d", display.Count(r.Tools, "tool"), r.Revision)
+		catalog = describeCatalog(r.Status)
 		if !activity.Listed.IsZero() {
 			catalog += ", listed " + display.Ago(activity.Listed)
 		}

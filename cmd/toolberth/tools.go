@@ -1,0 +1,183 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/display"
+)
+
+var allKinds = []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template}
+
+// listed is one definition in the output of tools.
+type listed struct {
+	Server     string            `json:"server"`
+	Kind       events.Kind       `json:"kind"`
+	Name       string            `json:"name"`
+	Stale      bool              `json:"stale,omitempty"`
+	Definition events.Definition `json:"definition"`
+}
+
+func (a *app) toolsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tools [NAME] [TOOL]",
+		Short: "List the tools on offer, or show one",
+		Long: `List the tools of every server or of one, or show one tool's whole definition.
+Definitions that had to be skipped are named on standard error, with the reason.`,
+		Example: `  toolberth tools
+  toolberth tools github create_issue
+  toolberth tools everything --kind prompts
+  toolberth tools github --catalog > github.json`,
+		Args:              takes("[NAME]", "[TOOL]"),
+		ValidArgsFunction: a.completeTool,
+	}
+	kind := cmd.Flags().String("kind", "tools", "`what` to list: tools, prompts, resources, templates or all")
+	whole := cmd.Flags().Bool("catalog", false, "print one server's whole catalog as JSON, with its instructions and capabilities")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		kinds := []events.Kind{events.Kind(strings.TrimSuffix(*kind, "s"))}
+		if *kind == "all" {
+			kinds = allKinds
+		} else if !slices.Contains(allKinds, kinds[0]) {
+			return usagef("--kind must be tools, prompts, resources, templates or all")
+		}
+		if *whole && len(args) != 1 {
+			return usagef("--catalog needs a server's name, and no tool's")
+		}
+		var wanted func(string) bool
+		if len(args) > 0 {
+			wanted = catalogOf(args[0])
+		}
+		return a.withClient(cmd.Context(), wanted, func(c *client.Client) error {
+			servers := slices.Collect(c.Snapshot().Servers())
+			if len(args) > 0 {
+				s, err := a.server(c, args[0])
+				if err != nil {
+					return err
+				} else if !s.Status().Listed {
+					return fmt.Errorf("server %q has no catalog: %s", s.Name(), whyNotListed(s.Status()))
+				} else if *whole {
+					return a.out.JSON(s.Catalog())
+				}
+				servers = []*client.Server{s}
+			}
+			return a.listDefinitions(servers, kinds, args, *asJSON)
+		})
+	}
+	return cmd
+}
+
+func whyNotListed(s client.Status) string {
+	return strings.TrimSuffix(fmt.Sprintf("it is %s: %s", s.State, s.Error), ": ")
+}
+
+func (a *app) listDefinitions(servers []*client.Server, kinds []events.Kind, args []string, asJSON bool) error {
+	found := []listed{}
+	for _, s := range servers {
+		catalog := s.Catalog()
+		for _, kind := range kinds {
+			for _, d := range *catalog.Of(kind) {
+				if len(args) < 2 || d.Name == args[1] {
+					found = append(found, listed{s.Name(), kind, d.Name, s.Status().Stale, d})
+				}
+			}
+		}
+	}
+	defer a.remarkOnCatalogs(servers, kinds)
+	switch {
+	case len(args) == 2 && len(found) == 0:
+		return fmt.Errorf("server %q offers no %s %q", args[0], kinds[0], args[1])
+	case asJSON:
+		return a.out.JSON(found)
+	case len(args) == 2:
+		return a.out.JSON(found[0].Definition)
+	case len(servers) == 0:
+		a.noServers()
+	case len(found) == 0:
+		a.errOut.Printf("No %ss are on offer.\n", kinds[0])
+	default:
+		a.out.Table(definitionTable(found, kinds))
+	}
+	return nil
+}
+
+func definitionTable(found []listed, kinds []events.Kind) *display.Table {
+	if len(kinds) == 1 {
+		table := display.NewTable("SERVER", strings.ToUpper(string(kinds[0])), "DESCRIPTION")
+		for _, d := range found {
+			table.Add(d.Server, d.Name, summary(d.Definition))
+		}
+		return table
+	}
+	table := display.NewTable("SERVER", "KIND", "NAME", "DESCRIPTION")
+	for _, d := range found {
+		table.Add(d.Server, d.Kind, d.Name, summary(d.Definition))
+	}
+	return table
+}
+
+// summary returns the first line of a definition's description.
+func summary(d events.Definition) string {
+	text := cmp.Or(d.Description(), gjson.Get(string(d.JSON), "title").Str)
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return strings.TrimSpace(line)
+}
+
+// remarkOnCatalogs says why a list may not be all that the servers have.
+func (a *app) remarkOnCatalogs(servers []*client.Server, kinds []events.Kind) {
+	for _, s := range servers {
+		status, catalog := s.Status(), s.Catalog()
+		remark := func(format string, args ...any) {
+			a.errOut.Printf("%s: "+format+"\n", append([]any{display.Yellow.Of(s.Name())}, args...)...)
+		}
+		switch {
+		case status.State == events.Disabled:
+		case !status.Listed:
+			remark("no catalog: %s", whyNotListed(status))
+		case status.Stale:
+			remark("the catalog is stale: %s", whyNotListed(status))
+		}
+		if status.Held {
+			remark("a change is held for approval")
+		}
+		if hidden := status.Tools - len(catalog.Tools); hidden > 0 && status.Cause != events.CauseStore && slices.Contains(kinds, events.Tool) {
+			remark("%s hidden by its filters", display.Count(hidden, "tool"))
+		}
+		for _, skipped := range catalog.Skipped {
+			switch {
+			case skipped.Listing:
+				remark("its %ss could not be listed: %s", skipped.Kind, skipped.Reason)
+			case skipped.Name == "":
+				remark("skipped a %s: %s", skipped.Kind, skipped.Reason)
+			default:
+				remark("skipped %s %q: %s", skipped.Kind, skipped.Name, skipped.Reason)
+			}
+		}
+	}
+}
+
+// completeTool completes a server's name, and then one of its tools.
+func (a *app) completeTool(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) != 1 {
+		return a.completeServer(cmd, args, typed)
+	}
+	var names []cobra.Completion
+	a.completing(cmd, catalogOf(args[0]), func(c *client.Client) {
+		if s, ok := c.Snapshot().Server(args[0]); ok {
+			for tool := range s.Tools() {
+				// A shell's completion script may expand what it is given.
+				if display.ShellQuote(tool.Name) == tool.Name {
+					names = append(names, tool.Name)
+				}
+			}
+		}
+	})
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
