@@ -194,6 +194,42 @@ func TestRevokedCredentialsEndTheConnection(t *testing.T) {
 	})
 }
 
+// answersOnChangeStream returns a server that sends large results on its GET stream.
+func answersOnChangeStream(t *testing.T) *rig {
+	answers := make(chan string, 1)
+	return front(t, legacyHTTP, func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		body, _ := io.ReadAll(req.Body)
+		req.Body = io.NopCloser(strings.NewReader(string(body)))
+		switch {
+		case gjson.GetBytes(body, "method").Str == "tools/call":
+			answers <- fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":{"p":"%s"}}`, gjson.GetBytes(body, "id").Raw, strings.Repeat("x", maxNotification))
+			w.WriteHeader(http.StatusAccepted)
+		case req.Method == http.MethodGet:
+			w.Header().Set("Content-Type", typeEvents)
+			for http.NewResponseController(w).Flush() == nil {
+				select {
+				case answer := <-answers:
+					fmt.Fprintf(w, "data: %s\n\n", answer)
+				case <-req.Context().Done():
+					return
+				}
+			}
+		default:
+			next.ServeHTTP(w, req)
+		}
+	})
+}
+
+func TestLargeAnswerOnTheChangeStreamIsAcceptedFromATrustedServer(t *testing.T) {
+	t.Parallel()
+	text(t, answersOnChangeStream(t).dialStreaming(), tool("echo", "{}"))
+
+	r := answersOnChangeStream(t)
+	r.opts.Guard = NewGuard(prefixes("127.0.0.1/32"))
+	_, err := r.dialStreaming().Call(t.Context(), tool("echo", "{}"))
+	wantCause(t, err, events.CauseSizeCap)
+}
+
 func TestCallsStreamIsResumedAfterTheServersDelay(t *testing.T) {
 	t.Parallel()
 	const retry = 50 * time.Millisecond

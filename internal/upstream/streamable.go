@@ -193,7 +193,11 @@ func (l *streamable) listen(ctx context.Context, at *wire.Position, opened func(
 	}
 	defer body.Close()
 	opened()
-	stream := wire.NewEvents(body, *at, false, l.c.frameLimit)
+	limit := l.c.frameLimit // some servers send results here
+	if l.c.opts.Guard != nil {
+		limit = func() int { return maxNotification }
+	}
+	stream := wire.NewEvents(body, *at, false, limit)
 	err = l.c.receiveEvents(stream)
 	*at = stream.Position
 	return err

@@ -18,6 +18,10 @@ import (
 // send a stream's headers only with its first event.
 const streamWait = time.Second
 
+// maxNotification caps a message on a stream that is not meant for results, where
+// a server could otherwise keep a whole result's worth of memory in use for ever.
+const maxNotification = 1 << 20
+
 // watch keeps one notification stream open.
 type watch struct {
 	c *Conn
@@ -73,6 +77,7 @@ func (c *Conn) watchChanges(ctx context.Context) {
 func (c *Conn) listener(filter, needed string) func(context.Context, *wire.Position, func()) *Error {
 	return func(ctx context.Context, _ *wire.Position, opened func()) *Error {
 		x := c.harmless("subscriptions/listen", `{"notifications":`+filter+`}`)
+		x.limit = maxNotification
 		ctx, decline := context.WithCancel(ctx)
 		defer decline()
 		var declined atomic.Bool
