@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 func TestCallKeepsEveryFieldDigitAndKeyOrder(t *testing.T) {
@@ -275,5 +277,26 @@ func TestLogMessagesGoOnlyToACallThatProvablyRaisedThem(t *testing.T) {
 		equal(t, "delivered beside another call", logged(c, "debug") != "", r.transport == events.HTTP)
 		r.Unblock()
 		equal(t, "error", receive(t, call), nil)
+	})
+}
+
+func FuzzEncode(f *testing.F) {
+	f.Add(`{"name":"a", "_meta":{"progressToken":"t","x":1.0},"arguments":{"_meta":7} }`, true)
+	f.Add(`{ }`, false)
+	f.Fuzz(func(t *testing.T, params string, modern bool) {
+		v := gjson.Parse(params)
+		meta, err := rawjson.Only(v, "_meta")
+		if rawjson.Check([]byte(params)) != nil || !v.IsObject() || strings.TrimSpace(params) != params || err != nil {
+			return
+		}
+		c := new(Conn)
+		c.dialect.Store(&dialect{modern: modern, meta: `"v":1`})
+		x := c.newExchange("m", 0)
+		x.call = &Request{Progress: true}
+		c.encode(x, params, meta)
+		sent := gjson.GetBytes(x.body, "params")
+		equal(t, "valid", json.Valid(x.body), true)
+		equal(t, "token", sent.Get("_meta.progressToken").Raw, "1")
+		equal(t, "the rest", withMembers(sent, member{key: "_meta"}), withMembers(v, member{key: "_meta"}))
 	})
 }

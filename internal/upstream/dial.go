@@ -11,7 +11,8 @@ import (
 // Dial connects to a server and shakes hands, within Limits.Connect. A URL with no
 // transport is tried as streamable HTTP and then as SSE. The context bounds only
 // the dial. When Dial returns, the change stream is open, or is not on offer, or
-// OnChange will be called once it opens.
+// OnChange will be called once it opens. The endpoint's maps and slices must not
+// change afterwards.
 func Dial(ctx context.Context, e events.Endpoint, o Options) (*Conn, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if o.Memory == nil {

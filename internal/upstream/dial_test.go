@@ -18,12 +18,11 @@ func TestDialFindsTransportAndEraAndOutlivesItsContext(t *testing.T) {
 	each(t, everyWay, func(t *testing.T, r *rig) {
 		r.endpoint.Transport = ""
 		ctx, cancel := context.WithCancel(t.Context())
-		c, err := Dial(ctx, r.endpoint, r.opts)
+		c, err := r.dialUnder(ctx)
 		cancel()
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer c.Close()
 		wantWorking(t, c)
 		version := map[mcptest.Era]string{mcptest.Legacy: mcptest.LegacyVersion, mcptest.Modern: mcptest.ModernVersion}[r.era]
 		equal(t, "transport", c.Info().Transport, r.transport)
@@ -167,7 +166,7 @@ func TestHungOrCancelledDialLeavesNothingBehind(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		failed := make(chan error, 1)
 		go func() {
-			_, err := Dial(ctx, r.endpoint, r.opts)
+			_, err := r.dialUnder(ctx)
 			failed <- err
 		}()
 		gate.Wait(t, 1)

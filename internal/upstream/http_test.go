@@ -124,7 +124,7 @@ func TestCredentialsNeverReachAnotherOrigin(t *testing.T) {
 		w.Header().Set("Content-Type", typeEvents)
 		fmt.Fprintf(w, "event: endpoint\ndata: %s\n\n", other)
 	}
-	for _, h := range []http.Handler{http.RedirectHandler(other, 302), http.RedirectHandler(other, 307), http.HandlerFunc(endpointEvent)} {
+	for _, h := range []http.Handler{http.RedirectHandler(other, http.StatusFound), http.RedirectHandler(other, http.StatusTemporaryRedirect), http.HandlerFunc(endpointEvent)} {
 		for _, transport := range []events.Transport{"", events.SSE} {
 			r := serve(t, h)
 			r.endpoint.Transport, r.endpoint.Headers = transport, map[string]string{"X-Api-Key": "hunter2"}
@@ -133,7 +133,7 @@ func TestCredentialsNeverReachAnotherOrigin(t *testing.T) {
 		}
 	}
 	client, _ := HTTPClient(events.Endpoint{})
-	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, serve(t, http.RedirectHandler(other, 307)).endpoint.URL, strings.NewReader("secret"))
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, serve(t, http.RedirectHandler(other, http.StatusTemporaryRedirect)).endpoint.URL, strings.NewReader("secret"))
 	_, err := client.Do(req) //nolint:bodyclose // there is no response
 	wantCause(t, err, events.CauseDestination)
 	equal(t, "requests at the other origin", arrivals.Load(), 0)

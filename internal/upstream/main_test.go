@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -85,7 +86,6 @@ func rigFor(t testing.TB, e events.Endpoint) *rig {
 	r.limits = events.Limits{Probe: events.Duration(patience), BackoffMin: events.Duration(time.Millisecond)}
 	r.opts = Options{
 		Memory:     new(Memory),
-		Limits:     func() events.Limits { return (&events.Spec{Endpoint: r.endpoint, Limits: r.limits}).EffectiveLimits() },
 		OnChange:   func() { offer(r.changes, struct{}{}) },
 		OnResource: func(uri string, _ []byte) { offer(r.resources, uri) },
 	}
@@ -106,8 +106,14 @@ func serve(t testing.TB, h http.Handler) *rig {
 	return rigFor(t, events.Endpoint{URL: s.URL + "/mcp"})
 }
 
-func (r *rig) tryDial() (*Conn, error) {
-	c, err := Dial(r.t.Context(), r.endpoint, r.opts)
+func (r *rig) tryDial() (*Conn, error) { return r.dialUnder(r.t.Context()) }
+
+func (r *rig) dialUnder(ctx context.Context) (*Conn, error) {
+	opts := r.opts
+	opts.Limits = (&events.Spec{Endpoint: r.endpoint, Limits: r.limits}).EffectiveLimits
+	endpoint := r.endpoint
+	endpoint.Env = maps.Clone(endpoint.Env) // tests change it between dials
+	c, err := Dial(ctx, endpoint, opts)
 	if err == nil {
 		r.t.Cleanup(func() { _ = c.Close() })
 	}
@@ -175,13 +181,13 @@ func background(ctx context.Context, c *Conn, r Request) <-chan error {
 	return done
 }
 
-func wantCause(t testing.TB, err error, cause events.Cause) *Error {
+func wantCause(t testing.TB, err error, cause events.Cause) Error {
 	t.Helper()
 	var e *Error
 	if !errors.As(err, &e) || e.Cause != cause {
 		t.Fatalf("got error %#v, want cause %s", err, cause)
 	}
-	return e
+	return *e
 }
 
 func wantWorking(t testing.TB, c *Conn) {

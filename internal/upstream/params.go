@@ -11,11 +11,14 @@ import (
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
-const progressToken = "progressToken"
+const (
+	progressToken = "progressToken"
+	logLevelKey   = mcp.MetaKeyLogLevel //nolint:staticcheck // logging is deprecated, but servers use it
+)
 
 // ownKeys are the keys of _meta that describe one hop, and so are never passed on.
 var ownKeys = []string{
-	progressToken, mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientInfo, mcp.MetaKeyClientCapabilities, mcp.MetaKeyLogLevel,
+	progressToken, mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientInfo, mcp.MetaKeyClientCapabilities, logLevelKey,
 }
 
 var noMeta gjson.Result
@@ -35,11 +38,13 @@ func (c *Conn) encode(x *exchange, params string, meta gjson.Result) {
 		b = append(append(append(b, params[:meta.Index]...), ours...), params[meta.Index+len(meta.Raw):]...)
 	case len(ours) > len("{}"):
 		b = append(b, strings.TrimSpace(params[:len(params)-1])...)
-		b = append(append(appendMember(b, "_meta", ""), ours...), '}')
+		b = appendMember(b, "_meta", "")
+		b = append(append(b, ours...), '}')
 	default:
 		b = append(b, params...)
 	}
-	x.body = append(b, '}')
+	b = append(b, '}')
+	x.body = b
 }
 
 // appendMeta appends the _meta to send: the caller's, with our keys for theirs.
@@ -68,7 +73,7 @@ func (c *Conn) appendMeta(b []byte, x *exchange, meta gjson.Result) []byte {
 		b = append(separate(b), d.meta...)
 		b = c.appendCapabilities(appendMember(b, mcp.MetaKeyClientCapabilities, ""), call.Capabilities)
 		if call.LogLevel != "" {
-			b = rawjson.AppendString(appendMember(b, mcp.MetaKeyLogLevel, ""), call.LogLevel)
+			b = rawjson.AppendString(appendMember(b, logLevelKey, ""), call.LogLevel)
 		}
 	}
 	return append(b, '}')
