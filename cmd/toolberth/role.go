@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,8 @@ type role struct {
 	member *member
 	// started, if set, is called once everything runs.
 	started func(ctx context.Context, f *fleet) error
+	// foreground, if set, runs after that, and the role ends with it.
+	foreground func(ctx context.Context, s *site) error
 }
 
 func (r *role) addFlags(cmd *cobra.Command, listen string) {
@@ -99,7 +102,22 @@ func (r *role) runUntil(ctx context.Context, open func(context.Context) (*fleet,
 		r.printSnippet(web.site)
 	}
 	r.announce(f, web)
+	return r.wait(ctx, web)
+}
+
+// wait returns when it is time to drain.
+func (r *role) wait(ctx context.Context, web *listener) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ended := make(chan error, 1)
+	if r.foreground != nil {
+		running.Go(func() { ended <- r.foreground(ctx, web.site) })
+	}
 	select {
+	case err := <-ended:
+		return err
 	case <-ctx.Done():
 		r.log.Info("draining; a second signal stops at once")
 		return nil

@@ -46,6 +46,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	group("Run",
+		a.demoCommand(),
 		a.serveCommand(),
 		a.workerCommand(),
 		a.gatewayCommand(),
@@ -80,7 +81,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.permissionsCommand(),
 		a.envCommand(),
 	)
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.versionCommand(), a.demoServerCommand())
 	root.InitDefaultCompletionCmd()
 	a.settings.addFlags(root)
 	refuseUnknownSubcommands(root)

@@ -44,7 +44,7 @@ A config file is read again when it changes, and on SIGHUP.`,
 	}
 	s.member.addFlags(cmd, true)
 	s.addFlags(cmd, defaultListen)
-	cmd.Flags().StringVar(&s.natsListen, "nats-listen", defaultNATSListen, "`address` of the embedded NATS server; port 0 picks a free one")
+	s.addNATSListenFlag(cmd)
 	cmd.Flags().StringVar(&s.sync, "sync", "1s", "`when` the embedded store is synced to disk: 1s, or always")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
@@ -57,13 +57,17 @@ A config file is read again when it changes, and on SIGHUP.`,
 		case a.nats.URL != "" && cmd.Flags().Changed("sync"):
 			return usagef("--sync is for the embedded NATS server, and --nats or NATS_URL names an outside one: set sync_interval there")
 		}
-		return s.run(cmd.Context(), s.suggestConfigs)
+		return s.run(cmd.Context())
 	}
 	return cmd
 }
 
-// run serves until ctx ends, and calls started once everything runs.
-func (s *serve) run(ctx context.Context, started func(context.Context, *fleet) error) error {
+func (s *serve) addNATSListenFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&s.natsListen, "nats-listen", defaultNATSListen, "`address` of the embedded NATS server; port 0 picks a free one")
+}
+
+// run serves until ctx ends.
+func (s *serve) run(ctx context.Context) error {
 	defer func() {
 		if s.embedded != nil {
 			s.embedded.Shutdown()
@@ -75,7 +79,7 @@ func (s *serve) run(ctx context.Context, started func(context.Context, *fleet) e
 				return err
 			}
 		}
-		return started(ctx, f)
+		return s.suggestConfigs(ctx, f)
 	}
 	if s.nats.URL != "" {
 		return s.role.run(ctx, s.joinOutside)
@@ -126,7 +130,7 @@ func (s *serve) joinOutside(ctx context.Context) (*fleet, error) {
 
 // suggestConfigs helps a serve that has nothing to do. It starts nothing.
 func (s *serve) suggestConfigs(ctx context.Context, f *fleet) error {
-	if len(s.member.configs.paths) > 0 {
+	if len(s.member.configs.paths) > 0 || s.foreground != nil {
 		return nil
 	}
 	return f.withClient(ctx, noCatalogs, func(c *client.Client) error {

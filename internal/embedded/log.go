@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 )
 
@@ -28,8 +29,16 @@ func (e *fatalError) Unwrap() error { return e.cause }
 func (l *natsLog) Tracef(string, ...any)           {}
 func (l *natsLog) Debugf(string, ...any)           {}
 func (l *natsLog) Noticef(format string, v ...any) { l.write(slog.LevelDebug, format, v) }
-func (l *natsLog) Warnf(format string, v ...any)   { l.write(slog.LevelWarn, format, v) }
 func (l *natsLog) Errorf(format string, v ...any)  { l.write(slog.LevelError, format, v) }
+
+func (l *natsLog) Warnf(format string, v ...any) {
+	// The password is a random one, and in a file that only this user can read.
+	if strings.HasPrefix(format, "Plaintext passwords detected") {
+		l.write(slog.LevelDebug, format, v)
+		return
+	}
+	l.write(slog.LevelWarn, format, v)
+}
 
 func (l *natsLog) Fatalf(format string, v ...any) {
 	if l.started.Load() {
