@@ -21,6 +21,10 @@ import (
 	"github.com/toolberth/toolberth/internal/bus"
 )
 
+// maxViewers bounds one tenant's open pages. Each costs a share of the hub's time,
+// and a server's page a consumer of the event stream.
+const maxViewers = 100
+
 // Options configure a [Dashboard]. All but Open are required.
 type Options struct {
 	// Clients returns a tenant's client, which needs the fleet key. It is called
@@ -89,12 +93,11 @@ func (d *Dashboard) Close() {
 func (d *Dashboard) me(w http.ResponseWriter, r *http.Request) {
 	c := access.From(r.Context())
 	reply(w, http.StatusOK, struct {
-		Name    string      `json:"name"`
-		Tenant  string      `json:"tenant"`
-		Role    access.Role `json:"role"`
-		Samples int         `json:"samples"`
-		Step    int64       `json:"step"`
-	}{c.Name, c.Tenant, c.Role, samples, d.step.Milliseconds()})
+		Name   string      `json:"name"`
+		Tenant string      `json:"tenant"`
+		Role   access.Role `json:"role"`
+		Step   int64       `json:"step"`
+	}{c.Name, c.Tenant, c.Role, d.step.Milliseconds()})
 }
 
 // join returns the tenant's hub, which runs until a while after every viewer has left.
@@ -108,6 +111,9 @@ func (d *Dashboard) join(tenant string, c *client.Client) (h *hub, leave func(),
 		h = newHub(c)
 		d.hubs[tenant] = h
 		d.running.Go(func() { d.host(tenant, h) })
+	}
+	if h.viewers >= maxViewers {
+		return nil, nil, events.Errorf(events.Busy, "tenant %q already has %d pages open on this gateway: close some", tenant, maxViewers)
 	}
 	h.viewers++
 	return h, func() {

@@ -132,3 +132,15 @@ func TestViewersShareAHubThatEndsAfterTheLast(t *testing.T) {
 	}
 	u.want(http.StatusServiceUnavailable, "GET live", "")
 }
+
+func TestOneTenantsPagesAreBoundedAndCostNoOther(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	for range maxViewers {
+		if _, _, err := s.dashboard.join("acme", s.client("acme")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.user(access.Token{Role: access.Read}).want(http.StatusTooManyRequests, "GET live", "")
+	s.user(access.Token{Role: access.Read, Tenant: "other"}).want(http.StatusOK, "GET live", "")
+}

@@ -71,6 +71,8 @@ type diff struct {
 
 type change struct {
 	events.Change
+	// Description is that of an added definition, which has no details.
+	Description string `json:"description,omitempty"`
 	// Definition is the whole new one, since what is approved must all be readable.
 	Definition string `json:"definition,omitempty"`
 }
@@ -81,10 +83,10 @@ func (r request) compare(before, after *events.Catalog) (d diff, hidden bool) {
 		kind events.Kind
 		name string
 	}
-	definitions := map[key]events.Raw{}
+	definitions := map[key]events.Definition{}
 	for _, kind := range kinds {
 		for _, definition := range *after.Of(kind) {
-			definitions[key{kind, definition.Name}] = definition.JSON
+			definitions[key{kind, definition.Name}] = definition
 		}
 	}
 	view := r.server.Record().View
@@ -94,7 +96,12 @@ func (r request) compare(before, after *events.Catalog) (d diff, hidden bool) {
 			hidden = true
 			continue
 		}
-		d.Changes = append(d.Changes, change{c, indent([]byte(definitions[key{c.Kind, c.Name}]))})
+		definition := definitions[key{c.Kind, c.Name}]
+		shown := change{Change: c, Definition: indent([]byte(definition.JSON))}
+		if c.Op == events.Added {
+			shown.Description = definition.Description()
+		}
+		d.Changes = append(d.Changes, shown)
 	}
 	return d, hidden
 }

@@ -17,9 +17,10 @@ export const percent = share => `${amount(share * 100)}%`;
 
 export const latency = ms => ms >= 1000 ? `${amount(ms / 1000)} s` : `${amount(ms)} ms`;
 
-export function span(ms) {
+/** A length of time, in seconds up to a limit and then in larger units. */
+export function span(ms, limit = 60) {
   const s = Math.max(0, Math.floor(ms / 1000));
-  if (s < 60) return `${s} s`;
+  if (s < limit) return `${s} s`;
   if (s < 3600) return `${Math.floor(s / 60)} min`;
   return s < 172_800 ? `${Math.floor(s / 3600)} h` : `${Math.floor(s / 86_400)} d`;
 }

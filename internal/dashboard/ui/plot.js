@@ -8,12 +8,15 @@ import {state} from './state.js';
 const sum = list => list.reduce((a, b) => a + b, 0);
 
 // Calls are whole, so at low rates single samples would be all spikes.
-const smooth = list => list.map((_, i) => sum(list.slice(Math.max(0, i - 2), i + 1)) / Math.min(i + 1, 3));
+const smooth = list => list.map((_, i) => sum(list.slice(Math.max(0, i - 4), i + 1)) / Math.min(i + 1, 5));
+
+// A plot spans the samples that there are, so that it is of use within seconds.
+const width = points => Math.max(points.length, 5);
 
 /** Returns the three measures of some traffic, each with its points and its figure for the last ten seconds. */
 export function measures(traffic) {
   const {calls = [], failures = [], busy = []} = traffic ?? {};
-  const recent = list => sum(list.slice(-5)) / Math.min(list.length || 1, 5);
+  const recent = list => smooth(list).at(-1);
   const rate = recent(calls), rates = smooth(calls);
   return {
     calls: {kind: 'calls', points: rates, text: calls.length ? `${amount(rate)}/s` : '', show: n => `${amount(n)}/s`},
@@ -35,7 +38,7 @@ export function measures(traffic) {
 }
 
 function plot({kind, points}, ceiling) {
-  const last = state.me.samples - 1, top = Math.max(ceiling, ...points) * 1.1 || 1;
+  const last = width(points) - 1, top = Math.max(ceiling, ...points) * 1.1 || 1;
   const runs = [[]];
   points.forEach((value, i) => {
     if (value === null) runs.push([]);
@@ -63,6 +66,6 @@ export function trafficCards(traffic) {
       h('header', h('h2', title), h('span.faint', peak ? `peak ${measure.show(peak)}` : '')),
       h('p.figure', {class: measure.text ? null : 'faint'}, measure.text || '–'),
       plot(measure, 0),
-      h('footer.faint', h('span', `${span(state.me.samples * state.me.step)} ago`), h('span', 'now')));
+      h('footer.faint', h('span', `${span(width(measure.points) * state.me.step, 120)} ago`), h('span', 'now')));
   });
 }

@@ -38,6 +38,7 @@ export function diff({changes}) {
     return h('li', {key, class: tone},
       h('p.line', h('span.sign', {'aria-hidden': 'true'}, sign), h('strong', c.name),
         h('span.muted', `${c.kind} ${c.op}`), c.breaking && badge('breaking', 'bad')),
+      c.description && h('p.said', c.description),
       c.details && h('ul', c.details.map(line => h('li', line))),
       c.definition && h('details', {ontoggle}, h('summary', 'Whole definition'), open.has(key) && jsonBlock(c.definition)));
   }));

@@ -71,8 +71,8 @@ function trouble(s) {
   const catalog = s.expired ? 'Its tools have been stale for too long, and are no longer offered.'
     : s.stale && 'Its last catalog is still offered, marked stale.';
   return h('section.notice.trouble', {class: toneOf(s.health), id: 'trouble'},
-    h('header', h('h2', withCode(sentence(s.what))), h('span.retry', nextTry(s))),
-    s.next && h('p', withCode(sentence(s.next))),
+    h('header', h('h2', withCode(s.what)), h('span.retry', nextTry(s))),
+    s.next && h('p', withCode(s.next)),
     (s.error || s.lastFailure) && block(s.error || s.lastFailure),
     catalog && h('p.muted.small', catalog));
 }

@@ -45,7 +45,7 @@ function healthCard({servers, tools, health}) {
     h('p.figure', count(health.ready ?? 0), h('span.of', ` of ${count(servers)}`)),
     h('svg.bar', {viewBox: '0 0 100 1', preserveAspectRatio: 'none', 'aria-hidden': 'true'},
       present.map((name, i) => h('rect', {class: toneOf(name), x: (x += widths[i] * scale) - widths[i] * scale, width: widths[i] * scale, height: 1}))),
-    h('p.legend', present.filter(name => name !== 'ready').map(name =>
+    h('p.legend', present.filter(name => name !== 'ready' && name !== 'disabled').map(name =>
       h('a.pill', {key: name, class: toneOf(name), href: href({view: 'servers', show: name})},
         `${count(health[name])} ${healths[name][0].toLowerCase()}`))));
 }

@@ -38,5 +38,5 @@ export function signInPage() {
       h('label.check', h('input', {name: 'remember', type: 'checkbox'}), 'Stay signed in on this browser'),
       state.signInError && h('p.notice.bad', {role: 'alert'}, sentence(state.signInError)),
       h('button.primary', {type: 'submit'}, 'Sign in'),
-      h('p.muted.small', 'No token? Make one with ', h('code', 'toolberth token create'), '.')));
+      h('p.muted.small', 'To make a token, run', h('br'), h('code', 'toolberth token create NAME --role admin'))));
 }
