@@ -34,6 +34,10 @@ tasks:
     desc: Test against real MCP servers from npm (needs Node 22)
     cmd: go test -tags interop {{.CLI_ARGS}} ./integration/interop/...
 
+  browser:
+    desc: Test the dashboard in a real browser (needs Chromium)
+    cmd: go test -tags browser {{.CLI_ARGS}} ./integration/browser/...
+
   bench:
     desc: Run the benchmarks, one package at a time
     cmd: go test -tags bench -p 1 -run '^$' -bench . -benchmem -timeout 60m {{.CLI_ARGS}} ./...
