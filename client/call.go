@@ -125,7 +125,7 @@ func (c *Client) send(ctx context.Context, to bus.Place, pin *bus.Pin, op bus.Op
 	if c.ctx.Err() != nil {
 		return bus.Fail(events.Unavailable, "%v", errClosed)
 	}
-	return c.caller.Do(ctx, to.Owner, bus.Request{
+	return c.deliver(ctx, to.Owner, bus.Request{
 		Op: op, Key: to.Key, Pin: pin, Method: req.Method, Body: req.Params,
 		Token: cmp.Or(req.Caller.Token, c.token), Session: req.Caller.Session,
 		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
@@ -27,6 +28,7 @@ type call struct {
 	// What it names, read from params so that what is checked is what is sent.
 	kind events.Kind
 	name string
+	span trace.Span // nil unless it is traced
 }
 
 // call relays a request to the server, and accounts for it.
@@ -40,12 +42,15 @@ func (t *tenure) call(ctx context.Context, in *bus.Incoming, caller *access.Call
 	c := &call{in: in, caller: caller}
 	reply := bus.Reply{Error: c.read(ctx, t.limits().MaxRequestBytes)}
 	if reply.Error == nil {
-		if reply = t.relay(ctx, c); reply.Moved {
+		if reply = t.relay(t.startSpan(ctx, c, began), c); reply.Moved {
+			c.endSpan("moved")
 			return reply
 		}
 	}
 
 	took, outcome := time.Since(began), outcomeOf(ctx, reply)
+	t.w.meters.calls.Of(outcome).Observe(took)
+	c.endSpan(outcome)
 	t.usage.noteCall(took, outcome)
 	r, terms := t.current()
 	record := audit.Record{
@@ -158,7 +163,7 @@ func (t *tenure) attempt(ctx context.Context, c *call) (reply bus.Reply, again b
 	limited, clock := startClock(ctx, t.limits())
 	defer clock.stop()
 	clock.relay(&request, c.in.Listener)
-	result, err := conn.Call(limited, request)
+	result, err := t.send(limited, c, conn, request)
 	if err == nil {
 		return bus.Reply{Body: result, Child: conn.child, Restarted: conn.tellRestart(c.caller.Name, c.in.Session)}, false
 	}

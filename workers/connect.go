@@ -120,7 +120,8 @@ func (t *tenure) dial(ctx context.Context, r *events.Record, e events.Endpoint, 
 	}
 	o.OnResource = conn.subscriptions.updated
 	var err error
-	if conn.Conn, err = upstream.Dial(ctx, e, o); err != nil {
+	conn.Conn, err = upstream.Dial(ctx, e, o)
+	if t.w.meters.dials.Of(resultOf(ctx, err)).Inc(); err != nil {
 		return nil, err
 	}
 	if conn.first, err = t.listOnce(ctx, conn); err != nil {

@@ -57,6 +57,7 @@ func (t *tenure) evict(ctx context.Context, cause error, asked asked) error {
 	}); err != nil {
 		return err
 	}
+	t.w.meters.evictions.Of(string(failure.Cause)).Inc()
 	if err := t.sendEvents(ctx); err != nil || t.conn == nil {
 		return err
 	}

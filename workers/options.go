@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
 )
@@ -54,6 +57,10 @@ type Options struct {
 	// Version is shown to servers and in the worker's heartbeat.
 	Version string
 	Logger  *slog.Logger
+	// Metrics, if set, has the worker's metrics until it shuts down.
+	Metrics prometheus.Registerer
+	// Traces, if set, gets spans for each call, whose context servers then find in _meta.
+	Traces trace.TracerProvider
 }
 
 // NewID returns a worker ID that has never been used.

@@ -78,6 +78,7 @@ func (q *queue) deliver(ctx context.Context, msg jetstream.Msg) {
 	if err != nil {
 		return
 	}
+	q.w.meters.jobLag.Observe(time.Since(meta.Timestamp))
 	attempt, cancel := context.WithTimeout(ctx, ackWait-time.Second)
 	defer cancel()
 	switch err = q.handle(attempt, bus.Message{Subject: msg.Subject(), Seq: meta.Sequence.Stream, Data: msg.Data()}); {

@@ -53,7 +53,9 @@ func (t *tenure) listOnce(ctx context.Context, conn *connection) (listing, error
 	defer cancel()
 	got := listing{covers: t.notified.Load()}
 	var err error
+	began := time.Now()
 	got.Listing, err = conn.List(ctx)
+	t.w.meters.listings.Of(resultOf(ctx, err)).Observe(time.Since(began))
 	got.streaming = conn.Info().Streaming
 	return got, err
 }

@@ -70,6 +70,7 @@ func (s *slots) queue(ctx context.Context, t *tenure, wait func(context.Context)
 	if s.queued.Add(1) > int64(s.queueLimit) {
 		return failure
 	}
+	defer func(began time.Time) { t.w.meters.queueWait.Observe(time.Since(began)) }(time.Now())
 	ctx, cancel := context.WithTimeout(ctx, t.limits().Call.Std())
 	defer cancel()
 	if wait(ctx) != nil {

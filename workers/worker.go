@@ -18,11 +18,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/tracing"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/pool"
 )
@@ -46,6 +48,8 @@ type Worker struct {
 	server  *bus.Server
 	api     *api
 	calls   atomic.Int64 // in hand
+	meters  *meters
+	tracer  trace.Tracer // nil without Options.Traces
 
 	// drained ends when calls may go on no longer, at the end of a shutdown.
 	drained  context.Context
@@ -95,13 +99,14 @@ func Start(ctx context.Context, nc *nats.Conn, o Options) (*Worker, error) {
 		return nil, err
 	}
 
+	w.meters, w.tracer = newMeters(w), tracing.Tracer(o.Traces, "workers")
 	w.jobs.init()
 	w.services.init()
 	w.drained, w.endDrain = context.WithCancel(context.Background())
 	w.audit = audit.NewWriter(w.bus, w.log)
 	w.guard = upstream.NewGuard(o.AllowNetworks)
 	w.members, w.table = newMembership(w), newTable(w)
-	w.pool = pool.New[*connection](pool.Options{MaxOnDemand: o.MaxOnDemand, Drain: o.Drain, OnRemove: w.table.leftPool})
+	w.pool = pool.New[*connection](pool.Options{MaxOnDemand: o.MaxOnDemand, Drain: o.Drain, OnRemove: w.leftPool})
 	if err := w.join(ctx); err != nil {
 		stopped, cancel := context.WithCancel(ctx)
 		cancel()
@@ -112,6 +117,9 @@ func Start(ctx context.Context, nc *nats.Conn, o Options) (*Worker, error) {
 }
 
 func (w *Worker) join(ctx context.Context) (err error) {
+	if w.meters.unregister, err = w.meters.set.Register(w.opts.Metrics); err != nil {
+		return err
+	}
 	// The worker listens before it beats, and beats before it claims, so that
 	// whoever learns of it can reach it.
 	if w.server, err = w.bus.Serve(w.opts.ID, w.handle); err != nil {
@@ -167,6 +175,7 @@ func (w *Worker) Failed() <-chan error { return w.store.failed }
 // ended it waits for no call. Only the first call does anything.
 func (w *Worker) Shutdown(ctx context.Context) {
 	w.shutdown.Do(func() {
+		defer w.meters.unregister()
 		defer w.endDrain()
 		defer context.AfterFunc(ctx, w.endDrain)()
 		defer time.AfterFunc(w.opts.Drain, w.endDrain).Stop()

@@ -49,13 +49,14 @@ func (e *endpointFlags) check() error {
 // open returns a gateway to the fleet, which the caller closes.
 func (e *endpointFlags) open(f *fleet) *gateway.Gateway {
 	o := e.Options
-	o.Clients, o.Logger, o.Version = f.client, f.log, buildVersion()
+	o.Clients, o.Logger, o.Version, o.Traces = f.client, f.log, buildVersion(), f.traces
 	return gateway.New(o)
 }
 
 // mountGateway adds the MCP endpoint. Its streams end with ctx.
 func (s *site) mountGateway(ctx context.Context, mux *http.ServeMux) {
 	g := s.endpoint.open(s.fleet)
+	s.registry.MustRegister(g.Metrics())
 	context.AfterFunc(ctx, g.Drain)
 	s.closers = append(s.closers, g.Close)
 	mux.Handle("/mcp", s.protect(g))

@@ -32,6 +32,7 @@ type fleet struct {
 	natsURL string
 	// dataDir is serve's data folder, and httpURL its listener, where known.
 	dataDir, httpURL string
+	telemetry
 
 	ctx      context.Context // ends with close
 	cancel   context.CancelFunc

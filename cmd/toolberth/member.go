@@ -76,6 +76,7 @@ func (m *member) start(ctx context.Context, f *fleet, replicas int, drain time.D
 	o := m.options
 	o.Namespace, o.Key, o.Logger = f.namespace, f.key, f.log
 	o.Replicas, o.Drain, o.Version = replicas, drain, buildVersion()
+	o.Metrics, o.Traces = f.registry, f.traces
 	if m.worker, err = workers.Start(ctx, f.conn, o); err != nil {
 		return fmt.Errorf("starting the worker: %w", err)
 	}

@@ -77,6 +77,7 @@ func (r *role) runUntil(ctx context.Context, open func(context.Context) (*fleet,
 		return err
 	}
 	defer f.close()
+	defer f.observe(ctx, r.name)()
 	if err := f.provision(ctx, r.replicas); err != nil {
 		return err
 	}

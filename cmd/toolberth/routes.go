@@ -40,6 +40,7 @@ func (s *site) routes(ctx context.Context) (http.Handler, error) {
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	s.mountMetrics(mux)
 	if !s.public {
 		return mux, nil
 	}

@@ -64,7 +64,10 @@ may be open at once.`,
 		if alone {
 			return s.runAlone(ctx)
 		}
-		return s.withFleet(ctx, func(f *fleet) error { return s.serve(ctx, f) })
+		return s.withFleet(ctx, func(f *fleet) error {
+			defer f.observe(ctx, "stdio")()
+			return s.serve(ctx, f)
+		})
 	}
 	return cmd
 }
@@ -113,6 +116,7 @@ func (s *stdio) runAlone(ctx context.Context) error {
 		return err
 	}
 	defer f.close()
+	defer f.observe(ctx, "stdio")()
 	if err := f.provision(ctx, 1); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/tracing"
 )
 
 // AnyWorker stands for a worker's ID in a request that any of them can serve.
@@ -58,6 +59,8 @@ type Request struct {
 	// Listens and Answers say whether the caller takes notify and ask frames.
 	Listens bool `json:"listens,omitempty"`
 	Answers bool `json:"answers,omitempty"`
+	// Trace is the caller's span, if it has one.
+	Trace tracing.Context `json:"trace,omitzero"`
 
 	ID       string        `json:"id,omitempty"`
 	Question uint64        `json:"question,omitempty"`

@@ -115,8 +115,8 @@ func unsupportedVersion(requested string) *reply {
 	return new(rpcErrorWith(mcp.CodeUnsupportedProtocolVersion, "unsupported protocol version", data).as(http.StatusBadRequest))
 }
 
-// handle answers a classified request.
-func (g *Gateway) handle(r *request) reply {
+// dispatch answers a classified request.
+func (g *Gateway) dispatch(r *request) reply {
 	if !r.modern && r.session != nil {
 		r.capabilities, r.logLevel = r.session.settings()
 	}

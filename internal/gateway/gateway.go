@@ -22,10 +22,12 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/tracing"
 )
 
 // The defaults of [Options], and the least name length that leaves room for two
@@ -45,6 +47,8 @@ type Options struct {
 	// the gateway. It is not asked again for a tenant once it has succeeded.
 	Clients func(ctx context.Context, tenant string) (*client.Client, error)
 	Logger  *slog.Logger
+	// Traces, if set, gets a span for each request that is for a server.
+	Traces trace.TracerProvider
 	// Version is toolberth's, as told to clients.
 	Version string
 	// PageSize splits lists into pages. With zero, a list is one page.
@@ -71,6 +75,8 @@ type Gateway struct {
 	log        *slog.Logger
 	started    time.Time
 	serverInfo string
+	meters     *meters
+	tracer     trace.Tracer // nil without Options.Traces
 
 	ctx  context.Context // ends with Close
 	stop context.CancelFunc
@@ -100,6 +106,7 @@ func New(o Options) *Gateway {
 		serverInfo: `{"name":"toolberth","version":` + quote(cmp.Or(o.Version, "dev")) + `}`,
 		held:       holdings{limit: o.MaxSessions, sessions: map[string]*session{}, parked: map[string]*parked{}},
 	}
+	g.meters, g.tracer = newMeters(&g.held), tracing.Tracer(o.Traces, "internal/gateway")
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.streams, g.stopStreams = context.WithCancel(g.ctx)
 	g.start(g.expireSessions)

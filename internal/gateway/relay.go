@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/rawjson"
@@ -10,7 +11,10 @@ import (
 // forward sends one request to a server's owner. Every call, prompt, read and
 // completion passes through here, once for each round trip.
 func (g *Gateway) forward(ctx context.Context, v view, to target, req client.Request) (client.Result, error) {
-	return v.tenant.client.Do(ctx, to.server, req)
+	began := time.Now()
+	res, err := v.tenant.client.Do(ctx, to.server, req)
+	g.noteCall(ctx, to, req.Method, began, err)
+	return res, err
 }
 
 // identity says on whose behalf the request goes to a server.

@@ -1,0 +1,177 @@
+package workers
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/metrics"
+	"github.com/toolberth/toolberth/pool"
+)
+
+const outcomeFailed = "failed"
+
+var (
+	allStates = []events.State{events.Pending, events.Ready, events.Reconnecting, events.NeedsAuth, events.Invalid, events.Disabled}
+	allCauses = []events.Cause{
+		events.CauseNotFound, events.CauseExited, events.CauseDNS, events.CauseTLS, events.CauseUnreachable,
+		events.CauseDestination, events.CauseAuth, events.CauseNotMCP, events.CauseHTTP, events.CauseTimeout,
+		events.CauseSessionLost, events.CauseTransport, events.CauseProtocol, events.CauseListing,
+		events.CauseCursorLoop, events.CausePageCap, events.CauseSizeCap, events.CauseStore,
+	}
+	allReasons = []pool.Reason{pool.Failed, pool.Idle, pool.LRU, pool.Replaced, pool.Removed, pool.Shutdown}
+)
+
+// meters count what happens in a worker. What it holds is read when it is scraped.
+type meters struct {
+	set        metrics.Set
+	unregister func()
+
+	calls, listings            metrics.Series[metrics.Timer]
+	dials, evictions, removals metrics.Series[prometheus.Counter]
+	jobLag, queueWait          metrics.Timer
+}
+
+func newMeters(w *Worker) *meters {
+	m := new(meters)
+	s := &m.set
+	m.calls = s.Timers("call_duration_seconds", "Calls that this worker answered, with their waits.",
+		"outcome", metrics.CallOutcomes(outcomeOK, outcomeToolError, outcomeCancelled)...)
+	m.queueWait = s.Timer("call_queue_wait_seconds", "Waits of calls for their turn at a server.")
+	m.dials = s.Counters("dials_total", "Attempts to connect to a server, through its handshake.",
+		"outcome", outcomeOK, outcomeFailed, outcomeCancelled)
+	m.listings = s.Timers("listing_duration_seconds", "Full reads of a server's catalog.",
+		"outcome", outcomeOK, outcomeFailed, outcomeCancelled)
+	m.evictions = s.Counters("evictions_total", "Evicted events: failed dials and listings, and connections that died.",
+		"cause", texts(allCauses)...)
+	m.removals = s.Counters("connections_removed_total", "Connections that left the pool.", "reason", texts(allReasons)...)
+	m.jobLag = s.Timer("job_lag_seconds", "Time from a job's or an eviction's arrival in its stream until this worker took it.")
+	s.Read = readings(w, s)
+	return m
+}
+
+func texts[S ~string](values []S) []string {
+	all := make([]string, len(values))
+	for i, value := range values {
+		all[i] = string(value)
+	}
+	return all
+}
+
+// resultOf classes the end of a dial or a listing. A deadline is a failure.
+func resultOf(ctx context.Context, err error) string {
+	switch {
+	case err == nil:
+		return outcomeOK
+	case errors.Is(ctx.Err(), context.Canceled):
+		return outcomeCancelled
+	}
+	return outcomeFailed
+}
+
+func readings(w *Worker, s *metrics.Set) func(metrics.Report) {
+	var (
+		servers     = s.Reading("servers", "Registered servers that this worker owns.", "state")
+		private     = s.Reading("private_servers", "On-demand servers and private instances that this worker owns.", "kind")
+		failing     = s.Reading("servers_failing_calls", "Registered servers of this worker whose latest calls all failed.")
+		unowned     = s.Reading("fleet_unowned_servers", "Servers of the whole fleet that should run and have no live owner.")
+		workers     = s.Reading("fleet_workers", "Live workers, as this one sees them.")
+		held        = s.Reading("held_changes", "Changes of this worker's servers that await approval.")
+		stale       = s.Reading("stale_catalogs", "Registered servers of this worker whose catalogs are marked stale.")
+		age         = s.Reading("oldest_catalog_age_seconds", "Time since the last good listing of the registered server that has gone longest without.")
+		connections = s.Reading("connections", "Open connections to servers.", "state")
+		running     = s.Reading("calls_running", "Calls in hand that are not queued.")
+		queued      = s.Reading("calls_queued", "Calls that wait for their turn at a server.")
+		dropped     = s.Reading("audit_dropped_total", "Audit records that could not be stored.")
+	)
+	return func(report metrics.Report) {
+		c, stats := takeCensus(w.table.allTenures(), time.Now()), w.pool.Stats()
+		for _, state := range allStates {
+			report.Gauge(servers, c.states[state], string(state))
+		}
+		report.Gauge(private, c.onDemand, "on-demand")
+		report.Gauge(private, c.instances, "instance")
+		report.Gauge(failing, c.failing)
+		report.Gauge(unowned, float64(w.table.unowned()))
+		report.Gauge(workers, float64(len(w.members.roster.Live())))
+		report.Gauge(held, c.held)
+		report.Gauge(stale, c.stale)
+		report.Gauge(age, c.oldest.Seconds())
+		report.Gauge(connections, float64(stats.Size), "pooled")
+		report.Gauge(connections, float64(stats.Draining), "draining")
+		report.Gauge(running, c.running)
+		report.Gauge(queued, c.queued)
+		report.Total(dropped, w.audit.Dropped())
+	}
+}
+
+// census sums up a worker's tenures.
+type census struct {
+	states                                    map[events.State]float64
+	onDemand, instances, failing, held, stale float64
+	running, queued                           float64
+	oldest                                    time.Duration
+}
+
+func takeCensus(tenures []*tenure, now time.Time) census {
+	c := census{states: map[events.State]float64{}}
+	for _, t := range tenures {
+		a := t.activity()
+		c.running, c.queued = c.running+float64(a.Running), c.queued+float64(a.Queued)
+		// A private server that is down is its caller's affair, and pages nobody.
+		switch r, _ := t.current(); {
+		case r.Removed:
+		case onDemand(r):
+			c.onDemand++
+		case r.Private != nil:
+			c.instances++
+		default:
+			c.addRegistered(r, a, now)
+		}
+	}
+	return c
+}
+
+func (c *census) addRegistered(r *events.Record, a events.Activity, now time.Time) {
+	c.states[r.State]++
+	c.held += float64(len(r.Held))
+	if a.Failing() {
+		c.failing++
+	}
+	if r.Stale() {
+		c.stale++
+	}
+	listed := a.Listed
+	if listed.IsZero() {
+		listed = r.StaleSince // only an earlier owner has listed it
+	}
+	if r.Catalog != nil && r.Runs() && !listed.IsZero() {
+		c.oldest = max(c.oldest, now.Sub(listed))
+	}
+}
+
+// unowned counts the fleet's registered servers that lack an owner, as one does
+// whose placement no worker matches.
+func (tb *table) unowned() (n int) {
+	live := map[string]bool{}
+	for _, worker := range tb.w.members.roster.Live() {
+		live[worker.ID] = true
+	}
+	tb.mu.RLock()
+	defer tb.mu.RUnlock()
+	for _, e := range tb.entries {
+		if r := e.stored.Record; r.Runs() && r.Private == nil && !live[r.Owner] {
+			n++
+		}
+	}
+	return n
+}
+
+// leftPool counts a connection out, and tells its tenure.
+func (w *Worker) leftPool(key pool.Key, reason pool.Reason) {
+	w.meters.removals.Of(string(reason)).Inc()
+	w.table.leftPool(key, reason)
+}
