@@ -248,7 +248,7 @@ func TestStalledCallerHoldsUpNoOtherAndItsBacklogIsBounded(t *testing.T) {
 		wantWorking(t, c)
 		close(release)
 		equal(t, "error", receive(t, call), nil)
-		equal(t, "notifications", count, maxNotes+1)
+		equal(t, "notifications beyond the backlog, 0 or the one in hand", count == maxNotes || count == maxNotes+1, true)
 		equal(t, "the last one", last, steps)
 	})
 }

@@ -78,8 +78,11 @@ func (c *Conn) handshake(ctx context.Context, skipProbe bool) *Error {
 	probe, cancel := context.WithTimeout(ctx, c.opts.Limits().Probe.Std())
 	probeErr := c.discover(probe, versions[0])
 	cancel()
-	if probeErr == nil || ctx.Err() != nil || !c.mayBeLegacy(probeErr) {
+	if probeErr == nil || !c.mayBeLegacy(probeErr) {
 		return probeErr
+	}
+	if ctx.Err() != nil {
+		return interrupted(ctx, true).during(methodDiscover)
 	}
 	err := c.initialize(ctx)
 	switch {

@@ -63,7 +63,9 @@ func TestChildThatStopsReadingBlocksNobodyPastTheirDeadline(t *testing.T) {
 	r := newRig(t, legacyStdio)
 	c := r.dial()
 	r.Child(t, 0).StallStdin()
-	wantWorking(t, c)
+	// The child takes orders in turn, so this arrives once it has stalled.
+	r.Child(t, 0).Stdout(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}` + "\n")
+	receive(t, r.changes)
 	// The first call that the writer takes is stuck in the pipe, and the next never sent.
 	for stuck := false; ; {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
