@@ -134,7 +134,7 @@ func (c *Caller) send(subject, reply string, req Request) (withdraw func(), err 
 	if err != nil {
 		return withdraw, err
 	}
-	return withdraw, c.bus.Conn.PublishRequest(subject, reply, data)
+	return withdraw, c.bus.Conn.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Data: data})
 }
 
 func (c *Caller) await(ctx context.Context, subject, id string, x *exchange, l Listener) Reply {
