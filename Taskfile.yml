@@ -41,3 +41,11 @@ tasks:
   bench:
     desc: Run the benchmarks, one package at a time
     cmd: go test -tags bench -p 1 -run '^$' -bench . -benchmem -timeout 60m {{.CLI_ARGS}} ./...
+
+  chaos:
+    desc: Run a fleet under faults and check its history (SEED=1 FAULTS=200; about 8 minutes)
+    cmd: go test -tags chaos -count 1 -v -timeout 0 -skip TestCheckerFailsWithout ./integration/chaos -args -seed {{.SEED | default 1}} -faults {{.FAULTS | default 200}} {{.CLI_ARGS}}
+
+  chaos-mutants:
+    desc: Show that the chaos checker fails without fencing, and without the event outbox
+    cmd: go test -tags chaos -count 1 -v -timeout 0 -run TestCheckerFailsWithout ./integration/chaos -args -seed {{.SEED | default 1}} -faults {{.FAULTS | default 200}}

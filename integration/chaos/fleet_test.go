@@ -1,0 +1,207 @@
+//go:build chaos && unix
+
+package chaos_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/integration/cluster"
+	"github.com/toolberth/toolberth/integration/harness"
+	"github.com/toolberth/toolberth/internal/mcptest"
+)
+
+const (
+	nodeCount, workerCount, watcherCount = 3, 4, 3
+	// Standing servers stay registered, and passing ones come and go.
+	standingCount, passingCount = 24, 6
+
+	recordStream, eventStream = "KV_toolberth_catalog", "toolberth_events"
+)
+
+// fleet is everything that a run starts.
+type fleet struct {
+	t        *testing.T
+	box      *harness.Box
+	nats     *cluster.Cluster
+	js       jetstream.JetStream
+	farm     *mcptest.Farm
+	operator *client.Client
+	history  *history
+	commits  chan string // the ID of a worker that has just changed a catalog
+
+	workers  []*worker
+	leaving  []*harness.Process // sent SIGTERM, and not yet seen to end
+	watchers []*watcher
+	standing []*upstream
+	passing  [passingCount]*upstream // nil while the name is not registered
+	retired  []*upstream
+	// running has the goroutines that last as long as the test.
+	running sync.WaitGroup
+
+	processes []*harness.Process
+	notes     []string
+}
+
+// worker is a place in the fleet, which one process after another fills.
+type worker struct {
+	link    cluster.Link
+	process *harness.Process
+}
+
+// id returns "" while the process is starting.
+func (w *worker) id() string {
+	return gjson.Get(strings.Join(w.process.Logged("toolberth is ready"), ""), "worker").Str
+}
+
+// upstream is a scripted MCP server and its registration.
+type upstream struct {
+	*mcptest.Server
+	spec    events.Spec
+	version int    // of its catalog, which has a tool of that number
+	job     uint64 // the stream sequence of its last acknowledged refresh job
+}
+
+func (u *upstream) marker() string { return fmt.Sprint("v", u.version) }
+
+func (u *upstream) change() {
+	u.version++
+	u.SetTools(mcptest.Tools("echo", "sleep", u.marker())...)
+}
+
+// quiet keeps the harness from printing the log of every process of a failed run.
+type quiet struct{ testing.TB }
+
+func (quiet) Logf(string, ...any) {}
+
+func startFleet(t *testing.T) *fleet {
+	f := &fleet{t: t, nats: cluster.Start(t, nodeCount), farm: mcptest.StartFarm(t), history: newHistory(), commits: make(chan string)}
+	key := harness.NewKey()
+	f.js, f.box = f.nats.JetStream(), harness.New(quiet{t}).With("TOOLBERTH_KEY="+key)
+	t.Cleanup(f.saveLogs)
+	for range workerCount {
+		w := &worker{link: f.nats.NewLink()}
+		f.startWorker(w)
+		f.workers = append(f.workers, w)
+	}
+	for _, w := range f.workers {
+		w.process.AwaitReady()
+	}
+	t.Cleanup(f.running.Wait)
+	f.keepEveryEvent()
+	f.observeRecords()
+	f.operator = f.newClient(f.nats.URL(), key)
+	for range watcherCount {
+		f.startWatcher()
+	}
+
+	var specs []events.Spec
+	for i := range standingCount {
+		name := fmt.Sprintf("s%02d", i)
+		u := f.newUpstream(name, name, i)
+		f.standing, specs = append(f.standing, u), append(specs, u.spec)
+	}
+	if _, err := f.operator.Apply(t.Context(), specs, client.ApplyOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	report(t, f.settle())
+	return f
+}
+
+// newUpstream returns a server of one of six sorts.
+func (f *fleet) newUpstream(name, path string, sort int) *upstream {
+	era, transport, exclusive := mcptest.Legacy, events.HTTP, false
+	switch sort % 6 {
+	case 1, 2:
+		era = mcptest.Modern
+	case 3:
+		transport = events.SSE
+	case 4:
+		transport = events.Stdio
+	case 5:
+		transport, exclusive = events.Stdio, true
+	}
+	u := &upstream{Server: f.farm.Add(path, mcptest.Options{Era: era})}
+	u.spec = events.Spec{Name: name, Endpoint: u.Endpoint(transport), Exclusive: exclusive}
+	// With the defaults, most of a run would be spent waiting out backoff.
+	u.spec.Limits = events.Limits{BackoffMax: events.Duration(2 * time.Second), Cooldown: events.Duration(time.Second)}
+	u.change()
+	if exclusive {
+		u.Intercept("initialize", func(*mcptest.Request) *mcptest.Reply {
+			alive := slices.DeleteFunc(u.Children(), func(c *mcptest.Child) bool { return !c.Alive() })
+			f.history.noteStart(name, len(alive))
+			return nil
+		})
+	}
+	return u
+}
+
+func (f *fleet) startWorker(w *worker) {
+	w.process = f.box.Start("worker", "--nats", w.link.URL(), "--replicas", fmt.Sprint(nodeCount), "--allow-stdio", "--drain", "5s")
+	f.processes = append(f.processes, w.process)
+}
+
+func (f *fleet) newClient(url, key string) *client.Client {
+	ctx, cancel := context.WithTimeout(f.t.Context(), harness.Patience)
+	defer cancel()
+	c, err := client.New(ctx, f.nats.Connect(url), client.Options{Key: key})
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	f.t.Cleanup(c.Close)
+	return c
+}
+
+// awaitCommit returns just after the worker has changed a catalog, or soon.
+func (f *fleet) awaitCommit(id string) {
+	for limit := time.After(500 * time.Millisecond); ; {
+		select {
+		case by := <-f.commits:
+			if by == id {
+				return
+			}
+		case <-limit:
+			return
+		}
+	}
+}
+
+// note adds a line, in the form of the workers' own, to the run's log.
+func (f *fleet) note(format string, args ...any) {
+	f.notes = append(f.notes, fmt.Sprintf(`{"time":%q,"level":"FAULT","msg":%q}`, time.Now().Format(time.RFC3339Nano), fmt.Sprintf(format, args...)))
+}
+
+// saveLogs writes the faults, the workers' logs, the records and the failed calls.
+func (f *fleet) saveLogs() {
+	if !f.t.Failed() && !*keepLog {
+		return
+	}
+	lines := slices.Clone(f.notes)
+	for _, p := range f.processes {
+		lines = append(lines, p.Logged()...)
+	}
+	lines = append(lines, f.history.logLines()...)
+	slices.SortStableFunc(lines, func(a, b string) int { return gjson.Get(a, "time").Time().Compare(gjson.Get(b, "time").Time()) })
+	file, err := os.CreateTemp("", "toolberth-chaos-*.log")
+	if err == nil {
+		defer file.Close()
+		_, err = io.WriteString(file, strings.Join(lines, "\n")+"\n")
+	}
+	if err != nil {
+		f.t.Errorf("saving the log: %v", err)
+		return
+	}
+	f.t.Logf("the run's log is in %s", file.Name())
+}
