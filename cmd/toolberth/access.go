@@ -32,7 +32,7 @@ func (a *app) withKey(ctx context.Context, run func(context.Context, *fleet, *se
 }
 
 // registered returns a server's record and its endpoint. With a caller's name, the
-// server must be one of which callers have instances of their own.
+// server must be shared per caller.
 func (f *fleet) registered(ctx context.Context, key *seal.Key, name, caller string) (*events.Record, events.Endpoint, error) {
 	var none events.Endpoint
 	if err := events.CheckName(name); err != nil {
@@ -47,8 +47,8 @@ func (f *fleet) registered(ctx context.Context, key *seal.Key, name, caller stri
 		return nil, none, fmt.Errorf("%w: tenant %q has no server %q; `toolberth status` lists its servers", events.UnknownServer, f.tenant, name)
 	case r.State == events.Invalid:
 		return nil, none, fmt.Errorf("server %q is invalid: %s", name, r.Error)
-	case caller != "" && r.Sharing != events.PerCaller && r.Sharing != events.PerSession:
-		return nil, none, fmt.Errorf("all callers share one connection to %q: set `sharing: caller` in its entry to give each its own", name)
+	case caller != "" && r.Sharing != events.PerCaller:
+		return nil, none, fmt.Errorf("callers cannot have credentials of their own for %q: set `sharing: caller` in its entry", name)
 	}
 	spec, err := registry.Spec(key, r)
 	if err != nil {

@@ -44,7 +44,7 @@ func (a *app) credentialSetCommand() *cobra.Command {
 		Use:   "set NAME --caller CALLER",
 		Short: "Store a caller's own headers or variables, in place of any earlier ones",
 		Long: `Store headers (for an HTTP server) or variables (for a stdio one) that are laid over
-the registered ones in a caller's private instance. The server needs sharing: caller or session.
+the registered ones in a caller's private instance. The server needs sharing: caller.
 
 No value goes on the command line. KEY=env:VARIABLE takes it from a variable. A bare KEY
 takes it from standard input: all of it for one key, or a line for each of several.`,

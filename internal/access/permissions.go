@@ -23,7 +23,11 @@ type Subjects struct {
 	Deny  []string `json:"deny,omitempty"`
 }
 
-const api = "$JS.API."
+const (
+	api = "$JS.API."
+	// workersConsumer is the durable consumer that reads every tenant's evictions.
+	workersConsumer = "reconnects"
+)
 
 // InboxRoot returns the first token of the inbox prefixes that a worker under
 // [WorkerPermissions] can answer, besides the default _INBOX. They share one
@@ -62,6 +66,12 @@ func AgentPermissions(b *bus.Bus, tenant, inbox string) Permissions {
 				api + "CONSUMER.MSG.NEXT." + stream + ".*",
 				api + "DIRECT.GET." + stream + "." + tenantEvents,
 				api + "DIRECT.GET." + b.StreamName("beats"),
+			},
+			// Other consumers have names that cannot be guessed.
+			Deny: []string{
+				api + "CONSUMER.CREATE." + stream + "." + workersConsumer + ".>",
+				api + "CONSUMER.INFO." + stream + "." + workersConsumer,
+				api + "CONSUMER.MSG.NEXT." + stream + "." + workersConsumer,
 			},
 		},
 		Subscribe:      Subjects{Allow: []string{inbox + ".>", b.Subject("alive.*"), tenantEvents}},
