@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/events"
@@ -30,7 +31,7 @@ chooses. Users with the same prefix can read each other's answers.`,
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		b, err := bus.New(nil, a.namespace) // only its names are needed
+		b, err := bus.New(new(nats.Conn), a.namespace) // only its names are needed
 		if err != nil {
 			return err
 		}
