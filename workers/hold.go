@@ -13,7 +13,8 @@ import (
 )
 
 // withhold returns listed without the definitions that are new or changed since
-// approved, and the names of those. Changed instructions stay as approved.
+// approved, and the names of those. Changed instructions stay as approved, and so
+// does all else that could carry the server's words, though it needs no approval.
 func withhold(approved, listed *events.Catalog) (*events.Catalog, map[heldName]bool) {
 	published, held := *listed, map[heldName]bool{}
 	for _, kind := range []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template} {
@@ -31,6 +32,13 @@ func withhold(approved, listed *events.Catalog) (*events.Catalog, map[heldName]b
 	}
 	if listed.Instructions != "" && listed.Instructions != approved.Instructions {
 		published.Instructions, held[heldName{}] = approved.Instructions, true
+	}
+	published.Meta, published.ServerInfo, published.Capabilities = approved.Meta, approved.ServerInfo, approved.Capabilities
+	published.Skipped = slices.Clone(listed.Skipped)
+	for i, s := range published.Skipped {
+		if !slices.Contains(approved.Skipped, s) {
+			published.Skipped[i].Name, published.Skipped[i].Reason = "", "drift: hold withholds the details; they are in the worker's log"
+		}
 	}
 	return &published, held
 }
@@ -52,6 +60,9 @@ func (t *tenure) screen(ctx context.Context, listed *events.Catalog) (*events.Ca
 		return nil, nil, err
 	}
 	published, held := withhold(approved, listed)
+	if !slices.Equal(published.Skipped, listed.Skipped) && (r.Catalog == nil || r.Catalog.Digest != published.Digest()) {
+		t.log().Warn("definitions were left out", "skipped", listed.Skipped[:min(len(listed.Skipped), 20)])
+	}
 	if len(held) > 0 {
 		t.candidate = listed
 	}
