@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/display"
 	"github.com/toolberth/toolberth/internal/gateway"
 )
@@ -46,19 +47,24 @@ func (e *endpointFlags) check() error {
 	return nil
 }
 
-// open returns a gateway to the fleet, which the caller closes.
-func (e *endpointFlags) open(f *fleet) *gateway.Gateway {
+// open returns a gateway to the fleet, and the function that closes it.
+func (e *endpointFlags) open(f *fleet) (*gateway.Gateway, func()) {
 	o := e.Options
 	o.Clients, o.Logger, o.Version, o.Traces = f.client, f.log, buildVersion(), f.traces
-	return gateway.New(o)
+	o.Audit = audit.NewWriter(f.bus, f.log)
+	g := gateway.New(o)
+	return g, func() {
+		g.Close()
+		o.Audit.Close()
+	}
 }
 
 // mountGateway adds the MCP endpoint. Its streams end with ctx.
 func (s *site) mountGateway(ctx context.Context, mux *http.ServeMux) {
-	g := s.endpoint.open(s.fleet)
+	g, closeGateway := s.endpoint.open(s.fleet)
 	s.registry.MustRegister(g.Metrics())
 	context.AfterFunc(ctx, g.Drain)
-	s.closers = append(s.closers, g.Close)
+	s.closers = append(s.closers, closeGateway)
 	mux.Handle("/mcp", s.protect(g))
 	mux.Handle("/mcp/", s.protect(g))
 }

@@ -86,8 +86,8 @@ func (s *stdio) serve(ctx context.Context, f *fleet) error {
 		return err
 	}
 	defer tokens.Close()
-	g := s.endpoint.open(f)
-	defer g.Close()
+	g, closeGateway := s.endpoint.open(f)
+	defer closeGateway()
 	return g.ServeStdio(ctx, tokens.Local(f.tenant), s.served, os.Stdin, os.Stdout)
 }
 

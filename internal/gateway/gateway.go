@@ -27,6 +27,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/tracing"
 )
 
@@ -49,6 +50,9 @@ type Options struct {
 	Logger  *slog.Logger
 	// Traces, if set, gets a span for each request that is for a server.
 	Traces trace.TracerProvider
+	// Audit, if set, gets the calls that the gateway refuses by itself. Workers
+	// record the rest.
+	Audit *audit.Writer
 	// Version is toolberth's, as told to clients.
 	Version string
 	// PageSize splits lists into pages. With zero, a list is one page.

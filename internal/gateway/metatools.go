@@ -54,11 +54,13 @@ func (g *Gateway) callMetaTool(r *request) reply {
 
 	if tool == "call_tool" {
 		if failure := r.admit(); failure != nil {
-			return r.failure(failure)
+			return g.turnAway(r, given, failure)
 		}
 	}
 	to, failure := r.named(tools, given)
-	if failure != nil {
+	if failure != nil && tool == "call_tool" {
+		return g.turnAway(r, given, failure)
+	} else if failure != nil {
 		return r.failure(failure)
 	}
 	if tool == "describe_tool" {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -38,6 +39,19 @@ func (r *request) admit() *events.Error {
 		return &events.Error{Code: events.Busy, Message: "this token is over its rate limit", RetryAfter: events.Duration(wait)}
 	}
 	return nil
+}
+
+// turnAway answers a request that no worker will see, and audits it under the name
+// that the client gave. One over the rate limit is left out, or a limited token
+// could fill the stream at any rate.
+func (g *Gateway) turnAway(r *request, name string, failure *events.Error) reply {
+	if g.opts.Audit != nil && failure.Code != events.Busy {
+		g.opts.Audit.Write(audit.Record{
+			Tenant: r.caller.Tenant, Caller: r.caller.Name, Act: r.method, Outcome: string(failure.Code),
+			Server: r.Server, Name: strings.Clone(name), // or the record would hold on to the whole request
+		})
+	}
+	return r.failure(failure)
 }
 
 // text returns a member that must be a string, and must be there once.
@@ -152,11 +166,11 @@ func (g *Gateway) callNamed(r *request, k kind) reply {
 		return *refusal
 	}
 	if err := r.admit(); err != nil {
-		return r.failure(err)
+		return g.turnAway(r, name, err)
 	}
 	to, err := r.named(k, name)
 	if err != nil {
-		return r.failure(err)
+		return g.turnAway(r, name, err)
 	}
 	if refusal := r.checkParamHeaders(to.item.headers); refusal != nil {
 		return *refusal
@@ -165,19 +179,19 @@ func (g *Gateway) callNamed(r *request, k kind) reply {
 }
 
 // resource admits and routes a request about the resource in its params.
-func (r *request) resource() (to target, uri string, refusal *reply) {
+func (g *Gateway) resource(r *request) (to target, uri string, refusal *reply) {
 	if uri, refusal = text(r.params, "uri"); refusal != nil {
 		return to, uri, refusal
 	}
 	if err := r.admit(); err != nil {
-		return to, uri, new(r.failure(err))
+		return to, uri, new(g.turnAway(r, uri, err))
 	}
 	to, refusal = r.located(uri)
 	return to, uri, refusal
 }
 
 func (g *Gateway) read(r *request) reply {
-	to, uri, refusal := r.resource()
+	to, uri, refusal := g.resource(r)
 	if refusal != nil {
 		return *refusal
 	}
@@ -210,7 +224,7 @@ func (g *Gateway) complete(r *request) reply {
 	}
 	switch {
 	case failure != nil:
-		return r.failure(failure)
+		return g.turnAway(r, given, failure)
 	case refusal != nil:
 		return *refusal
 	case to.status.Listed && !to.declares("completions"):

@@ -26,7 +26,7 @@ func (r *request) subscribe(ctx context.Context, to target, l *listener) error {
 
 // subscribeSession serves the legacy resources/subscribe.
 func (g *Gateway) subscribeSession(r *request) reply {
-	to, uri, refusal := r.resource()
+	to, uri, refusal := g.resource(r)
 	if refusal != nil {
 		return *refusal
 	}
