@@ -94,7 +94,7 @@ func asConflict(err error) error {
 }
 
 // Unchanged is what a change function returns when there is nothing to write.
-var Unchanged = errors.New("unchanged") //nolint:revive,staticcheck // a signal like io.EOF, not a failure
+var Unchanged = errors.New("unchanged") //nolint:staticcheck // a signal like io.EOF, not a failure
 
 // Update reads a key from the leader and swaps in what change makes of its value,
 // until that succeeds, change fails, or ctx ends. It starts from known, if that

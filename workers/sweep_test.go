@@ -1,0 +1,57 @@
+package workers
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/seal"
+)
+
+func TestTheSweepTakesOnlyWhatWasGarbageTwice(t *testing.T) {
+	t.Parallel()
+	ctx, nc, key := t.Context(), natstest.Start(t).Connect(), seal.Generate()
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	w, err := Start(ctx, nc, Options{Key: key})
+	check(err)
+	defer w.Shutdown(ctx)
+	c, err := client.New(ctx, nc, client.Options{Key: key})
+	check(err)
+	defer c.Close()
+	s := mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})
+	_, err = c.Apply(ctx, []events.Spec{{Name: "s", Hold: true, Endpoint: s.Endpoint(events.HTTP)}}, client.ApplyOptions{})
+	check(err)
+	_, err = c.Refresh(ctx, "s")
+	check(err)
+	server, err := c.Refresh(ctx, "s") // the first one's events, and its index entry, are out by now
+	check(err)
+	keys := func() []string {
+		bodies, err := w.bus.Bodies.Keys(ctx, ">")
+		check(err)
+		secrets, err := w.bus.State.Keys(ctx, "secret.>")
+		check(err)
+		return slices.Sorted(slices.Values(append(bodies, secrets...)))
+	}
+	needed := keys()
+
+	prefix := bus.BodyPrefix(server.Record())
+	check(w.bus.Bodies.Put(ctx, prefix+".sealed.1-superseded.0", []byte("x")))
+	check(w.bus.Bodies.Put(ctx, "default.s.olduid.1.1-late.0", []byte("x")))
+	check(w.bus.State.Put(ctx, "secret.default.gone.uid.grant", []byte("x")))
+	suspects := w.sweep(ctx, nil)
+	if got := keys(); len(needed) != 3 || len(got) != 6 {
+		t.Fatalf("after one look: %q; needed: %q", got, needed)
+	}
+	if w.sweep(ctx, suspects); !slices.Equal(keys(), needed) {
+		t.Fatalf("after two: %q, want %q", keys(), needed)
+	}
+}
