@@ -37,11 +37,7 @@ func (t *tenure) connect(ctx context.Context, r *events.Record, terms *terms) er
 	if err != nil {
 		return err
 	}
-	if r.Retry != nil {
-		t.log().Info("server is back", "attempts", r.Retry.Attempt)
-	} else {
-		t.log().Debug("server is ready")
-	}
+	t.outage.recovered(t.log(), time.Now(), t.limits(), r.Retry)
 	t.listed(got, changed)
 	return nil
 }

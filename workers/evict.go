@@ -45,9 +45,7 @@ func (t *tenure) evict(ctx context.Context, cause error, asked asked) error {
 	if state == events.NeedsAuth && !onDemand(before) {
 		reason += "; " + loginAdvice(before)
 	}
-	if before.Retry == nil {
-		t.log().Warn("server is down", "cause", failure.Cause, "error", reason)
-	}
+	t.outage.failed(t.log(), now, before.Retry != nil, failure.Cause, reason)
 	if err := t.commit(ctx, func(r *events.Record) {
 		r.SetState(state, failure.Cause, reason, now)
 		r.MarkStale(now)

@@ -122,7 +122,7 @@ func (t *tenure) step(ctx context.Context) (time.Time, error) {
 	if r.Private != nil {
 		due = earlier(due, t.usage.idleAt(terms.limits))
 	}
-	return due, nil
+	return t.outage.settle(t.log, time.Now(), due), nil
 }
 
 func earlier(a, b time.Time) time.Time {

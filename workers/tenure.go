@@ -51,6 +51,7 @@ type tenure struct {
 
 	// Only the loop touches these.
 	plan       schedule
+	outage     outage
 	conn       *connection // the pooled one, if any
 	slowToDial bool
 	tokens     *oauth.Source
