@@ -60,12 +60,13 @@ type listener struct {
 	noAuth bool
 	names  access.Site
 	server *http.Server
+	lobby  *lobby
 	// failed gets the error that ends serving, and is closed after it.
 	failed chan error
 	site   *site
 }
 
-// open binds the address. Connections wait until [listener.serve].
+// open binds the address. Connections wait until [listener.accept].
 func (l *listenFlags) open() (*listener, error) {
 	if err := l.check(); err != nil {
 		return nil, err
@@ -90,18 +91,11 @@ func (l *listenFlags) open() (*listener, error) {
 	return &listener{Listener: ln, url: scheme + "://" + ln.Addr().String(), noAuth: l.noAuth, names: l.names, server: server}, nil
 }
 
-// serve starts answering. The context ends when the process starts to drain.
-func (l *listener) serve(ctx context.Context, s *site) error {
-	s.url, s.noAuth, l.site = l.url, l.noAuth, s
-	if err := s.openGuard(ctx); err != nil {
-		return err
-	}
-	routes, err := s.routes(ctx)
-	if err != nil {
-		return err
-	}
-	l.server.Handler = l.names.Guard(endingStreams(ctx, routes))
-	l.server.ErrorLog = slog.NewLogLogger(s.log.Handler(), slog.LevelWarn)
+// accept starts answering probes. Other requests wait until [listener.serve].
+func (l *listener) accept(ctx context.Context, log *slog.Logger) {
+	l.lobby = newLobby(ctx)
+	l.server.Handler = l.lobby
+	l.server.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelWarn)
 	l.failed = make(chan error, 1)
 	go func() {
 		defer close(l.failed)
@@ -111,6 +105,19 @@ func (l *listener) serve(ctx context.Context, s *site) error {
 			l.failed <- l.server.Serve(l.Listener)
 		}
 	}()
+}
+
+// serve starts answering everything. The context ends when the process starts to drain.
+func (l *listener) serve(ctx context.Context, s *site) error {
+	s.url, s.noAuth, l.site = l.url, l.noAuth, s
+	if err := s.openGuard(ctx); err != nil {
+		return err
+	}
+	routes, err := s.routes(ctx)
+	if err != nil {
+		return err
+	}
+	l.lobby.open(l.names.Guard(endingStreams(ctx, routes)))
 	return nil
 }
 

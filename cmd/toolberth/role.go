@@ -70,7 +70,11 @@ func (r *role) runUntil(ctx context.Context, open func(context.Context) (*fleet,
 		if web, err = r.listen.open(); err != nil {
 			return err
 		}
-		defer web.Close()
+		web.accept(ctx, r.log)
+		defer func() {
+			startDraining()
+			web.stop(ctx) // at once, if the role did not get as far as draining
+		}()
 	}
 	f, err := open(ctx)
 	if err != nil {

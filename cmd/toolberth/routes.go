@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 
 	"github.com/toolberth/toolberth/internal/dashboard"
@@ -29,17 +28,7 @@ type site struct {
 // starts to drain: streams must end then, while calls may finish. Whatever must
 // be closed after that goes to closers.
 func (s *site) routes(ctx context.Context) (http.Handler, error) {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintln(w, "ok")
-	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := s.ready(); err != nil {
-			http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
+	mux := probes(s.ready)
 	s.mountMetrics(mux)
 	if !s.public {
 		return mux, nil
