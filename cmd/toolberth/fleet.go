@@ -95,22 +95,38 @@ func (f *fleet) provision(ctx context.Context, replicas int) error {
 // newClient returns a client that the caller closes. It mirrors the catalogs that
 // the filter picks; nil picks all.
 func (f *fleet) newClient(ctx context.Context, tenant string, catalogs func(server string) bool) (*client.Client, error) {
+	var doubting sync.WaitGroup
+	defer doubting.Wait()
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	doubting.Go(func() { f.doubtJetStream(ctx, fail) })
 	c, err := client.New(ctx, f.conn, client.Options{
 		Tenant: tenant, Namespace: f.namespace, Key: f.key, Actor: actor(), Catalogs: catalogs, Logger: f.log,
 	})
-	if errors.Is(err, bus.ErrNoStore) {
-		if _, info := f.bus.JetStream.AccountInfo(ctx); errors.Is(info, nats.ErrNoResponders) || isJetStreamOff(info) {
-			return nil, errors.New("JetStream is not enabled on this NATS server or account: start nats-server with -js")
-		}
+	switch {
+	case err != nil && errors.Is(context.Cause(ctx), errNoJetStream):
+		return nil, errNoJetStream
+	case errors.Is(err, bus.ErrNoStore):
 		return nil, fmt.Errorf("namespace %q: %w", f.namespace, bus.ErrNoStore)
 	}
 	return c, err
 }
 
-func isJetStreamOff(err error) bool {
-	return errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+var errNoJetStream = errors.New("JetStream is not enabled on this NATS server or account: start nats-server with -js, or enable it in the account")
+
+// doubtJetStream fails a start that is slow because there is no JetStream, which a
+// client would wait for. It does not ask at once, since an agent's login may not.
+func (f *fleet) doubtJetStream(ctx context.Context, fail context.CancelCauseFunc) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Second):
+		_, err := f.bus.JetStream.AccountInfo(ctx)
+		if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+			fail(errNoJetStream)
+		}
+	}
 }
 
 // client returns a tenant's shared client, with all its catalogs. It is made on

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"strings"
@@ -21,9 +22,11 @@ func newLogger(levelName string, stderr *display.Printer) (*slog.Logger, error) 
 	if !stderr.Terminal() {
 		return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})), nil
 	}
-	return slog.New(tint.NewHandler(os.Stderr, &tint.Options{
-		Level: level, TimeFormat: time.TimeOnly, NoColor: !stderr.Color(), ReplaceAttr: safeAttr,
-	})), nil
+	return slog.New(terminalHandler(os.Stderr, level, stderr.Color())), nil
+}
+
+func terminalHandler(w io.Writer, level slog.Level, color bool) slog.Handler {
+	return tint.NewHandler(w, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: !color, ReplaceAttr: safeAttr})
 }
 
 // safeAttr keeps a server's text from driving the terminal: tint passes escape

@@ -87,11 +87,19 @@ func (a *app) completeServer(cmd *cobra.Command, args []string, _ string) ([]cob
 	if len(args) == 0 {
 		a.completing(cmd, noCatalogs, func(c *client.Client) {
 			for s := range c.Snapshot().Servers() {
-				names = append(names, display.Safe(s.Name()))
+				names = appendCompletion(names, s.Name())
 			}
 		})
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// appendCompletion adds a name, unless a shell's completion script might expand it.
+func appendCompletion(names []cobra.Completion, name string) []cobra.Completion {
+	if display.ShellQuote(name) != name {
+		return names
+	}
+	return append(names, name)
 }
 
 // completing runs look on a client, if one can be had before a person would mind.

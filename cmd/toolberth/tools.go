@@ -172,10 +172,7 @@ func (a *app) completeTool(cmd *cobra.Command, args []string, typed string) ([]c
 	a.completing(cmd, catalogOf(args[0]), func(c *client.Client) {
 		if s, ok := c.Snapshot().Server(args[0]); ok {
 			for tool := range s.Tools() {
-				// A shell's completion script may expand what it is given.
-				if display.ShellQuote(tool.Name) == tool.Name {
-					names = append(names, tool.Name)
-				}
+				names = appendCompletion(names, tool.Name)
 			}
 		}
 	})

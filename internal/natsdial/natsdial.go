@@ -45,7 +45,7 @@ type Options struct {
 // when it starts and when it ends.
 func Connect(ctx context.Context, o Options) (*nats.Conn, error) {
 	where := Redact(o.URL)
-	if strings.Contains(where, malformed) {
+	if where == malformed {
 		// The client's own error would quote the URL, password and all.
 		return nil, errors.New("the NATS URL is malformed: it should look like nats://user:password@host:4222, with any odd character in the password percent-encoded")
 	}
@@ -167,14 +167,18 @@ func Redact(urls string) string {
 		if one = strings.TrimSpace(one); one == "" {
 			continue
 		} else if !strings.Contains(one, "://") {
+			// After a comma, this may be the rest of a password.
+			if len(shown) > 0 && strings.Contains(one, "@") {
+				return malformed
+			}
 			one = "nats://" + one
 		}
-		// An unescaped "/" or "#" in a password moves part of it into the host.
-		if u, err := url.Parse(one); err != nil || u.User == nil && strings.Contains(one, "@") {
+		// An unescaped "/", "?" or "#" in a password moves part of it into the host.
+		u, err := url.Parse(one)
+		if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 			return malformed
-		} else {
-			shown = append(shown, u.Scheme+"://"+u.Host)
 		}
+		shown = append(shown, u.Scheme+"://"+u.Host)
 	}
 	return strings.Join(shown, ",")
 }
