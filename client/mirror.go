@@ -177,6 +177,11 @@ func (m *mirror) advanceLocked(s *slot) {
 func (m *mirror) reshow(all bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	for name := range m.waiters {
+		if m.slots[name] == nil { // no change may ever come to drop it
+			m.wakeLocked(name)
+		}
+	}
 	slots := m.stale
 	if all {
 		slots = m.slots
