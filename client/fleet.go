@@ -39,7 +39,21 @@ func (c *Client) Activity(ctx context.Context, server string, caller Caller) (ev
 	if len(found) == 0 {
 		return events.Activity{}, c.unowned(r)
 	}
-	return found[0], nil
+	if r.Sharing == "" {
+		return found[0], nil
+	}
+	all, err := c.Activities(ctx, caller) // its calls run in instances, on any worker
+	return withCalls(found[0], events.Activity{}, all[server]), err
+}
+
+// withCalls returns a with the calls of two others, added up.
+func withCalls(a, x, y events.Activity) events.Activity {
+	a.Calls, a.Failures, a.Busy = x.Calls+y.Calls, x.Failures+y.Failures, x.Busy+y.Busy
+	a.Running, a.Queued = x.Running+y.Running, x.Queued+y.Queued
+	if a.Streak, a.LastFailure = x.Streak, x.LastFailure; y.Streak > x.Streak {
+		a.Streak, a.LastFailure = y.Streak, y.LastFailure
+	}
+	return a
 }
 
 // Activities is [Client.Activity] for all the tenant's servers, by name and
@@ -55,7 +69,11 @@ func (c *Client) Activities(ctx context.Context, caller Caller) (map[string]even
 	group.Wait()
 	all := map[string]events.Activity{}
 	for _, a := range slices.Concat(found...) {
-		all[a.Server] = a
+		listed, earlier := a, all[a.Server]
+		if !a.Listed.After(earlier.Listed) && earlier.Server != "" {
+			listed = earlier
+		}
+		all[a.Server] = withCalls(listed, earlier, a)
 	}
 	return all, errors.Join(failures...)
 }

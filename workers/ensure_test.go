@@ -172,3 +172,22 @@ func TestTheLeastRecentlyUsedOnDemandServerMakesRoom(t *testing.T) {
 		t.Fatalf("counts = %+v", c)
 	}
 }
+
+func TestAServerWhoseInstancesFailTheirCallsDoesNotLookHealthy(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t)
+	_, spec := scripted(t, events.HTTP, "error")
+	spec.Sharing = events.PerSession
+	f.Add(spec)
+	for _, session := range []string{"a", "a", "a", "b"} {
+		req := client.ToolCall("error", nil)
+		req.Caller.Session = session
+		if result, err := f.Do(fleettest.Context(t), "s", req); err != nil || !result.IsError() {
+			t.Fatal(result, err)
+		}
+	}
+	a, err := f.Activity(fleettest.Context(t), "s", client.Caller{})
+	if err != nil || !a.Failing() || a.Calls != 4 || a.Listed.IsZero() {
+		t.Fatalf("activity = %+v, %v", a, err)
+	}
+}

@@ -95,14 +95,20 @@ func (t *tenure) inspect(caller *access.Caller) bus.Reply {
 	return answer([]events.Activity{a})
 }
 
-// inspectAll answers for every server of the caller's that this worker owns.
+// inspectAll answers for every server of the caller's that this worker owns. A
+// private instance adds its calls under its server's name, and nothing else.
 func (w *Worker) inspectAll(caller *access.Caller) bus.Reply {
 	found := []events.Activity{}
 	for _, t := range w.table.allTenures() {
 		r, _ := t.current()
-		if r.Tenant == caller.Tenant && r.Private == nil && !r.Removed && !closed(t.retired) && caller.SeesServer(r.Name) {
-			found = append(found, t.activity())
+		if r.Tenant != caller.Tenant || onDemand(r) || r.Removed || closed(t.retired) || !caller.SeesServer(r.Name) {
+			continue
 		}
+		a := t.activity()
+		if r.Private != nil {
+			a.Listed, a.Transport, a.Protocol, a.Streaming = time.Time{}, "", "", false
+		}
+		found = append(found, a)
 	}
 	return answer(found)
 }
