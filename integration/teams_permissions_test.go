@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,8 +34,8 @@ type confined struct {
 func startConfined(t *testing.T) confined {
 	box := harness.New(t)
 	config := "authorization { users = [\n{ user: root, password: p }\n"
-	for _, kind := range []string{"agent", "worker"} {
-		config += fmt.Sprintf("{\nuser: %s, password: p\n%s}\n", kind, box.Must("permissions", kind, "--tenant", "acme"))
+	for user, args := range map[string]string{"agent": "agent", "worker": "worker", "api": "agent --api-only --inbox-prefix _INBOX_toolberth.api"} {
+		config += fmt.Sprintf("{\nuser: %s, password: p\n%s}\n", user, box.Must(strings.Fields("permissions --tenant acme "+args)...))
 	}
 	config += "{ user: ops, password: p, permissions: " + box.Must("permissions", "ops", "--json") + "}\n] }\n"
 	parsed, err := server.ProcessConfigFile(box.Write("nats.conf", config))
@@ -115,8 +116,14 @@ func TestPrintedPermissionsAllowTheWork(t *testing.T) {
 		t.Errorf("%d revisions, %d workers, status %+v", len(history), len(c.Workers()), s.Status())
 	}
 	check(c.CatalogAt(ctx, "up", history[1].Revision))
-	if answer := askAPI(t, nc, "acme", "call", map[string]any{"server": "up", "tool": "new"}); !answer.Get("result").Exists() {
-		t.Errorf("the API answers %s", answer.Raw)
+	apiOnly, _ := f.connect("api", "_INBOX_toolberth.api")
+	for _, nc := range []*nats.Conn{nc, apiOnly} {
+		// The result has the text twice, and so must be pulled.
+		answer := askAPI(t, nc, "acme", "call", map[string]any{"server": "up", "tool": "new", "arguments": map[string]string{"text": strings.Repeat("x", 700_000)}})
+		check(nc.RequestWithContext(ctx, answer.Get("transfer.subject").Str, []byte(fmt.Sprint(answer.Get("transfer.size").Int()-1))))
+		if answer = askAPI(t, nc, "acme", "refresh", map[string]any{"server": "up"}); !answer.Get("server").Exists() {
+			t.Errorf("the API answers %s", answer.Raw)
+		}
 	}
 
 	// A failed listing takes the worker through the queue of evictions.
@@ -182,6 +189,9 @@ func TestPrintedPermissionsConfine(t *testing.T) {
 		},
 		"worker": {"$JS.API.STREAM.INFO.orders", "$KV.orders.x", "orders.new", "sub orders.>", "sub " + agentInbox + ".>"},
 	}
+	// With these gone, nothing but a worker can be made to answer.
+	forbidden["api"] = append(slices.Clone(forbidden["agent"]),
+		"$JS.API.DIRECT.GET.toolberth_beats", "$JS.API.CONSUMER.INFO.toolberth_events.x", "toolberth.job.refresh.acme.up", "$SRV.PING")
 	durables := 0
 	for consumer := range stream.ListConsumers(ctx).Info() {
 		if name := consumer.Config.Durable; name != "" {

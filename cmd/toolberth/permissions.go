@@ -23,12 +23,16 @@ func (a *app) permissionsCommand() *cobra.Command {
   worker  runs worker or serve
 
 Each user must connect with the inbox prefix that its set names, which --inbox-prefix
-chooses. Users with the same prefix can read each other's answers.`,
+chooses. Users with the same prefix can read each other's answers.
+
+Whoever may use JetStream can aim its answers at any key of the store. An agent that
+is not trusted that far should get --api-only, or a token for the gateway.`,
 		Example: `  toolberth permissions agent --tenant acme
   toolberth permissions agent --tenant acme --inbox-prefix _INBOX_toolberth.alice --json`,
 		Args:      takes("agent|ops|worker"),
 		ValidArgs: []cobra.Completion{"agent", "ops", "worker"},
 	}
+	apiOnly := cmd.Flags().Bool("api-only", false, "for an agent: allow only the request API, and nothing of JetStream")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		b, err := bus.New(new(nats.Conn), a.namespace) // only its names are needed
@@ -41,13 +45,18 @@ chooses. Users with the same prefix can read each other's answers.`,
 		switch kind {
 		case "agent":
 			inbox = cmp.Or(a.nats.InboxPrefix, inbox+"."+events.Token(a.tenant))
-			set = access.AgentPermissions(b, a.tenant, inbox)
+			if set = access.AgentPermissions(b, a.tenant, inbox); *apiOnly {
+				set = access.APIPermissions(b, a.tenant, inbox)
+			}
 		case "ops":
 			set = access.OpsPermissions(b, inbox)
 		case "worker":
 			set = access.WorkerPermissions(b, inbox)
 		default:
 			return usagef("there is no kind of user %q: use agent, ops or worker", kind)
+		}
+		if *apiOnly && kind != "agent" {
+			return usagef("--api-only is for agents")
 		}
 		if inbox == root || inbox == "_INBOX" {
 			return usagef("the inbox prefix %s covers other users' inboxes: add a name, as in %s.alice", inbox, inbox)

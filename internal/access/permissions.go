@@ -44,9 +44,23 @@ func CheckInbox(prefix string) error {
 	return nil
 }
 
-// AgentPermissions lets a client or a user of the request API watch, call and
-// refresh one tenant's servers. Every read names the tenant in its subject, which
-// rules out STREAM.INFO, STREAM.MSG.GET and direct gets with a body.
+// APIPermissions lets an agent use one tenant's request API. Only workers answer
+// those subjects, and they answer only to inboxes.
+func APIPermissions(b *bus.Bus, tenant, inbox string) Permissions {
+	t := events.Token(tenant)
+	return Permissions{
+		Publish:        Subjects{Allow: []string{b.Subject("api." + t + ".*"), b.Subject("pull." + t + ".*")}},
+		Subscribe:      Subjects{Allow: []string{inbox + ".>"}},
+		AllowResponses: true,
+	}
+}
+
+// AgentPermissions also lets a client watch, call and refresh one tenant's
+// servers. Every read names the tenant in its subject, which rules out
+// STREAM.INFO, STREAM.MSG.GET and direct gets with a body.
+//
+// It confines only an honest agent: JetStream sends its answer to any reply
+// subject, one of a KV key too, and permissions do not cover reply subjects.
 func AgentPermissions(b *bus.Bus, tenant, inbox string) Permissions {
 	t := events.Token(tenant)
 	records, stream, tenantEvents := b.Records.Stream(), b.StreamName("events"), b.Subject("event."+t+".>")
