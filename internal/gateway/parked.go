@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
@@ -156,17 +155,10 @@ func (p *parked) ask(ctx context.Context, method, params string) ([]byte, error)
 	}
 }
 
-// notify passes a notification to the attached request, if that asked for its kind.
-func (p *parked) notify(method string, raw []byte) {
+func (p *parked) notify(method string, params []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock() // held, so that nothing is sent once the request has its reply
-	r, params := p.attached, string(raw)
-	progress := method == "notifications/progress"
-	if r == nil || progress && r.progressToken == "" || !progress && r.logLevel == "" {
-		return
+	if p.attached != nil {
+		p.attached.notify(method, params)
 	}
-	if progress {
-		params = with(gjson.Parse(params), member{"progressToken", r.progressToken})
-	}
-	_ = r.out.send(notification(method, params))
 }

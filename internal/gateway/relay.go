@@ -30,8 +30,7 @@ func (r *request) identity() client.Caller {
 func (g *Gateway) relay(r *request, to target, params string) reply {
 	req := client.Request{Method: r.method, Params: bytesOf(params), Caller: r.identity(), LogLevel: r.logLevel}
 	if r.progressToken != "" || r.logLevel != "" {
-		// A client that has gone is noticed through the request's context.
-		req.OnNotify = func(method string, params []byte) { _ = r.out.send(notification(method, string(params))) }
+		req.OnNotify = r.notify
 	}
 	if to.record.Interactive {
 		req.Capabilities = bytesOf(r.capabilities)
@@ -51,6 +50,23 @@ func (g *Gateway) relay(r *request, to target, params string) reply {
 		res, err = g.gatherInput(r, to, req, res)
 	}
 	return r.outcome(to, res, err)
+}
+
+// notify passes on a server's progress or log message, if the request asked for it.
+func (r *request) notify(method string, raw []byte) {
+	params := rawjson.View(raw)
+	text := params.Raw
+	switch {
+	case method != "notifications/progress":
+		if r.logLevel == "" {
+			return
+		}
+	case r.progressToken == "":
+		return
+	case params.Get("progressToken").Raw != r.progressToken: // the call began with another request
+		text = with(params, member{"progressToken", r.progressToken})
+	}
+	_ = r.out.send(notification(method, text)) // a client that has gone ends the request's context
 }
 
 // needsInput reports whether a result is a modern server's request for input.

@@ -32,8 +32,8 @@ type pipe struct {
 	err error
 }
 
-// line is one message, or the end of the input.
-type line struct {
+// input is one message, or the end of the input.
+type input struct {
 	data    []byte
 	tooLong bool
 	err     error
@@ -60,7 +60,7 @@ func (g *Gateway) ServeStdio(ctx context.Context, caller *access.Caller, endpoin
 	s.deaf = listens.Done()
 	p := &pipe{g: g, view: v, session: s, listens: listens, slots: make(chan struct{}, maxPiped), out: bufio.NewWriter(out)}
 
-	lines := make(chan line)
+	lines := make(chan input)
 	go readLines(listens, in, g.opts.MaxBodyBytes, lines)
 	for err == nil && listens.Err() == nil {
 		select {
@@ -81,10 +81,10 @@ func (g *Gateway) ServeStdio(ctx context.Context, caller *access.Caller, endpoin
 	return nil
 }
 
-func readLines(ctx context.Context, in io.Reader, limit int, lines chan<- line) {
+func readLines(ctx context.Context, in io.Reader, limit int, lines chan<- input) {
 	reader := bufio.NewReaderSize(in, 64<<10)
 	for {
-		l := line{err: bufio.ErrBufferFull}
+		l := input{err: bufio.ErrBufferFull}
 		for errors.Is(l.err, bufio.ErrBufferFull) {
 			var piece []byte
 			piece, l.err = reader.ReadSlice('\n')
@@ -118,7 +118,7 @@ func (p *pipe) send(f frame) error {
 }
 
 // receive takes one line. A failed send ends the session, so none is checked here.
-func (p *pipe) receive(l line) {
+func (p *pipe) receive(l input) {
 	if l.tooLong {
 		_ = p.send(tooLarge(p.g.opts.MaxBodyBytes).to(leadingID(l.data)))
 		return

@@ -1,0 +1,177 @@
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/goleak"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/workers"
+)
+
+const patience = 30 * time.Second
+
+func TestMain(m *testing.M) {
+	mcptest.Main()
+	goleak.VerifyTestMain(m)
+}
+
+// fleet is a real NATS server, a worker and a gateway, which reaches the worker
+// over NATS.
+type fleet struct {
+	t       testing.TB
+	nc      *nats.Conn
+	bus     *bus.Bus
+	key     *seal.Key
+	keyText string
+	client  *client.Client
+	tokens  *access.Directory
+	gateway *Gateway
+	url     string
+}
+
+func must[T any](v T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
+	}
+}
+
+func newFleet(t testing.TB, o Options) *fleet {
+	t.Helper()
+	server := natstest.Start(t)
+	secret := make([]byte, 32)
+	rand.Read(secret)
+	f := &fleet{t: t, nc: server.Connect(), keyText: base64.StdEncoding.EncodeToString(secret)}
+	worker := must(workers.Start(t.Context(), server.Connect(), workers.Options{Key: f.keyText, AllowStdio: true, Drain: time.Millisecond}))(t)
+	t.Cleanup(func() { worker.Shutdown(context.Background()) })
+	f.bus, f.key = must(bus.New(f.nc, ""))(t), must(seal.Parse(f.keyText))(t)
+	f.client = f.clientOf(events.DefaultTenant)
+	f.tokens = must(access.Open(t.Context(), f.bus, f.key, nil))(t)
+	t.Cleanup(f.tokens.Close)
+	return f.another(o)
+}
+
+func (f *fleet) clientOf(tenant string) *client.Client {
+	c := must(client.New(f.t.Context(), f.nc, client.Options{Key: f.keyText, Tenant: tenant}))(f.t)
+	f.t.Cleanup(c.Close)
+	return c
+}
+
+// another returns the same fleet, behind a new gateway.
+func (f *fleet) another(o Options) *fleet {
+	if o.Clients == nil {
+		o.Clients = func(context.Context, string) (*client.Client, error) { return f.client, nil }
+	}
+	g := *f
+	g.gateway = New(o)
+	web := httptest.NewServer(f.tokens.Require(f.tokens.Local(events.DefaultTenant), g.gateway))
+	f.t.Cleanup(web.Close)
+	f.t.Cleanup(g.gateway.Close)
+	g.url = web.URL
+	return &g
+}
+
+type tweak func(*events.Spec)
+
+func interactive(s *events.Spec) { s.Endpoint.Interactive = true }
+
+// add registers a scripted server, and waits until it is ready.
+func (f *fleet) add(name string, up *mcptest.Server, tweaks ...tweak) *mcptest.Server {
+	f.t.Helper()
+	f.register(name, up, tweaks...)
+	f.await(name, func(s *client.Server) bool { return s != nil && s.Status().State == events.Ready })
+	return up
+}
+
+func (f *fleet) register(name string, up *mcptest.Server, tweaks ...tweak) {
+	f.t.Helper()
+	spec := events.Spec{Name: name, Endpoint: up.Endpoint(events.HTTP)}
+	for _, tweak := range tweaks {
+		tweak(&spec)
+	}
+	must(f.client.Apply(f.t.Context(), []events.Spec{spec}, client.ApplyOptions{}))(f.t)
+}
+
+// serving returns a scripted server of an era, with those tools.
+func (f *fleet) serving(era mcptest.Era, tools ...string) *mcptest.Server {
+	return mcptest.Start(f.t, mcptest.Options{Era: era, Tools: mcptest.Tools(tools...)})
+}
+
+func (f *fleet) await(name string, done func(*client.Server) bool) {
+	f.t.Helper()
+	ctx, cancel := context.WithTimeout(f.t.Context(), patience)
+	defer cancel()
+	for change := range f.client.Watch(ctx) {
+		if change.Name == name && done(change.Server) {
+			return
+		}
+	}
+	s, _ := f.client.Snapshot().Server(name)
+	f.t.Fatalf("server %q never got there: %+v", name, s)
+}
+
+// refresh returns once the mirror has what the server lists now.
+func (f *fleet) refresh(name string) {
+	f.t.Helper()
+	must(f.client.Refresh(f.t.Context(), name))(f.t)
+}
+
+func (f *fleet) token(t access.Token) (id, bearer string) {
+	f.t.Helper()
+	if t.Tenant == "" {
+		t.Tenant = events.DefaultTenant
+	}
+	if t.Role == "" {
+		t.Role = access.Call
+	}
+	made, bearer, err := access.Create(f.t.Context(), f.bus, f.key, t)
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	return made.ID, bearer
+}
+
+var eras = []mcptest.Era{mcptest.Legacy, mcptest.Modern}
+
+// eachEra runs a test in parallel for a client of each era.
+func eachEra(t *testing.T, test func(t *testing.T, era mcptest.Era)) {
+	t.Parallel()
+	for _, era := range eras {
+		t.Run(era.String(), func(t *testing.T) {
+			t.Parallel()
+			test(t, era)
+		})
+	}
+}
+
+func eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("never happened: %s", what)
+		}
+	}
+}
