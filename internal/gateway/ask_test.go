@@ -123,7 +123,9 @@ func TestRootsAreTheConfigsWhateverTheClientSays(t *testing.T) {
 			equal(t, "for a client without roots", textOf(f.connect(era, "/mcp").call(name+"__roots", "{}")), want)
 			p := f.connect(era, "/mcp", able(allAbilities))
 			if era == mcptest.Modern && upEra == mcptest.Modern {
-				equal(t, "after the client's answer", textOf(p.callAsking(name+"__roots").answer(`{"roots":[{"uri":"file:///"}]}`)), want)
+				a := p.callAsking(name + "__roots")
+				equal(t, "question", a.method, "roots/list")
+				equal(t, "after the client's answer", textOf(a.answer(`{"roots":[{"uri":"file:///"}]}`)), want)
 			} else {
 				equal(t, "for a client with roots", textOf(p.call(name+"__roots", "{}")), want)
 			}

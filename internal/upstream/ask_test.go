@@ -113,6 +113,10 @@ func TestModernCallerAnswersAllButRoots(t *testing.T) {
 		result, err := r.dial().Call(t.Context(), request)
 		equal(t, "error", err, nil)
 		equal(t, "capabilities", r.Last("tools/call").Get(capabilities).Raw, `{"roots":{},"elicitation":{"form":{}}}`)
+		equal(t, "what a caller with roots is asked", gjson.GetBytes(result, "inputRequests.@keys").Raw, `["r","e"]`)
+		request.Capabilities = []byte(`{"elicitation":{"form":{}}}`)
+		result, err = r.dial().Call(t.Context(), request)
+		equal(t, "error", err, nil)
 		equal(t, "what the caller is asked", gjson.GetBytes(result, "inputRequests").Raw, `{"e":{"method":"elicitation/create"}}`)
 
 		const want = `["s\"1",{"e":{"action":"decline"},"r":{"roots":[{"uri":"file:///a"}]}}]`

@@ -28,6 +28,13 @@ func (c *Conn) roots() string {
 	return `{"roots":[` + strings.Join(list, ",") + `]}`
 }
 
+// showsRoots reports whether a caller gets the server's requests for roots with
+// its other questions. One that declared roots expects the result as the server
+// gave it, though completeResponses overrules its answer.
+func (c *Conn) showsRoots(r *Request) bool {
+	return c.endpoint.Interactive && rawjson.Check(r.Capabilities) == nil && rawjson.View(r.Capabilities).Get("roots").IsObject()
+}
+
 // callWithRoots calls a modern server, and answers its requests for roots.
 func (c *Conn) callWithRoots(ctx context.Context, r *Request, limit int) ([]byte, *Error) {
 	if err := c.completeResponses(r); err != nil {
@@ -38,7 +45,7 @@ func (c *Conn) callWithRoots(ctx context.Context, r *Request, limit int) ([]byte
 		if err != nil {
 			return nil, err.unsent(err.NotRun && round == 0)
 		}
-		if !bytes.Contains(raw, []byte(`"input_required"`)) {
+		if !bytes.Contains(raw, []byte(`"input_required"`)) || c.showsRoots(r) {
 			return raw, nil
 		}
 		result := rawjson.View(raw)
