@@ -34,6 +34,10 @@ tasks:
     desc: Test against real MCP servers from npm (needs Node 22)
     cmd: go test -tags interop {{.CLI_ARGS}} ./integration/interop/...
 
+  conformance:
+    desc: Run the official MCP conformance suite (needs Node 22)
+    cmd: go test -tags conformance {{.CLI_ARGS}} ./integration/conformance/...
+
   browser:
     desc: Test the dashboard in a real browser (needs Chromium)
     cmd: go test -tags browser {{.CLI_ARGS}} ./integration/browser/...
