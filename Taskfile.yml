@@ -43,8 +43,16 @@ tasks:
     cmd: go test -tags browser {{.CLI_ARGS}} ./integration/browser/...
 
   bench:
-    desc: Run the benchmarks, one package at a time
-    cmd: go test -tags bench -p 1 -run '^$' -bench . -benchmem -timeout 60m {{.CLI_ARGS}} ./...
+    desc: Measure the binary against its targets (Linux, Node 22; ONLY=Calls picks benchmarks; flags go after --)
+    cmds:
+      # What needs the network comes first: the benchmarks run with only loopback.
+      - go mod download
+      - npm ci --prefix integration/bench --ignore-scripts --no-audit --no-fund --prefer-offline
+      - go test -tags bench -exec {{shellQuote (joinPath .ROOT_DIR "integration/bench/isolate.sh")}} -run '^$' -bench {{shellQuote (.ONLY | default ".")}} -benchtime 1x -timeout 0 ./integration/bench {{.CLI_ARGS}}
+
+  microbench:
+    desc: Run the benchmarks of single packages, one package at a time
+    cmd: go test -p 1 -run '^$' -bench . -benchmem -timeout 60m {{.CLI_ARGS}} ./...
 
   chaos:
     desc: Run a fleet under faults and check its history (SEED=1 FAULTS=200; about 8 minutes)
