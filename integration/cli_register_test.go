@@ -78,8 +78,8 @@ func TestAddReadsItsFlagsAsAConfigEntry(t *testing.T) {
 func TestCheckNeedsNoFleetAndStartsNothing(t *testing.T) {
 	t.Parallel()
 	box, up := harness.New(t), mcptest.Start(t, mcptest.Options{})
-	box.Config("mcp.json", harness.Servers{"child": harness.Stdio(up).With("enviroment", "x"), "web": {"url": "${WEB_URL}"}})
-	box.Expect(1, harness.Args("check mcp.json"), "2 servers", "child: ok", "enviroment", "web: invalid", "Missing WEB_URL")
+	box.Config("mcp.json", harness.Servers{"child": harness.Stdio(up).With("envv", "x"), "web": {"url": "${WEB_URL}"}})
+	box.Expect(1, harness.Args("check mcp.json"), "2 servers", "child: ok", "envv", "web: invalid", "Missing WEB_URL")
 	box.With("WEB_URL="+up.URL()).Expect(0, harness.Args("check mcp.json --dialect cursor --json"), `"dialect": "cursor"`)
 	box.Write("broken.json", "{\n  \"mcpServers\": {]")
 	box.Expect(1, harness.Args("check broken.json"), "line 2")

@@ -80,20 +80,11 @@ func (p *approval) review(ctx context.Context, c *client.Client, s *client.Serve
 		return p.out.Err() // what could not be shown is not approved
 	}
 	p.errOut.Printf("Approve this change? [y/N] ")
-	answers := make(chan string, 1)
-	go func() { // a read of the terminal cannot be cancelled; it ends with the process
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case answer := <-answers:
-		if answer != "y" && answer != "yes" {
-			return errors.New("nothing was approved")
-		}
-		return nil
+	line, err := readStdin(ctx, func(r *bufio.Reader) ([]byte, error) { return r.ReadBytes('\n') })
+	if answer := strings.ToLower(strings.TrimSpace(string(line))); err != nil || answer != "y" && answer != "yes" {
+		return errors.New("nothing was approved")
 	}
+	return nil
 }
 
 var errStored = errors.New("the approval is stored")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -55,7 +56,7 @@ failure says whether the call may have run.`,
 	flags.StringVar(&c.caller.Session, "session", "", "`name` of the session, for a server shared per session")
 	cmd.MarkFlagsMutuallyExclusive("json", "raw", "no-wait")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		arguments, err := readArguments(args[2:], os.Stdin)
+		arguments, err := readArguments(cmd.Context(), args[2:])
 		if err != nil {
 			return err
 		}
@@ -76,12 +77,12 @@ failure says whether the call may have run.`,
 	return cmd
 }
 
-func readArguments(args []string, stdin io.Reader) (arguments []byte, err error) {
+func readArguments(ctx context.Context, args []string) (arguments []byte, err error) {
 	if len(args) == 0 {
 		return nil, nil
 	}
 	if arguments = []byte(args[0]); args[0] == "-" {
-		if arguments, err = io.ReadAll(stdin); err != nil {
+		if arguments, err = readStdin(ctx, func(r *bufio.Reader) ([]byte, error) { return io.ReadAll(r) }); err != nil {
 			return nil, fmt.Errorf("reading the arguments: %w", err)
 		}
 	}

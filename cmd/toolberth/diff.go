@@ -112,7 +112,7 @@ func (a *app) pickComparison(ctx context.Context, c *client.Client, s *client.Se
 		a.errOut.Printf("%v\n", err)
 	}
 	if len(revisions) < 2 && !s.Status().Listed {
-		return nil, fmt.Errorf("server %q has no catalog: %s", s.Name(), whyNotListed(s.Status()))
+		return nil, errNoCatalog(s.Status())
 	}
 	from, to := uint64(0), record.Revision
 	switch len(revisions) {

@@ -26,7 +26,7 @@ func newLogger(levelName string, stderr *display.Printer) (*slog.Logger, error) 
 }
 
 func terminalHandler(w io.Writer, level slog.Level, color bool) slog.Handler {
-	return tint.NewHandler(w, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: !color, ReplaceAttr: safeAttr})
+	return tint.NewTextHandler(w, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: !color, ReplaceAttr: safeAttr})
 }
 
 // safeAttr keeps a server's text from driving the terminal: tint passes escape

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -55,6 +56,24 @@ func signalContexts() (stop, abort context.Context) {
 		signal.Stop(signals)
 	}()
 	return stop, abort
+}
+
+// readStdin runs read on standard input, and gives up when ctx ends. A read cannot
+// be cancelled, so one that is given up ends with the process.
+func readStdin(ctx context.Context, read func(*bufio.Reader) ([]byte, error)) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = read(bufio.NewReader(os.Stdin))
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // errReported is a failure that the command's output has already explained.

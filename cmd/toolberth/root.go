@@ -83,7 +83,7 @@ func (a *app) rootCommand() *cobra.Command {
 	)
 	root.AddCommand(a.versionCommand(), a.demoServerCommand())
 	root.InitDefaultCompletionCmd()
-	a.settings.addFlags(root)
+	a.addGlobalFlags(root)
 	refuseUnknownSubcommands(root)
 	return root
 }
@@ -94,7 +94,7 @@ func (a *app) prepare(cmd *cobra.Command, _ []string) (err error) {
 	if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 		return err
 	}
-	if err := a.settings.resolve(cmd); err != nil {
+	if err := a.resolveSettings(cmd); err != nil {
 		return err
 	}
 	if a.log, err = newLogger(a.logLevel, a.errOut); err != nil {

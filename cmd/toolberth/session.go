@@ -107,7 +107,7 @@ func (a *app) completing(cmd *cobra.Command, catalogs func(string) bool, look fu
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
 	// The line's own flags have been parsed only now.
-	if a.settings.resolve(cmd) == nil {
+	if a.resolveSettings(cmd) == nil {
 		_ = a.withClient(ctx, catalogs, func(c *client.Client) error { look(c); return nil })
 	}
 }

@@ -31,7 +31,7 @@ type settings struct {
 	variables map[string]string
 }
 
-func (s *settings) addFlags(root *cobra.Command) {
+func (s *settings) addGlobalFlags(root *cobra.Command) {
 	s.variables = map[string]string{}
 	flags := root.PersistentFlags()
 	add := func(value *string, name, variable, fallback, usage string) {
@@ -56,9 +56,9 @@ func (s *settings) addFlags(root *cobra.Command) {
 	flags.SortFlags = false
 }
 
-// resolve fills in from the environment what the flags left out. It is done after
-// parsing so that help never shows a password as a default.
-func (s *settings) resolve(cmd *cobra.Command) error {
+// resolveSettings fills in from the environment what the flags left out. It comes
+// after parsing so that help never shows a password as a default.
+func (s *settings) resolveSettings(cmd *cobra.Command) error {
 	flags := cmd.Root().PersistentFlags()
 	for name, variable := range s.variables {
 		if value := os.Getenv(variable); value != "" && !flags.Changed(name) {

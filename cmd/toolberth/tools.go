@@ -59,11 +59,12 @@ Definitions that had to be skipped are named on standard error, with the reason.
 			servers := slices.Collect(c.Snapshot().Servers())
 			if len(args) > 0 {
 				s, err := a.server(c, args[0])
-				if err != nil {
+				switch {
+				case err != nil:
 					return err
-				} else if !s.Status().Listed {
-					return fmt.Errorf("server %q has no catalog: %s", s.Name(), whyNotListed(s.Status()))
-				} else if *whole {
+				case !s.Status().Listed:
+					return errNoCatalog(s.Status())
+				case *whole:
 					return a.out.JSON(s.Catalog())
 				}
 				servers = []*client.Server{s}
@@ -72,6 +73,10 @@ Definitions that had to be skipped are named on standard error, with the reason.
 		})
 	}
 	return cmd
+}
+
+func errNoCatalog(s client.Status) error {
+	return fmt.Errorf("server %q has no catalog: %s", s.Name, whyNotListed(s))
 }
 
 func whyNotListed(s client.Status) string {
