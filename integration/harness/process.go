@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -67,7 +68,12 @@ func (b *Box) Gateway(args ...string) *Process {
 // Start starts any command, and returns at once. It is killed when the test ends.
 func (b *Box) Start(args ...string) *Process {
 	b.tb.Helper()
-	p := &Process{tb: b.tb, cmd: b.Command(args...), done: make(chan struct{})}
+	return b.start(b.Command(args...))
+}
+
+func (b *Box) start(cmd *exec.Cmd) *Process {
+	b.tb.Helper()
+	p := &Process{tb: b.tb, cmd: cmd, done: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	if err := p.cmd.Start(); err != nil {
 		b.tb.Fatal(err)
@@ -79,13 +85,17 @@ func (b *Box) Start(args ...string) *Process {
 	b.tb.Cleanup(func() {
 		p.Kill()
 		if log := p.Log(); raced(log) || strings.Contains(log, "\npanic: ") {
-			b.tb.Errorf("toolberth %s raced or panicked", args[0])
+			b.tb.Errorf("%s raced or panicked", p.name())
 		}
 		if b.tb.Failed() {
-			b.tb.Logf("--- toolberth %s (process %d)\n%s%s", strings.Join(args, " "), p.PID(), p.Stdout(), p.Log())
+			b.tb.Logf("--- %s (process %d)\n%s%s", p.name(), p.PID(), p.Stdout(), p.Log())
 		}
 	})
 	return p
+}
+
+func (p *Process) name() string {
+	return filepath.Base(p.cmd.Path) + " " + strings.Join(p.cmd.Args[1:], " ")
 }
 
 // AwaitReady waits until a role has started, and returns p.
@@ -132,9 +142,9 @@ func (p *Process) await(o *output, texts []string) (line string) {
 			line = lines[0]
 			return nil
 		} else if exited {
-			p.tb.Fatalf("toolberth %s ended without writing %q", p.cmd.Args[1], texts)
+			p.tb.Fatalf("%s ended without writing %q", p.name(), texts)
 		}
-		return fmt.Errorf("toolberth %s has not written %q", p.cmd.Args[1], texts)
+		return fmt.Errorf("%s has not written %q", p.name(), texts)
 	})
 	return line
 }
