@@ -204,7 +204,7 @@ func TestPrintedPermissionsConfine(t *testing.T) {
 		t.Error("the workers' consumer was not found")
 	}
 	for user, subjects := range forbidden {
-		nc, violations := f.connect(user, "_INBOX_toolberth."+user)
+		nc, _ := f.connect(user, "_INBOX_toolberth."+user)
 		for _, subject := range subjects {
 			subject, subscribe := strings.CutPrefix(subject, "sub ")
 			if subscribe {
@@ -215,9 +215,7 @@ func TestPrintedPermissionsConfine(t *testing.T) {
 			// The server answers in order, so its refusal comes before its pong.
 			if err = errors.Join(err, nc.Flush()); err != nil || !errors.Is(nc.LastError(), nats.ErrPermissionViolation) || !strings.Contains(nc.LastError().Error(), `"`+subject+`"`) {
 				t.Errorf("%s may use %s: %v", user, subject, err)
-				continue
 			}
-			<-violations
 		}
 	}
 

@@ -31,7 +31,11 @@ func TestRevokingEndsStreamsAndCallsOnEveryGateway(t *testing.T) {
 	ended, open := make(chan error, 16), 0
 	await := func(wait func() error) {
 		open++
-		go func() { ended <- wait() }()
+		go func() {
+			err := errors.New("the request could not be made") // if wait ends the goroutine
+			defer func() { ended <- err }()
+			err = wait()
+		}()
 	}
 	for _, url := range urls {
 		alice := visitor{t: t, url: url, token: token}
@@ -41,7 +45,7 @@ func TestRevokingEndsStreamsAndCallsOnEveryGateway(t *testing.T) {
 			new(alice):             {path: "/mcp", rpc: "subscriptions/listen", body: `{"notifications":{"toolsListChanged":true}}`, modern: true},
 			new(alice):             {method: http.MethodGet, path: "/ui/api/live"},
 		} {
-			resp := who.open(r) //nolint:bodyclose // closed once it has been read to its end
+			resp := who.open(r)
 			if resp.StatusCode != http.StatusOK {
 				t.Fatalf("%+v: %s", r, resp.Status)
 			}

@@ -45,8 +45,8 @@ const (
 	Login            = "login"
 	TokenCreate      = "token-create"
 	TokenRevoke      = "token-revoke"
-	CredentialSet    = "credential-set"
-	CredentialRemove = "credential-remove"
+	CredentialSet    = "credential-set"    //nolint:gosec // an act's name
+	CredentialRemove = "credential-remove" //nolint:gosec // an act's name
 	// Dropped stands for records that a writer had no room for.
 	Dropped = "dropped"
 )
