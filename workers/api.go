@@ -1,8 +1,8 @@
 package workers
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 	"sync"
@@ -27,19 +27,20 @@ const (
 // api is the micro service through which an agent in any language uses the fleet
 // with plain NATS requests. It is a user of the client package, like any agent.
 type api struct {
-	w       *Worker
-	service micro.Service
-	tenants tenantClients
-	serving sync.WaitGroup
+	w         *Worker
+	service   micro.Service
+	cancelSub *nats.Subscription
+	tenants   tenantClients
+	cancels   cancels
+	serving   sync.WaitGroup
 
 	mu      sync.Mutex
 	count   int
 	stopped bool
-	cancels map[[2]string]context.CancelFunc // by tenant and the request's own ID
 }
 
 func startAPI(w *Worker) (*api, error) {
-	a := &api{w: w, tenants: tenantClients{w: w, clients: map[string]*tenantClient{}}, cancels: map[[2]string]context.CancelFunc{}}
+	a := &api{w: w, tenants: tenantClients{w: w, clients: map[string]*tenantClient{}}}
 	var err error
 	if a.service, err = micro.AddService(w.bus.Conn, micro.Config{
 		Name: string(w.bus.Namespace), Version: "1.0.0", Description: "MCP catalogs and calls",
@@ -47,14 +48,13 @@ func startAPI(w *Worker) (*api, error) {
 	}); err != nil {
 		return nil, err
 	}
-	verbs := map[string]verb{"catalog": catalogVerb, "call": callVerb, "refresh": refreshVerb, "ensure": ensureVerb}
+	// Every worker hears a cancel, since the agent cannot know which has its call.
+	// It is outside the service, which stops while calls are still draining.
+	a.cancelSub, err = w.bus.Conn.Subscribe(w.bus.Subject("api.*.cancel"), a.cancel)
 	for name, v := range verbs {
 		handler := micro.HandlerFunc(func(req micro.Request) { a.receive(req, v) })
 		err = errors.Join(err, a.service.AddEndpoint(name, handler, micro.WithEndpointSubject(w.bus.Subject("api.*."+name))))
 	}
-	// Every worker hears a cancel, since the agent cannot know which has its call.
-	err = errors.Join(err, a.service.AddEndpoint("cancel", micro.HandlerFunc(a.cancel),
-		micro.WithEndpointSubject(w.bus.Subject("api.*.cancel")), micro.WithEndpointQueueGroupDisabled()))
 	w.services.start(a.tenants.expire)
 	return a, err
 }
@@ -68,6 +68,7 @@ func (a *api) close() {
 	a.stopped = true
 	a.mu.Unlock()
 	a.serving.Wait()
+	_ = a.cancelSub.Unsubscribe()
 	a.tenants.closeIdle(0)
 }
 
@@ -76,9 +77,9 @@ func (a *api) receive(req micro.Request, v verb) {
 	if !bus.InInbox(reply) {
 		return
 	}
-	tenant, err := events.ParseToken(strings.Split(req.Subject(), ".")[2])
+	tenant, err := tenantOf(req.Subject())
 	if err != nil {
-		a.respond(tenant, reply, apiReply{Error: events.Errorf(events.BadRequest, "%v", err)})
+		a.respond(tenant, reply, apiReply{Error: refuse(err).Error})
 		return
 	}
 	a.mu.Lock()
@@ -103,18 +104,13 @@ func (a *api) serve(tenant string, data []byte, v verb) apiReply {
 	}
 	ctx, cancel := context.WithCancel(a.w.drained)
 	defer cancel()
-	if req.Timeout > 0 {
-		defer time.AfterFunc(req.Timeout.Std(), cancel).Stop()
+	if req.ID != "" {
+		defer a.cancels.enter(cancelKeyOf(tenant, req), cancel)()
 	}
-	if id := [2]string{tenant, req.ID}; req.ID != "" {
-		a.mu.Lock()
-		a.cancels[id] = cancel
-		a.mu.Unlock()
-		defer func() {
-			a.mu.Lock()
-			delete(a.cancels, id)
-			a.mu.Unlock()
-		}()
+	if timeout := cmp.Or(req.timeout, v.timeout); timeout > 0 {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(ctx, timeout)
+		defer stop()
 	}
 
 	x := &apiExchange{apiRequest: req, nc: a.w.bus.Conn}
@@ -126,7 +122,7 @@ func (a *api) serve(tenant string, data []byte, v verb) apiReply {
 		return apiReply{Error: refuse(err).Error}
 	}
 	defer done()
-	reply, err := v(ctx, x)
+	reply, err := v.run(ctx, x)
 	if err != nil {
 		return apiReply{Error: refuse(err).Error}
 	}
@@ -134,21 +130,16 @@ func (a *api) serve(tenant string, data []byte, v verb) apiReply {
 }
 
 // decode reads a request, pulling it first if it was too large for one message.
-func (a *api) decode(data []byte) (req apiRequest, err error) {
-	for pulled := false; len(data) > 0; pulled = true {
-		req = apiRequest{}
-		if err := json.Unmarshal(data, &req); err != nil {
-			return req, events.Errorf(events.BadRequest, "the request cannot be read: %v", err)
-		}
-		if req.Transfer == nil || pulled {
-			break
-		}
-		var failure *events.Error
-		if data, failure = a.w.bus.PullFromCaller(a.w.drained, req.Transfer, maxAPIRequestBytes); failure != nil {
-			return req, failure
-		}
+func (a *api) decode(data []byte) (apiRequest, error) {
+	req, err := parseAPIRequest(data)
+	if err != nil || req.Transfer == nil {
+		return req, err
 	}
-	return req, nil
+	data, failure := a.w.bus.PullFromCaller(a.w.drained, req.Transfer, maxAPIRequestBytes)
+	if failure != nil {
+		return req, failure
+	}
+	return parseAPIRequest(data)
 }
 
 func (a *api) respond(tenant, subject string, reply apiReply) {
@@ -173,36 +164,30 @@ func (a *api) respond(tenant, subject string, reply apiReply) {
 	_ = a.w.bus.Conn.PublishMsg(msg) // the agent times out if this fails
 }
 
-// statusOf returns the number that micro's convention wants beside an error.
-func statusOf(code events.Code) string {
-	switch code {
-	case events.BadRequest:
-		return "400"
-	case events.Denied:
-		return "403"
-	case events.UnknownServer, events.UnknownTool:
-		return "404"
-	case events.StaleSnapshot:
-		return "409"
-	case events.TooLarge:
-		return "413"
-	case events.Busy:
-		return "429"
-	case events.Unavailable:
-		return "503"
+func (a *api) cancel(msg *nats.Msg) {
+	tenant, err := tenantOf(msg.Subject)
+	req, malformed := parseAPIRequest(msg.Data)
+	if err = cmp.Or(err, malformed); err == nil && req.ID == "" {
+		err = badRequest(`a cancel needs the "id" of a request`)
 	}
-	return "502"
+	var reply apiReply
+	if err != nil {
+		reply.Error = refuse(err).Error
+	} else {
+		a.cancels.cancel(cancelKeyOf(tenant, req))
+	}
+	if bus.InInbox(msg.Reply) {
+		a.respond(tenant, msg.Reply, reply)
+	}
 }
 
-func (a *api) cancel(req micro.Request) {
-	var target apiRequest
-	tenant, err := events.ParseToken(strings.Split(req.Subject(), ".")[2])
-	if err != nil || json.Unmarshal(req.Data(), &target) != nil {
-		return
+func tenantOf(subject string) (string, error) {
+	tenant, err := events.ParseToken(strings.Split(subject, ".")[2])
+	if err == nil {
+		err = events.CheckName(tenant)
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if cancel := a.cancels[[2]string{tenant, target.ID}]; cancel != nil {
-		cancel()
+	if err != nil {
+		return "", badRequest("the subject's tenant: %v", err)
 	}
+	return tenant, nil
 }

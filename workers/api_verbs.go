@@ -2,7 +2,6 @@ package workers
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -16,47 +15,20 @@ import (
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
-// catchUp is how long the API's mirror gets to reach what an agent has already seen.
-const catchUp = 2 * time.Second
+// catchUp is how long this worker gets to learn what an agent has already seen
+// through another. It outlasts a client's memory of a private server.
+const catchUp = 3 * time.Second
 
-// apiRequest is the body of every verb. docs/protocol.md says which takes what.
-type apiRequest struct {
-	Token   string          `json:"token"`
-	Session string          `json:"session"`
-	Timeout events.Duration `json:"timeout"`
-	ID      string          `json:"id"`
-
-	Server    string            `json:"server"`
-	URL       string            `json:"url"`
-	Headers   map[string]string `json:"headers"`
-	Transport events.Transport  `json:"transport"`
-	Revision  uint64            `json:"revision"`
-
-	Tool      string          `json:"tool"`
-	Arguments json.RawMessage `json:"arguments"`
-	Method    string          `json:"method"`
-	Params    json.RawMessage `json:"params"`
-	Snapshot  *bus.Pin        `json:"snapshot"`
-	Progress  string          `json:"progress"`
-	LogLevel  string          `json:"logLevel"`
-
-	Transfer *bus.Transfer `json:"transfer"`
+type verb struct {
+	run     func(context.Context, *apiExchange) (apiReply, error)
+	timeout time.Duration // of a request that sets none
 }
 
-type apiReply struct {
-	Format    int             `json:"v"`
-	Error     *events.Error   `json:"error,omitempty"`
-	Servers   []apiServer     `json:"servers,omitzero"`
-	Server    *apiServer      `json:"server,omitempty"`
-	Result    json.RawMessage `json:"result,omitempty"`
-	StateLost bool            `json:"stateLost,omitempty"`
-	Transfer  *bus.Transfer   `json:"transfer,omitempty"`
-}
-
-type apiServer struct {
-	client.Status
-	Snapshot bus.Pin         `json:"snapshot"`
-	Catalog  *events.Catalog `json:"catalog"` // null until it has been listed
+var verbs = map[string]verb{
+	"catalog": {catalogVerb, apiTimeout},
+	"ensure":  {ensureVerb, apiTimeout},
+	"refresh": {refreshVerb, apiTimeout},
+	"call":    {run: callVerb},
 }
 
 // apiExchange is a request from a verified caller.
@@ -67,14 +39,13 @@ type apiExchange struct {
 	nc     *nats.Conn
 }
 
-type verb func(context.Context, *apiExchange) (apiReply, error)
-
 func (x *apiExchange) on() client.Caller { return client.Caller{Token: x.Token, Session: x.Session} }
 
 // show returns a server as the caller may see it.
 func (x *apiExchange) show(s *client.Server) *apiServer {
-	shown := &apiServer{Status: s.Status(), Snapshot: bus.PinOf(s.Record())}
+	shown := &apiServer{Status: s.Status()}
 	if shown.Listed {
+		shown.Snapshot = snapshotOf(s.Record())
 		shown.Catalog = s.Filter(func(tool events.Definition) bool { return x.caller.SeesTool(s.Name(), tool.Name) }).Catalog()
 		if shown.Tools = len(shown.Catalog.Tools); x.caller.Tools != nil {
 			shown.Catalog.Skipped = nil
@@ -83,33 +54,47 @@ func (x *apiExchange) show(s *client.Server) *apiServer {
 	return shown
 }
 
-// find returns the server that the request names, by name or by URL.
-func (x *apiExchange) find(ctx context.Context) (*client.Server, error) {
+// find returns the server that the request names, waiting a while if the agent
+// has seen a later state of it than this worker has.
+func (x *apiExchange) find(ctx context.Context) (s *client.Server, err error) {
+	if (x.Server == "") == (x.URL == "") {
+		return nil, badRequest(`the request needs either "server" or "url"`)
+	}
+	patience, cancel := context.WithTimeout(ctx, catchUp)
+	defer cancel()
+	_ = bus.Retry(patience, func() error {
+		if s, err = x.lookUp(ctx); x.behind(s, err) {
+			return errors.New("this worker is behind")
+		}
+		return nil
+	})
+	return s, err
+}
+
+func (x *apiExchange) behind(s *client.Server, err error) bool {
 	switch {
-	case (x.Server == "") == (x.URL == ""):
-		return nil, events.Errorf(events.BadRequest, `the request needs either "server" or "url"`)
-	case x.URL != "":
+	case x.Revision == 0 && x.pin == nil:
+		return false
+	case err != nil:
+		return errors.Is(err, events.UnknownServer)
+	}
+	r := s.Record()
+	if x.pin != nil && x.pin.AheadOf(r) {
+		return true
+	}
+	// Only a registered name's revisions keep rising from one record to the next.
+	return r.Private == nil && (r.Revision < x.Revision || x.pin != nil && r.Revision < x.pin.Revision)
+}
+
+func (x *apiExchange) lookUp(ctx context.Context) (*client.Server, error) {
+	if x.URL != "" {
 		if refusal := mayEnsure(x.caller); refusal != nil {
 			return nil, refusal
 		}
 		return x.client.Ensure(ctx, client.OnDemand{URL: x.URL, Headers: x.Headers, Transport: x.Transport})
 	}
-	var seen bus.Pin
-	if x.Snapshot != nil {
-		seen = *x.Snapshot
-	}
-	seen.Revision = max(seen.Revision, x.Revision)
-	var s *client.Server
-	patience, cancel := context.WithTimeout(ctx, catchUp)
-	defer cancel()
-	_ = bus.Retry(patience, func() error {
-		s, _ = x.client.Snapshot().Server(x.Server)
-		if seen.Revision > 0 && (s == nil || s.Status().Revision < seen.Revision || seen.AheadOf(s.Record())) {
-			return errors.New("the mirror is behind")
-		}
-		return nil
-	})
-	if s == nil || !x.caller.SeesServer(x.Server) {
+	s, ok := x.client.Snapshot().Server(x.Server)
+	if !ok || !x.caller.SeesServer(x.Server) {
 		return nil, events.Errorf(events.UnknownServer, "tenant %q has no server %q", x.caller.Tenant, x.Server)
 	}
 	return x.own(ctx, s)
@@ -124,7 +109,9 @@ func (x *apiExchange) own(ctx context.Context, s *client.Server) (*client.Server
 }
 
 func catalogVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
-	if x.Server != "" || x.URL != "" {
+	if x.URL != "" {
+		return apiReply{}, badRequest(`catalog takes no "url"; use ensure`)
+	} else if x.Server != "" {
 		return describeVerb(ctx, x)
 	}
 	reply := apiReply{Servers: []apiServer{}}
@@ -144,7 +131,7 @@ func catalogVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
 
 func ensureVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
 	if x.URL == "" {
-		return apiReply{}, events.Errorf(events.BadRequest, `ensure needs a "url"`)
+		return apiReply{}, badRequest(`ensure needs a "url"`)
 	}
 	return describeVerb(ctx, x)
 }
@@ -158,8 +145,7 @@ func describeVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
 }
 
 func refreshVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
-	ctx, cancel := context.WithTimeout(audit.WithActor(ctx, x.caller.Name), apiTimeout)
-	defer cancel()
+	ctx = audit.WithActor(ctx, x.caller.Name)
 	s, err := x.find(ctx)
 	if err != nil {
 		return apiReply{}, err
@@ -174,27 +160,31 @@ func refreshVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
 }
 
 func callVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
-	req := client.Request{Method: x.Method, Params: x.Params}
-	if (x.Tool == "") == (x.Method == "") {
-		return apiReply{}, events.Errorf(events.BadRequest, `a call needs either "tool" or "method"`)
-	} else if x.Tool != "" {
-		req = client.ToolCall(x.Tool, x.Arguments)
+	var req client.Request
+	switch {
+	case x.Tool != "" && x.Method == "" && x.Params == "":
+		req = client.ToolCall(x.Tool, []byte(x.Arguments))
+	case x.Method != "" && x.Tool == "" && x.Arguments == "":
+		req = client.Request{Method: x.Method, Params: []byte(x.Params)}
+	default:
+		return apiReply{}, badRequest(`a call needs either "tool" with its "arguments", or "method" with its "params"`)
 	}
-	req.Caller, req.AnyCatalog, req.LogLevel = x.on(), x.Snapshot == nil, x.LogLevel
+	req.Caller, req.AnyCatalog, req.LogLevel = x.on(), x.pin == nil, x.LogLevel
 	if x.Progress != "" {
 		if !bus.InInbox(x.Progress) {
-			return apiReply{}, events.Errorf(events.BadRequest, `"progress" must be a subject under the caller's inbox`)
+			return apiReply{}, badRequest(`"progress" must be a subject under the caller's inbox`)
 		}
 		req.OnNotify = func(method string, params []byte) {
-			note := rawjson.AppendString([]byte(`{"v":1,"method":`), method)
-			_ = x.nc.Publish(x.Progress, append(append(append(note, `,"params":`...), params...), '}')) // progress may be lost
+			if note, err := rawjson.Marshal(apiNote{events.Format, method, events.Raw(params)}); err == nil {
+				_ = x.nc.Publish(x.Progress, note) // progress may be lost
+			}
 		}
 	}
 	s, err := x.find(ctx)
 	if err != nil {
 		return apiReply{}, err
 	}
-	if x.Snapshot != nil && !x.Snapshot.Holds(s.Record()) {
+	if x.pin != nil && !x.pin.Holds(s.Record()) {
 		return apiReply{}, bus.ErrStale(s.Name())
 	}
 	result, err := s.Do(ctx, req)

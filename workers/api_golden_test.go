@@ -1,0 +1,13 @@
+package workers
+
+import (
+	"testing"
+
+	"github.com/toolberth/toolberth/internal/goldentest"
+)
+
+func TestAPIMessagesKeepTheirFormat(t *testing.T) {
+	goldentest.Pin[apiRequest](t, "api-request")
+	goldentest.Pin[[]apiReply](t, "api-replies")
+	goldentest.Pin[apiNote](t, "api-note")
+}
