@@ -42,6 +42,15 @@ export function nextTry({attempt, nextTry}) {
   return `${plural(attempt, 'failure')}, ${left > 0 ? `next try in ${span(left + 999)}` : 'trying now'}`;
 }
 
+const failures = new Map([
+  ['tool-error', 'the tool reported an error'],
+  ['server-error', 'the server answered with an error'],
+  ['outcome-unknown', 'no answer came'],
+  ['unavailable', 'the server could not be reached'],
+]);
+
+export const lastFailure = s => `Most recently, ${failures.get(s.lastFailure) ?? s.lastFailure}.`;
+
 export const sentence = text => text && text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? '' : '.');
 
 export const shortDigest = digest => digest.replace(/^\w+:/, '').slice(0, 12);

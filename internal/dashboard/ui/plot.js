@@ -38,7 +38,7 @@ export function measures(traffic) {
 }
 
 function plot({kind, points}, ceiling) {
-  const last = width(points) - 1, top = Math.max(ceiling, ...points) * 1.1 || 1;
+  const last = width(points) - 1, top = Math.max(ceiling, ...points) * 1.2 || 1;
   const runs = [[]];
   points.forEach((value, i) => {
     if (value === null) runs.push([]);
@@ -53,6 +53,7 @@ function plot({kind, points}, ceiling) {
 
 /** A figure beside its plot, for a table cell. */
 export function spark(measure) {
+  if (!measure.points.length) return h('div.spark', h('span.faint', '–'));
   return h('div.spark', {class: measure.kind},
     h('span', {class: measure.text ? null : 'faint'}, measure.text || '–'), plot(measure, measure.ceiling ?? 0));
 }

@@ -3,7 +3,7 @@
 import {post} from './api.js';
 import {h} from './dom.js';
 import {timeline} from './events.js';
-import {ago, count, nextTry, plural, sentence, since} from './format.js';
+import {ago, count, lastFailure, nextTry, plural, sentence, since} from './format.js';
 import {heldChanges} from './held.js';
 import {block, empty, pill, toneOf, withCode} from './parts.js';
 import {trafficCards} from './plot.js';
@@ -72,8 +72,8 @@ function trouble(s) {
     : s.stale && 'Its last catalog is still offered, marked stale.';
   return h('section.notice.trouble', {class: toneOf(s.health), id: 'trouble'},
     h('header', h('h2', withCode(s.what)), h('span.retry', nextTry(s))),
-    s.next && h('p', withCode(s.next)),
-    (s.error || s.lastFailure) && block(s.error || s.lastFailure),
+    s.next && h('p', s.lastFailure && `${lastFailure(s)} `, withCode(s.next)),
+    s.error && block(s.error),
     catalog && h('p.muted.small', catalog));
 }
 

@@ -2,7 +2,7 @@
 
 import {h} from './dom.js';
 import {timeline} from './events.js';
-import {count, nextTry, plural, since} from './format.js';
+import {count, lastFailure, nextTry, plural, since} from './format.js';
 import {empty, healths, pill, searchBox, toneOf, withCode} from './parts.js';
 import {measures, spark, trafficCards} from './plot.js';
 import {amend, href, serverHref} from './state.js';
@@ -24,8 +24,9 @@ export function serversPage(at, live) {
             chip('problems', 'Need attention', summary.problems),
             ['pending', 'ready', 'disabled'].map(health => chip(health, healths[health][0], summary.health[health] ?? 0)),
             at.owner && h('a.chip', {href: href({...at, owner: '', page: ''}), 'aria-current': 'true', title: 'Show every worker’s servers'},
-              `Owner ${at.owner} ×`))),
-        list.total ? [table(list.names.map(name => live[`server:${name}`])), pager(at, list)]
+              `Owner ${at.owner} ×`)),
+          pager(at, list, '‹', '›')),
+        list.total ? [table(list.names.map(name => live[`server:${name}`])), pager(at, list, 'Previous', 'Next')]
         : summary.servers ? empty('No server matches', h('a', {href: '#/'}, 'Show them all'))
         : empty('No servers yet', withCode('Register some with `toolberth apply FILE` or `toolberth add`.'))),
       h('aside.card.recent',
@@ -62,7 +63,7 @@ function table(rows) {
 
 function row(s) {
   const m = measures(s.traffic);
-  const note = s.error || s.lastFailure && `The last ${plural(s.streak, 'call')} failed: ${s.lastFailure}`;
+  const note = s.error || s.lastFailure && `Its last ${plural(s.streak, 'call')} failed. ${lastFailure(s)}`;
   return h('tbody', {key: s.name, class: toneOf(s.health), 'data-server': s.name},
     h('tr',
       h('th.name', {scope: 'row'},
@@ -79,12 +80,12 @@ function row(s) {
       h('span.retry', nextTry(s))))));
 }
 
-function pager(at, {page, size, total, names}) {
+function pager(at, {page, size, total, names}, previous, next) {
   const first = (page - 1) * size;
   const turn = (rel, label, to, possible) => possible
-    ? h('a.button', {rel, href: href({...at, page: to > 1 && to})}, label)
+    ? h('a.button', {rel, href: href({...at, page: to > 1 && to}), 'aria-label': `Page ${to}`, onclick: () => scrollTo(0, 0)}, label)
     : h('span.button', {'aria-disabled': 'true'}, label);
   return total > size && h('nav.pager', {'aria-label': 'Pages'},
     h('span.muted', `${count(first + 1)}–${count(first + names.length)} of ${count(total)}`),
-    turn('prev', 'Previous', page - 1, page > 1), turn('next', 'Next', page + 1, first + size < total));
+    turn('prev', previous, page - 1, page > 1), turn('next', next, page + 1, first + size < total));
 }
