@@ -22,7 +22,11 @@ func (m *mirror) queueLoadLocked(s *slot) {
 		return
 	}
 	s.loading = true
-	m.loading++
+	// Catalogs that come later are not waited for: in a busy fleet there is always one.
+	if !m.caughtUp && !s.awaited {
+		s.awaited = true
+		m.awaited++
+	}
 	m.toLoad = append(m.toLoad, s)
 	select {
 	case m.loadable <- struct{}{}:
@@ -75,9 +79,8 @@ func (m *mirror) load(ctx context.Context, s *slot) {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	defer m.checkSyncedLocked()
+	defer m.endWaitLocked(s)
 	s.loading = false
-	m.loading--
 	name := stored.Record.Name
 	switch {
 	case m.slots[name] != s || ctx.Err() != nil:
@@ -98,5 +101,15 @@ func (m *mirror) load(ctx context.Context, s *slot) {
 			m.showLocked(s)
 		}
 		m.advanceLocked(s)
+	}
+}
+
+// endWaitLocked ends the first read's wait for a slot, unless the slot is being
+// read again with nothing to show yet.
+func (m *mirror) endWaitLocked(s *slot) {
+	if s.awaited && (!s.loading || s.shown.Record != nil && s.shown.Record.Catalog != nil) {
+		s.awaited = false
+		m.awaited--
+		m.checkSyncedLocked()
 	}
 }

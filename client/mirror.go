@@ -30,7 +30,7 @@ type mirror struct {
 	slots    map[string]*slot
 	stale    map[string]*slot // those that will expire, or whose catalog could not be read
 	toLoad   []*slot
-	loading  int // queued or being read
+	awaited  int // slots whose catalogs the first read waits for
 	caughtUp bool
 	waiters  map[string]chan struct{} // closed when that server changes
 	watchers map[*watcher]struct{}
@@ -42,7 +42,8 @@ type slot struct {
 	latest      bus.Stored
 	shown       bus.Stored
 	contents    *contents
-	loading     bool
+	loading     bool // queued or being read
+	awaited     bool
 	unreadable  error
 	orphanSince time.Time
 }
@@ -121,7 +122,7 @@ func (m *mirror) checkSyncedLocked() {
 	select {
 	case <-m.synced:
 	default:
-		if m.caughtUp && m.loading == 0 {
+		if m.caughtUp && m.awaited == 0 {
 			close(m.synced)
 		}
 	}
