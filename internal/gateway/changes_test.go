@@ -17,8 +17,7 @@ func (f *fleet) listenSettled(p *peer, name string, up *mcptest.Server) *exchang
 	stream := p.listen()
 	up.SetResources(mcptest.Resource("test:" + p.session + stream.id + p.url + p.bearer))
 	f.refresh(name)
-	for stream.next().Get("method").Str != kinds[resources].changed {
-	}
+	stream.until(kinds[resources].changed)
 	return stream
 }
 
@@ -81,8 +80,9 @@ func TestCallerWithItsOwnCredentialHasItsOwnCatalog(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, Options{})
 	up := f.serving(mcptest.Legacy, "common")
-	up.SetToolsFor("Bearer hers", mcptest.Tool("private"))
-	f.add("s", up, func(s *events.Spec) { s.Sharing = events.PerCaller })
+	up.SetToolsFor("Bearer hers", mcptest.Tools("private", "excluded")...)
+	private := func(s *events.Spec) { s.Sharing, s.View.Exclude = events.PerCaller, []string{"excluded"} }
+	f.add("s", up, private)
 	_, alice := f.token(access.Token{Caller: "alice"})
 	_, bob := f.token(access.Token{Caller: "bob"})
 	hers, his := f.connect(mcptest.Legacy, "/mcp", bearing(alice)), f.connect(mcptest.Modern, "/mcp", bearing(bob))
@@ -102,8 +102,12 @@ func TestCallerWithItsOwnCredentialHasItsOwnCatalog(t *testing.T) {
 
 	up.SetToolsFor("Bearer hers", mcptest.Tools("private", "more")...)
 	for !strings.Contains(hers.tools(), "s__more") {
-		for stream.next().Get("method").Str != kinds[tools].changed {
-		}
+		stream.until(kinds[tools].changed)
+	}
+
+	f.add("s", up, private, func(s *events.Spec) { s.View.Exclude = []string{"private"} })
+	for hers.tools() != "s__more" {
+		stream.until(kinds[tools].changed)
 	}
 }
 

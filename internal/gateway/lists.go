@@ -3,10 +3,8 @@ package gateway
 import (
 	"encoding/base64"
 	"fmt"
-	"slices"
 	"sort"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -16,10 +14,6 @@ const (
 	// startUp is how long a new gateway lets a list wait for pending servers, for
 	// the sake of clients that make no handshake.
 	startUp = 5 * time.Second
-	// maxJoinedBytes and maxJoins bound a tenant's cache of joined lists, though
-	// the latest is kept whatever its size.
-	maxJoinedBytes = 64 << 20
-	maxJoins       = 256
 	// uncached ends each result that a client might keep. A list is one caller's,
 	// and asking again costs the servers nothing.
 	uncached = `"ttlMs":0,"cacheScope":"private"`
@@ -37,7 +31,11 @@ func (g *Gateway) list(r *request, k kind) reply {
 		return reply{parts: [3]string{head, metaTools, tail}}
 	}
 	var lists []*list
+	key := joinKey{kind: k, modern: r.modern, server: r.Server, serverGlobs: globsKey(r.caller.Servers)}
 	for _, e := range r.servers(r.ctx) {
+		if _, own := e.ownMark(r.caller.Name); own {
+			key.caller = r.caller.Name
+		}
 		l := e.list(r.naming(), k)
 		if !r.modern {
 			l = l.legacy
@@ -49,7 +47,7 @@ func (g *Gateway) list(r *request, k kind) reply {
 
 	cursor := r.params.Get("cursor").String()
 	if g.opts.PageSize <= 0 && cursor == "" {
-		return reply{parts: [3]string{head, r.tenant.joined.join(r.view, k, lists), tail}}
+		return reply{parts: [3]string{head, r.tenant.joined.join(r.view, key, lists), tail}}
 	}
 	page, next, ok := r.page(k, lists, cursor, g.opts.PageSize)
 	if !ok {
@@ -94,67 +92,3 @@ func (v view) page(k kind, lists []*list, cursor string, size int) (page, next s
 }
 
 const cursorFormat = "v1 %q %q"
-
-// joinCache keeps the lists of several servers joined, for each filter that callers
-// have. An entry is good for whoever would join the very same lists.
-type joinCache struct {
-	mu    sync.Mutex
-	joins []*join // least recently used first
-}
-
-type join struct {
-	kind  kind
-	globs []string // of tools; nil for all
-	lists []*list
-	text  func() string
-	size  int
-}
-
-func (c *joinCache) join(v view, k kind, lists []*list) string {
-	j := &join{kind: k, lists: lists}
-	if k == tools {
-		j.globs = v.caller.Tools
-	}
-	if len(lists) == 0 {
-		return ""
-	}
-	if len(lists) == 1 && j.globs == nil {
-		return lists[0].json
-	}
-
-	c.mu.Lock()
-	alike := func(o *join) bool {
-		return o.kind == k && (o.globs == nil) == (j.globs == nil) && slices.Equal(o.globs, j.globs)
-	}
-	if i := slices.IndexFunc(c.joins, func(o *join) bool { return alike(o) && slices.Equal(o.lists, lists) }); i >= 0 {
-		j = c.joins[i]
-		c.joins = append(slices.Delete(c.joins, i, i+1), j)
-	} else {
-		for _, l := range lists {
-			j.size += len(l.json) // it keeps them alive, whatever the filter leaves
-		}
-		j.text = sync.OnceValue(func() string {
-			text, _, _ := v.page(k, lists, "", 0)
-			return text
-		})
-		// One of the same servers is most likely this view before a change.
-		c.joins = slices.DeleteFunc(c.joins, func(o *join) bool {
-			return alike(o) && slices.EqualFunc(o.lists, lists, func(a, b *list) bool { return a.server == b.server })
-		})
-		c.joins = append(c.joins, j)
-		c.trimLocked()
-	}
-	c.mu.Unlock()
-	return j.text()
-}
-
-func (c *joinCache) trimLocked() {
-	size := 0
-	for _, j := range c.joins {
-		size += j.size
-	}
-	for len(c.joins) > maxJoins || len(c.joins) > 1 && size > maxJoinedBytes {
-		size -= c.joins[0].size
-		c.joins = slices.Delete(c.joins, 0, 1)
-	}
-}

@@ -33,6 +33,8 @@ func TestListsComeFromTheMirrorInAStableOrder(t *testing.T) {
 		f.refresh("b")
 		equal(t, "after a change", p.tools(), "a__x b__w")
 		equal(t, "removing", f.client.Remove(t.Context(), "a"), nil)
+		tn := must(f.gateway.tenant(t.Context(), events.DefaultTenant))(t)
+		equal(t, "joined lists kept", len(tn.joined.joins), 1)
 		eventually(t, "the removed server's tools go", func() bool { return p.tools() == "b__w" })
 	})
 }

@@ -2,8 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/base64"
 	"net/http/httptest"
 	"testing"
 	"time"
@@ -62,9 +60,7 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 func newFleet(t testing.TB, o Options) *fleet {
 	t.Helper()
 	server := natstest.Start(t)
-	secret := make([]byte, 32)
-	rand.Read(secret)
-	f := &fleet{t: t, nc: server.Connect(), keyText: base64.StdEncoding.EncodeToString(secret)}
+	f := &fleet{t: t, nc: server.Connect(), keyText: seal.Generate()}
 	worker := must(workers.Start(t.Context(), server.Connect(), workers.Options{Key: f.keyText, AllowStdio: true, Drain: time.Millisecond}))(t)
 	t.Cleanup(func() { worker.Shutdown(context.Background()) })
 	f.bus, f.key = must(bus.New(f.nc, ""))(t), must(seal.Parse(f.keyText))(t)

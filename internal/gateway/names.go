@@ -64,6 +64,14 @@ func newNamer(server string, limit int) namer {
 	return n
 }
 
+// patterns says, for people and models, what the server's merged names look like.
+func (n namer) patterns() string {
+	if n.plain == "" || n.plain == n.short {
+		return n.short + separator + "*"
+	}
+	return n.plain + separator + "* or " + n.short + separator + "*"
+}
+
 // whole returns the merged name that keeps all of wanted, if there is one.
 func (n namer) whole(wanted string) (string, bool) {
 	for _, prefix := range [...]string{n.plain, n.short} {

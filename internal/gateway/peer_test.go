@@ -61,11 +61,10 @@ func (f *fleet) connect(era mcptest.Era, path string, options ...peerOption) *pe
 // exchange is a response, whose messages are read as they come.
 type exchange struct {
 	*http.Response
-	t        testing.TB
-	id       string
-	lines    *bufio.Reader
-	hangUp   context.CancelFunc
-	comments int
+	t      testing.TB
+	id     string
+	lines  *bufio.Reader
+	hangUp context.CancelFunc
 }
 
 // send makes an HTTP request. Headers are names and values; "" removes one.
@@ -121,8 +120,6 @@ func (x *exchange) next() gjson.Result {
 		line, err := x.lines.ReadBytes('\n')
 		if data, ok := bytes.CutPrefix(line, []byte("data: ")); ok {
 			return x.parse(data)
-		} else if bytes.HasPrefix(line, []byte(":")) {
-			x.comments++
 		} else if err == io.EOF {
 			return gjson.Result{}
 		} else if err != nil {
@@ -220,6 +217,16 @@ func (x *exchange) expect(method string) gjson.Result {
 		x.t.Fatalf("expected %s, got %s", method, m.Raw)
 	}
 	return m
+}
+
+// until skips to a notification.
+func (x *exchange) until(method string) {
+	x.t.Helper()
+	for m := x.next(); m.Get("method").Str != method; m = x.next() {
+		if !m.Exists() {
+			x.t.Fatalf("the stream ended before %s", method)
+		}
+	}
 }
 
 // background sends a request whose response may never begin.

@@ -75,13 +75,14 @@ func (r *request) named(k kind, name string) (target, *events.Error) {
 		server = r.tenant.holder(prefix)
 	}
 	e := r.server(r.ctx, server)
-	if e != nil && !e.status.Listed {
+	if e != nil && e.status.State == events.Pending {
 		r.tenant.awaitPending(r.ctx, func(s string) bool { return s == server })
-		if e = r.server(r.ctx, server); e != nil && !e.status.Listed {
-			return target{}, unlisted(e)
-		}
+		e = r.server(r.ctx, server)
 	}
 	if e != nil {
+		if !e.status.Listed {
+			return target{}, unlisted(e)
+		}
 		if it := e.list(r.naming(), k).find(name); it != nil && r.shows(k, server, it) {
 			return target{entry: e, own: it.own, item: it, prefix: r.prefixOf(server)}, nil
 		}

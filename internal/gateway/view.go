@@ -89,7 +89,7 @@ func (v view) instructions(ctx context.Context) string {
 			return text
 		}
 		if text != "" && b.Len()+len(text) <= maxInstructions {
-			b.WriteString("## " + e.server + " (tools named " + e.namer.short + separator + "*)\n\n" + text + "\n\n")
+			b.WriteString("## " + e.server + " (tools named " + e.namer.patterns() + ")\n\n" + text + "\n\n")
 		}
 	}
 	return strings.TrimSpace(b.String())

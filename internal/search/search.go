@@ -27,7 +27,6 @@ const (
 	inServer = 2
 	inText   = 1
 
-	maxQueryWords  = 64
 	maxSchemaDepth = 4
 )
 
@@ -111,9 +110,8 @@ func Rank(query string, sources []Source) []Hit {
 	}
 	average := float64(length) / float64(max(tools, 1))
 
-	terms := slices.Compact(slices.Sorted(words(query)))
 	scores := map[[2]int]float64{}
-	for _, word := range terms[:min(len(terms), maxQueryWords)] {
+	for _, word := range queryWords(query) {
 		var found []Hit
 		for s, source := range sources {
 			for _, p := range source.Index.postings[word] {

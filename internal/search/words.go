@@ -2,9 +2,37 @@ package search
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 )
+
+const maxQueryWords = 64
+
+// filler has the words of a request that say nothing of the tool. Descriptions
+// are short, so by their rarity alone they could pass for telling ones.
+var filler = slices.Collect(words("a an and are as at be by can do for from how i in into is it me my of on or that the this to want with"))
+
+// queryWords returns the distinct words to look for.
+func queryWords(query string) []string {
+	var telling, rest []string
+	for word := range words(query) {
+		into := &telling
+		if slices.Contains(filler, word) {
+			into = &rest
+		}
+		if !slices.Contains(*into, word) {
+			*into = append(*into, word)
+		}
+		if len(telling) == maxQueryWords {
+			break
+		}
+	}
+	if telling == nil {
+		return rest
+	}
+	return telling
+}
 
 // words yields the stems of a text's words. Names are split at punctuation and at
 // changes of case, and one split by case is also yielded whole, so that "GitHub"
