@@ -80,7 +80,10 @@ func TestThePageLoadsOnlyItsOwnFilesUnderAStrictPolicy(t *testing.T) {
 	get := func(path, tag string) (int, http.Header, string) {
 		r := must(http.NewRequestWithContext(t.Context(), "GET", s.web.URL+path, nil))
 		r.Header.Set("If-None-Match", tag)
-		response := must(s.web.Client().Do(r))
+		response, err := s.web.Client().Do(r)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer response.Body.Close()
 		return response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))
 	}

@@ -149,7 +149,10 @@ func (u user) request(ctx context.Context, route, body string) *http.Request {
 
 // send returns a response's status and body; of a stream, only the status.
 func (s *site) send(r *http.Request) (int, string) {
-	response := must(s.web.Client().Do(r))
+	response, err := s.web.Client().Do(r)
+	if err != nil {
+		s.tb.Fatal(err)
+	}
 	defer response.Body.Close()
 	if response.Header.Get("Content-Type") == "text/event-stream" {
 		return response.StatusCode, ""

@@ -68,7 +68,7 @@ function topBar(view, problems) {
       tab('servers', 'Servers', problems > 0 && h('span.tally.bad', {title: 'Need attention'}, problems)),
       tab('workers', 'Workers'), tab('events', 'Events')),
     h('span.pill.link', {class: tone}, link),
-    h('span.who', {title: 'Tenant, caller and role'}, h('strong', tenant), token() ? ` · ${name} · ${role}` : ' · no sign-in'),
+    h('span.who', {title: 'Tenant, caller and role'}, h('strong', tenant), token() ? ` · ${name === role ? name : `${name} · ${role}`}` : ' · no sign-in'),
     themeButton(),
     token() && h('button.quiet', {onclick: () => signOut()}, 'Sign out'));
 }

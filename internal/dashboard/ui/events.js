@@ -25,10 +25,10 @@ export function eventsPage(at, live) {
   ];
 }
 
-/** Compact suits a side column, and unnamed one server's own page. */
-export function timeline(live, {compact, unnamed, filtered}) {
+/** Compact suits a side column, and unnamed one server's own page. The limit is in lines. */
+export function timeline(live, {compact, unnamed, filtered, limit}) {
   if (!live.events.length) return empty(filtered ? 'No recent event matches' : 'No events yet');
-  return h('ol.timeline', {class: compact ? 'compact' : unnamed ? 'unnamed' : null}, live.events.map(id => {
+  return h('ol.timeline', {class: compact ? 'compact' : unnamed ? 'unnamed' : null}, live.events.slice(0, limit).map(id => {
     const e = live[`event:${id}`];
     const [label, tone] = types.get(e.type) ?? [e.type, 'idle'];
     const link = serverHref(e.server, e.revision && {tab: 'revisions', revision: e.revision});

@@ -31,7 +31,7 @@ export function serversPage(at, live) {
         : empty('No servers yet', withCode('Register some with `toolberth apply FILE` or `toolberth add`.'))),
       h('aside.card.recent',
         h('header.heading', h('h2', 'Recent events'), h('a', {href: '#/events'}, 'All events')),
-        timeline(live, {compact: true}))),
+        timeline(live, {compact: true, limit: Math.max(6, summary.servers - 3)}))),
   ];
 }
 
