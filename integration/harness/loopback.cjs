@@ -1,21 +1,17 @@
 // Preloaded into Node programs under test, some of which bind every interface
 // and have no option to do otherwise.
-const net = require("node:net");
+const { prototype } = require("node:net").Server;
 
-const listen = net.Server.prototype.listen;
-const isPort = (value) => value === undefined || /^\d+$/.test(String(value));
+// Giving listen() a host would make it asynchronous, and some programs read their
+// port as soon as it returns. So the address is replaced where it is bound.
+const bind = prototype._listen2;
+if (!bind) throw new Error("this version of Node cannot be kept on loopback");
 
-net.Server.prototype.listen = function (...args) {
-  const callback = typeof args.at(-1) === "function" ? [args.pop()] : [];
-  const [first] = args;
-  if (isPort(first)) {
-    args = [{ port: Number(first ?? 0), host: "127.0.0.1" }];
-  } else if (typeof first === "object" && "port" in first) {
-    args = [{ ...first, host: "127.0.0.1" }];
-  }
-  this.once("listening", () => {
-    const { address, port } = this.address();
-    if (port) console.error(`loopback: listening on ${address}:${port}`);
+prototype._listen2 = function (address, port, family, ...rest) {
+  if (family !== 4 && family !== 6) return bind.call(this, address, port, family, ...rest); // not TCP
+  this.prependOnceListener("listening", () => {
+    const bound = this.address();
+    console.error(`loopback: listening on ${bound.address}:${bound.port}`);
   });
-  return listen.apply(this, [...args, ...callback]);
+  return bind.call(this, "127.0.0.1", port, 4, ...rest);
 };
