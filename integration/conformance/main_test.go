@@ -5,9 +5,15 @@
 package conformance_test
 
 import (
+	"os"
 	"testing"
 
 	"github.com/toolberth/toolberth/integration/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	if scenario := os.Getenv("MCP_CONFORMANCE_SCENARIO"); scenario != "" {
+		os.Exit(playClient(scenario, os.Args[1]))
+	}
+	harness.Main(m)
+}
