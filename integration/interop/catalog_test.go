@@ -18,16 +18,18 @@ import (
 
 // everythingOverHTTP starts the everything server on one of its HTTP transports,
 // and returns its origin.
-func everythingOverHTTP(t *testing.T, box *harness.Box, transport string) string {
+func everythingOverHTTP(t *testing.T, box *harness.Box, transport, port string) (*harness.Process, string) {
 	t.Helper()
 	m := modules(t)
-	line := box.With(m.Loopback(), "PORT=0").Program(m.Bin("mcp-server-everything"), transport).AwaitLog("loopback: listening")
-	return "http://" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(line)
+	p := box.With(m.Loopback(), "PORT="+port).Program(m.Bin("mcp-server-everything"), transport)
+	return p, "http://" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(p.AwaitLog("loopback: listening"))
 }
 
 func TestCatalogsEqualWhatARawScriptLists(t *testing.T) {
 	t.Parallel()
 	box := harness.New(t)
+	_, streamable := everythingOverHTTP(t, box, "streamableHttp", "0")
+	_, sse := everythingOverHTTP(t, box, "sse", "0")
 	servers := []struct {
 		name, era, version string
 		transport          events.Transport
@@ -39,8 +41,8 @@ func TestCatalogsEqualWhatARawScriptLists(t *testing.T) {
 		{"thinking", "legacy", "2025-11-25", events.Stdio, []string{"mcp-server-sequential-thinking"}},
 		{"github", "legacy", "2024-11-05", events.Stdio, []string{"mcp-server-github"}},
 		{"context7", "modern", "2026-07-28", events.Stdio, []string{"context7-mcp"}},
-		{"streamable", "legacy", "2025-11-25", events.HTTP, []string{everythingOverHTTP(t, box, "streamableHttp") + "/mcp"}},
-		{"sse", "legacy", "2025-11-25", events.SSE, []string{everythingOverHTTP(t, box, "sse") + "/sse"}},
+		{"streamable", "legacy", "2025-11-25", events.HTTP, []string{streamable + "/mcp"}},
+		{"sse", "legacy", "2025-11-25", events.SSE, []string{sse + "/sse"}},
 	}
 	config := harness.Servers{}
 	for _, s := range servers {
