@@ -162,7 +162,16 @@ func (m *mirror) apply(e bus.Entry) {
 // advanceLocked shows the slot's latest record, or first has its catalog read.
 func (m *mirror) advanceLocked(s *slot) {
 	r := s.latest.Record
-	switch {
+	switch old := s.shown.Record; {
+	case r.Catalog == nil && old != nil && old.Catalog != nil && old.Identity == r.Identity && old.Revision > r.Revision:
+		// Only a wiped store takes a revision back. The server has been registered
+		// again, and its last catalog serves until it has listed.
+		kept := r.Clone()
+		kept.Catalog, kept.Revision, kept.StaleSince = old.Catalog, old.Revision, old.StaleSince
+		kept.MarkStale(time.Now())
+		s.shown, s.unreadable = bus.Stored{Record: kept, Seq: s.latest.Seq}, nil
+		m.showLocked(s)
+		return
 	case r.Catalog == nil || m.wanted != nil && !m.wanted(r.Name):
 		s.contents = noContents
 	case r.Catalog.Digest != s.contents.digest:
