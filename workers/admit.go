@@ -56,14 +56,14 @@ func (t *tenure) admit(ctx context.Context, c *call) (admitted *pass, refusal bu
 	if c.in.Pin != nil {
 		if t.gate.tryEnter() != nil {
 			if failure := terms.slots.queue(ctx, t, t.gate.enter); failure != nil {
-				return nil, bus.Reply{Error: failure}
+				return nil, t.unqueued(failure)
 			}
 		}
 		p.gate = &t.gate
 	}
 	p.alone = p.lease.Conn().Info().Serial || terms.slots.writesAlone && c.kind == events.Tool && !readOnly
 	if failure := terms.slots.acquire(ctx, t, p.alone); failure != nil {
-		return nil, bus.Reply{Error: failure}
+		return nil, t.unqueued(failure)
 	}
 	p.slots = terms.slots
 	// The catalog may have changed during the wait.
@@ -71,6 +71,15 @@ func (t *tenure) admit(ctx context.Context, c *call) (admitted *pass, refusal bu
 		return nil, bus.Reply{Error: failure}
 	}
 	return p, bus.Reply{}
+}
+
+// unqueued is the reply to a call whose turn did not come. After a hand-over it
+// goes to the new owner, and does not wait behind the calls that are draining.
+func (t *tenure) unqueued(failure *events.Error) bus.Reply {
+	if t.passed.Err() != nil {
+		return moved
+	}
+	return bus.Reply{Error: failure}
 }
 
 // check returns why the call may not be sent as the catalog stands, or whether

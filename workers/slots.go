@@ -73,6 +73,7 @@ func (s *slots) queue(ctx context.Context, t *tenure, wait func(context.Context)
 	defer func(began time.Time) { t.w.meters.queueWait.Observe(time.Since(began)) }(time.Now())
 	ctx, cancel := context.WithTimeout(ctx, t.limits().Call.Std())
 	defer cancel()
+	defer context.AfterFunc(t.passed, cancel)()
 	if wait(ctx) != nil {
 		failure.Message = "the call's turn at server " + strconv.Quote(t.poolKey.Server) + " did not come in time"
 		return failure

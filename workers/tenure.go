@@ -3,7 +3,6 @@ package workers
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -21,6 +20,7 @@ import (
 var (
 	errFenced   = errors.New("the record has another owner or identity")
 	errRemoved  = errors.New("the server was removed")
+	errRewound  = errors.New("the store went back to an earlier record")
 	errHandOver = errors.New("the server is being handed over")
 	errUnproven = errors.New("the worker cannot prove that it owns the server")
 )
@@ -39,6 +39,9 @@ type tenure struct {
 	end     context.CancelCauseFunc
 	retired chan struct{} // closed when it takes no more calls
 	done    chan struct{} // closed when its connections are
+	// passed ends when another tenure can take the calls that are queued here.
+	passed context.Context
+	pass   context.CancelFunc
 
 	wake     signal
 	notified atomic.Uint64 // counts the server's change notifications
@@ -79,7 +82,8 @@ func newTenure(w *Worker, stored bus.Stored) *tenure {
 	r := stored.Record
 	t := &tenure{
 		w: w, key: r.Key(), uid: r.UID, epoch: r.Epoch,
-		poolKey: pool.Key{Tenant: r.Tenant, Server: r.Name, Identity: fmt.Sprintf("%s.%s.%d", r.Identity, r.UID, r.Epoch)},
+		// The key is this tenure's alone: a store that went back repeats epochs.
+		poolKey: pool.Key{Tenant: r.Tenant, Server: r.Name, Identity: r.Identity + "." + registry.NewUID()},
 		retired: make(chan struct{}), done: make(chan struct{}), wake: newSignal(),
 	}
 	if r.Private != nil {
@@ -88,6 +92,7 @@ func newTenure(w *Worker, stored bus.Stored) *tenure {
 	t.gate.idle = t.wake
 	t.usage.touch()
 	t.ctx, t.end = context.WithCancelCause(context.Background())
+	t.passed, t.pass = context.WithCancel(context.Background())
 	t.observe(stored)
 	return t
 }
@@ -163,10 +168,8 @@ func (t *tenure) run(previous <-chan struct{}, exclusiveAfter time.Time) {
 		<-previous
 	}
 	if t.exclusive() {
-		select {
-		case <-time.After(time.Until(exclusiveAfter)):
-		case <-t.ctx.Done():
-		}
+		// Nothing cuts this short: whoever is handed the server starts it at once.
+		time.Sleep(time.Until(exclusiveAfter))
 		if !t.w.members.proven() {
 			t.end(errUnproven)
 		}
@@ -180,6 +183,9 @@ func (t *tenure) run(previous <-chan struct{}, exclusiveAfter time.Time) {
 	if handOver && !exclusive {
 		t.flushTokens()
 		t.handOver()
+	}
+	if r, _ := t.current(); errors.Is(cause, errFenced) || r.Owner != "" && r.Owner != t.w.opts.ID {
+		t.pass()
 	}
 	t.retire(handOver || errors.Is(cause, errFenced) && !exclusive)
 	if handOver && exclusive {
