@@ -68,6 +68,10 @@ func (tb *table) apply(update bus.Entry) {
 		tb.entries[key] = e
 	}
 	old := e.stored.Record
+	if e.tenure != nil && update.Seq <= e.stored.Seq {
+		// The store has lost writes, so nothing that the tenure remembers holds.
+		tb.endTenureLocked(e, errRewound)
+	}
 	e.stored = bus.Stored{Record: r, Seq: update.Seq}
 	if old != nil && old.Private != nil {
 		tb.leaveFamilyLocked(familyOf(old), key)
@@ -103,12 +107,10 @@ func (tb *table) reconcileLocked(key events.Key, e *entry) {
 	mine := r != nil && r.Owner == tb.w.opts.ID
 	if t := e.tenure; t != nil && (!mine || t.uid != r.UID || t.epoch != r.Epoch || closed(t.done)) {
 		if r == nil || r.Removed || r.UID != t.uid {
-			t.end(errRemoved)
+			tb.endTenureLocked(e, errRemoved)
 		} else {
-			t.end(errFenced)
+			tb.endTenureLocked(e, errFenced)
 		}
-		e.tenure, e.previous = nil, t.done
-		tb.count--
 	}
 	switch {
 	case mine && e.tenure != nil:
@@ -124,6 +126,12 @@ func (tb *table) reconcileLocked(key events.Key, e *entry) {
 		tb.orphans = append(tb.orphans, key)
 		tb.claimable.raise()
 	}
+}
+
+func (tb *table) endTenureLocked(e *entry, cause error) {
+	e.tenure.end(cause)
+	e.tenure, e.previous = nil, e.tenure.done
+	tb.count--
 }
 
 // lookup returns a key's record as the mirror has it, and its tenure here, if any.

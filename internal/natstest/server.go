@@ -4,6 +4,7 @@
 package natstest
 
 import (
+	"errors"
 	"net"
 	"net/url"
 	"os"
@@ -149,4 +150,20 @@ func (s *Server) Wipe() {
 		s.tb.Fatalf("wipe the test's NATS store: %v", err)
 	}
 	s.Restart()
+}
+
+// Backup restarts the server to copy its store. The function returned restarts it
+// on that copy, which loses every write since, as a power cut may.
+func (s *Server) Backup() (restore func()) {
+	s.tb.Helper()
+	swap := func(from, to string) {
+		s.Stop()
+		if err := errors.Join(os.RemoveAll(to), os.CopyFS(to, os.DirFS(from))); err != nil {
+			s.tb.Fatalf("copy the test's NATS store: %v", err)
+		}
+		s.Restart()
+	}
+	backup := s.tb.TempDir()
+	swap(s.opts.StoreDir, backup)
+	return func() { swap(backup, s.opts.StoreDir) }
 }
