@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -115,9 +116,15 @@ func (r *remote) ask(ctx context.Context, method string, params []byte) ([]byte,
 func (r *remote) result(ctx context.Context, reply Reply) {
 	reply.Kind = frameResult
 	// A server's error can be as large as a result, and only bodies are chunked.
-	if reply.Error != nil && !r.bus.Inline(len(reply.Error.Server)) {
+	if reply.Error != nil {
 		failure := *reply.Error
-		reply.Body, failure.Server = []byte(failure.Server), ""
+		if !r.bus.Inline(len(failure.Server)) {
+			reply.Body, failure.Server = []byte(failure.Server), ""
+		}
+		// In JSON a byte can take six, and a head that does not fit is never sent.
+		if room := r.bus.chunkSize() / 12; len(failure.Message) > room {
+			failure.Message = strings.ToValidUTF8(failure.Message[:room], "") + "..."
+		}
 		reply.Error = &failure
 	}
 	r.send(ctx, reply)
