@@ -15,9 +15,10 @@ import (
 	"github.com/toolberth/toolberth/integration/harness"
 )
 
-// mutant is toolberth with one guard taken out, by an edit of one source file.
+// mutant is toolberth with one guard taken out, by edits of one source file.
 type mutant struct {
-	file, from, to string
+	file  string
+	edits map[string]string
 	// caught lists the rules of which a run must then break at least one.
 	caught []rule
 }
@@ -25,16 +26,18 @@ type mutant struct {
 var mutants = map[string]mutant{
 	// A worker writes whoever owns the record now.
 	"fencing": {
-		file:   "workers/commit.go",
-		from:   "case r.Owner == t.w.opts.ID && r.Epoch == t.epoch:",
-		to:     "case !r.Removed || r.Epoch == t.epoch:",
+		file: "workers/commit.go",
+		edits: map[string]string{
+			"case r.Owner == t.w.opts.ID && r.Epoch == t.epoch:": "case !r.Removed || r.Epoch == t.epoch:",
+			// Or it would take the new owner's writes for its own, and stop.
+			"if swapped && r.Writes >= mark {": "if swapped && r.Writes >= mark && r.Epoch == t.epoch {",
+		},
 		caught: []rule{lateWrite, revisionWentBack},
 	},
 	// A worker publishes the events of its own writes, and none that another left.
 	"outbox": {
 		file:   "workers/commit.go",
-		from:   "if e.Seq <= t.sent {",
-		to:     "if e.Seq <= t.sent || e.Worker != t.w.opts.ID && e.Type != events.Removed {",
+		edits:  map[string]string{"if e.Seq <= t.sent {": "if e.Seq <= t.sent || e.Worker != t.w.opts.ID && e.Type != events.Removed {"},
 		caught: []rule{eventMissing},
 	},
 }
@@ -47,10 +50,14 @@ func (m mutant) patch(t *testing.T) (path, text string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if n := strings.Count(string(source), m.from); n != 1 {
-		t.Fatalf("%s has %q %d times, not once: bring the mutant up to date", m.file, m.from, n)
+	text = string(source)
+	for from, to := range m.edits {
+		if n := strings.Count(text, from); n != 1 {
+			t.Fatalf("%s has %q %d times, not once: bring the mutant up to date", m.file, from, n)
+		}
+		text = strings.Replace(text, from, to, 1)
 	}
-	return path, strings.Replace(string(source), m.from, m.to, 1)
+	return path, text
 }
 
 func (m mutant) build(t *testing.T) string {

@@ -139,9 +139,10 @@ func (c *Cluster) URL() string {
 
 // Connect returns a connection to url that reconnects for ever, and closes when
 // the test ends.
-func (c *Cluster) Connect(url string, options ...nats.Option) *nats.Conn {
+func (c *Cluster) Connect(url string) *nats.Conn {
 	c.tb.Helper()
-	nc, err := nats.Connect(url, append(options, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))...)
+	nc, err := nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})) // broken pipes are expected
 	if err != nil {
 		c.tb.Fatal(err)
 	}
