@@ -51,6 +51,7 @@ func (r *role) run(ctx context.Context, open func(context.Context) (*fleet, erro
 	} else if err := r.endpoint.check(); r.public && err != nil {
 		return err
 	}
+	defer tendHeap()()
 	err := r.runUntil(ctx, open)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil // told to stop while starting
