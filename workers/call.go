@@ -73,7 +73,7 @@ const (
 
 func outcomeOf(ctx context.Context, reply bus.Reply) string {
 	switch {
-	case reply.Error == nil && rawjson.View(reply.Body).Get("isError").Type == gjson.True:
+	case reply.Error == nil && rawjson.View(rawjson.Outline(reply.Body)).Get("isError").Type == gjson.True:
 		return outcomeToolError
 	case reply.Error == nil:
 		return outcomeOK

@@ -96,7 +96,7 @@ func (g *Gateway) gatherInput(r *request, to target, req client.Request, res cli
 		if res, err = g.forward(r.ctx, r.view, to, req); err != nil {
 			return res, resumed(err)
 		}
-		if lost = lost || res.StateLost; !needsInput(res.JSON) {
+		if lost = lost || res.StateLost; !shapeOf(res.JSON).needsInput() {
 			res.StateLost = lost
 			return res, nil
 		}

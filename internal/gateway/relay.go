@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -46,10 +48,15 @@ func (g *Gateway) relay(r *request, to target, params string) reply {
 	}
 
 	res, err := g.forward(r.ctx, r.view, to, req)
-	if err == nil && !r.modern && needsInput(res.JSON) {
-		res, err = g.gatherInput(r, to, req, res)
+	if err != nil {
+		return r.failure(err)
 	}
-	return r.outcome(to, res, err)
+	shape := shapeOf(res.JSON)
+	if !r.modern && shape.needsInput() {
+		res, err = g.gatherInput(r, to, req, res)
+		return r.outcome(to, res, err)
+	}
+	return r.passOn(to, res, shape)
 }
 
 // notify passes on a server's progress or log message, if the request asked for it.
@@ -69,8 +76,13 @@ func (r *request) notify(method string, raw []byte) {
 	_ = r.out.send(notification(method, text)) // a client that has gone ends the request's context
 }
 
-// needsInput reports whether a result is a modern server's request for input.
-func needsInput(result []byte) bool {
-	parsed := rawjson.View(result)
-	return mentions(parsed.Raw, "input_required") && parsed.Get("resultType").Str == "input_required"
+// shape is a result without its long strings, so that a large one is read just once
+// to learn that it can be passed on as it is.
+type shape struct{ gjson.Result }
+
+func shapeOf(result []byte) shape { return shape{rawjson.View(rawjson.Outline(result))} }
+
+// needsInput reports whether the result is a modern server's request for input.
+func (s shape) needsInput() bool {
+	return mentions(s.Raw, "input_required") && s.Get("resultType").Str == "input_required"
 }

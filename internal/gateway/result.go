@@ -28,24 +28,28 @@ func (r *request) outcome(to target, res client.Result, err error) reply {
 	if err != nil {
 		return r.failure(err)
 	}
+	return r.passOn(to, res, shapeOf(res.JSON))
+}
+
+func (r *request) passOn(to target, res client.Result, shape shape) reply {
 	body := rawjson.View(res.JSON)
 	if !body.IsObject() {
 		return r.failure(ranButFailed("server %q answered with something other than an object", to.server))
 	}
 	var changes []member
-	asks := needsInput(res.JSON)
+	asks := shape.needsInput()
 	switch {
 	case asks && !to.record.Interactive && body.Get("inputRequests").Exists():
 		return r.failure(notInteractive(to.server))
 	case asks:
 	case r.method == methodRead:
 		changes = r.readChanges(to, body)
-	case r.method == methodPrompt && to.prefix != "" && mentions(body.Raw, "resource"):
+	case r.method == methodPrompt && to.prefix != "" && mentions(shape.Raw, "resource"):
 		changes = mapped(body, "messages", func(message gjson.Result) string {
 			return within(message, "content", func(block gjson.Result) string { return prefixedBlock(block, to.prefix) })
 		})
 	case r.method == methodCall:
-		changes = r.callChanges(to, body)
+		changes = r.callChanges(to, body, shape)
 	}
 	if changes != nil {
 		body = gjson.Parse(with(body, changes...))
@@ -53,7 +57,7 @@ func (r *request) outcome(to target, res client.Result, err error) reply {
 	if res.StateLost {
 		body = gjson.Parse(stateLost(body, to.server, r.method == methodCall && !asks))
 	}
-	if r.modern && (!mentions(body.Raw, "resultType") || !body.Get("resultType").Exists()) {
+	if r.modern && (!mentions(shape.Raw, "resultType") || !shape.Get("resultType").Exists()) {
 		return completed(body.Raw)
 	}
 	return result(body.Raw)
@@ -76,14 +80,14 @@ func completed(json string) reply {
 	return reply{parts: [3]string{`{"resultType":"complete",`, rest}}
 }
 
-func (r *request) callChanges(to target, body gjson.Result) (changes []member) {
-	if to.prefix != "" && mentions(body.Raw, "resource") {
+func (r *request) callChanges(to target, body gjson.Result, shape shape) (changes []member) {
+	if to.prefix != "" && mentions(shape.Raw, "resource") {
 		changes = mapped(body, "content", func(block gjson.Result) string { return prefixedBlock(block, to.prefix) })
 	}
 	// Legacy clients refuse a result whose structured content is not an object.
-	if !r.modern && mentions(body.Raw, "resultType") && mentions(body.Raw, "structuredContent") {
-		if structured := body.Get("structuredContent"); structured.Exists() && !structured.IsObject() {
-			changes = append(changes, member{"structuredContent", object(member{"result", structured.Raw})})
+	if !r.modern && mentions(shape.Raw, "resultType") && mentions(shape.Raw, "structuredContent") {
+		if structured := shape.Get("structuredContent"); structured.Exists() && !structured.IsObject() {
+			changes = append(changes, member{"structuredContent", object(member{"result", body.Get("structuredContent").Raw})})
 		}
 	}
 	return changes

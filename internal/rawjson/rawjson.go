@@ -5,50 +5,8 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
 )
-
-// MaxDepth is the deepest nesting that Check accepts.
-const MaxDepth = 256
-
-// Check reports why data is not one JSON value nested at most MaxDepth deep.
-func Check(data []byte) error {
-	// Depth goes first because the validator recurses.
-	if tooDeep(data) {
-		return fmt.Errorf("JSON is nested deeper than %d levels", MaxDepth)
-	}
-	if !gjson.ValidBytes(data) {
-		return errors.New("not valid JSON")
-	}
-	return nil
-}
-
-func tooDeep(data []byte) bool {
-	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= MaxDepth {
-		return false
-	}
-	depth, inString := 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case inString && c == '\\':
-			i++
-		case c == '"':
-			inString = !inString
-		case inString:
-		case c == '[' || c == '{':
-			if depth++; depth > MaxDepth {
-				return true
-			}
-		case c == ']' || c == '}':
-			depth--
-		}
-	}
-	return false
-}
 
 // Marshal is json.Marshal without HTML escaping, which would rewrite the raw
 // values inside v.

@@ -47,10 +47,15 @@ func Number(raw []byte) int64 {
 // whether there was any.
 func (f Frame) Messages(handle func(Message)) bool {
 	data, flaw := f.Data, Sound
+	var single envelope
 	switch {
 	case f.Oversize:
 		flaw = Oversize
-	case rawjson.Check(data) == nil:
+	case rawjson.CheckMembers(data, single.add) == nil:
+		if single.complete() { // as nearly always, and so read just once
+			handle(single.Message)
+			return true
+		}
 	case json.Valid(data): // slower, but safe at any depth
 		flaw = Deep
 	default:
@@ -61,9 +66,9 @@ func (f Frame) Messages(handle func(Message)) bool {
 	}
 	found := false
 	one := func(_, value gjson.Result) bool {
-		if m, ok := envelope(data, value); ok {
-			m.Flaw, found = flaw, true
-			handle(m)
+		if e := envelopeOf(data, value); e.complete() {
+			e.Flaw, found = flaw, true
+			handle(e.Message)
 		}
 		return true
 	}
@@ -75,31 +80,47 @@ func (f Frame) Messages(handle func(Message)) bool {
 	return found
 }
 
-func envelope(data []byte, object gjson.Result) (m Message, ok bool) {
+// envelope gathers a message from its members.
+type envelope struct {
+	Message
+	versioned bool
+}
+
+func (e *envelope) complete() bool {
+	return e.versioned && (e.Method != "" || e.Result != nil || e.Error != nil)
+}
+
+func (e *envelope) add(key, value []byte) {
+	name := rawjson.View(key).Str
+	if string(value) == "null" && name != "result" {
+		return
+	}
+	switch name {
+	case "jsonrpc":
+		e.versioned = true
+	case "method":
+		e.Method = rawjson.View(value).Str
+	case "id":
+		e.ID = value
+	case "params":
+		e.Params = value
+	case "result":
+		e.Result = value
+	case "error":
+		e.Error = value
+	}
+}
+
+// envelopeOf reads an object within data, which need not be valid.
+func envelopeOf(data []byte, object gjson.Result) (e envelope) {
 	if !object.IsObject() {
-		return m, false
+		return e
 	}
 	object.ForEach(func(key, value gjson.Result) bool {
-		end := value.Index + len(value.Raw)
-		if end > len(data) || value.Type == gjson.Null && key.Str != "result" {
-			return true
-		}
-		raw := data[value.Index:end:end]
-		switch key.Str {
-		case "jsonrpc":
-			ok = true
-		case "method":
-			m.Method = value.Str
-		case "id":
-			m.ID = raw
-		case "params":
-			m.Params = raw
-		case "result":
-			m.Result = raw
-		case "error":
-			m.Error = raw
+		if end := value.Index + len(value.Raw); end <= len(data) {
+			e.add([]byte(key.Raw), data[value.Index:end:end])
 		}
 		return true
 	})
-	return m, ok && (m.Method != "" || m.Result != nil || m.Error != nil)
+	return e
 }
