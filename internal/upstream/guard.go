@@ -17,12 +17,12 @@ type Guard struct {
 // it lies in allow.
 func NewGuard(allow []netip.Prefix) *Guard {
 	g := &Guard{allow: slices.Clone(allow)}
-	g.pool = &socketPool{transport: newTransport(g, nil)}
+	g.pool = newSocketPool(g, nil)
 	return g
 }
 
 // Close closes the guard's idle sockets.
-func (g *Guard) Close() { g.pool.transport.CloseIdleConnections() }
+func (g *Guard) Close() { g.pool.closeIdle() }
 
 var (
 	// reserved has the ranges that netip takes for public and that are not.

@@ -52,6 +52,8 @@ type webRequest struct {
 	header                       http.Header
 	body                         []byte
 	repeatable, handshake, check bool
+	// call marks a caller's request.
+	call bool
 }
 
 func (c *Conn) newWeb() (*web, *Error) {
@@ -185,6 +187,15 @@ func (w *web) follow(ctx context.Context, r *webRequest) (*http.Response, *Error
 // it was written or the server says that it took none of it, so it may have run
 // exactly when its last try got a socket.
 func (w *web) once(ctx context.Context, r *webRequest) (*http.Response, *Error) {
+	if r.call {
+		if req := w.build(r); w.pool.inline.Takes(req) {
+			resp, sent, err := w.pool.inline.Send(ctx, req)
+			if err != nil {
+				return nil, w.sendError(ctx, err, sent)
+			}
+			return resp, nil
+		}
+	}
 	var connected, multiplexed atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { connected.Store(false) },
@@ -195,10 +206,7 @@ func (w *web) once(ctx context.Context, r *webRequest) (*http.Response, *Error) 
 		},
 	})
 	for tries := 1; ; tries++ {
-		req := (&http.Request{Method: r.method, URL: r.url, Host: w.host, Header: r.header}).WithContext(ctx)
-		if r.body != nil {
-			req.ContentLength, req.Body = int64(len(r.body)), io.NopCloser(bytes.NewReader(r.body))
-		}
+		req := w.build(r).WithContext(ctx)
 		// Given GetBody, net/http also repeats an HTTP/2 request that was reset with
 		// PROTOCOL_ERROR, which proves nothing. Without it, it says why it would have.
 		if r.body != nil && (r.repeatable || !w.http2.Load()) {
@@ -218,10 +226,24 @@ func (w *web) once(ctx context.Context, r *webRequest) (*http.Response, *Error) 
 		if untaken && tries < 3 {
 			continue
 		}
-		failed := w.c.networkError(err, connected.Load())
-		failed.NotRun, failed.gone = failed.NotRun || untaken, failed.gone && ctx.Err() == nil
+		failed := w.sendError(ctx, err, connected.Load())
+		failed.NotRun = failed.NotRun || untaken
 		return nil, failed
 	}
+}
+
+func (w *web) build(r *webRequest) *http.Request {
+	req := &http.Request{Method: r.method, URL: r.url, Host: w.host, Header: r.header}
+	if r.body != nil {
+		req.ContentLength, req.Body = int64(len(r.body)), io.NopCloser(bytes.NewReader(r.body))
+	}
+	return req
+}
+
+func (w *web) sendError(ctx context.Context, err error, connected bool) *Error {
+	failed := w.c.networkError(err, connected)
+	failed.gone = failed.gone && ctx.Err() == nil
+	return failed
 }
 
 // untakenStream matches net/http's words for a request that an HTTP/2 server says

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/upstream/inline"
 )
 
 const maxRedirects = 5
@@ -18,10 +19,17 @@ const maxRedirects = 5
 // socketPool is an HTTP transport whose idle sockets close with its last user.
 type socketPool struct {
 	transport *http.Transport
-	users     atomic.Int64
+	// inline takes the calls that it can.
+	inline *inline.Transport
+	users  atomic.Int64
 }
 
-var sharedPool = &socketPool{transport: newTransport(nil, nil)}
+var sharedPool = newSocketPool(nil, nil)
+
+func newSocketPool(guard *Guard, config *tls.Config) *socketPool {
+	t := newTransport(guard, config)
+	return &socketPool{transport: t, inline: inline.Beside(t)}
+}
 
 func acquirePool(e *events.Endpoint, guard *Guard) (*socketPool, *Error) {
 	config, err := tlsConfig(e.TLS)
@@ -30,7 +38,7 @@ func acquirePool(e *events.Endpoint, guard *Guard) (*socketPool, *Error) {
 	}
 	p := sharedPool
 	if config != nil {
-		p = &socketPool{transport: newTransport(guard, config)}
+		p = newSocketPool(guard, config)
 	} else if guard != nil {
 		p = guard.pool
 	}
@@ -40,8 +48,13 @@ func acquirePool(e *events.Endpoint, guard *Guard) (*socketPool, *Error) {
 
 func (p *socketPool) release() {
 	if p.users.Add(-1) == 0 {
-		p.transport.CloseIdleConnections()
+		p.closeIdle()
 	}
+}
+
+func (p *socketPool) closeIdle() {
+	p.transport.CloseIdleConnections()
+	p.inline.CloseIdle()
 }
 
 func newTransport(guard *Guard, config *tls.Config) *http.Transport {
