@@ -1,13 +1,13 @@
 package workers
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -60,13 +60,19 @@ func (t *tenure) reread(ctx context.Context) error {
 	t.mu.Lock()
 	known := t.stored
 	t.mu.Unlock()
-	stored, err := t.w.bus.UpdateRecord(ctx, t.key, nil, func(r *events.Record) (*events.Record, error) {
-		return nil, cmp.Or(t.fence(r), bus.Unchanged)
+	return bus.Retry(ctx, func() error {
+		stored, err := t.w.bus.RereadRecord(ctx, t.key, known.Seq)
+		if err != nil {
+			t.w.store.notice(err)
+			return err
+		}
+		if err = t.fence(stored.Record); err == nil && stored.Record.Format > events.Format {
+			err = fmt.Errorf("record %s has format %d: %w", t.key, stored.Record.Format, bus.ErrNewerFormat)
+		} else if err == nil {
+			t.adopt(known, stored)
+		}
+		return backoff.Permanent(err)
 	})
-	if err == nil {
-		t.adopt(known, stored)
-	}
-	return err
 }
 
 // adopt takes what the leader has confirmed, unless the mirror has brought

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -61,6 +62,19 @@ func (k Bucket) Latest(ctx context.Context, key string) (Entry, error) {
 	return k.entry(m), err
 }
 
+// latestFrom is Latest for a reader that has seen sequence seq of the key. A
+// replica can apply a write before the leader does, so a leader that has less gets
+// a moment to catch up. After that the store has lost the write.
+func (k Bucket) latestFrom(ctx context.Context, key string, seq uint64) (Entry, error) {
+	patience, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	for pace := Backoff(patience); ; {
+		if e, err := k.Latest(ctx, key); err != nil || e.Seq >= seq || !Pause(pace) {
+			return e, cmp.Or(err, ctx.Err())
+		}
+	}
+}
+
 // Put writes a key whatever it holds.
 func (k Bucket) Put(ctx context.Context, key string, value []byte) error {
 	_, err := k.bus.Publish(ctx, &nats.Msg{Subject: k.Subject(key), Data: value})
@@ -102,10 +116,11 @@ var Unchanged = errors.New("unchanged") //nolint:staticcheck // a signal like io
 // the next call of change, which must therefore be idempotent.
 func (k Bucket) Update(ctx context.Context, key string, known *Entry, change func(value []byte) ([]byte, error)) (Entry, error) {
 	var result Entry
+	var seen uint64
 	try := func() (err error) {
 		if known != nil {
-			result, known = *known, nil
-		} else if result, err = k.Latest(ctx, key); errors.Is(err, ErrNoStore) {
+			result, seen, known = *known, known.Seq, nil
+		} else if result, err = k.latestFrom(ctx, key, seen); errors.Is(err, ErrNoStore) {
 			return backoff.Permanent(err)
 		} else if err != nil {
 			return err

@@ -63,6 +63,34 @@ func TestUpdateSeesItsOwnWriteAfterALostAnswer(t *testing.T) {
 	}
 }
 
+// The second write stands for one that a replica has shown, and that the leader has
+// yet to apply.
+func TestUpdateWaitsForALeaderThatIsBehindItsReader(t *testing.T) {
+	t.Parallel()
+	server, ctx := natstest.Start(t), patient(t)
+	writer, b := provisioned(t, server.Connect()), newBus(t, server.Connect())
+	seq, err := writer.Records.Swap(ctx, "k", []byte("old"), 0)
+	must(t, err)
+	var group errgroup.Group
+	group.Go(func() error {
+		_, err := b.Records.Update(ctx, "k", &Entry{Value: []byte("new"), Seq: seq + 1}, func(value []byte) ([]byte, error) {
+			if string(value) != "new" {
+				return nil, fmt.Errorf("the change was shown %q", value)
+			}
+			return []byte("newer"), nil
+		})
+		return err
+	})
+	must(t, Retry(ctx, func() error {
+		if b.Conn.Stats().InMsgs < 2 {
+			return errors.New("it has not yet lost its swap and read the key")
+		}
+		return nil
+	}))
+	must(t, writer.Records.Put(ctx, "k", []byte("new")))
+	must(t, group.Wait())
+}
+
 func TestARecordOfANewerFormatIsNotWritten(t *testing.T) {
 	t.Parallel()
 	b := provisioned(t, natstest.Start(t).Connect())

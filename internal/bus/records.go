@@ -37,7 +37,13 @@ func DecodeRecord(key string, value []byte) (*events.Record, error) {
 
 // ReadRecord reads a record from the stream's leader.
 func (b *Bus) ReadRecord(ctx context.Context, key events.Key) (Stored, error) {
-	entry, err := b.Records.Latest(ctx, string(key))
+	return b.RereadRecord(ctx, key, 0)
+}
+
+// RereadRecord is ReadRecord for a reader that has seen the record at sequence seq,
+// perhaps before the leader has.
+func (b *Bus) RereadRecord(ctx context.Context, key events.Key, seq uint64) (Stored, error) {
+	entry, err := b.Records.latestFrom(ctx, string(key), seq)
 	if err != nil {
 		return Stored{}, err
 	}
