@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
+	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/rawjson"
@@ -30,7 +31,7 @@ type api struct {
 	w         *Worker
 	service   micro.Service
 	cancelSub *nats.Subscription
-	tenants   tenantClients
+	tenants   *tenantClients
 	cancels   cancels
 	serving   sync.WaitGroup
 
@@ -40,7 +41,10 @@ type api struct {
 }
 
 func startAPI(w *Worker) (*api, error) {
-	a := &api{w: w, tenants: tenantClients{w: w, clients: map[string]*tenantClient{}}}
+	a := &api{w: w}
+	a.tenants = newTenantClients(maxAPITenants, func(ctx context.Context, tenant string) (*client.Client, error) {
+		return client.New(ctx, w.bus.Conn, client.Options{Tenant: tenant, Namespace: w.opts.Namespace, Logger: w.log})
+	})
 	var err error
 	if a.service, err = micro.AddService(w.bus.Conn, micro.Config{
 		Name: string(w.bus.Namespace), Version: "1.0.0", Description: "MCP catalogs and calls",
@@ -69,7 +73,7 @@ func (a *api) close() {
 	a.mu.Unlock()
 	a.serving.Wait()
 	_ = a.cancelSub.Unsubscribe()
-	a.tenants.closeIdle(0)
+	a.tenants.close()
 }
 
 func (a *api) receive(req micro.Request, v verb) {
@@ -118,7 +122,7 @@ func (a *api) serve(tenant string, data []byte, v verb) apiReply {
 		return apiReply{Error: refuse(err).Error}
 	}
 	var done func()
-	if x.client, done, err = a.tenants.get(tenant); err != nil {
+	if x.client, done, err = a.tenants.get(ctx, tenant); err != nil {
 		return apiReply{Error: refuse(err).Error}
 	}
 	defer done()
