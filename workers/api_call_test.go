@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -74,7 +75,7 @@ func TestAPISendsProgressBeforeTheResult(t *testing.T) {
 	if n, _, _ := notes.Pending(); n != 3 {
 		t.Fatalf("%d notes came before the results, want 3", n)
 	}
-	a.want(a.next(notes), "[method,params.progress]", `["notifications/progress",1]`)
+	a.want(a.next(notes), "[method,params.progress,params.total]", `["notifications/progress",1,2]`)
 	a.want(a.next(notes), "[method,params.progress]", `["notifications/progress",2]`)
 	a.want(a.next(notes), "[method,params.data]", `["notifications/message","hi"]`)
 }
@@ -107,17 +108,15 @@ func TestAPICancelReachesAWorkerThatIsDraining(t *testing.T) {
 	a, f, s := startAPIAgent(t, "block")
 	call := a.send("call", `{"server":"s","tool":"block","id":"long"}`)
 	s.Wait(t, running(1))
-	stopped := inBackground(func() (bool, error) {
-		f.Worker.Shutdown(context.Background())
-		return true, nil
-	})
+	var shutdown sync.WaitGroup
+	defer shutdown.Wait()
+	shutdown.Go(func() { f.Worker.Shutdown(context.Background()) })
 	fleettest.Eventually(t, "the service to stop", func() bool {
 		_, err := a.nc.Request("$SRV.PING.toolberth", nil, fleettest.Patience/100)
 		return errors.Is(err, nats.ErrNoResponders)
 	})
 	a.ask("cancel", `{"id":"long"}`)
 	a.want(a.next(call), "error.code", `"outcome-unknown"`)
-	<-stopped
 }
 
 func TestAPITimeoutIsADeadlineNotACancel(t *testing.T) {

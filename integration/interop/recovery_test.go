@@ -5,10 +5,12 @@ package interop_test
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/integration/harness"
 )
 
@@ -24,7 +26,7 @@ func TestServersThatStartAfterTheProbeHasTimedOutConnect(t *testing.T) {
 	box.Serve("--config", box.Config("mcp.json", config))
 	c := box.Client(client.Options{})
 	for name := range config {
-		if s := ready(t, c, name); s.Status().Tools == 0 || s.Record().Sent > 2 {
+		if s := ready(t, c, name); s.Status().Tools == 0 || slices.ContainsFunc(s.Record().Events, func(e events.Event) bool { return e.Seq > 2 }) {
 			t.Errorf("%s did not connect at the first try: %+v", name, s.Record().Events)
 		}
 		if _, err := c.Reconnect(t.Context(), name); err != nil {
