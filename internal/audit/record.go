@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 // Record is one call or admin act.
@@ -100,6 +101,23 @@ func (r *Record) bound() int {
 
 func omitted(raw events.Raw) events.Raw {
 	return events.Raw(fmt.Sprintf(`{"omittedBytes":%d}`, len(raw)))
+}
+
+// appendJSON writes the record of an ordinary call by itself, since there is one
+// for each.
+func (r *Record) appendJSON(b []byte, limit int) []byte {
+	usual := Record{Time: r.Time, Tenant: r.Tenant, Caller: r.Caller, Act: r.Act, Server: r.Server, Name: r.Name, Outcome: r.Outcome, Duration: r.Duration, Worker: r.Worker}
+	if *r != usual || r.Caller == "" || r.Server == "" || r.Name == "" || r.Duration == 0 || r.Worker == "" {
+		return append(b, r.encode(limit)...)
+	}
+	b = append(r.Time.UTC().AppendFormat(append(b, `{"time":"`...), time.RFC3339Nano), '"')
+	for _, m := range [...][2]string{
+		{`,"tenant":`, r.Tenant}, {`,"caller":`, r.Caller}, {`,"act":`, r.Act}, {`,"server":`, r.Server}, {`,"name":`, r.Name},
+		{`,"outcome":`, r.Outcome}, {`,"worker":`, r.Worker},
+	} {
+		b = rawjson.AppendString(append(b, m[0]...), m[1])
+	}
+	return append(append(append(b, `,"duration":"`...), r.Duration.Std().String()...), `"}`...)
 }
 
 // encode keeps the record even if a payload is not JSON, or is over limit.

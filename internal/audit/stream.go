@@ -1,12 +1,12 @@
 package audit
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,7 +42,7 @@ type message struct {
 func Log(ctx context.Context, b *bus.Bus, records ...Record) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), logTimeout)
 	defer cancel()
-	for tenant, records := range byTenant(records) {
+	for tenant, records := range byTenant(slices.Clone(records)) {
 		for i := range records {
 			records[i].bound()
 		}
@@ -54,6 +54,9 @@ func Log(ctx context.Context, b *bus.Bus, records ...Record) error {
 }
 
 func byTenant(records []Record) map[string][]Record {
+	if len(records) > 0 && !slices.ContainsFunc(records, func(r Record) bool { return r.Tenant != records[0].Tenant }) {
+		return map[string][]Record{records[0].Tenant: records}
+	}
 	groups := map[string][]Record{}
 	for _, r := range records {
 		groups[r.Tenant] = append(groups[r.Tenant], r)
@@ -72,21 +75,23 @@ func store(ctx context.Context, b *bus.Bus, tenant, lane string, records []Recor
 	if most := int(b.Conn.MaxPayload()); most > 0 {
 		limit = min(limit, most-envelope)
 	}
+	const usualRecord = 256
+	data := make([]byte, 0, min(usualRecord*len(records), limit)+envelope)
 	for len(records) > 0 {
-		var parts [][]byte
-		size := 0
-		for _, r := range records {
-			part := r.encode(limit)
-			if size += len(part) + 1; size > limit && len(parts) > 0 {
+		data = fmt.Appendf(data[:0], `{"v":%d,"records":[`, format)
+		start, n := len(data), 0
+		for ; n < len(records); n++ {
+			end := len(data)
+			if data = append(records[n].appendJSON(data, limit), ','); len(data)-start > limit && n > 0 {
+				data = data[:end]
 				break
 			}
-			parts = append(parts, part)
 		}
-		data := fmt.Appendf(nil, `{"v":%d,"records":[%s]}`, format, bytes.Join(parts, []byte(",")))
+		data = append(data[:len(data)-1], "]}"...)
 		if err := publish(ctx, b, b.Subject("audit."+events.Token(tenant)+"."+lane), data); err != nil {
 			return records, err
 		}
-		records = records[len(parts):]
+		records = records[n:]
 	}
 	return nil, nil
 }

@@ -140,8 +140,12 @@ func (c *Caller) send(subject, reply string, req Request) (withdraw func(), err 
 func (c *Caller) await(ctx context.Context, subject, id string, x *exchange, l Listener) Reply {
 	var answers sync.WaitGroup
 	defer answers.Wait()
-	asking, stopAsking := context.WithCancel(ctx)
-	defer stopAsking()
+	asking := ctx
+	if l.Ask != nil {
+		var stopAsking context.CancelFunc
+		asking, stopAsking = context.WithCancel(ctx)
+		defer stopAsking()
+	}
 	follow := func(op Op) { _, _ = c.send(subject, "", Request{Format: events.Format, Op: op, ID: id}) }
 
 	ticker := time.NewTicker(aliveInterval)

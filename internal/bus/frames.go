@@ -1,13 +1,9 @@
 package bus
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/tracing"
 )
 
@@ -177,20 +173,4 @@ type Description struct {
 func InInbox(subject string) bool {
 	return (strings.HasPrefix(subject, "_INBOX.") || strings.HasPrefix(subject, "_INBOX_")) &&
 		!strings.ContainsAny(subject, "*> \t\r\n")
-}
-
-func encodeFrame[Head Request | Reply](head *Head, body []byte) ([]byte, error) {
-	line, err := rawjson.Marshal(head)
-	if err != nil {
-		return nil, err
-	}
-	return append(append(append(make([]byte, 0, len(line)+1+len(body)), line...), '\n'), body...), nil
-}
-
-func decodeFrame[Head Request | Reply](data []byte, head *Head) (body []byte, err error) {
-	line, body, _ := bytes.Cut(data, []byte("\n"))
-	if json.Unmarshal(line, head) != nil {
-		return nil, errors.New("the message does not start with a line of JSON")
-	}
-	return body, nil
 }

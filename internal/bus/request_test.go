@@ -154,14 +154,14 @@ func FuzzFrames(f *testing.F) {
 // untouched, and that a second trip changes nothing.
 func roundTrip[Head Request | Reply](t *testing.T, data []byte) {
 	var heads [3]Head
-	body, err := decodeFrame(data, &heads[0])
+	body, err := decodeFrame(data, any(&heads[0]).(head))
 	if err != nil {
 		return
 	}
 	for i := range 2 {
 		frame, err := encodeFrame(&heads[i], body)
 		must(t, err)
-		if again, err := decodeFrame(frame, &heads[i+1]); err != nil || !slices.Equal(again, body) {
+		if again, err := decodeFrame(frame, any(&heads[i+1]).(head)); err != nil || !slices.Equal(again, body) {
 			t.Fatalf("%q became %q (%v)", data, frame, err)
 		}
 	}

@@ -58,6 +58,7 @@ type Server struct {
 	ctx     context.Context // ends the remote requests in hand
 	abort   context.CancelFunc
 	serving sync.WaitGroup
+	crew    crew
 
 	mu      sync.Mutex
 	count   int
@@ -68,7 +69,7 @@ type Server struct {
 // Serve passes the requests for a worker, and its share of those for AnyWorker,
 // to handle, each on a goroutine of its own.
 func (b *Bus) Serve(worker string, handle func(context.Context, *Incoming) Reply) (*Server, error) {
-	s := &Server{bus: b, worker: worker, handle: handle, remotes: map[string]*remote{}}
+	s := &Server{bus: b, worker: worker, handle: handle, remotes: map[string]*remote{}, crew: crew{tasks: make(chan func())}}
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	for _, target := range []string{worker, AnyWorker} {
 		sub, err := b.Conn.QueueSubscribe(b.Subject("call.*."+target), target, s.receive)
@@ -90,6 +91,7 @@ func (s *Server) Close(ctx context.Context) {
 	s.mu.Unlock()
 	stop := context.AfterFunc(ctx, s.abort)
 	s.serving.Wait()
+	s.crew.close()
 	stop()
 	s.abort()
 	local.Delete(localKey{s.bus.Conn, s.bus.Namespace, s.worker})
@@ -179,10 +181,10 @@ func (s *Server) receive(msg *nats.Msg) {
 	s.mu.Lock()
 	s.remotes[r.reply] = r
 	s.mu.Unlock()
-	go func() {
+	s.crew.run(func() {
 		defer s.finish(r.reply)
 		reply := s.handle(ctx, in)
 		r.stop()
 		r.result(s.ctx, reply)
-	}()
+	})
 }
