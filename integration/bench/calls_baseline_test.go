@@ -63,11 +63,16 @@ func (BaselineService) Proxy(target string, address *string) error {
 	if err != nil {
 		return err
 	}
-	return serveLoopback(address, &httputil.ReverseProxy{
+	proxy := &httputil.ReverseProxy{
 		Rewrite:    func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = to.Scheme, to.Host, "" },
 		Transport:  &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true},
 		BufferPool: new(bufferPool),
-	})
+	}
+	return serveLoopback(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Or a quick answer closes the request's body under the transport, which then cuts the answer.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		proxy.ServeHTTP(w, r)
+	}))
 }
 
 type bufferPool struct{ pool sync.Pool }
