@@ -140,8 +140,7 @@ func (s *stdio) runAlone(ctx context.Context) error {
 		return err
 	case err = <-s.member.failed():
 		stop()
-		<-served
-		return err
+		return errors.Join(err, <-served)
 	}
 }
 

@@ -117,6 +117,7 @@ func goSights(t *testing.T, box *harness.Box, door gatewayDoor) (seen gatewaySig
 	changed := make(chan struct{}, 64)
 	client := mcp.NewClient(&mcp.Implementation{Name: "interop", Version: "1"}, &mcp.ClientOptions{
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed <- struct{}{} },
+		//nolint:staticcheck // servers still ask for sampling
 		CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
 			return &mcp.CreateMessageResult{Role: "assistant", Model: "test", Content: &mcp.TextContent{Text: "sampled by the client"}}, nil
 		},

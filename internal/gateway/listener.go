@@ -30,8 +30,8 @@ type listener struct {
 	updated map[string]string // URI → the notification's params
 }
 
-// listen returns a listener for those lists, which hears until ctx ends.
-func (v view) listen(ctx context.Context, wanted [len(kinds)]bool) *listener {
+// newListener returns a listener for those lists, which hears until ctx ends.
+func (v view) newListener(ctx context.Context, wanted [len(kinds)]bool) *listener {
 	wanted[tools] = wanted[tools] && !v.Search // the meta-tools never change
 	l := &listener{view: v, wanted: wanted, wake: make(chan struct{}, 1)}
 	t := v.tenant

@@ -52,7 +52,7 @@ func writeJSON(w http.ResponseWriter, r reply, id string) {
 	}
 	for _, piece := range f {
 		if piece != "" {
-			w.Write(bytesOf(piece)) //nolint:gosec // it is JSON, and is served as that
+			w.Write(bytesOf(piece))
 		}
 	}
 }

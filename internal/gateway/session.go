@@ -57,7 +57,7 @@ func (s *session) initialize(v view, capabilities string) bool {
 		return false
 	}
 	s.capabilities = capabilities
-	s.listener.Store(v.listen(s.ctx, [len(kinds)]bool{tools: true, prompts: true, resources: true}))
+	s.listener.Store(v.newListener(s.ctx, [len(kinds)]bool{tools: true, prompts: true, resources: true}))
 	return true
 }
 

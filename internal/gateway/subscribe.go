@@ -91,7 +91,7 @@ func (g *Gateway) listen(r *request) reply {
 			honoured = append(honoured, member{kinds[k].filter, "true"})
 		}
 	}
-	l := r.view.listen(ctx, wanted)
+	l := r.newListener(ctx, wanted)
 	if accepted := r.subscribeAll(ctx, uris, l); accepted != nil {
 		honoured = append(honoured, member{"resourceSubscriptions", array(accepted)})
 	}
