@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
 )
 
 // troublePause is how long a loop waits after a failure that it has no answer to.
@@ -28,7 +29,8 @@ func (t *tenure) loop(ctx context.Context) error {
 		case errors.Is(err, errFenced), errors.Is(err, errRemoved), errors.Is(err, errHandOver):
 			return err
 		case err != nil && ctx.Err() == nil:
-			if t.w.store.notice(err); !troubled {
+			// A missing store fails every server, and its keeper tells of it once.
+			if t.w.store.notice(err); !troubled && !errors.Is(err, bus.ErrNoStore) {
 				t.log().Error("cannot look after the server", "error", err)
 			}
 			timer.Reset(troublePause)

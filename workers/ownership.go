@@ -81,7 +81,7 @@ func (tb *table) claim(ctx context.Context, key events.Key) {
 		return r, nil
 	})
 	if err != nil && ctx.Err() == nil {
-		w.log.Warn("cannot claim a server", "key", key, "error", err)
+		w.log.Log(ctx, tb.failedClaims.Level(time.Minute), "cannot claim a server", "key", key, "error", err)
 	}
 	tb.withEntry(key, func(e *entry) {
 		// A change that came during the claim found it under way, and queued none.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/spell"
 )
 
 const storeCheckInterval = 2 * time.Second
@@ -14,6 +15,7 @@ const storeCheckInterval = 2 * time.Second
 type storeKeeper struct {
 	w       *Worker
 	id      string
+	wipes   spell.Spell // each worker that notices one may rename the store
 	missing signal
 	failed  chan error
 }
@@ -34,7 +36,7 @@ func (s *storeKeeper) provision(ctx context.Context) error {
 		return err
 	}
 	if s.id != "" && s.id != fleet.Store {
-		s.w.log.Warn("the store was wiped and has been made anew; servers from a config file return by themselves, and others must be registered again")
+		s.w.log.Log(ctx, s.wipes.Level(2*storeCheckInterval), "the store was wiped and has been made anew; servers from a config file return by themselves, and others must be registered again")
 	}
 	s.id = fleet.Store
 	return nil

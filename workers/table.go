@@ -8,17 +8,19 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/spell"
 	"github.com/toolberth/toolberth/pool"
 )
 
 // table mirrors every record of the fleet, and runs a tenure for each that names
 // this worker as its owner.
 type table struct {
-	w         *Worker
-	synced    chan struct{} // closed once every record has been read
-	review    signal        // raised when the workers have changed
-	claimable signal
-	tenures   sync.WaitGroup
+	w            *Worker
+	synced       chan struct{} // closed once every record has been read
+	review       signal        // raised when the workers have changed
+	claimable    signal
+	failedClaims spell.Spell
+	tenures      sync.WaitGroup
 
 	mu       sync.RWMutex // taken before any tenure's
 	entries  map[events.Key]*entry

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/spell"
 )
 
 const (
@@ -35,7 +36,8 @@ type Writer struct {
 	drops   map[string]uint64 // by tenant, not yet in the stream
 	closed  bool
 
-	dropped atomic.Uint64
+	dropped           atomic.Uint64
+	dropping, failing spell.Spell
 	// waiting is signalled by a buffer's first record, and filling when a quarter is used.
 	waiting, filling chan struct{}
 	closing, done    chan struct{}
@@ -147,13 +149,13 @@ func (w *Writer) take(spare []Record) ([]Record, bool) {
 func (w *Writer) flush(ctx context.Context, records []Record) {
 	for tenant, records := range byTenant(records) {
 		if last := records[len(records)-1]; last.Act == Dropped {
-			w.log.Warn("dropped audit records", "tenant", tenant, "count", last.Count)
+			w.log.Log(ctx, w.dropping.Level(time.Minute), "dropped audit records", "tenant", tenant, "count", last.Count)
 		}
 		lost, err := store(ctx, w.bus, tenant, workerLane, records)
 		if err == nil {
 			continue
 		}
-		w.log.Warn("could not store audit records", "tenant", tenant, "count", len(lost), "error", err)
+		w.log.Log(ctx, w.failing.Level(time.Minute), "could not store audit records", "tenant", tenant, "count", len(lost), "error", err)
 		w.mu.Lock()
 		for _, r := range lost {
 			if r.Count == 0 {

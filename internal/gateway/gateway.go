@@ -28,6 +28,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/spell"
 	"github.com/toolberth/toolberth/internal/tracing"
 )
 
@@ -88,10 +89,11 @@ type Gateway struct {
 	streams     context.Context
 	stopStreams context.CancelFunc
 
-	tenants sync.Map // name → *tenant
-	opening singleflight.Group
-	lives   sync.Map // a caller's Done channel → context.Context
-	held    holdings
+	tenants  sync.Map // name → *tenant
+	opening  singleflight.Group
+	refusals spell.Spell // for want of a tenant
+	lives    sync.Map    // a caller's Done channel → context.Context
+	held     holdings
 
 	// mu orders starting a goroutine against Close waiting for them all.
 	mu         sync.Mutex

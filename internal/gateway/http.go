@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -62,7 +63,7 @@ func (g *Gateway) viewOf(req *http.Request) (view, *reply) {
 	}
 	var err error
 	if v.tenant, err = g.tenant(req.Context(), v.caller.Tenant); err != nil {
-		g.log.Warn("cannot serve a client", "error", err)
+		g.log.Log(req.Context(), g.refusals.Level(time.Minute), "cannot serve a client", "error", err)
 		return v, refuse(http.StatusServiceUnavailable, "the gateway cannot read the catalogs; try again shortly")
 	}
 	if !v.exists() {

@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/config"
+	"github.com/toolberth/toolberth/internal/spell"
 )
 
 const (
@@ -42,6 +43,7 @@ func (f *Files) Follow(ctx context.Context, c *client.Client, b *bus.Bus, store 
 
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
+	var wipes spell.Spell
 	due, failing := false, false
 	for {
 		select {
@@ -58,7 +60,8 @@ func (f *Files) Follow(ctx context.Context, c *client.Client, b *bus.Bus, store 
 			if fleet, err := b.ReadFleet(ctx); err != nil {
 				continue // nothing can be registered until it is back
 			} else if fleet.Store != store {
-				f.log.Warn("the store is a new one; registering the config's servers again")
+				// Each worker that finds the store gone may give it a new identity.
+				f.log.Log(ctx, wipes.Level(5*time.Second), "the store is a new one; registering the config's servers again")
 				store, due = fleet.Store, true
 			}
 		}
