@@ -32,7 +32,7 @@ tasks:
 
   interop:
     desc: Test against real MCP servers from npm (needs Node 22)
-    cmd: go test -tags interop {{.CLI_ARGS}} ./integration/interop/...
+    cmd: go test -tags interop {{.CLI_ARGS}} ./integration/interop/... ./integration/operations/...
 
   conformance:
     desc: Run the official MCP conformance suite (needs Node 22)

@@ -93,6 +93,7 @@ func (l *listenFlags) open() (*listener, error) {
 
 // accept starts answering probes. Other requests wait until [listener.serve].
 func (l *listener) accept(ctx context.Context, log *slog.Logger) {
+	log.Debug("listening", "http", l.url)
 	l.lobby = newLobby(ctx)
 	l.server.Handler = l.lobby
 	l.server.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelWarn)
