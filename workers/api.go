@@ -128,7 +128,7 @@ func (a *api) serve(tenant string, data []byte, v verb) apiReply {
 	defer done()
 	reply, err := v.run(ctx, x)
 	if err != nil {
-		return apiReply{Error: refuse(err).Error}
+		return apiReply{Error: x.caller.Failure(refuse(err).Error)}
 	}
 	return reply
 }

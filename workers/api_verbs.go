@@ -44,6 +44,7 @@ func (x *apiExchange) on() client.Caller { return client.Caller{Token: x.Token, 
 // show returns a server as the caller may see it.
 func (x *apiExchange) show(s *client.Server) *apiServer {
 	shown := &apiServer{Status: s.Status()}
+	shown.Error = x.caller.Reason(shown.Error)
 	if shown.Listed {
 		shown.Snapshot = snapshotOf(s.Record())
 		shown.Catalog = s.Filter(func(tool events.Definition) bool { return x.caller.SeesTool(s.Name(), tool.Name) }).Catalog()
@@ -120,7 +121,7 @@ func catalogVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
 			continue
 		}
 		if own, err := x.own(ctx, s); err != nil {
-			status := client.Status{Tenant: x.caller.Tenant, Name: s.Name(), State: events.Reconnecting, Error: err.Error()}
+			status := client.Status{Tenant: x.caller.Tenant, Name: s.Name(), State: events.Reconnecting, Error: x.caller.Reason(err.Error())}
 			reply.Servers = append(reply.Servers, apiServer{Status: status})
 		} else {
 			reply.Servers = append(reply.Servers, *x.show(own))

@@ -30,7 +30,8 @@ func (t *tenure) describe(ctx context.Context, in *bus.Incoming, caller *access.
 	}
 
 	d := bus.Description{Record: r.Clone(), Idle: t.limits().Idle}
-	d.Record.Spec = nil
+	d.Record.Spec, d.Record.Error = nil, caller.Reason(r.Error)
+	d.Record.Refresh.Error, d.Record.Reconnect.Error = caller.Failure(r.Refresh.Error), caller.Failure(r.Reconnect.Error)
 	if in.Pin == nil || in.Pin.Digest != r.Catalog.Digest {
 		var err error
 		if d.Catalog, err = t.readPublished(ctx, r); err != nil || d.Catalog == nil {

@@ -22,6 +22,12 @@ func (w *Worker) handle(ctx context.Context, in *bus.Incoming) bus.Reply {
 	}
 	ctx, stop := untilRevoked(ctx, caller, in.Token)
 	defer stop()
+	reply := w.route(ctx, in, caller)
+	reply.Error = caller.Failure(reply.Error)
+	return reply
+}
+
+func (w *Worker) route(ctx context.Context, in *bus.Incoming, caller *access.Caller) bus.Reply {
 	switch {
 	case in.Op == bus.OpOpen:
 		return w.open(ctx, in, caller)

@@ -94,7 +94,7 @@ func (q query) wants(v viewer, e *entry, state health) bool {
 		return true
 	}
 	text := strings.ToLower(strings.Join([]string{
-		status.Name, e.record.Target, string(state), string(status.Cause), v.reason(status.Error),
+		status.Name, e.record.Target, string(state), string(status.Cause), v.Reason(status.Error),
 	}, "\n"))
 	return hasAll(text, q.words) || q.matchingTools(v, e) != nil
 }

@@ -86,10 +86,10 @@ func (v viewer) row(e *entry, taken int) row {
 	r := row{
 		Name: s.Name, Target: e.record.Target, Health: v.health(e), Owner: s.Owner,
 		HasCatalog: s.Listed, Tools: v.tools(e), Listed: stamp(e.activity.Listed), Stale: s.Stale,
-		Error: v.reason(s.Error), Attempt: s.Attempt, NextTry: stamp(s.NextTry), Traffic: e.series.traffic(taken),
+		Error: v.Reason(s.Error), Attempt: s.Attempt, NextTry: stamp(s.NextTry), Traffic: e.series.traffic(taken),
 	}
 	if r.Health == failing {
-		r.Streak, r.LastFailure = e.activity.Streak, clip(v.reason(e.activity.LastFailure), maxLine)
+		r.Streak, r.LastFailure = e.activity.Streak, clip(v.Reason(e.activity.LastFailure), maxLine)
 	}
 	return r
 }

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
@@ -20,24 +19,13 @@ func (v viewer) knowsTool(server string, view events.View, tool string) bool {
 	return v.SeesTool(server, tool) && (v.admin() || view.Offers(tool))
 }
 
-// reason returns a failure's text. That of a child which died ends with the last
-// lines of its stderr, and those are for admins.
-func (v viewer) reason(text string) string {
-	if !v.admin() {
-		text, _, _ = strings.Cut(text, "; its last output:")
-	}
-	return text
-}
-
-// failure is reason for an error.
+// failure returns any error as the viewer may read it.
 func (v viewer) failure(err error) error {
 	e, ok := errors.AsType[*events.Error](err)
 	if !ok {
-		return errors.New(v.reason(err.Error()))
+		return errors.New(v.Reason(err.Error()))
 	}
-	cut := *e
-	cut.Message = v.reason(e.Message)
-	return &cut
+	return v.Failure(e)
 }
 
 // event is an event as the page gets it.
@@ -68,7 +56,7 @@ func (v viewer) event(e *events.Event, view events.View) event {
 	shown := event{
 		Type: e.Type, Server: e.Server, Time: stamp(e.Time), Worker: e.Worker, Revision: e.Revision,
 		Added: known(e.Added), Changed: known(e.Changed), Removed: known(e.Removed),
-		Cause: e.Cause, Error: clip(v.reason(e.Error), maxLine),
+		Cause: e.Cause, Error: clip(v.Reason(e.Error), maxLine),
 	}
 	// These two sum up all the tools, so they would tell of hidden ones.
 	if whole && (e.More == 0 || v.Tools == nil) {

@@ -198,7 +198,7 @@ func (r *request) failure(err error) reply {
 	}
 
 	ran, advice := explain(e)
-	text := strings.TrimSuffix(e.Message, ".") + ". " + advice
+	text := strings.TrimSuffix(r.caller.Reason(e.Message), ".") + ". " + advice
 	details := []member{{"code", quote(string(e.Code))}, {"ran", quote(ran)}}
 	if e.RetryAfter > 0 {
 		details = append(details, member{"retryAfterMs", strconv.FormatInt(max(e.RetryAfter.Std().Milliseconds(), 1), 10)})

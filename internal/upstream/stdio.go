@@ -89,6 +89,8 @@ func (l *stdio) run() {
 	l.c.fail(l.withOutput(errorf(events.CauseExited, "the server's process ended (%s)", status)))
 }
 
+// withOutput adds the child's last lines. Package access cuts them off, at the words
+// that introduce them, for callers who are not admins.
 func (l *stdio) withOutput(err *Error) *Error {
 	e := *err
 	if printed := l.output.lastLines(); printed != "" {

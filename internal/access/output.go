@@ -1,0 +1,30 @@
+package access
+
+import (
+	"strings"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// outputMark is what package upstream puts between a child's failure and the last
+// lines that the child printed.
+const outputMark = "; its last output:"
+
+// Reason returns a failure's text as the caller may read it: what a child printed
+// before it failed is for admins.
+func (c *Caller) Reason(text string) string {
+	if !c.Has(Admin) {
+		text, _, _ = strings.Cut(text, outputMark)
+	}
+	return text
+}
+
+// Failure is [Caller.Reason] for an error, which may be nil and is not changed.
+func (c *Caller) Failure(e *events.Error) *events.Error {
+	if e == nil {
+		return nil
+	}
+	cut := *e
+	cut.Message = c.Reason(e.Message)
+	return &cut
+}
