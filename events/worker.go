@@ -48,7 +48,8 @@ type Activity struct {
 	Streaming bool `json:"streaming,omitempty"`
 
 	// Calls and Failures count finished calls under this owner, and Busy is the
-	// time they took in all. A result marked isError counts as a failure.
+	// time they took in all. A result marked isError counts as a failure, and so
+	// does a call that found the server down. Other refusals are not counted.
 	Calls    uint64   `json:"calls"`
 	Failures uint64   `json:"failures"`
 	Busy     Duration `json:"busy"`

@@ -29,6 +29,7 @@ type call struct {
 	kind events.Kind
 	name string
 	span trace.Span // nil unless it is traced
+	sent bool       // the server may have got it
 }
 
 // call relays a request to the server, and accounts for it.
@@ -51,7 +52,10 @@ func (t *tenure) call(ctx context.Context, in *bus.Incoming, caller *access.Call
 	took, outcome := time.Since(began), outcomeOf(ctx, reply)
 	t.w.meters.calls.Of(outcome).Observe(took)
 	c.endSpan(outcome)
-	t.usage.noteCall(took, outcome)
+	// A refusal says nothing of the server, unless it is for the server's being down.
+	if c.sent || outcome == string(events.Unavailable) {
+		t.usage.noteCall(took, outcome)
+	}
 	r, terms := t.current()
 	record := audit.Record{
 		Time: began, Tenant: r.Tenant, Caller: caller.Name, Act: in.Method, Server: r.Name, Name: c.name,
@@ -165,9 +169,11 @@ func (t *tenure) attempt(ctx context.Context, c *call) (reply bus.Reply, again b
 	clock.relay(&request, c.in.Listener)
 	result, err := t.send(limited, c, conn, request)
 	if err == nil {
+		c.sent = true
 		return bus.Reply{Body: result, Child: conn.child, Restarted: conn.tellRestart(c.caller.Name, c.in.Session)}, false
 	}
 	failure := classify(err)
+	c.sent = c.sent || !failure.NotRun()
 	if limited.Err() != nil && ctx.Err() == nil {
 		failure.Message = context.Cause(limited).Error()
 		return bus.Reply{Error: failure}, false
