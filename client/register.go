@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -141,6 +142,14 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 		}
 		return r, nil
 	})
+	if errors.Is(err, bus.ErrMalformed) {
+		if o.DryRun {
+			return Added, nil
+		}
+		if err = c.bury(ctx, spec.Name); err == nil {
+			return c.register(ctx, spec, o, floor)
+		}
+	}
 	if err != nil || o.DryRun || action == Unchanged {
 		return action, err
 	}
@@ -176,6 +185,12 @@ func (c *Client) remove(ctx context.Context, server string) error {
 		registry.Tombstone(r, time.Now())
 		return r, nil
 	})
+	if errors.Is(err, bus.ErrMalformed) {
+		if err = c.bury(ctx, server); err == nil {
+			c.catchUp(ctx, server, func(s *Server) bool { return s == nil })
+		}
+		return err
+	}
 	if err != nil {
 		return err
 	}
@@ -184,6 +199,25 @@ func (c *Client) remove(ctx context.Context, server string) error {
 	}
 	c.catchUp(ctx, server, func(s *Server) bool { return s == nil || s.record.UID != uid })
 	return nil
+}
+
+// bury puts a tombstone in the place of a malformed record, so that its owner and
+// its watchers let go of what they remember. The record took its revision with it,
+// which the last event still knows.
+func (c *Client) bury(ctx context.Context, server string) error {
+	subject := "event." + string(events.KeyOf(c.tenant, server)) + "." + string(events.CatalogUpdated)
+	m, err := c.bus.Newest(ctx, "events", subject)
+	if err != nil {
+		return fmt.Errorf("repairing the record of %q: %w", server, err)
+	}
+	var last events.Event
+	_ = json.Unmarshal(m.Data, &last) // there is none if it never listed, or not for a week
+	if known := c.mirror.latest(server).Record; known != nil {
+		last.Revision = max(last.Revision, known.Revision)
+	}
+	r := registry.Successor(nil, c.tenant, server, last.Revision)
+	registry.Tombstone(r, time.Now())
+	return c.bus.ReplaceMalformed(ctx, r)
 }
 
 // catchUp lets the client read its own write. The wait is bounded, since another

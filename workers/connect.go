@@ -112,7 +112,7 @@ func (t *tenure) dialOptions(ctx context.Context, r *events.Record, e events.End
 func (t *tenure) dial(ctx context.Context, r *events.Record, e events.Endpoint, o upstream.Options) (*connection, error) {
 	conn := &connection{}
 	if e.Command != "" {
-		conn.child, conn.restarted = fmt.Sprintf("%s.%d", r.Identity[:8]+r.UID, r.Connections+1), r.Connections > 0
+		conn.child, conn.restarted = fmt.Sprintf("%.8s%s.%d", r.Identity, r.UID, r.Connections+1), r.Connections > 0
 	}
 	o.OnResource = conn.subscriptions.updated
 	var err error

@@ -65,6 +65,8 @@ func (w *Worker) stampJob(ctx context.Context, msg bus.Message) error {
 	})
 	r := stored.Record
 	switch {
+	case errors.Is(err, bus.ErrMalformed): // its repair starts the server afresh
+		return fmt.Errorf("%w: %w", errDropped, err)
 	case err != nil:
 		return err
 	case job.Eviction != "" || kind == events.Discover && job.Format != 0:

@@ -16,15 +16,19 @@ const troublePause = 5 * time.Second
 func (t *tenure) loop(ctx context.Context) error {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
-	for begun, troubled := false, false; ctx.Err() == nil; {
+	for begun, troubled, malformed := false, false, false; ctx.Err() == nil; {
 		var due time.Time
 		var err error
-		if begun {
+		switch {
+		case malformed: // no dial or listing could be recorded, so none is made
+			due, err = atOnce, t.reread(ctx)
+		case begun:
 			due, err = t.step(ctx)
-		} else {
+		default:
 			err = t.begin(ctx)
 			begun, due = err == nil, atOnce
 		}
+		malformed = errors.Is(err, bus.ErrMalformed)
 		switch {
 		case errors.Is(err, errFenced), errors.Is(err, errRemoved), errors.Is(err, errHandOver):
 			return err

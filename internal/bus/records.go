@@ -6,12 +6,17 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 // ErrNewerFormat is stored data that only a later version may write.
 var ErrNewerFormat = errors.New("it was written by a newer toolberth; upgrade this one")
+
+// ErrMalformed is a value in the catalog bucket that is not its key's record.
+var ErrMalformed = errors.New("something other than toolberth has overwritten it; apply the server again, or remove it")
 
 // Stored is a record, nil if the key has none, with the sequence to swap against.
 // The record is shared, and never changed.
@@ -26,13 +31,30 @@ func DecodeRecord(key string, value []byte) (*events.Record, error) {
 		return nil, nil
 	}
 	r := new(events.Record)
-	if err := json.Unmarshal(value, r); err != nil {
-		return nil, fmt.Errorf("record %s is malformed: %w", key, err)
+	err := json.Unmarshal(value, r)
+	if err == nil && (r.UID == "" || events.Token(r.UID) != r.UID || string(r.Key()) != key) {
+		err = errors.New("it does not describe the server that its key names")
 	}
-	if r.UID == "" || events.Token(r.UID) != r.UID || string(r.Key()) != key {
-		return nil, fmt.Errorf("record %s is malformed: it does not describe the server that its key names", key)
+	if err == nil {
+		return r, nil
 	}
-	return r, nil
+	if format := gjson.GetBytes(value, "v").Int(); format > events.Format {
+		return nil, fmt.Errorf("record %s has format %d: %w", key, format, ErrNewerFormat)
+	}
+	return nil, fmt.Errorf("record %s is malformed (%w): %w", key, err, ErrMalformed)
+}
+
+// ReplaceMalformed writes r if its key holds a malformed value.
+func (b *Bus) ReplaceMalformed(ctx context.Context, r *events.Record) error {
+	key := string(r.Key())
+	r.Format = events.Format
+	_, err := b.Records.Update(ctx, key, nil, func(value []byte) ([]byte, error) {
+		if _, err := DecodeRecord(key, value); !errors.Is(err, ErrMalformed) {
+			return nil, Unchanged
+		}
+		return rawjson.Marshal(r)
+	})
+	return err
 }
 
 // ReadRecord reads a record from the stream's leader.
