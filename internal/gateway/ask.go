@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -23,26 +25,45 @@ const (
 
 // needs has the capability that a client must have declared for each thing that it
 // may be asked. Roots are not among them: those are the server's config's.
-var needs = map[string]string{"elicitation/create": "elicitation", "sampling/createMessage": "sampling"}
+var needs = map[string]string{methodElicit: "elicitation", "sampling/createMessage": "sampling"}
 
 func notInteractive(server string) *events.Error {
 	return ranButFailed(`server %q asked for input, which it may do only with "interactive": true in its config`, server)
 }
 
 // cannotAnswer returns the refusal that a server gets, unless a client with those
-// capabilities can answer the method.
-func cannotAnswer(capabilities, method string) error {
-	if name, ok := needs[method]; ok && gjson.Get(capabilities, name).IsObject() {
-		return nil
+// capabilities can answer the question.
+func cannotAnswer(capabilities, method, params string) error {
+	refusal := func(code int, what string) error {
+		text := "the client does not support " + what
+		return &events.Error{Code: events.ServerError, Message: text, Server: events.Raw(rpcErrorWith(code, text, "").parts[0])}
 	}
-	text := fmt.Sprintf("the client does not support %s", method)
-	return &events.Error{Code: events.ServerError, Message: text, Server: events.Raw(rpcError(jsonrpc.CodeMethodNotFound, "%s", text).parts[0])}
+	name, known := needs[method]
+	declared := gjson.Get(capabilities, name)
+	if !known || !declared.IsObject() {
+		return refusal(jsonrpc.CodeMethodNotFound, method)
+	}
+	// A client that names no mode has forms alone.
+	mode := cmp.Or(gjson.Get(params, "mode").Str, "form")
+	if method == methodElicit && !get(declared, mode).Exists() && (mode != "form" || declared.Get("url").Exists()) {
+		return refusal(jsonrpc.CodeInvalidParams, fmt.Sprintf("elicitation in the mode %.40q", mode))
+	}
+	return nil
+}
+
+// legacyQuestion gives a modern server's URL elicitation the ID that a legacy
+// client requires.
+func legacyQuestion(method string, params gjson.Result) string {
+	if method != methodElicit || params.Get("mode").Str != "url" || params.Get("elicitationId").Exists() {
+		return params.Raw
+	}
+	return with(params, member{"elicitationId", quote(rand.Text())})
 }
 
 // ask puts a server's question to a legacy client, on the stream of the request
 // that raised it, and returns the answer.
 func (r *request) ask(ctx context.Context, method, params string) (string, error) {
-	if err := cannotAnswer(r.capabilities, method); err != nil {
+	if err := cannotAnswer(r.capabilities, method, params); err != nil {
 		return "", err
 	}
 	id, answer := r.session.expect()
@@ -79,7 +100,8 @@ func (g *Gateway) gatherInput(r *request, to target, req client.Request, res cli
 				err = notInteractive(to.server)
 				return false
 			}
-			answer, refused := r.ask(r.ctx, q.Get("method").Str, q.Get("params").Raw)
+			method := q.Get("method").Str
+			answer, refused := r.ask(r.ctx, method, legacyQuestion(method, q.Get("params")))
 			if answers = append(answers, member{key.Str, answer}); refused != nil {
 				err = ranButFailed("server %q needed input to finish, and got none: %v", to.server, refused)
 			}

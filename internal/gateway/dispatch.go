@@ -26,6 +26,7 @@ const (
 	methodPrompt     = "prompts/get"
 	methodRead       = "resources/read"
 	methodComplete   = "completion/complete"
+	methodElicit     = "elicitation/create"
 	methodListen     = "subscriptions/listen"
 
 	// Everything is offered from the start, since a server that has it may be

@@ -67,7 +67,7 @@ func (g *Gateway) relayParking(r *request, to target, req client.Request) reply 
 	}
 	abilities, v := r.capabilities, r.view
 	req.OnAsk = func(ctx context.Context, method string, params []byte) ([]byte, error) {
-		if err := cannotAnswer(abilities, method); err != nil {
+		if err := cannotAnswer(abilities, method, string(params)); err != nil {
 			return nil, err
 		}
 		return p.ask(ctx, method, string(params))

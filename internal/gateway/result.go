@@ -190,11 +190,7 @@ func (r *request) failure(err error) reply {
 		e = events.Errorf(events.OutcomeUnknown, "%v", err)
 	}
 	if e.Code == events.ServerError && e.Server != "" {
-		failed := reply{failed: true, parts: [3]string{string(e.Server)}}
-		if r.modern && gjson.Get(string(e.Server), "code").Int() == mcp.CodeMissingRequiredClientCapabilities {
-			failed.status = http.StatusBadRequest
-		}
-		return failed
+		return r.serverFailure(string(e.Server))
 	}
 
 	ran, advice := explain(e)
@@ -212,6 +208,25 @@ func (r *request) failure(err error) reply {
 		return rpcErrorWith(jsonrpc.CodeInvalidParams, text, object(member{metaError, object(details...)}))
 	}
 	return rpcErrorWith(jsonrpc.CodeInternalError, text, object(member{metaError, object(details...)}))
+}
+
+// serverFailure passes on a server's own error. The modern era forbids two legacy
+// codes, so a modern client gets those errors under the nearest code that it has.
+func (r *request) serverFailure(object string) reply {
+	failed := reply{failed: true, parts: [3]string{object}}
+	if !r.modern {
+		return failed
+	}
+	recode := func(code int) { failed.parts[0] = with(gjson.Parse(object), member{"code", strconv.Itoa(code)}) }
+	switch code := gjson.Get(object, "code").Int(); {
+	case code == mcp.CodeMissingRequiredClientCapabilities:
+		failed.status = http.StatusBadRequest
+	case code == codeLegacyNoResource && r.method == methodRead:
+		recode(jsonrpc.CodeInvalidParams)
+	case code == codeLegacyNoResource, code == codeLegacyNeedsURL:
+		recode(jsonrpc.CodeInternalError)
+	}
+	return failed
 }
 
 // explain says whether a failed call ran, and what to do next.

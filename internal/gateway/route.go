@@ -15,8 +15,12 @@ import (
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
-// codeLegacyNoResource is what the legacy era answers for an unknown resource.
-const codeLegacyNoResource = -32002
+// What the legacy era answers for an unknown resource, and when the user must first
+// visit a URL.
+const (
+	codeLegacyNoResource = -32002
+	codeLegacyNeedsURL   = -32042
+)
 
 // target is where a request goes.
 type target struct {

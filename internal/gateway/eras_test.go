@@ -1,0 +1,60 @@
+package gateway
+
+import (
+	"testing"
+
+	"github.com/toolberth/toolberth/internal/mcptest"
+)
+
+func TestAModernClientGetsNoErrorCodeThatItsEraRetired(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, Options{})
+	up := f.add("a", library(t, "a", mcptest.Legacy))
+	up.Answer(methodRead, mcptest.Fail(-32002, "not here"))
+	up.Answer(methodPrompt, mcptest.Fail(-32042, "log in first"))
+	for era, want := range map[mcptest.Era][2]string{
+		mcptest.Legacy: {`[-32002,"not here"]`, `[-32042,"log in first"]`},
+		mcptest.Modern: {`[-32602,"not here"]`, `[-32603,"log in first"]`},
+	} {
+		p := f.connect(era, "/mcp/a")
+		equal(t, "read", p.failure(methodRead, `{"uri":"file:///gone"}`).Get("[code,message]").Raw, want[0])
+		equal(t, "prompt", p.failure(methodPrompt, `{"name":"greet"}`).Get("[code,message]").Raw, want[1])
+	}
+}
+
+const urlQuestion = `{"mode":"url","message":"Log in","url":"https://example.com/"}`
+
+func TestAClientIsAskedOnlyInAModeThatItDeclared(t *testing.T) {
+	eachEra(t, func(t *testing.T, era mcptest.Era) {
+		f := newFleet(t, Options{})
+		up := f.add("a", f.serving(mcptest.Legacy, "ask"), interactive)
+		up.Handle("ask", func(r *mcptest.Request) *mcptest.Reply {
+			if _, err := r.Ask("elicitation/create", r.Get("arguments").Raw); err != nil {
+				return mcptest.Text("refused")
+			}
+			return mcptest.Text("answered")
+		})
+		for capability, question := range map[string]string{
+			`{}`: urlQuestion, `{"form":{}}`: urlQuestion, `{"url":{}}`: `{"message":"Name?","requestedSchema":{"type":"object"}}`,
+		} {
+			p := f.connect(era, "/mcp/a", able(`{"elicitation":`+capability+`}`))
+			first := p.start(methodCall, toolCall("ask", question)).next()
+			if textOf(first.Get("result")) != "refused" {
+				t.Fatalf("a client that declared %s got %s", capability, first.Raw)
+			}
+		}
+	})
+}
+
+func TestALegacyClientsURLQuestionHasAnID(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, Options{})
+	f.add("a", f.serving(mcptest.Modern, "ask"), interactive).Handle("ask", func(*mcptest.Request) *mcptest.Reply {
+		return mcptest.Result(`{"resultType":"input_required","inputRequests":{"q":{"method":"elicitation/create","params":` + urlQuestion + `}}}`)
+	})
+	p := f.connect(mcptest.Legacy, "/mcp/a", able(`{"elicitation":{"url":{}}}`))
+	asked := p.start(methodCall, toolCall("ask", "{}")).next().Get("params")
+	if asked.Get("elicitationId").Str == "" || asked.Get("url").Str != "https://example.com/" {
+		t.Errorf("the client was asked %s", asked.Raw)
+	}
+}
