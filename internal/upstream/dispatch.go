@@ -86,7 +86,12 @@ func (c *Conn) notified(m wire.Message, from *exchange) {
 			x.acknowledged(m.Params)
 		}
 	case "notifications/cancelled":
-		c.withdraw(params.Get("requestId").Raw)
+		id := params.Get("requestId").Raw
+		// A modern server ends a subscription this way, and may send no result for it.
+		if x := c.lookup([]byte(id)); x != nil && x.acknowledged != nil {
+			c.deliver(wire.Message{ID: []byte(id), Result: []byte("{}")})
+		}
+		c.withdraw(id)
 	}
 }
 
