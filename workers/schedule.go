@@ -161,9 +161,11 @@ func (s *schedule) listed(now time.Time, l events.Limits, got listing, changed b
 		interval = min(interval, l.PollEmpty.Std())
 	}
 	// Jitter only shortens, so that each interval is also a limit.
-	interval -= time.Duration(jitter * 0.2 * float64(interval))
+	spread := func(d time.Duration) time.Duration { return time.Duration(jitter * 0.2 * float64(d)) }
+	interval -= spread(interval)
 	if got.TTL > 0 {
-		interval = min(interval, max(got.TTL, minPoll))
+		// At the floor, jitter can only lengthen.
+		interval = min(interval, max(got.TTL-spread(got.TTL), minPoll+spread(minPoll)))
 	}
 	s.pollAt = now.Add(interval)
 }

@@ -201,3 +201,16 @@ func TestTheRefreshRulesHold(t *testing.T) {
 		}
 	})
 }
+
+func TestPollsThatATTLSetsAreJitteredToo(t *testing.T) {
+	for _, ttl := range []time.Duration{time.Millisecond, 20 * time.Second} {
+		got := listingOf(0, 0)
+		got.TTL = ttl
+		var a, b schedule
+		a.listed(epoch, defaults, got, true, 0)
+		b.listed(epoch, defaults, got, true, 0.99)
+		if a.pollAt.Equal(b.pollAt) || b.pollAt.Sub(epoch) < minPoll {
+			t.Errorf("a TTL of %v is polled after %v and %v", ttl, a.pollAt.Sub(epoch), b.pollAt.Sub(epoch))
+		}
+	}
+}
