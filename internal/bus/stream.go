@@ -99,7 +99,10 @@ func (b *Bus) consume(ctx context.Context, stream string, config jetstream.Consu
 	} else if err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullHeartbeat(BeatInterval), jetstream.PullMaxMessages(512))
+	// NATS disconnects a client that has too many bytes waiting, and never delivers
+	// a message larger than the pull asks for.
+	window := jetstream.PullMaxMessagesWithBytesLimit(512, max(4<<20, 2*int(b.Conn.MaxPayload())))
+	messages, err := consumer.Messages(jetstream.PullHeartbeat(BeatInterval), window)
 	if err != nil {
 		return err
 	}
