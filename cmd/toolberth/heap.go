@@ -13,7 +13,7 @@ import (
 const (
 	// leastRoom is how much may be allocated between two collections. Go's own rule,
 	// as much as is live, would have a small process collect every few hundred calls.
-	leastRoom = 16 << 20
+	leastRoom = 12 << 20
 	// A process that allocates under quietBytes in a quietTime returns what it has
 	// come to hold beyond its last rest, if that is over worthReturning. Go would
 	// take minutes, since it does not collect while nothing is allocated.
@@ -60,7 +60,7 @@ func paceCollector(ctx context.Context) {
 // and nearly Go's 100 for a large one. It moves in steps, since a change stops
 // the world.
 func gcPercent(live int64) int {
-	const step, most = 10, 400 // at 400, Go's least heap is leastRoom
+	const step, most = 10, 300 // at 300, Go's least heap is leastRoom
 	room := max(leastRoom, live-leastRoom)
 	return int(min(100*room/max(live, 1), most)) / step * step
 }

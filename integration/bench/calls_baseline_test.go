@@ -32,11 +32,12 @@ func startBaseline(tb testing.TB, method string, argument any) (address string, 
 
 // Tools is the server that is called. Its work is in every contender's figure, and
 // would bring them all closer, so it does as little as it can.
-func (BaselineService) Tools(era mcptest.Era, address *string) error {
-	s := mcptest.New(mcptest.Options{Era: era, Tools: toolsOf(0, 10, 0)})
+func (BaselineService) Tools(o mcptest.Options, address *string) error {
+	o.Tools = toolsOf(0, 10, 0)
+	s := mcptest.New(o)
 	big := sync.OnceValue(func() *mcptest.Reply {
 		end := "}"
-		if era == mcptest.Modern {
+		if o.Era == mcptest.Modern {
 			end = `,"resultType":"complete"}`
 		}
 		return mcptest.Result(`{"content":[{"type":"text","text":` + bigText() + `}]` + end)

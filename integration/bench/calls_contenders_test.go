@@ -53,19 +53,32 @@ type contender struct {
 
 func (c *contender) ours() bool { return strings.HasPrefix(c.name, "toolberth") }
 
+// dialect is how the scripted server speaks. The client speaks the same era.
+type dialect struct {
+	name string
+	mcptest.Options
+}
+
+var (
+	// Other gateways are measured in the first, which all of them speak.
+	legacyJSON   = dialect{"legacy", mcptest.Options{}}
+	legacyEvents = dialect{"legacy-event-stream", mcptest.Options{SSEReplies: true}}
+	modernJSON   = dialect{"modern", mcptest.Options{Era: mcptest.Modern}}
+)
+
 // startContenders starts a server, and all that is compared in front of it. The
 // plain proxy comes first.
-func startContenders(b *testing.B, era mcptest.Era) []*contender {
+func startContenders(b *testing.B, d dialect) []*contender {
 	if _, err := os.Stat("/proc/self/stat"); err != nil {
 		b.Skip("processor time and memory are read from Linux's /proc")
 	}
-	server, _ := startBaseline(b, "Tools", era)
+	server, _ := startBaseline(b, "Tools", d.Options)
 	proxy, process := startBaseline(b, "Proxy", server)
-	all := []*contender{{name: "plain proxy", url: proxy, era: era, processes: []pid{process}}}
+	all := []*contender{{name: "plain proxy", url: proxy, era: d.Era, processes: []pid{process}}}
 	add := func(name string, start func() *contender) {
 		if must(regexp.MatchString(*only, name)) {
 			c := start()
-			c.name, c.era = name, era
+			c.name, c.era = name, d.Era
 			all = append(all, c)
 		}
 	}
@@ -74,7 +87,7 @@ func startContenders(b *testing.B, era mcptest.Era) []*contender {
 	add("toolberth serve", func() *contender { return startServe(b, servers) })
 	add("toolberth, separate processes", func() *contender { return startSeparate(b, servers) })
 	switch {
-	case era == mcptest.Modern: // the peers may not speak it
+	case d.name != legacyJSON.name:
 	case !onlyLoopback():
 		fmt.Println("Other gateways are left out: they run only in a network namespace with just loopback, which `task bench` makes where it can.")
 	default:

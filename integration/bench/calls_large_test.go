@@ -13,11 +13,17 @@ import (
 	"github.com/toolberth/toolberth/internal/mcptest"
 )
 
-var callRest = flag.Duration("rest", 15*time.Second, "how long after the last large result memory is read again")
+var callRest = flag.Duration("rest", 10*time.Second, "how long after the last large result memory is read again")
 
 // BenchmarkCallsLargeResult measures a result of 10 MB, one call at a time.
 func BenchmarkCallsLargeResult(b *testing.B) {
-	all := startContenders(b, mcptest.Legacy)
+	for _, d := range []dialect{legacyJSON, legacyEvents} {
+		b.Run(d.name, func(b *testing.B) { measureLargeResult(b, d) })
+	}
+}
+
+func measureLargeResult(b *testing.B, d dialect) {
+	all := startContenders(b, d)
 	times, before := make([]sample, len(all)), make([]int, len(all))
 	agents, tools := make([][]*agent, len(all)), make([]string, len(all))
 	for i, c := range all {
@@ -54,7 +60,7 @@ func BenchmarkCallsLargeResult(b *testing.B) {
 		}
 		rows = append(rows, []string{c.name, times[i].String(), times[i].over(times[0]).String(), extra(pid.peak), extra(pid.resident)})
 	}
-	printTable("A result of 10 MB", rows...)
+	printTable("A result of 10 MB, "+d.name, rows...)
 }
 
 // BenchmarkCallsToolsList measures tools/list of 200 servers with 50 tools each.

@@ -4,19 +4,16 @@ package bench_test
 
 import (
 	"flag"
-	"fmt"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/toolberth/toolberth/internal/mcptest"
 )
 
 var (
-	callRounds = flag.Int("rounds", 15, "how many `times` each contender is measured")
+	callRounds = flag.Int("rounds", 11, "how many `times` each contender is measured")
 	callRound  = flag.Duration("round", 500*time.Millisecond, "how long one round of calls lasts")
 )
 
@@ -32,11 +29,11 @@ func interleave(n int, measure func(i int, counts bool)) {
 
 // BenchmarkCalls measures small calls, from many callers and from one.
 func BenchmarkCalls(b *testing.B) {
-	for _, era := range []mcptest.Era{mcptest.Legacy, mcptest.Modern} {
-		b.Run(era.String(), func(b *testing.B) {
-			all := startContenders(b, era)
-			b.Run("many", func(b *testing.B) { reportThroughput(b, all, measureCalls(b, all, 32)) })
-			b.Run("one", func(b *testing.B) { reportLatency(all, measureCalls(b, all, 1)) })
+	for _, d := range []dialect{legacyJSON, legacyEvents, modernJSON} {
+		b.Run(d.name, func(b *testing.B) {
+			all := startContenders(b, d)
+			b.Run("many", func(b *testing.B) { reportThroughput(b, d, all, measureCalls(b, all, 32)) })
+			b.Run("one", func(b *testing.B) { reportLatency(d, all, measureCalls(b, all, 1)) })
 		})
 	}
 }
@@ -86,24 +83,24 @@ func callUntil(end time.Time, agents []*agent, tool string) (sample, error) {
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
-func reportThroughput(b *testing.B, all []*contender, figures []callFigures) {
+func reportThroughput(b *testing.B, d dialect, all []*contender, figures []callFigures) {
 	rows := [][]string{{"Path", "Calls a second", "× the plain proxy", "p99, µs", "Its CPU a call, µs"}}
 	var bars []bar
 	for i, f := range figures {
 		rows = append(rows, []string{all[i].name, f.rate.String(), f.rate.over(figures[0].rate).String(), figure(f.p99.median()), figure(f.cpu.median())})
 		bars = append(bars, bar{all[i].name, f.rate, all[i].ours()})
 	}
-	printTable(fmt.Sprintf("32 callers, %v era", all[0].era), rows...)
-	if all[0].era == mcptest.Legacy {
+	printTable("32 callers, "+d.name, rows...)
+	if d.name == legacyJSON.name {
 		slices.SortFunc(bars, func(a, b bar) int { return int(b.values.median() - a.values.median()) })
 		writeChart(b, "performance-calls", "Calls a second, 32 callers", bars...)
 	}
 }
 
-func reportLatency(all []*contender, figures []callFigures) {
+func reportLatency(d dialect, all []*contender, figures []callFigures) {
 	rows := [][]string{{"Path", "p50, µs", "× the plain proxy", "p99, µs", "Its CPU a call, µs"}}
 	for i, f := range figures {
 		rows = append(rows, []string{all[i].name, f.p50.String(), f.p50.over(figures[0].p50).String(), figure(f.p99.median()), figure(f.cpu.median())})
 	}
-	printTable(fmt.Sprintf("One caller, %v era", all[0].era), rows...)
+	printTable("One caller, "+d.name, rows...)
 }
