@@ -40,6 +40,7 @@ func (t *tenure) call(ctx context.Context, in *bus.Incoming, caller *access.Call
 	t.usage.enter()
 	defer t.usage.leave()
 
+	ctx = rawjson.WithMemo(ctx)
 	c := &call{in: in, caller: caller}
 	reply := bus.Reply{Error: c.read(ctx, t.limits().MaxRequestBytes)}
 	if reply.Error == nil {
@@ -77,7 +78,7 @@ const (
 
 func outcomeOf(ctx context.Context, reply bus.Reply) string {
 	switch {
-	case reply.Error == nil && rawjson.View(rawjson.Outline(reply.Body)).Get("isError").Type == gjson.True:
+	case reply.Error == nil && rawjson.View(rawjson.OutlineIn(ctx, reply.Body)).Get("isError").Type == gjson.True:
 		return outcomeToolError
 	case reply.Error == nil:
 		return outcomeOK

@@ -53,7 +53,7 @@ func (t *tenure) send(ctx context.Context, c *call, conn *connection, request up
 	failure := ""
 	if err != nil {
 		failure = string(classify(err).Code)
-	} else if rawjson.View(result).Get("isError").Raw == "true" {
+	} else if rawjson.View(rawjson.OutlineIn(ctx, result)).Get("isError").Raw == "true" {
 		failure = outcomeToolError
 	}
 	// A tool was found in the catalog, but only its answer shows that a prompt exists.

@@ -29,7 +29,7 @@ type head interface {
 func decodeFrame(data []byte, h head) (body []byte, err error) {
 	line, body, _ := bytes.Cut(data, []byte("\n"))
 	plain := bytes.HasPrefix(line, []byte("{"))
-	err = rawjson.CheckMembers(line, func(key, value []byte) { plain = plain && h.setPlain(key, value) })
+	err = rawjson.CheckMembers(line, func(key, value, _ []byte) { plain = plain && h.setPlain(key, value) })
 	if (err != nil || !plain) && json.Unmarshal(line, h) != nil {
 		return nil, errors.New("the message does not start with a line of JSON")
 	}

@@ -47,11 +47,12 @@ func (g *Gateway) relay(r *request, to target, params string) reply {
 		}
 	}
 
-	res, err := g.forward(r.ctx, r.view, to, req)
+	ctx := rawjson.WithMemo(r.ctx)
+	res, err := g.forward(ctx, r.view, to, req)
 	if err != nil {
 		return r.failure(err)
 	}
-	shape := shapeOf(res.JSON)
+	shape := shape{rawjson.View(rawjson.OutlineIn(ctx, res.JSON))}
 	if !r.modern && shape.needsInput() {
 		res, err = g.gatherInput(r, to, req, res)
 		return r.outcome(to, res, err)

@@ -1,18 +1,23 @@
 package rawjson
 
-import "bytes"
+import (
+	"bytes"
+	"context"
+)
 
 // longString is more than any key or keyword of MCP takes, however it is escaped.
 const longString = 512
 
-// Outline returns valid JSON with its long strings emptied, or data itself if it
-// has none. Questions about a large result's structure are far quicker to ask of it.
+// smallText is quicker to read than to outline.
+const smallText = 4 << 10
+
+// Outline returns valid JSON with its long strings emptied, unless it is small as
+// it is. Questions about a large result's structure are far quicker to ask of it.
 func Outline(data []byte) []byte {
-	if len(data) < 8*longString {
+	if len(data) < smallText {
 		return data
 	}
-	var outline []byte
-	copied := 0
+	var o outliner
 	for i := 0; ; {
 		open := bytes.IndexByte(data[i:], '"')
 		if open < 0 {
@@ -23,15 +28,31 @@ func Outline(data []byte) []byte {
 		if end < 0 {
 			break
 		}
-		if end-start > longString {
-			outline, copied = append(outline, data[copied:start]...), end
-		}
+		o.note(data, start, end)
 		i = end + 1
 	}
-	if outline == nil {
-		return data
+	return o.finish(data, 0, len(data))
+}
+
+// outliner makes the outline of one value, as its strings are found.
+type outliner struct {
+	text   []byte
+	copied int // where in data the text has got to
+}
+
+// note takes the string whose content is data[start:end].
+func (o *outliner) note(data []byte, start, end int) {
+	if end-start > longString {
+		o.text, o.copied = append(o.text, data[o.copied:start]...), end
 	}
-	return append(outline, data[copied:]...)
+}
+
+// finish returns the outline of the value data[start:end].
+func (o *outliner) finish(data []byte, start, end int) []byte {
+	if o.text == nil {
+		return data[start:end:end]
+	}
+	return append(o.text, data[o.copied:end]...)
 }
 
 // closingQuote returns the index of the first quote from i on that is not escaped.
@@ -51,4 +72,38 @@ func closingQuote(data []byte, i int) int {
 			return i
 		}
 	}
+}
+
+// memo is the outline of a call's result, which came free with checking it.
+type memo struct{ of, outline []byte }
+
+type memoKey struct{}
+
+// WithMemo returns a context in which the layers of one call, on one goroutine,
+// share the outline of its result.
+func WithMemo(ctx context.Context) context.Context {
+	if ctx.Value(memoKey{}) != nil {
+		return ctx
+	}
+	return context.WithValue(ctx, memoKey{}, new(memo))
+}
+
+// Remember keeps the outline of data, which must not change, if ctx has a memo.
+func Remember(ctx context.Context, data, outline []byte) {
+	if len(data) < smallText || outline == nil {
+		return
+	}
+	if m, ok := ctx.Value(memoKey{}).(*memo); ok {
+		m.of, m.outline = data, outline
+	}
+}
+
+// OutlineIn is [Outline], at no cost if these very bytes were remembered.
+func OutlineIn(ctx context.Context, data []byte) []byte {
+	if len(data) >= smallText {
+		if m, ok := ctx.Value(memoKey{}).(*memo); ok && len(m.of) == len(data) && &m.of[0] == &data[0] {
+			return m.outline
+		}
+	}
+	return Outline(data)
 }

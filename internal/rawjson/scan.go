@@ -19,10 +19,10 @@ var (
 func Check(data []byte) error { return CheckMembers(data, nil) }
 
 // CheckMembers is Check, and in the same pass gives member each key, with its
-// quotes, and each value of the outermost object. It may do so before it finds a
-// fault further on.
-func CheckMembers(data []byte, member func(key, value []byte)) error {
-	end := skipValue(data, skipSpace(data, 0), 0, member)
+// quotes, each value and each value's [Outline] of the outermost object. It may do
+// so before it finds a fault further on.
+func CheckMembers(data []byte, member func(key, value, outline []byte)) error {
+	end := skipValue(data, skipSpace(data, 0), 0, member, nil)
 	switch {
 	case end == tooDeep:
 		return errDeep
@@ -53,14 +53,18 @@ func at(data []byte, i int) byte {
 	return 0
 }
 
-func skipValue(data []byte, i, depth int, member func(key, value []byte)) int {
+func skipValue(data []byte, i, depth int, member func(key, value, outline []byte), o *outliner) int {
 	switch at(data, i) {
 	case '"':
-		return skipString(data, i)
+		end := skipString(data, i)
+		if o != nil {
+			o.note(data, i+1, end-1)
+		}
+		return end
 	case '{':
-		return skipNested(data, i, '}', depth+1, member)
+		return skipNested(data, i, '}', depth+1, member, o)
 	case '[':
-		return skipNested(data, i, ']', depth+1, nil)
+		return skipNested(data, i, ']', depth+1, nil, o)
 	case 't':
 		return skipWord(data, i, "true")
 	case 'f':
@@ -72,7 +76,7 @@ func skipValue(data []byte, i, depth int, member func(key, value []byte)) int {
 }
 
 // skipNested skips an object or an array.
-func skipNested(data []byte, i int, closer byte, depth int, member func(key, value []byte)) int {
+func skipNested(data []byte, i int, closer byte, depth int, member func(key, value, outline []byte), o *outliner) int {
 	if depth > MaxDepth {
 		return tooDeep
 	}
@@ -91,12 +95,16 @@ func skipNested(data []byte, i int, closer byte, depth int, member func(key, val
 			}
 			i = skipSpace(data, i+1)
 		}
-		end := skipValue(data, i, depth, nil)
+		own, inner := outliner{copied: i}, o
+		if member != nil {
+			inner = &own
+		}
+		end := skipValue(data, i, depth, nil, inner)
 		if end < 0 {
 			return end
 		}
 		if member != nil {
-			member(key, data[i:end:end])
+			member(key, data[i:end:end], own.finish(data, i, end))
 		}
 		switch i = skipSpace(data, end); at(data, i) {
 		case closer:

@@ -43,7 +43,7 @@ func TestCheckMembersGivesOnlyTheOutermost(t *testing.T) {
 		`[{"a":1}]`:                             nil,
 	} {
 		var got []string
-		err := CheckMembers([]byte(text), func(key, value []byte) { got = append(got, string(key), string(value)) })
+		err := CheckMembers([]byte(text), func(key, value, _ []byte) { got = append(got, string(key), string(value)) })
 		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s has the members %q (%v), want %q", text, got, err, want)
 		}
@@ -59,5 +59,19 @@ func TestOutlineEmptiesOnlyLongStrings(t *testing.T) {
 		if got, want := string(Outline(data)), strings.ReplaceAll(form, "LONG", ""); got != want || !bytes.Equal(data, before) {
 			t.Errorf("with %s, the outline is %.200s, want %s and the original unchanged", piece, got, want)
 		}
+		var checked []byte
+		err := CheckMembers(slices.Concat([]byte(`{"before":`), data, []byte(`,"last":`), data, []byte("}")), func(_, _, outline []byte) { checked = outline })
+		if err != nil || !bytes.Equal(checked, Outline(data)) {
+			t.Errorf("with %s, checking gives the outline %.200s (%v)", piece, checked, err)
+		}
+	}
+}
+
+func TestARememberedOutlineIsOnlyForTheSameBytes(t *testing.T) {
+	t.Parallel()
+	ctx, data := WithMemo(t.Context()), []byte(`"`+strings.Repeat("x", smallText)+`"`)
+	Remember(WithMemo(ctx), data, []byte("remembered"))
+	if same, other := OutlineIn(ctx, data), OutlineIn(ctx, bytes.Clone(data)); string(same) != "remembered" || string(other) != `""` {
+		t.Errorf("got %.20s for the same bytes, and %.20s for others", same, other)
 	}
 }

@@ -104,6 +104,9 @@ func (c *Conn) attempt(ctx context.Context, x *exchange) ([]byte, *Error) {
 	if err != nil {
 		return nil, err
 	}
+	if x.call != nil {
+		rawjson.Remember(ctx, m.Result, m.Outline)
+	}
 	return c.result(x, m)
 }
 

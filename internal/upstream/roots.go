@@ -45,7 +45,7 @@ func (c *Conn) callWithRoots(ctx context.Context, r *Request, limit int) ([]byte
 		if err != nil {
 			return nil, err.unsent(err.NotRun && round == 0)
 		}
-		if !bytes.Contains(raw, []byte(`"input_required"`)) || c.showsRoots(r) {
+		if !bytes.Contains(rawjson.OutlineIn(ctx, raw), []byte(`"input_required"`)) || c.showsRoots(r) {
 			return raw, nil
 		}
 		result := rawjson.View(raw)

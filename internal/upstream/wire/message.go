@@ -31,6 +31,8 @@ type Message struct {
 	Method                    string
 	ID, Params, Result, Error []byte
 	Flaw                      Flaw
+	// Outline is the rawjson.Outline of Result, or nil if checking did not give it.
+	Outline []byte
 }
 
 // Number returns the value of a raw ID or progress token that is a positive
@@ -90,7 +92,7 @@ func (e *envelope) complete() bool {
 	return e.versioned && (e.Method != "" || e.Result != nil || e.Error != nil)
 }
 
-func (e *envelope) add(key, value []byte) {
+func (e *envelope) add(key, value, outline []byte) {
 	name := rawjson.View(key).Str
 	if string(value) == "null" && name != "result" {
 		return
@@ -105,7 +107,7 @@ func (e *envelope) add(key, value []byte) {
 	case "params":
 		e.Params = value
 	case "result":
-		e.Result = value
+		e.Result, e.Outline = value, outline
 	case "error":
 		e.Error = value
 	}
@@ -118,7 +120,7 @@ func envelopeOf(data []byte, object gjson.Result) (e envelope) {
 	}
 	object.ForEach(func(key, value gjson.Result) bool {
 		if end := value.Index + len(value.Raw); end <= len(data) {
-			e.add([]byte(key.Raw), data[value.Index:end:end])
+			e.add([]byte(key.Raw), data[value.Index:end:end], nil)
 		}
 		return true
 	})
