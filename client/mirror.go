@@ -34,6 +34,7 @@ type mirror struct {
 	caughtUp bool
 	waiters  map[string]chan struct{} // closed when that server changes
 	watchers map[*watcher]struct{}
+	removed  map[string]time.Time // by UID, while their events may be on the way
 }
 
 // slot is one server. A snapshot gets a record only together with its catalog,
@@ -53,7 +54,7 @@ func newMirror(c *Client, o Options) *mirror {
 		client: c, wanted: o.Catalogs, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		synced: make(chan struct{}), failed: make(chan error, 1), loadable: make(chan struct{}, 1),
 		slots: map[string]*slot{}, stale: map[string]*slot{},
-		waiters: map[string]chan struct{}{}, watchers: map[*watcher]struct{}{},
+		waiters: map[string]chan struct{}{}, watchers: map[*watcher]struct{}{}, removed: map[string]time.Time{},
 	}
 }
 
@@ -144,7 +145,11 @@ func (m *mirror) apply(e bus.Entry) {
 	defer m.wakeLocked(name)
 	s := m.slots[name]
 	if r == nil || r.Removed {
+		if r != nil {
+			m.removed[r.UID] = time.Now()
+		}
 		if s != nil {
+			m.removed[s.latest.Record.UID] = time.Now()
 			delete(m.slots, name)
 			delete(m.stale, name)
 			m.setLocked(name, nil)
@@ -187,6 +192,7 @@ func (m *mirror) advanceLocked(s *slot) {
 func (m *mirror) reshow(all bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	maps.DeleteFunc(m.removed, func(_ string, at time.Time) bool { return time.Since(at) > loadPatience })
 	for name := range m.waiters {
 		if m.slots[name] == nil { // no change may ever come to drop it
 			m.wakeLocked(name)
@@ -270,6 +276,12 @@ func (m *mirror) latest(name string) bus.Stored {
 		return s.latest
 	}
 	return bus.Stored{}
+}
+
+func (m *mirror) wasRemoved(uid string) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return !m.removed[uid].IsZero()
 }
 
 // changed returns a channel that is closed at the server's next change.

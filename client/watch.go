@@ -161,7 +161,7 @@ func (c *Client) changeAt(ctx context.Context, m bus.Message) (Change, bool) {
 	defer cancel()
 	_, _ = c.mirror.await(ctx, e.Server, func(s *Server) bool {
 		if s == nil || s.record.UID != e.UID {
-			return e.Type == events.Removed
+			return e.Type == events.Removed || c.mirror.wasRemoved(e.UID)
 		}
 		seen := s.record.Events
 		return len(seen) > 0 && seen[len(seen)-1].Seq >= e.Seq
