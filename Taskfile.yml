@@ -61,3 +61,7 @@ tasks:
   chaos-mutants:
     desc: Show that the chaos checker fails without fencing, and without the event outbox
     cmd: go test -tags chaos -count 1 -v -timeout 0 -run TestCheckerFailsWithout ./integration/chaos -args -seed {{.SEED | default 1}} -faults {{.FAULTS | default 200}}
+
+  release:
+    desc: Build release archives into dist/ (TARGETS="linux/amd64 ..." picks platforms)
+    cmd: bash .ci/release {{.TARGETS}}
