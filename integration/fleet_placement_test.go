@@ -153,3 +153,22 @@ func TestWorkersStartingTogetherShareTheServers(t *testing.T) {
 		farm.Server(name).Wait(t, oneStream)
 	}
 }
+
+// Each hung dial has the one place for a second, so the queue is longer than any
+// patience.
+func TestServerThatACallWaitsForPassesTheDialQueue(t *testing.T) {
+	r := newFleetRig(t)
+	hung, servers := mcptest.Start(t, mcptest.Options{}), harness.Servers{}
+	gate := hung.Hold("")
+	for i := range 100 {
+		servers[fmt.Sprint("hung", i)] = harness.HTTP(hung).With("probeTimeout", "1h").With("connectTimeout", "1h")
+	}
+	r.Worker("--max-dials", "1")
+	r.apply(servers)
+	gate.Wait(t, 2)
+	r.apply(harness.Servers{"up": harness.HTTP(mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})).With("connectionWait", "30s")})
+	r.await("up", func(*client.Server) bool { return true })
+	if err := r.call("up", "echo", "a")(); err != nil {
+		t.Error(err)
+	}
+}

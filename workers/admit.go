@@ -136,6 +136,7 @@ func (t *tenure) awaitConnection(ctx context.Context) (*pool.Lease[*connection],
 			timeout = time.After(terms.limits.ConnectionWait.Std())
 		} else {
 			t.wanted.Store(true)
+			t.awaited.raise()
 			t.wake.raise()
 			select {
 			case <-changed:

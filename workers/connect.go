@@ -66,7 +66,7 @@ func (t *tenure) establish(ctx context.Context, r *events.Record, terms *terms) 
 	if err != nil {
 		return listing{}, err
 	}
-	release, err := t.w.dials.acquire(ctx, hostOf(r), t.slowToDial)
+	release, err := t.awaitDial(ctx, hostOf(r))
 	if err != nil {
 		return listing{}, err
 	}

@@ -49,6 +49,29 @@ func hostOf(r *events.Record) string {
 	return r.Target
 }
 
+// awaitDial waits for a place to dial from. A server that a call is waiting for
+// changes to a queue of such servers: a hand-over brings hundreds at once, and the
+// call would give up before its server's turn.
+func (t *tenure) awaitDial(ctx context.Context, host string) (release func() bool, err error) {
+	queued, leave := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	if !t.slowToDial {
+		watching.Go(func() {
+			select {
+			case <-t.awaited:
+				leave()
+			case <-queued.Done():
+			}
+		})
+	}
+	release, err = t.w.dials.acquire(queued, host, t.slowToDial)
+	leave()
+	if watching.Wait(); err != nil {
+		return t.w.awaitedDials.acquire(ctx, host, false)
+	}
+	return release, nil
+}
+
 // acquire waits for a place. Its release reports whether the dial was slow.
 func (d *dialLimiter) acquire(ctx context.Context, host string, wasSlow bool) (release func() bool, err error) {
 	lane, key := d.quick, hostLane{host, wasSlow}

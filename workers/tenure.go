@@ -44,6 +44,7 @@ type tenure struct {
 	pass   context.CancelFunc
 
 	wake     signal
+	awaited  signal        // wanted, for a dial that is queued
 	notified atomic.Uint64 // counts the server's change notifications
 	wanted   atomic.Bool   // a call is waiting for a connection
 	amended  atomic.Bool   // its settings, its approval or its parent have changed
@@ -84,7 +85,7 @@ func newTenure(w *Worker, stored bus.Stored) *tenure {
 		w: w, key: r.Key(), uid: r.UID, epoch: r.Epoch,
 		// The key is this tenure's alone: a store that went back repeats epochs.
 		poolKey: pool.Key{Tenant: r.Tenant, Server: r.Name, Identity: r.Identity + "." + registry.NewUID()},
-		retired: make(chan struct{}), done: make(chan struct{}), wake: newSignal(),
+		retired: make(chan struct{}), done: make(chan struct{}), wake: newSignal(), awaited: newSignal(),
 	}
 	if r.Private != nil {
 		t.poolKey.Instance = r.Private.Handle

@@ -36,20 +36,20 @@ type Worker struct {
 	bus  *bus.Bus
 	key  *seal.Key
 
-	members *membership
-	table   *table
-	store   *storeKeeper
-	pool    *pool.Pool[*connection]
-	dials   *dialLimiter
-	guard   *upstream.Guard
-	grants  grantLocks
-	tokens  *access.Directory
-	audit   *audit.Writer
-	server  *bus.Server
-	api     *api
-	calls   atomic.Int64 // in hand
-	meters  *meters
-	tracer  trace.Tracer // nil without Options.Traces
+	members             *membership
+	table               *table
+	store               *storeKeeper
+	pool                *pool.Pool[*connection]
+	dials, awaitedDials *dialLimiter
+	guard               *upstream.Guard
+	grants              grantLocks
+	tokens              *access.Directory
+	audit               *audit.Writer
+	server              *bus.Server
+	api                 *api
+	calls               atomic.Int64 // in hand
+	meters              *meters
+	tracer              trace.Tracer // nil without Options.Traces
 
 	// drained ends when calls may go on no longer, at the end of a shutdown.
 	drained  context.Context
@@ -85,6 +85,7 @@ func Start(ctx context.Context, nc *nats.Conn, o Options) (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{opts: o, log: o.Logger.With("worker", o.ID), dials: newDialLimiter(o.MaxDials, o.MaxDialsPerHost)}
+	w.awaitedDials = newDialLimiter(o.MaxDials, o.MaxDialsPerHost)
 	if w.key, err = seal.Parse(o.Key); err != nil {
 		return nil, err
 	}
