@@ -19,8 +19,11 @@ func BenchmarkGatewayBesideBrokenServers(b *testing.B) {
 		}
 		samples[name] = append(samples[name], time.Since(began))
 	}
+	clients, order := map[string]*sdkClient{"alone": alone, "beside": beside}, []string{"alone", "beside"}
 	for b.Loop() {
-		for name, c := range map[string]*sdkClient{"alone": alone, "beside": beside} {
+		slices.Reverse(order) // so that neither always goes first
+		for _, name := range order {
+			c := clients[name]
 			timed("list-"+name, func() error { return c.awaitTool(b.Context(), "good__echo") })
 			timed("call-"+name, func() error { return c.echo(b.Context(), "good__echo", "1") })
 		}
