@@ -58,3 +58,24 @@ func TestALegacyClientsURLQuestionHasAnID(t *testing.T) {
 		t.Errorf("the client was asked %s", asked.Raw)
 	}
 }
+
+func TestACallThatAsksToBeATaskRunsAsAPlainOne(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, Options{})
+	up := f.add("a", f.serving(mcptest.Legacy, "echo"))
+	f.connect(mcptest.Legacy, "/mcp/a").result(methodCall, `{"name":"echo","task":{"ttl":1},"arguments":{"task":1}}`)
+	equal(t, "at the server", up.Last(methodCall).Get("[task,arguments]").Raw, `[{"task":1}]`)
+}
+
+func TestARefusedAnswerDoesNotSayThatItsCallNeverRan(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, Options{})
+	f.add("a", f.serving(mcptest.Legacy, "elicit"), interactive)
+	p := f.connect(mcptest.Modern, "/mcp", able(`{"elicitation":{}}`))
+	state := p.call("a__elicit", "{}").Get("requestState").Raw
+	if err := f.client.Remove(t.Context(), "a"); err != nil {
+		t.Fatal(err)
+	}
+	got := p.start(methodCall, `{"name":"a__elicit","requestState":`+state+`}`).reply()
+	equal(t, got.Raw, got.Get("result._meta.toolberth/error.ran").Str, "unknown")
+}

@@ -30,6 +30,11 @@ func (r *request) identity() client.Caller {
 
 // relay has a server answer a request, given with the server's own names.
 func (g *Gateway) relay(r *request, to target, params string) reply {
+	// Tasks are not on offer, so a request for one must be ignored. The server would
+	// answer with a task that nobody can ask about.
+	if !r.modern && r.params.Get("task").Exists() {
+		params = with(gjson.Parse(params), member{key: "task"})
+	}
 	req := client.Request{Method: r.method, Params: bytesOf(params), Caller: r.identity(), LogLevel: r.logLevel}
 	if r.progressToken != "" || r.logLevel != "" {
 		req.OnNotify = r.notify

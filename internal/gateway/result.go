@@ -185,6 +185,9 @@ func ranButFailed(format string, args ...any) *events.Error {
 // failure returns the reply for a request that failed. A tool's failure is a
 // result, since clients show those to the model and keep errors to themselves.
 func (r *request) failure(err error) reply {
+	if strings.HasPrefix(r.params.Get("requestState").Str, parkedState) {
+		err = resumed(err)
+	}
 	e, ok := errors.AsType[*events.Error](err)
 	if !ok {
 		e = events.Errorf(events.OutcomeUnknown, "%v", err)
