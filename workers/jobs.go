@@ -57,7 +57,10 @@ func (w *Worker) stampJob(ctx context.Context, msg bus.Message) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", errDropped, err)
 	}
-	stored, err := w.bus.UpdateRecord(ctx, key, nil, func(r *events.Record) (*events.Record, error) {
+	if kind == events.Discover && job.Format != 0 && job.Eviction == "" {
+		return nil // a registration's: the write that it follows has started the work
+	}
+	stored, err := w.bus.UpdateRecord(ctx, key, w.awaitingJob(key, kind), func(r *events.Record) (*events.Record, error) {
 		if r == nil || r.Removed || !stamp(r, kind, job, msg.Seq) {
 			return nil, bus.Unchanged
 		}
@@ -69,7 +72,7 @@ func (w *Worker) stampJob(ctx context.Context, msg bus.Message) error {
 		return fmt.Errorf("%w: %w", errDropped, err)
 	case err != nil:
 		return err
-	case job.Eviction != "" || kind == events.Discover && job.Format != 0:
+	case job.Eviction != "":
 		// The fleet's own jobs can outlive their server.
 	case r == nil || r.Removed:
 		return fmt.Errorf("%w: %s names no registered server", errDropped, msg.Subject)
@@ -78,6 +81,17 @@ func (w *Worker) stampJob(ctx context.Context, msg bus.Message) error {
 			Time: time.Now(), Tenant: r.Tenant, Caller: cmp.Or(job.By, access.BusName),
 			Act: string(kind), Server: r.Name, Outcome: "ok", Worker: w.opts.ID,
 		})
+	}
+	return nil
+}
+
+// awaitingJob returns the mirror's record if a reconnect job would change it, which
+// saves a read. The swap then checks it; that there is nothing to do, only the
+// stream's leader can say.
+func (w *Worker) awaitingJob(key events.Key, kind events.JobKind) *bus.Stored {
+	known, _ := w.table.lookup(key)
+	if r := known.Record; kind == events.Reconnect && r != nil && !r.Removed && r.Retry != nil && !r.Retry.Queued {
+		return &known
 	}
 	return nil
 }

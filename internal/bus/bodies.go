@@ -14,6 +14,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/pretty"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rawjson"
@@ -53,7 +55,7 @@ func (b *Bus) WriteSealedCatalog(ctx context.Context, r *events.Record, c *event
 }
 
 func (b *Bus) writeCatalog(ctx context.Context, r *events.Record, slot string, c *events.Catalog, digest string, wrap func([]byte) []byte) (*events.Manifest, error) {
-	plain, err := rawjson.Marshal(c)
+	plain, err := encodeCatalog(c)
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +84,32 @@ func (b *Bus) writeCatalog(ctx context.Context, r *events.Record, slot string, c
 		Digest: digest, Body: body, Skipped: len(c.Skipped),
 		Tools: len(c.Tools), Prompts: len(c.Prompts), Resources: len(c.Resources), Templates: len(c.Templates),
 	}, nil
+}
+
+// encodeCatalog gives what rawjson.Marshal does. It splices the tools in, which are
+// most of a catalog, because encoding/json copies and scans raw values slowly.
+func encodeCatalog(c *events.Catalog) ([]byte, error) {
+	const opening = `{"tools":[`
+	rest, size := *c, 0
+	rest.Tools = []events.Definition{}
+	others, err := rawjson.Marshal(&rest)
+	if err != nil {
+		return nil, err
+	}
+	for _, tool := range c.Tools {
+		size += len(tool.JSON) + 1
+	}
+	plain := append(make([]byte, 0, size+len(others)), opening...)
+	for i, tool := range c.Tools {
+		if !gjson.Valid(string(tool.JSON)) {
+			return nil, fmt.Errorf("the definition of tool %q is not JSON", tool.Name)
+		}
+		if i > 0 {
+			plain = append(plain, ',')
+		}
+		plain = append(plain, tool.JSON...)
+	}
+	return pretty.UglyInPlace(append(plain, others[len(opening):]...)), nil
 }
 
 // ReadCatalog reads a published catalog from any replica, and checks it.

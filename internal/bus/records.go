@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	fastjson "github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
@@ -31,7 +32,12 @@ func DecodeRecord(key string, value []byte) (*events.Record, error) {
 		return nil, nil
 	}
 	r := new(events.Record)
-	err := json.Unmarshal(value, r)
+	// Every worker and every client decodes every write, which encoding/json makes the
+	// largest cost of a fleet's start. The check bounds the faster decoder's recursion.
+	err := rawjson.Check(value)
+	if err == nil {
+		err = fastjson.Unmarshal(value, r)
+	}
 	if err == nil && (r.UID == "" || events.Token(r.UID) != r.UID || string(r.Key()) != key) {
 		err = errors.New("it does not describe the server that its key names")
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	fastjson "github.com/segmentio/encoding/json"
 )
 
 // ErrNoStore means that the fleet's streams do not exist.
@@ -38,7 +39,7 @@ func (b *Bus) api(ctx context.Context, subject string, request, response any) er
 	reply := struct {
 		Error *jetstream.APIError `json:"error"`
 	}{}
-	if err := json.Unmarshal(msg.Data, &reply); err != nil {
+	if err := fastjson.Unmarshal(msg.Data, &reply); err != nil {
 		return err
 	}
 	switch {
@@ -49,7 +50,7 @@ func (b *Bus) api(ctx context.Context, subject string, request, response any) er
 	case response == nil:
 		return nil
 	}
-	return json.Unmarshal(msg.Data, response)
+	return fastjson.Unmarshal(msg.Data, response)
 }
 
 // Last asks a stream's leader for the last message on a subject.
