@@ -40,7 +40,8 @@ func (t *tenure) call(ctx context.Context, in *bus.Incoming, caller *access.Call
 	t.usage.enter()
 	defer t.usage.leave()
 
-	ctx = rawjson.WithMemo(ctx)
+	ctx, forget := rawjson.WithMemo(ctx)
+	defer forget()
 	c := &call{in: in, caller: caller}
 	reply := bus.Reply{Error: c.read(ctx, t.limits().MaxRequestBytes)}
 	if reply.Error == nil {

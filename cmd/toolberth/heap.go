@@ -22,6 +22,18 @@ const (
 	worthReturning = 8 << 20
 )
 
+// largeGarbage is the process's, as the heap is.
+var largeGarbage = make(chan struct{}, 1)
+
+// noteLargeGarbage says that now is a good time to collect. Left to itself, Go
+// collects when the next large result arrives, and so counts that one as live.
+func noteLargeGarbage() {
+	select {
+	case largeGarbage <- struct{}{}:
+	default:
+	}
+}
+
 // tendHeap paces the garbage collector until stop is called. An operator who has
 // set GOGC or GOMEMLIMIT gets Go's behaviour untouched.
 func tendHeap() (stop func()) {
@@ -71,9 +83,17 @@ func returnMemory(ctx context.Context) {
 	}
 	tick := time.NewTicker(quietTime)
 	defer tick.Stop()
-	for atRest, allocated := held(), int64(0); ; {
+	var allocated, swept int64 // the bytes allocated by the last tick, and by the last large garbage
+	for atRest := held(); ; {
 		select {
 		case <-tick.C:
+		case <-largeGarbage:
+			// Only if it may free more than it has to read, so that it costs no more than the results did.
+			if now := readMetric("/gc/heap/allocs:bytes"); now-swept > max(worthReturning, readMetric("/gc/scan/heap:bytes")) {
+				swept = now
+				runtime.GC()
+			}
+			continue
 		case <-ctx.Done():
 			return
 		}

@@ -105,6 +105,20 @@ func FuzzResult(f *testing.F) {
 	})
 }
 
+func TestALongStringChangesNothingElseInAResult(t *testing.T) {
+	t.Parallel()
+	const body = `{"content":[{"type":"text","text":"TEXT"},{"type":"resource_link","uri":"a:b"}],"structuredContent":"TEXT","resultType":"complete"}`
+	long := strings.Repeat(`\"resultType\":\"input_required\"\\`, 1000)
+	for _, modern := range []bool{false, true} {
+		r := &request{message: message{method: methodCall}, modern: modern}
+		to := target{entry: &entry{offer: &offer{server: "s"}, record: &events.Record{}}, prefix: uriPrefix("s")}
+		reply := func(body string) string { return line(r.outcome(to, client.Result{JSON: []byte(body)}, nil).to("1")) }
+		if got := strings.ReplaceAll(reply(strings.ReplaceAll(body, "TEXT", long)), long, "TEXT"); got != reply(body) {
+			t.Errorf("got %.300s, want %s", got, reply(body))
+		}
+	}
+}
+
 // FuzzCursorAndURI checks that names of any bytes survive a cursor and a URI.
 func FuzzCursorAndURI(f *testing.F) {
 	f.Add("a \"b\"/\n", "file:///x y\\\xff")

@@ -70,6 +70,9 @@ type Options struct {
 	// KeepAlive is the time between comments on an event stream. A call that has
 	// run for so long becomes such a stream.
 	KeepAlive time.Duration
+	// SentLarge, if set, is called when a reply of a MiB or more has gone out over
+	// HTTP, and so may have become garbage. It must not block.
+	SentLarge func()
 }
 
 // Gateway serves MCP clients. As an [net/http.Handler] it serves /mcp and

@@ -137,7 +137,10 @@ func (g *Gateway) post(w http.ResponseWriter, req *http.Request, v view) {
 	if reply := g.handle(r); r.cancelled() {
 		out.abandon()
 	} else {
-		out.finish(reply, r.id)
+		large := len(reply.parts[0])+len(reply.parts[1]) >= 1<<20
+		if out.finish(reply, r.id); large && g.opts.SentLarge != nil {
+			g.opts.SentLarge()
+		}
 	}
 }
 

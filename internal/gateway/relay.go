@@ -52,7 +52,8 @@ func (g *Gateway) relay(r *request, to target, params string) reply {
 		}
 	}
 
-	ctx := rawjson.WithMemo(r.ctx)
+	ctx, forget := rawjson.WithMemo(r.ctx)
+	defer forget()
 	res, err := g.forward(ctx, r.view, to, req)
 	if err != nil {
 		return r.failure(err)

@@ -80,12 +80,14 @@ type memo struct{ of, outline []byte }
 type memoKey struct{}
 
 // WithMemo returns a context in which the layers of one call, on one goroutine,
-// share the outline of its result.
-func WithMemo(ctx context.Context) context.Context {
+// share the outline of its result. Call forget when done: a stopped timer can keep
+// a context alive for long, and would keep the result with it.
+func WithMemo(ctx context.Context) (_ context.Context, forget func()) {
 	if ctx.Value(memoKey{}) != nil {
-		return ctx
+		return ctx, func() {}
 	}
-	return context.WithValue(ctx, memoKey{}, new(memo))
+	m := new(memo)
+	return context.WithValue(ctx, memoKey{}, m), func() { *m = memo{} }
 }
 
 // Remember keeps the outline of data, which must not change, if ctx has a memo.
