@@ -1,7 +1,7 @@
 // Package inline makes small, unencrypted HTTP/1.1 requests on the caller's own
 // goroutine. An [http.Transport] hands each to a writing and a reading goroutine,
 // and to a server nearby, waking those takes longer than all else that a gateway
-// does. Requests and responses are still written and parsed by net/http.
+// does. Responses are still parsed by net/http.
 package inline
 
 import (
@@ -12,6 +12,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -33,14 +34,21 @@ func Beside(t *http.Transport) *Transport {
 	return &Transport{like: t, idle: idleSockets{most: t.MaxIdleConns, mostEach: t.MaxIdleConnsPerHost, timeout: t.IdleConnTimeout}}
 }
 
-// Takes reports whether a request is one for Send. Any other is for net/http.
+// Takes reports whether a request is one for Send, which writes it as it stands.
+// Any other is for net/http to encode or refuse. Header names must be valid, and
+// not those that frame a message.
 func (t *Transport) Takes(req *http.Request) bool {
-	if !canPeek || req.URL.Scheme != "http" || req.ContentLength <= 0 || req.ContentLength > maxBody {
+	if !canPeek || req.URL.Scheme != "http" || req.ContentLength <= 0 || req.ContentLength > maxBody || req.Host != "" {
 		return false
 	}
-	for _, c := range []byte(req.URL.Host) {
-		if c > '~' {
-			return false // it has another spelling in DNS
+	if !printable(req.URL.Host) || strings.Contains(req.URL.Host, "%") || !printable(req.URL.RawQuery) {
+		return false
+	}
+	for _, values := range req.Header {
+		for _, value := range values {
+			if !printable(value) {
+				return false
+			}
 		}
 	}
 	if t.like.Proxy == nil {
@@ -48,6 +56,15 @@ func (t *Transport) Takes(req *http.Request) bool {
 	}
 	proxy, err := t.like.Proxy(req)
 	return proxy == nil && err == nil
+}
+
+func printable(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // CloseIdle closes the sockets that are not in use, and the others after it.

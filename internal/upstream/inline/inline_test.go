@@ -69,6 +69,7 @@ func says(text string) func(net.Conn) {
 
 func post(address, body string) *http.Request {
 	req, _ := http.NewRequest(http.MethodPost, address, strings.NewReader(body))
+	req.Host = ""
 	return req
 }
 
@@ -192,11 +193,15 @@ func TestOnlySmallUnencryptedRequestsWithNoProxyAreTaken(t *testing.T) {
 		}
 		return nil, nil
 	}})
+	twoLines, renamed := post("http://near.test", "{}"), post("http://near.test", "{}")
+	twoLines.Header["X"], renamed.Host = []string{"a\r\nY: b"}, "other.test"
 	for req, want := range map[*http.Request]bool{
-		post("http://near.test", "{}"):                           true,
-		post("https://near.test", "{}"):                          false,
-		post("http://far.test", "{}"):                            false,
-		post("http://nähe.test", "{}"):                           false,
+		twoLines:                        false,
+		renamed:                         false,
+		post("http://near.test", "{}"):  true,
+		post("https://near.test", "{}"): false,
+		post("http://far.test", "{}"):   false,
+		post("http://nähe.test", "{}"):  false,
 		post("http://near.test", strings.Repeat("x", maxBody+1)): false,
 	} {
 		if transport.Takes(req) != want {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -42,7 +43,20 @@ func (s *socket) send(req *http.Request) error {
 	defer writers.Put(w)
 	defer w.Reset(nil)
 	w.Reset(s)
-	if err := req.Write(w); err != nil {
+	write := func(parts ...string) {
+		for _, part := range parts {
+			_, _ = w.WriteString(part) // Flush has the error
+		}
+	}
+	write(req.Method, " ", req.URL.RequestURI(), " HTTP/1.1\r\nHost: ", req.URL.Host,
+		"\r\nContent-Length: ", strconv.FormatInt(req.ContentLength, 10), "\r\n")
+	for name, values := range req.Header {
+		for _, value := range values {
+			write(name, ": ", value, "\r\n")
+		}
+	}
+	write("\r\n")
+	if _, err := w.ReadFrom(req.Body); err != nil {
 		return err
 	}
 	return w.Flush()
