@@ -40,7 +40,7 @@ func measureLargeResult(b *testing.B, d dialect) {
 	}
 	interleave(len(all), func(i int, counts bool) {
 		var round sample
-		for range 5 {
+		for range 3 {
 			took, err := agents[i][0].big(tools[i])
 			if err != nil {
 				b.Fatalf("%s: %v", all[i].name, err)

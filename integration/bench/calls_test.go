@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	callRounds = flag.Int("rounds", 11, "how many `times` each contender is measured")
-	callRound  = flag.Duration("round", 500*time.Millisecond, "how long one round of calls lasts")
+	callRounds = flag.Int("rounds", 21, "how many `times` each contender is measured")
+	callRound  = flag.Duration("round", 200*time.Millisecond, "how long one round of calls lasts")
 )
 
 // interleave measures each of n contenders once a round, starting with another
