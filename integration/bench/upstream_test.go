@@ -49,9 +49,6 @@ func (u *upstream) entries() harness.Servers {
 // change gives server i's last tool a new description, and notifies.
 func (u *upstream) change(i int) { u.call("Change", i, nil) }
 
-// power takes every server down, refusing connections, or brings them back.
-func (u *upstream) power(up bool) { u.call("Power", up, nil) }
-
 // counts returns the sum over all servers.
 func (u *upstream) counts() (sum mcptest.Counts) {
 	u.call("Counts", 0, &sum)
@@ -79,14 +76,6 @@ func (s *UpstreamService) Start(spec UpstreamSpec, root *string) (err error) {
 func (s *UpstreamService) Change(i int, _ *struct{}) error {
 	s.changes++
 	s.farm.Server(serverName(i)).SetTools(toolsOf(i, s.spec.Tools, s.changes)...)
-	return nil
-}
-
-func (s *UpstreamService) Power(up bool, _ *struct{}) error {
-	if up {
-		return s.farm.Up()
-	}
-	s.farm.Down()
 	return nil
 }
 

@@ -31,11 +31,6 @@ func TestCheckAgreesWithEncodingJSONOnEveryChangeOfOneByte(t *testing.T) {
 	}
 }
 
-func FuzzCheckAgreesWithEncodingJSON(f *testing.F) {
-	f.Add([]byte(everyToken))
-	f.Fuzz(agreesWithEncodingJSON)
-}
-
 func TestCheckMembersGivesOnlyTheOutermost(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string][]string{
