@@ -3,6 +3,7 @@ package integration_test
 import (
 	"archive/zip"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -18,6 +19,8 @@ import (
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/seal"
 )
+
+var release = flag.Bool("release", false, "add what is new to testdata/released, and store a data folder if its format has none")
 
 const (
 	// storedURL names no host: the test's own server is the proxy that answers for it.
