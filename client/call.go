@@ -85,7 +85,7 @@ func (s *Server) Do(ctx context.Context, req Request) (Result, error) {
 	}
 	var pin *bus.Pin
 	if !req.AnyCatalog {
-		pin = new(bus.PinOf(s.record))
+		pin = new(bus.PinFor(ctx, s.record))
 	}
 	if s.private != nil {
 		return s.client.doPrivate(ctx, s.private.identity, pin, bus.OpCall, req)

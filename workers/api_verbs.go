@@ -80,11 +80,10 @@ func (x *apiExchange) behind(s *client.Server, err error) bool {
 		return errors.Is(err, events.UnknownServer)
 	}
 	r := s.Record()
-	if x.pin != nil && x.pin.AheadOf(r) {
-		return true
+	if r.Private != nil {
+		return false // no watch brings it up to date, and its owner judges the pin
 	}
-	// Only a registered name's revisions keep rising from one record to the next.
-	return r.Private == nil && (r.Revision < x.Revision || x.pin != nil && r.Revision < x.pin.Revision)
+	return r.Revision < x.Revision || x.pin != nil && (x.pin.AheadOf(r) || r.Revision < x.pin.Revision)
 }
 
 func (x *apiExchange) lookUp(ctx context.Context) (*client.Server, error) {
@@ -185,8 +184,8 @@ func callVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
 	if err != nil {
 		return apiReply{}, err
 	}
-	if x.pin != nil && !x.pin.Holds(s.Record()) {
-		return apiReply{}, bus.ErrStale(s.Name())
+	if x.pin != nil {
+		ctx = bus.WithPin(ctx, *x.pin)
 	}
 	result, err := s.Do(ctx, req)
 	return apiReply{Result: result.JSON, StateLost: result.StateLost}, err

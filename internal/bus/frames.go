@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"context"
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
@@ -82,6 +83,20 @@ func PinOf(r *events.Record) Pin {
 		p.Digest = r.Catalog.Digest
 	}
 	return p
+}
+
+type pinKey struct{}
+
+// WithPin returns a context for a call that is relayed on behalf of an agent with
+// a snapshot of its own, which may be newer or older than the relay's.
+func WithPin(ctx context.Context, p Pin) context.Context { return context.WithValue(ctx, pinKey{}, p) }
+
+// PinFor returns the pin given to WithPin, or else that of the record.
+func PinFor(ctx context.Context, r *events.Record) Pin {
+	if p, ok := ctx.Value(pinKey{}).(Pin); ok {
+		return p
+	}
+	return PinOf(r)
 }
 
 // Holds reports whether the record still has the pinned catalog: the same content,
