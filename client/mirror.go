@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // mirror keeps a tenant's records and catalogs, and turns them into snapshots.
@@ -173,7 +174,7 @@ func (m *mirror) advanceLocked(s *slot) {
 		// again, and its last catalog serves until it has listed.
 		kept := r.Clone()
 		kept.Catalog, kept.Revision, kept.StaleSince = old.Catalog, old.Revision, old.StaleSince
-		kept.MarkStale(time.Now())
+		registry.MarkStale(kept, time.Now())
 		s.shown, s.unreadable = bus.Stored{Record: kept, Seq: s.latest.Seq}, nil
 		m.showLocked(s)
 		return

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // Status is where a server stands, as a watcher sees it.
@@ -73,7 +74,7 @@ func unplaceable(r *events.Record, live []events.Worker) string {
 	if len(live) == 0 {
 		return "no worker is running"
 	}
-	if slices.ContainsFunc(live, func(w events.Worker) bool { return !w.Draining && w.MayOwn(r) }) {
+	if slices.ContainsFunc(live, func(w events.Worker) bool { return !w.Draining && registry.MayOwn(&w, r) }) {
 		return ""
 	}
 	var flags []string

@@ -1,7 +1,6 @@
 package events
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -164,39 +163,6 @@ func (r *Record) Stale() bool { return r.Catalog != nil && !r.StaleSince.IsZero(
 
 // Runs reports whether the server should have a connection.
 func (r *Record) Runs() bool { return !r.Removed && r.Identity != "" }
-
-// SetState moves the record to a state, with the failure that explains it, if any.
-func (r *Record) SetState(state State, cause Cause, reason string, now time.Time) {
-	if r.State != state {
-		r.Since = now.UTC()
-	}
-	r.State, r.Cause, r.Error = state, cause, reason
-}
-
-// MarkStale notes that the catalog may be out of date from now on.
-func (r *Record) MarkStale(now time.Time) {
-	if r.Catalog != nil && r.StaleSince.IsZero() {
-		r.StaleSince = now.UTC()
-	}
-}
-
-// Emit completes the events and adds them to the record, in place of the
-// earlier ones that are already in the event stream.
-func (r *Record) Emit(now time.Time, events ...Event) {
-	var seq uint64
-	if n := len(r.Events); n > 0 {
-		seq = r.Events[n-1].Seq
-	}
-	if len(events) > 0 {
-		r.Events = slices.DeleteFunc(r.Events, func(e Event) bool { return e.Seq <= r.Sent })
-	}
-	for _, e := range events {
-		seq++
-		e.Format, e.ID, e.Seq, e.Time = Format, fmt.Sprintf("%s-%d", r.UID, seq), seq, now.UTC()
-		e.Tenant, e.Server, e.UID, e.Worker = r.Tenant, r.Name, r.UID, r.Owner
-		r.Events = append(r.Events, e)
-	}
-}
 
 // Clone returns a copy that shares no memory with r.
 func (r *Record) Clone() *Record {

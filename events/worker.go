@@ -23,20 +23,6 @@ type Worker struct {
 	Calls       int `json:"calls"`
 }
 
-// MayOwn reports whether the server may be placed on the worker. Any worker may
-// look after a record that needs no connection.
-func (w *Worker) MayOwn(r *Record) bool {
-	if !r.Runs() {
-		return true
-	}
-	for label, want := range r.Placement {
-		if got, ok := w.Labels[label]; !ok || got != want {
-			return false
-		}
-	}
-	return w.AllowStdio || r.Transport != Stdio
-}
-
 // Activity is what only a server's owner knows about it.
 type Activity struct {
 	Server string `json:"server"`

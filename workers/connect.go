@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/pool"
 )
@@ -27,7 +28,7 @@ func (t *tenure) connect(ctx context.Context, r *events.Record, terms *terms) er
 
 	conn, fresh := t.conn, !t.conn.open.Load()
 	changed, err := t.publish(ctx, got.Catalog, conn, func(r *events.Record) []events.Event {
-		if r.SetState(events.Ready, "", "", time.Now()); fresh {
+		if registry.SetState(r, events.Ready, "", "", time.Now()); fresh {
 			r.Connections++
 		}
 		r.Retry, r.StaleSince = nil, time.Time{}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/upstream"
 )
 
@@ -47,11 +48,11 @@ func (t *tenure) evict(ctx context.Context, cause error, asked asked) error {
 	}
 	t.outage.failed(t.log(), now, before.Retry != nil, failure.Cause, reason)
 	if err := t.commit(ctx, func(r *events.Record) {
-		r.SetState(state, failure.Cause, reason, now)
-		r.MarkStale(now)
+		registry.SetState(r, state, failure.Cause, reason, now)
+		registry.MarkStale(r, now)
 		r.Retry = new(retry)
 		asked.finish(r, unavailable(r))
-		r.Emit(now, events.Event{Type: events.Evicted, Cause: failure.Cause, Error: reason, Attempt: retry.Attempt, NextTry: retry.NextTry})
+		registry.Emit(r, now, events.Event{Type: events.Evicted, Cause: failure.Cause, Error: reason, Attempt: retry.Attempt, NextTry: retry.NextTry})
 	}); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // troublePause is how long a loop waits after a failure that it has no answer to.
@@ -84,8 +85,8 @@ func (t *tenure) begin(ctx context.Context) error {
 		return err
 	}
 	return t.commit(ctx, func(r *events.Record) {
-		r.SetState(events.Reconnecting, "", "", time.Now())
-		r.MarkStale(time.Now())
+		registry.SetState(r, events.Reconnecting, "", "", time.Now())
+		registry.MarkStale(r, time.Now())
 	})
 }
 
@@ -140,7 +141,7 @@ func earlier(a, b time.Time) time.Time {
 
 // mayRun reports whether this worker may connect to the server.
 func (w *Worker) mayRun(r *events.Record, spec *events.Spec) bool {
-	return w.members.self.MayOwn(r) && (w.opts.AllowStdio || spec.Endpoint.Command == "")
+	return registry.MayOwn(&w.members.self, r) && (w.opts.AllowStdio || spec.Endpoint.Command == "")
 }
 
 // decline answers the jobs of a server that cannot run. One whose spec does not
@@ -153,7 +154,7 @@ func (t *tenure) decline(ctx context.Context, r *events.Record, terms *terms) er
 		if terms.err != nil && r.SpecSum == terms.sum {
 			r.Identity, r.SpecSum, r.Catalog, r.Retry = "", "", nil, nil
 			r.Epoch++
-			r.SetState(events.Invalid, events.CauseStore, terms.err.Error(), time.Now())
+			registry.SetState(r, events.Invalid, events.CauseStore, terms.err.Error(), time.Now())
 		}
 		asked := askedOf(r)
 		asked.finish(r, events.Errorf(events.Unavailable, "server %q is %s", r.Name, r.State))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // choose picks a record's owner by rendezvous hashing: every worker that sees the
@@ -17,7 +18,7 @@ func choose(r *events.Record, live []events.Worker, skip func(id string) bool) s
 	key := string(r.Key())
 	for i := range live {
 		w := &live[i]
-		if w.Draining || !w.MayOwn(r) || skip(w.ID) {
+		if w.Draining || !registry.MayOwn(w, r) || skip(w.ID) {
 			continue
 		}
 		sum := sha256.Sum256([]byte(key + " " + w.ID))
@@ -40,9 +41,9 @@ func assign(r *events.Record, owner string, current bool, now time.Time) {
 	r.Owner = owner
 	r.Epoch++
 	if r.State == events.Ready {
-		r.SetState(events.Reconnecting, "", "", now)
+		registry.SetState(r, events.Reconnecting, "", "", now)
 	}
 	if !current {
-		r.MarkStale(now)
+		registry.MarkStale(r, now)
 	}
 }

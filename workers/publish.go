@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // maxEventNameBytes bounds the names in one event, and so the size of a record.
@@ -73,7 +74,7 @@ func (t *tenure) publish(ctx context.Context, listed *events.Catalog, conn *conn
 			r.Revision = update.Revision
 			happened = append(happened, *update)
 		}
-		r.Emit(time.Now(), happened...)
+		registry.Emit(r, time.Now(), happened...)
 	})
 }
 

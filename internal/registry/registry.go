@@ -1,5 +1,6 @@
-// Package registry turns specs into records and back. It is the only code that
-// knows how a registration, a caller's credential and an approval are sealed.
+// Package registry turns specs into records and back, and has the rules for a
+// record that workers and clients share. It is the only code that knows how a
+// registration, a caller's credential and an approval are sealed.
 package registry
 
 import (
@@ -65,7 +66,7 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 		// whatever the owner was still doing for it.
 		r.Catalog, r.Held, r.Retry, r.StaleSince, r.Connections = nil, nil, nil, time.Time{}, 0
 		r.Epoch++
-		r.SetState(state, "", reason, now)
+		SetState(r, state, "", reason, now)
 	}
 	if !spec.Hold {
 		r.Held, r.Approved = nil, nil
@@ -79,7 +80,7 @@ func Tombstone(r *events.Record, now time.Time) {
 	r.Removed, r.Catalog, r.Held, r.Retry, r.Approved, r.Callers = true, nil, nil, nil, nil, nil
 	r.Registration = events.Registration{}
 	r.Epoch++
-	r.Emit(now, events.Event{Type: events.Removed})
+	Emit(r, now, events.Event{Type: events.Removed})
 }
 
 // Successor returns a new record for the key of old, which is nil or a
