@@ -13,6 +13,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/glob"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/upstream"
 )
@@ -144,7 +145,7 @@ func (t *tenure) relay(ctx context.Context, c *call) bus.Reply {
 		case reply.Error == nil || !again || sends >= maxSends || ctx.Err() != nil:
 			return reply
 		case reply.Error.NotRun():
-		case !repeated && c.kind == events.Tool && terms.spec != nil && events.Match(terms.spec.RetryTools, c.name):
+		case !repeated && c.kind == events.Tool && terms.spec != nil && glob.Match(terms.spec.RetryTools, c.name):
 			repeated = true
 		default:
 			return reply

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/glob"
 )
 
 // auditFilter picks records. Within a field any glob may match, and every field must.
@@ -24,7 +24,7 @@ func (f auditFilter) passes(r audit.Record) bool {
 	if r.Act == audit.Dropped {
 		return true
 	}
-	match := func(globs []string, text string) bool { return len(globs) == 0 || events.Match(globs, text) }
+	match := func(globs []string, text string) bool { return len(globs) == 0 || glob.Match(globs, text) }
 	return match(f.callers, r.Caller) && match(f.acts, r.Act) && match(f.servers, r.Server) && match(f.names, r.Name) &&
 		match(f.outcomes, r.Outcome) && (!f.failed || r.Outcome != audit.OK)
 }

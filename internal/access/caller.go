@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/glob"
 )
 
 // Role is how much a caller may do. Each includes the ones before it.
@@ -56,12 +56,12 @@ func (c *Caller) Has(role Role) bool { return rank[c.Role] >= rank[role] }
 
 // SeesServer reports whether the server exists for this caller.
 func (c *Caller) SeesServer(server string) bool {
-	return c.Servers == nil || events.Match(c.Servers, server)
+	return c.Servers == nil || glob.Match(c.Servers, server)
 }
 
 // SeesTool reports whether a tool, by its server's name for it, exists for this caller.
 func (c *Caller) SeesTool(server, tool string) bool {
-	return c.SeesServer(server) && (c.Tools == nil || events.Match(c.Tools, tool))
+	return c.SeesServer(server) && (c.Tools == nil || glob.Match(c.Tools, tool))
 }
 
 // Assertion returns what a gateway sends on the bus in place of the caller's

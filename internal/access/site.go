@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/glob"
 )
 
 // Site says under which names a listener may be reached, and by which web pages.
@@ -52,7 +52,7 @@ func (s Site) Guard(next http.Handler) http.Handler {
 			return
 		}
 		if origin := r.Header.Get("Origin"); origin != "" && !sameOrigin(origin, r.Host) {
-			if origin == "null" || !events.Match(origins, strings.ToLower(origin)) {
+			if origin == "null" || !glob.Match(origins, strings.ToLower(origin)) {
 				http.Error(w, "Pages of that origin may not call this listener. Start it with --allow-origin ORIGIN to add one.", http.StatusForbidden)
 				return
 			}
@@ -66,8 +66,8 @@ func (s Site) Guard(next http.Handler) http.Handler {
 
 func lower(globs []string) []string {
 	globs = slices.Clone(globs)
-	for i, glob := range globs {
-		globs[i] = strings.ToLower(glob)
+	for i := range globs {
+		globs[i] = strings.ToLower(globs[i])
 	}
 	return globs
 }
@@ -82,7 +82,7 @@ func hostAllowed(globs []string, hostPort string) bool {
 		return true
 	}
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
-	return host == "localhost" || events.Match(globs, host)
+	return host == "localhost" || glob.Match(globs, host)
 }
 
 // sameOrigin leaves the scheme out, since a proxy in front may have ended TLS.

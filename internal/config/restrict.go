@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/glob"
 )
 
 // readRestrictions honours whatever keeps a server or a tool from being used.
@@ -114,7 +115,7 @@ func (e *entry) allowOnly(f field, names []string) {
 	}
 	view := &e.spec.View
 	if view.Include != nil {
-		names = slices.DeleteFunc(names, func(name string) bool { return !events.Match(view.Include, name) })
+		names = slices.DeleteFunc(names, func(name string) bool { return !glob.Match(view.Include, name) })
 	}
 	view.Include = e.literals(f, names)
 }
@@ -168,7 +169,7 @@ func (e *entry) readAllowedDomains() {
 	host := strings.ToLower(u.Hostname())
 	forms := []string{host, "." + host, strings.ToLower(u.Host), u.Scheme + "://" + host, u.Scheme + "://" + strings.ToLower(u.Host)}
 	for _, domain := range f.scalars() {
-		if slices.ContainsFunc(forms, func(form string) bool { return events.Match([]string{strings.ToLower(domain)}, form) }) {
+		if slices.ContainsFunc(forms, func(form string) bool { return glob.Match([]string{strings.ToLower(domain)}, form) }) {
 			return
 		}
 	}
@@ -209,18 +210,18 @@ func (e *entry) readOpencodeRules() {
 	}
 }
 
-// globsAfter returns globs that match exactly the names for which glob matches
+// globsAfter returns globs that match exactly the names for which pattern matches
 // prefix+name.
-func globsAfter(glob, prefix string) []string {
+func globsAfter(pattern, prefix string) []string {
 	var globs []string
-	for i := range len(glob) {
-		// The prefix either ends just before glob[i], or inside a star there.
-		head := glob[:i]
-		if glob[i] == '*' {
+	for i := range len(pattern) {
+		// The prefix either ends just before pattern[i], or inside a star there.
+		head := pattern[:i]
+		if pattern[i] == '*' {
 			head += "*"
 		}
-		if events.Match([]string{head}, prefix) {
-			globs = append(globs, glob[i:])
+		if glob.Match([]string{head}, prefix) {
+			globs = append(globs, pattern[i:])
 		}
 	}
 	return globs

@@ -1,0 +1,46 @@
+// Package glob matches names against the patterns of config files, tokens and
+// flags. Unlike in path.Match, a slash is a character like any other.
+package glob
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// Match reports whether name matches any of the globs. In a glob, "*" stands for
+// any run of characters, "?" for any one, and "\" makes the next one literal.
+func Match(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return glob == name || matchOne(glob, name) })
+}
+
+// matchOne goes back only to the latest star, so its time is bounded by the
+// product of the lengths. A matcher that recurses at each star can be stalled by
+// a server's choice of tool name.
+func matchOne(glob, name string) bool {
+	var starred bool
+	var afterStar, unmatched string
+	for glob != "" || name != "" {
+		_, size := utf8.DecodeRuneInString(name)
+		literal := glob
+		if len(glob) > 1 && glob[0] == '\\' {
+			literal = glob[1:]
+		}
+		switch {
+		case strings.HasPrefix(glob, "*"):
+			glob = glob[1:]
+			starred, afterStar, unmatched = true, glob, name
+		case name != "" && strings.HasPrefix(glob, "?"):
+			glob, name = glob[1:], name[size:]
+		case name != "" && strings.HasPrefix(literal, name[:size]):
+			glob, name = literal[size:], name[size:]
+		case starred && unmatched != "":
+			_, size = utf8.DecodeRuneInString(unmatched)
+			unmatched = unmatched[size:]
+			glob, name = afterStar, unmatched
+		default:
+			return false
+		}
+	}
+	return true
+}
