@@ -125,23 +125,6 @@ func TestAConnectionNobodyWaitedForGoesIdle(t *testing.T) {
 	})
 }
 
-func TestPeekingIsNotUse(t *testing.T) {
-	bubble(t, Options{MaxOnDemand: 2}, func(t *testing.T, r *rig) {
-		r.use(a, r.onDemand())
-		r.use(b, r.onDemand())
-		r.current(a)
-		pass(time.Minute)
-		r.use(c, r.onDemand())
-		r.expect(3, 1, "a lru")
-
-		poll, _ := r.Peek(b)
-		pass(idle - time.Minute)
-		r.expect(3, 1, "a lru", "b idle")
-		poll.Release()
-		r.expect(3, 2, "a lru", "b idle")
-	})
-}
-
 func TestIdleConnectionsCostNoGoroutine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, before := newRig(t, Options{}), runtime.NumGoroutine()

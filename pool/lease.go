@@ -1,12 +1,11 @@
 package pool
 
-// leaseKind says how a lease bears on idle and LRU eviction.
+// leaseKind says whether a lease counts as use. Any holds off idle and LRU eviction.
 type leaseKind uint8
 
 const (
-	peeking leaseKind = iota // not at all
-	pinning                  // holds them off, but leaves the last-used time alone
-	using                    // holds them off, and is a use when taken and when released
+	pinning leaseKind = iota // leaves the last-used time alone
+	using                    // is a use when taken and when released
 	leaseKinds
 )
 
@@ -47,7 +46,7 @@ func (l *Lease[C]) Release() {
 	case e.place != nil:
 		p.watchIdleLocked(e)
 		p.trimLocked()
-	case !e.pooled() && !e.leased():
+	case !e.pooled() && !e.pinned():
 		p.closeLocked(e)
 	}
 }

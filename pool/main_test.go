@@ -171,12 +171,12 @@ func (r *rig) use(key Key, source Source[*conn]) *conn {
 
 // current returns the key's connection, or nil, without using it.
 func (r *rig) current(key Key) *conn {
-	lease, ok := r.Peek(key)
-	if !ok {
-		return nil
+	r.Pool.mu.Lock()
+	defer r.Pool.mu.Unlock()
+	if s := r.slots[key]; s != nil && s.current != nil {
+		return s.current.conn
 	}
-	defer lease.Release()
-	return lease.Conn()
+	return nil
 }
 
 // expect checks the dials, the closes and the reports, in any order, since the start.

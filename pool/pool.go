@@ -61,10 +61,8 @@ type entry[C Conn] struct {
 
 func (e *entry[C]) pooled() bool { return e.slot.current == e }
 
-// pinned reports whether a lease holds off idle and LRU eviction.
+// pinned reports whether a lease holds off idle and LRU eviction, and the close.
 func (e *entry[C]) pinned() bool { return e.leases[pinning]+e.leases[using] > 0 }
-
-func (e *entry[C]) leased() bool { return e.pinned() || e.leases[peeking] > 0 }
 
 // New returns an empty pool. Call Close when done with it.
 func New[C Conn](opts Options) *Pool[C] {
@@ -72,21 +70,14 @@ func New[C Conn](opts Options) *Pool[C] {
 }
 
 // Acquire leases the key's connection, if it has one. It never dials or waits.
-func (p *Pool[C]) Acquire(key Key) (*Lease[C], bool) { return p.lookup(key, using) }
-
-// Peek is Acquire for housekeeping, such as a poll. It does not count as use, so
-// the connection may be evicted as idle or least recently used meanwhile; it
-// then drains for this lease as for any other.
-func (p *Pool[C]) Peek(key Key) (*Lease[C], bool) { return p.lookup(key, peeking) }
-
-func (p *Pool[C]) lookup(key Key, kind leaseKind) (*Lease[C], bool) {
+func (p *Pool[C]) Acquire(key Key) (*Lease[C], bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.slots[key]
 	if s == nil || s.current == nil {
 		return nil, false
 	}
-	return p.leaseLocked(s.current, kind), true
+	return p.leaseLocked(s.current, using), true
 }
 
 // Stats returns the pool's counters.

@@ -27,7 +27,6 @@ type modelled struct {
 type held struct {
 	lease *Lease[*conn]
 	of    *modelled
-	use   bool
 }
 
 // model is the pool's rules without its timers, goroutines or counters.
@@ -48,8 +47,8 @@ func (m *model) pooled(key Key) *modelled {
 	return nil
 }
 
-func (m *model) holds(e *modelled, onlyUse bool) bool {
-	return slices.ContainsFunc(m.leases, func(h held) bool { return h.of == e && (h.use || !onlyUse) })
+func (m *model) holds(e *modelled) bool {
+	return slices.ContainsFunc(m.leases, func(h held) bool { return h.of == e })
 }
 
 func (m *model) touch(e *modelled) {
@@ -63,12 +62,10 @@ func (m *model) leave(e *modelled, reason Reason, at time.Time) {
 	}
 }
 
-func (m *model) take(lease *Lease[*conn], e *modelled, use bool) {
+func (m *model) take(lease *Lease[*conn], e *modelled) {
 	equal(m.t, "leased connection", lease.Conn(), e.conn)
-	m.leases = append(m.leases, held{lease, e, use})
-	if use {
-		m.touch(e)
-	}
+	m.leases = append(m.leases, held{lease, e})
+	m.touch(e)
 }
 
 // settle applies the eviction rules, and compares the result with the pool.
@@ -78,7 +75,7 @@ func (m *model) settle(*rapid.T) {
 	for _, e := range m.all {
 		switch {
 		case !e.onDemand || !e.left.IsZero():
-		case m.holds(e, true):
+		case m.holds(e):
 			excess++
 		case time.Since(e.lastUsed) >= idle:
 			m.leave(e, Idle, e.lastUsed.Add(idle))
@@ -93,7 +90,7 @@ func (m *model) settle(*rapid.T) {
 	synctest.Wait()
 	closes := 0
 	for _, e := range m.all {
-		e.closed = e.closed || !e.left.IsZero() && (!m.holds(e, false) || time.Since(e.left) >= drain)
+		e.closed = e.closed || !e.left.IsZero() && (!m.holds(e) || time.Since(e.left) >= drain)
 		equal(m.t, "closed", e.conn.closes.Load() > 0, e.closed)
 		equal(m.t, "pooled", m.current(e.key) == e.conn, e.left.IsZero())
 		if e.closed {
@@ -121,7 +118,7 @@ func (m *model) open(t *rapid.T) {
 		m.dialled++
 		e = &modelled{key: key, conn: lease.Conn(), onDemand: onDemand}
 	}
-	m.take(lease, e, true)
+	m.take(lease, e)
 	if rapid.Bool().Draw(t, "brief") {
 		m.settle(t)
 		m.release(len(m.leases) - 1)
@@ -132,9 +129,7 @@ func (m *model) release(i int) {
 	h := m.leases[i]
 	h.lease.Release()
 	m.leases = slices.Delete(m.leases, i, i+1)
-	if h.use {
-		m.touch(h.of)
-	}
+	m.touch(h.of)
 }
 
 func (m *model) swap(t *rapid.T) {
@@ -152,7 +147,7 @@ func (m *model) swap(t *rapid.T) {
 	lease.Release()
 	e := &modelled{key: old.key, conn: lease.Conn(), onDemand: old.onDemand, lastUsed: old.lastUsed}
 	m.all = slices.Insert(m.all, slices.Index(m.all, old), e)
-	if m.holds(old, true) {
+	if m.holds(old) {
 		m.touch(e)
 	}
 	m.leave(old, Replaced, time.Now())
@@ -170,15 +165,12 @@ func TestThePoolAgreesWithItsModel(t *testing.T) {
 				"get too": m.open,
 				"replace": m.swap,
 				"release": func(t *rapid.T) { m.release(m.drawLease(t)) },
-				"look": func(t *rapid.T) {
-					key, use, look := drawKey(t), rapid.Bool().Draw(t, "use"), m.Peek
-					if use {
-						look = m.Acquire
-					}
-					lease, ok := look(key)
+				"acquire": func(t *rapid.T) {
+					key := drawKey(t)
+					lease, ok := m.Acquire(key)
 					equal(t, "found", ok, m.pooled(key) != nil)
 					if ok {
-						m.take(lease, m.pooled(key), use)
+						m.take(lease, m.pooled(key))
 					}
 				},
 				"evict": func(t *rapid.T) {
@@ -238,7 +230,7 @@ func jostle(t *testing.T, r *rig, random *rand.Rand) {
 	case 1, 2:
 		lease, _ = r.Replace(ctx, key, source)
 	case 3:
-		lease, _ = r.Peek(key)
+		lease, _ = r.Acquire(key)
 	default:
 		lease, _ = r.Get(ctx, key, source)
 	}

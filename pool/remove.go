@@ -116,7 +116,7 @@ func (p *Pool[C]) retireLocked(e *entry[C], reason Reason) {
 func (p *Pool[C]) drainLocked(e *entry[C]) {
 	e.slot.draining = append(e.slot.draining, e)
 	p.stats.Draining++
-	if e.leased() {
+	if e.pinned() {
 		p.setTimerLocked(e, p.opts.Drain, p.closeLocked)
 	} else {
 		p.closeLocked(e)
