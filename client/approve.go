@@ -18,7 +18,8 @@ var ErrNothingHeld = errors.New("no change is held")
 // Held is a change that awaits approval.
 type Held struct {
 	// Digest identifies Candidate, and is what [Client.Approve] takes.
-	Digest    string
+	Digest string
+	// Approved is the catalog last approved, and Candidate the one now listed.
 	Approved  *events.Catalog
 	Candidate *events.Catalog
 }

@@ -28,6 +28,7 @@ type Request struct {
 	Method string
 	// Params reach the server byte for byte, but for the protocol's own _meta.
 	Params json.RawMessage
+	// Caller, if set, makes the request in another's name than the client's.
 	Caller Caller
 	// AnyCatalog lets a request through a [Server] go ahead even if the catalog
 	// has changed since.

@@ -8,7 +8,8 @@
 // A failed request returns an [*events.Error], whose code says whether the call
 // may have run: errors.Is(err, events.Busy), and so on.
 //
-// Registering servers and approving changes need the fleet key; nothing else does.
+// [Client.Apply], [Client.Held] and [Client.Approve] need the fleet key; nothing
+// else does.
 package client
 
 import (
@@ -28,7 +29,9 @@ import (
 
 // Options configure a [Client]. The zero value suits an agent of the default tenant.
 type Options struct {
-	Tenant    string
+	// Tenant is [events.DefaultTenant] if left empty.
+	Tenant string
+	// Namespace is the fleet's, and [events.DefaultNamespace] if left empty.
 	Namespace string
 	// Token is sent with each request that names no [Caller] of its own. With
 	// none, the client is the tenant's "bus" caller.
@@ -40,7 +43,8 @@ type Options struct {
 	// Catalogs, if set, picks the servers whose catalogs are mirrored. The others
 	// appear with their status and no definitions.
 	Catalogs func(server string) bool
-	// Logger is told of records and catalogs that cannot be read.
+	// Logger, if set, is told of records and catalogs that cannot be read, and of
+	// acts that could not be audited.
 	Logger *slog.Logger
 }
 

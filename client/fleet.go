@@ -13,7 +13,7 @@ import (
 	"github.com/toolberth/toolberth/internal/bus"
 )
 
-// Workers returns the workers that are beating, by ID.
+// Workers returns the workers that are beating, in order of ID.
 func (c *Client) Workers() []events.Worker {
 	workers := slices.Clone(c.mirror.roster.Live())
 	for i := range workers {

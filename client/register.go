@@ -39,8 +39,10 @@ const (
 	// Updated is new settings, with the connection kept.
 	Updated   Action = "updated"
 	Unchanged Action = "unchanged"
-	Pruned    Action = "pruned"
-	Failed    Action = "failed"
+	// Pruned is a server that [ApplyOptions.Prune] removed.
+	Pruned Action = "pruned"
+	// Failed is a server that the returned error names.
+	Failed Action = "failed"
 )
 
 // Applied is the outcome of [Client.Apply] for one server.

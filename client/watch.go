@@ -13,6 +13,7 @@ import (
 
 // Change is one step of a watch.
 type Change struct {
+	// Name is the server's name.
 	Name string
 	// Server is the server as it is now, or nil if it has been removed.
 	Server *Server

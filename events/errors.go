@@ -6,8 +6,8 @@ import "fmt"
 // errors.Is(err, events.Busy) works.
 type Code string
 
-// The error codes. All but OutcomeUnknown and ServerError mean that the call
-// certainly did not run.
+// The error codes. All but OutcomeUnknown, ServerError and a TooLarge about a
+// result mean that the call certainly did not run: see [Error.NotRun].
 const (
 	UnknownServer Code = "unknown-server"
 	UnknownTool   Code = "unknown-tool"
@@ -24,6 +24,7 @@ const (
 	ServerError Code = "server-error"
 )
 
+// Error returns the code itself.
 func (c Code) Error() string { return string(c) }
 
 // Error is a failed request.
@@ -47,6 +48,7 @@ func Errorf(code Code, format string, args ...any) *Error {
 // NotRun reports whether the call certainly did not run.
 func (e *Error) NotRun() bool { return !e.Ran && e.Code != OutcomeUnknown && e.Code != ServerError }
 
+// Error returns the code and the message, and says whether the call may have run.
 func (e *Error) Error() string {
 	switch {
 	case e.NotRun():

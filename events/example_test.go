@@ -7,6 +7,22 @@ import (
 	"github.com/toolberth/toolberth/events"
 )
 
+// A subscriber decodes each message on an event subject as an Event.
+func Example() {
+	key := events.KeyOf(events.DefaultTenant, "github")
+	fmt.Println(events.DefaultNamespace.EventSubject(key, events.CatalogUpdated))
+
+	var e events.Event
+	data := `{"v":1,"type":"catalog-updated","tenant":"default","server":"github","revision":8,"added":["search"]}`
+	if err := json.Unmarshal([]byte(data), &e); err != nil {
+		panic(err)
+	}
+	fmt.Println(e.Server, e.Revision, e.Added)
+	// Output:
+	// toolberth.event.default.github.catalog-updated
+	// github 8 [search]
+}
+
 func ExampleCompare() {
 	var before, after events.Catalog
 	_ = json.Unmarshal([]byte(`{"tools": [

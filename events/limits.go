@@ -8,9 +8,11 @@ import (
 // Limits are a server's timeouts and caps. A zero field means its default,
 // which [Spec.EffectiveLimits] fills in.
 type Limits struct {
+	// Connect is how long a dial and its handshake may take.
 	Connect Duration `json:"connectTimeout,omitempty"`
 	// Probe is how long the protocol probe may take before initialize is tried.
-	Probe   Duration `json:"probeTimeout,omitempty"`
+	Probe Duration `json:"probeTimeout,omitempty"`
+	// Page is how long one page of a listing may take, and Listing all of them.
 	Page    Duration `json:"pageTimeout,omitempty"`
 	Listing Duration `json:"listTimeout,omitempty"`
 	// MaxPages and MaxListingBytes cap one listing.
@@ -35,10 +37,11 @@ type Limits struct {
 	// ConnectionWait is how long a call waits for a connection.
 	ConnectionWait Duration `json:"connectionWait,omitempty"`
 	// Call is how long a call may go without progress, and CallTotal in all.
-	Call            Duration `json:"callTimeout,omitempty"`
-	CallTotal       Duration `json:"maxCallTime,omitempty"`
-	MaxRequestBytes int      `json:"maxRequestBytes,omitempty"`
-	MaxResultBytes  int      `json:"maxResultBytes,omitempty"`
+	Call      Duration `json:"callTimeout,omitempty"`
+	CallTotal Duration `json:"maxCallTime,omitempty"`
+	// MaxRequestBytes caps a call's params, and MaxResultBytes its result.
+	MaxRequestBytes int `json:"maxRequestBytes,omitempty"`
+	MaxResultBytes  int `json:"maxResultBytes,omitempty"`
 	// Concurrency is how many calls run at once, and Queue how many may wait.
 	// While Concurrency is unset, a stdio server runs tools that are not marked
 	// read-only one at a time.

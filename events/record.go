@@ -63,6 +63,7 @@ type Record struct {
 	// Connections counts the connections that have become ready.
 	Connections uint64 `json:"connections,omitempty"`
 
+	// Refresh and Reconnect track the explicit jobs of those kinds.
 	Refresh   Work `json:"refresh,omitzero"`
 	Reconnect Work `json:"reconnect,omitzero"`
 	// Refreshed counts the explicit refreshes that succeeded.

@@ -56,6 +56,7 @@ type Transport string
 
 // The transports.
 const (
+	// Stdio is a child process, HTTP streamable HTTP, and SSE its forerunner.
 	Stdio Transport = "stdio"
 	HTTP  Transport = "http"
 	SSE   Transport = "sse"

@@ -20,12 +20,14 @@ import (
 // Options configure a [Worker]. Only Key is required.
 type Options struct {
 	// Key is the fleet key.
-	Key       string
+	Key string
+	// Namespace is the fleet's, and [events.DefaultNamespace] if left empty.
 	Namespace string
 	// Replicas is how many copies of the store a NATS cluster keeps; 1 by default.
 	Replicas int
 
-	// ID must come from [NewID], and be used once. It is made if left empty.
+	// ID must come from [NewID], and be used once. It is made if left empty; give
+	// it only to note it down before the start, for the next run's Predecessors.
 	ID string
 	// Predecessors are workers known to be dead, whose servers can be taken over
 	// without waiting for their heartbeats to be missed.
@@ -56,7 +58,8 @@ type Options struct {
 
 	// Version is shown to servers and in the worker's heartbeat.
 	Version string
-	Logger  *slog.Logger
+	// Logger, if set, gets the worker's log.
+	Logger *slog.Logger
 	// Metrics, if set, has the worker's metrics until it shuts down.
 	Metrics prometheus.Registerer
 	// Traces, if set, gets spans for each call, whose context servers then find in _meta.
