@@ -76,6 +76,27 @@ func TestModernServerThatIsSlowToStartIsNotLost(t *testing.T) {
 	})
 }
 
+func TestOnlyCredentialsThatWereSentAreSaidToBeRefused(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		status      int
+		query, want string
+		headers     map[string]string
+	}{
+		{status: 401, want: "asks for credentials (HTTP 401"},
+		{status: 403, want: "refused access (HTTP 403"},
+		{status: 401, query: "?key=wrong", want: "refused the credentials (HTTP 401"},
+		{status: 403, headers: map[string]string{"X-Key": "wrong"}, want: "refused the credentials (HTTP 403"},
+	} {
+		r := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(test.status) }))
+		r.endpoint.URL, r.endpoint.Headers = r.endpoint.URL+test.query, test.headers
+		_, err := r.tryDial()
+		if got := wantCause(t, err, events.CauseAuth).Message; !strings.Contains(got, test.want) {
+			t.Errorf("got %q, want %q in it", got, test.want)
+		}
+	}
+}
+
 func TestOverloadedServerIsNotDowngraded(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, way{events.HTTP, mcptest.Both, false})

@@ -145,7 +145,7 @@ func (w *web) do(ctx context.Context, r *webRequest) (*http.Response, *Error) {
 		if failed != nil || resp.StatusCode/100 == 2 {
 			return resp, failed
 		}
-		if failed = w.statusError(resp); failed.Cause != events.CauseAuth || auth == nil || retried || r.check {
+		if failed = w.statusError(r, resp); failed.Cause != events.CauseAuth || auth == nil || retried || r.check {
 			return nil, failed
 		}
 		again, err := auth.Refused(ctx, token, resp.StatusCode, resp.Header)

@@ -13,7 +13,7 @@ import (
 )
 
 // statusError describes and closes a response that is not a success.
-func (w *web) statusError(resp *http.Response) *Error {
+func (w *web) statusError(r *webRequest, resp *http.Response) *Error {
 	// The status is the news. A body that stalls must not hold it back.
 	stop := time.AfterFunc(lingerTime, func() { _ = resp.Body.Close() }).Stop
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, envelopeBytes))
@@ -44,9 +44,21 @@ func (w *web) statusError(resp *http.Response) *Error {
 		e.Message += ": " + e.said
 	}
 	if e.Cause == events.CauseAuth {
-		e.Message = "the server refused the credentials (" + e.Message + ")"
+		e.Message = w.refusal(r, e.status) + " (" + e.Message + ")"
 	}
 	return e
+}
+
+// refusal words a 401 or 403 by whether the request had a credential. Any configured
+// header may be one, and so may a query.
+func (w *web) refusal(r *webRequest, status int) string {
+	switch {
+	case r.header["Authorization"] != nil || len(w.c.endpoint.Headers) > 0 || w.url.Load().RawQuery != "":
+		return "the server refused the credentials"
+	case status == http.StatusUnauthorized:
+		return "the server asks for credentials"
+	}
+	return "the server refused access"
 }
 
 // rawText returns the message in a JSON error body, or else the body.
