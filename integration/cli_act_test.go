@@ -29,7 +29,7 @@ func TestCallPassesArgumentsAndResultsExactly(t *testing.T) {
 	harness.Contains(t, r.Stderr, "progress 1/2", "progress 2/2")
 	harness.Lacks(t, r.Stdout, "1/2")
 
-	box.Expect(1, harness.Args("call up nope"), "unknown-tool (not run)")
+	box.Expect(1, harness.Args("call up nope"), "unknown-tool (not run)", "`toolberth tools` lists them")
 	box.Expect(1, harness.Args("call up fail --json"), `"code":"server-error"`, "-32050")
 	box.Expect(1, harness.Args("call up cut"), "outcome-unknown (may have run)")
 	if n := up.Executions("cut"); n != 1 {

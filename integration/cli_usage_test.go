@@ -17,6 +17,11 @@ func TestWrongUsageExitsWith2BeforeAnythingStarts(t *testing.T) {
 	const ports = " --listen 127.0.0.1:0 --nats-listen 127.0.0.1:0"
 	for line, want := range map[string]string{
 		"stauts":                               "Did you mean this? status",
+		"ls":                                   "Did you mean this? status",
+		"help stauts":                          "Did you mean this? status",
+		"serve mcp.json" + ports:               "`toolberth serve --config FILE`",
+		"serve --nats-listen 4722":             "a host and a port",
+		"add a npx -y server":                  "goes after --",
 		"completion nushell":                   "unknown command",
 		"status --jsno":                        "unknown flag",
 		"status a b":                           "too many arguments",

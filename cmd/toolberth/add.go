@@ -39,6 +39,9 @@ here, so single quotes keep a secret out of the shell's history and the process 
   toolberth add browser --entry '{"sharing":"caller"}' -- npx -y @playwright/mcp`,
 		Args: cobra.MinimumNArgs(1),
 	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w; a command that has flags of its own goes after --", err)
+	})
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&entry.env, "env", "e", nil, "`NAME=VALUE` for a command's environment; may be repeated")
 	flags.StringArrayVarP(&entry.headers, "header", "H", nil, "`'Name: value'` to send to a URL; may be repeated")

@@ -107,6 +107,9 @@ func (c *call) run(ctx context.Context, fleet *client.Client, server string, req
 		if *c.asJSON {
 			_ = c.out.JSONLine(map[string]*events.Error{"error": failure}) // main reports a failed write
 		}
+		if failure.Code == events.UnknownTool {
+			return fmt.Errorf("%w; `toolberth tools` lists them", failure)
+		}
 		// Even when interrupted, the caller must learn whether the call may have run.
 		return errors.New(failure.Error())
 	} else if err != nil {

@@ -40,9 +40,9 @@ func (l *listenFlags) addFlags(cmd *cobra.Command, fallback string) {
 
 // check refuses what is wrong before anything has been opened.
 func (l *listenFlags) check() error {
-	host, port, err := net.SplitHostPort(l.addr)
-	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
-		return usagef("--listen %q is not a host and a port, such as %s", l.addr, defaultListen)
+	host, err := listenHost("--listen", l.addr, defaultListen)
+	if err != nil {
+		return err
 	}
 	if ip, _ := netip.ParseAddr(host); l.noAuth && host != "localhost" && !ip.IsLoopback() {
 		return usagef("--no-auth is refused on %s, which is not a loopback address; listen on 127.0.0.1, or give clients a token from `toolberth token create`", l.addr)
@@ -51,6 +51,15 @@ func (l *listenFlags) check() error {
 		return usagef("%w", err)
 	}
 	return nil
+}
+
+// listenHost returns the host of a flag's address.
+func listenHost(flag, addr, example string) (string, error) {
+	host, port, err := net.SplitHostPort(addr)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return "", usagef("%s %q is not a host and a port, such as %s", flag, addr, example)
+	}
+	return host, nil
 }
 
 // listener is the HTTP listener of a role.

@@ -85,7 +85,26 @@ func (a *app) rootCommand() *cobra.Command {
 	root.InitDefaultCompletionCmd()
 	a.addGlobalFlags(root)
 	refuseUnknownSubcommands(root)
+	guideGuesses(root)
 	return root
+}
+
+// guideGuesses points the words that other programs use at toolberth's commands,
+// and makes help on an unknown command an error.
+func guideGuesses(root *cobra.Command) {
+	guesses := map[string][]string{
+		"serve": {"start", "run", "up"}, "status": {"list", "ls", "ps", "servers"}, "remove": {"rm", "delete"},
+		"check": {"validate"}, "apply": {"import"}, "watch": {"logs", "events"}, "reconnect": {"restart"},
+	}
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.SuggestFor = guesses[cmd.Name()]; cmd.Name() == "help" {
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		}
+	}
 }
 
 // prepare runs before every command.
@@ -120,6 +139,8 @@ func refuseUnknownSubcommands(parent *cobra.Command) {
 func takes(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
+		case len(args) > len(names) && cmd.Flags().Lookup("config") != nil:
+			return fmt.Errorf("too many arguments: a config file is given as `%s --config FILE`", cmd.CommandPath())
 		case len(args) > len(names):
 			return fmt.Errorf("too many arguments: the form is `%s`", cmd.UseLine())
 		case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):

@@ -50,8 +50,6 @@ A config file is read again when it changes, and on SIGHUP.`,
 		switch {
 		case s.sync != "1s" && s.sync != "always":
 			return usagef("--sync must be 1s or always")
-		case s.natsListen == "":
-			return usagef("--nats-listen needs an address, such as %s", defaultNATSListen)
 		case a.nats.URL == "" && s.replicas > 1:
 			return usagef("--replicas needs a NATS cluster, given with --nats")
 		case a.nats.URL != "" && cmd.Flags().Changed("sync"):
@@ -68,6 +66,9 @@ func (s *serve) addNATSListenFlag(cmd *cobra.Command) {
 
 // run serves until ctx ends.
 func (s *serve) run(ctx context.Context) error {
+	if _, err := listenHost("--nats-listen", s.natsListen, defaultNATSListen); err != nil {
+		return err
+	}
 	defer func() {
 		if s.embedded != nil {
 			s.embedded.Shutdown()
