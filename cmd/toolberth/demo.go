@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"syscall"
@@ -126,12 +127,12 @@ func (d *demoRun) tour(ctx context.Context, s *site, samples *demo.Samples) erro
 	if err := tour.Run(ctx); err != nil || d.exit {
 		return err
 	}
-	d.invite(s)
+	d.invite(s, executable)
 	tour.Traffic(ctx)
 	return nil
 }
 
-func (d *demoRun) invite(s *site) {
+func (d *demoRun) invite(s *site, executable string) {
 	d.out.Printf("\n%s\n", display.Bold.Of("Still serving, with a little traffic. Ctrl-C ends the demo."))
 	page, token := reachable(s.url)+"/", "in "+filepath.Join(s.dataDir, access.FirstFile)
 	if s.noAuth {
@@ -141,5 +142,12 @@ func (d *demoRun) invite(s *site) {
 	}
 	d.printFacts([][2]string{{"Dashboard", page}, {"MCP", reachable(s.url) + "/mcp"}, {"Token", token}})
 	d.out.Printf("\nIn another terminal:\n  export TOOLBERTH_DATA=%s\n", display.ShellQuote(s.dataDir))
-	d.out.Printf("  toolberth status\n  toolberth call calc add '{\"a\":1,\"b\":2}'\n  toolberth history clock\n  toolberth diff text\n")
+	// After `go run`, nothing is installed.
+	dir, program := filepath.Split(executable)
+	if _, err := exec.LookPath(program); err != nil {
+		d.out.Printf("  export PATH=\"$PATH\":%s\n", display.ShellQuote(filepath.Clean(dir)))
+	}
+	for _, line := range []string{"status", `call calc add '{"a":1,"b":2}'`, "history clock", "diff text"} {
+		d.out.Printf("  %s %s\n", display.ShellQuote(program), line)
+	}
 }
