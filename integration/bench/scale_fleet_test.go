@@ -127,7 +127,7 @@ func BenchmarkScaleOutage(b *testing.B) {
 			tries += n
 		}
 	}
-	fmt.Println("Tries in each second:", perSecond)
+	fmt.Println("Tries in each second:", []float64(perSecond))
 	printTable(fmt.Sprintf("%d servers down for %v", r.servers, *scaleOutage),
 		[]string{"Tries a server", "Most in a second", "CPU meanwhile, % of a core", "All ready after, s", "Handshakes a server", "Servers moved", "Peak memory, MiB"},
 		[]string{

@@ -2,7 +2,9 @@ package bus
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/toolberth/toolberth/events"
@@ -51,4 +53,12 @@ func FuzzACatalogIsWrittenAsEncodingJSONWritesIt(f *testing.F) {
 			t.Errorf("got %s (%v), want %s (%v)", got, err, want, wantErr)
 		}
 	})
+}
+
+func TestARecordOfEndlessNestingIsMalformed(t *testing.T) {
+	for _, depth := range []int{usualRecordBytes - 10, 32 << 20} {
+		if _, err := DecodeRecord("a.b", []byte(`{"x":`+strings.Repeat("[", depth))); !errors.Is(err, ErrMalformed) {
+			t.Errorf("at depth %d: %v", depth, err)
+		}
+	}
 }

@@ -26,6 +26,8 @@ type Stored struct {
 	Seq    uint64
 }
 
+const usualRecordBytes = 32 << 10
+
 // DecodeRecord reads the value of a key in the catalog bucket.
 func DecodeRecord(key string, value []byte) (*events.Record, error) {
 	if value == nil {
@@ -33,11 +35,12 @@ func DecodeRecord(key string, value []byte) (*events.Record, error) {
 	}
 	r := new(events.Record)
 	// Every worker and every client decodes every write, which encoding/json makes the
-	// largest cost of a fleet's start. The check bounds the faster decoder's recursion.
-	err := rawjson.Check(value)
-	if err == nil {
-		err = fastjson.Unmarshal(value, r)
+	// largest cost of a fleet's start. But only it has a limit on nesting.
+	decode := fastjson.Unmarshal
+	if len(value) > usualRecordBytes {
+		decode = json.Unmarshal
 	}
+	err := decode(value, r)
 	if err == nil && (r.UID == "" || events.Token(r.UID) != r.UID || string(r.Key()) != key) {
 		err = errors.New("it does not describe the server that its key names")
 	}
