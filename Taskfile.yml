@@ -50,6 +50,12 @@ tasks:
       - npm ci --prefix integration/bench --ignore-scripts --no-audit --no-fund --prefer-offline
       - go test -tags bench -exec {{shellQuote (joinPath .ROOT_DIR "integration/bench/isolate.sh")}} -run '^$' -bench {{shellQuote (.ONLY | default ".")}} -benchtime 1x -timeout 0 ./integration/bench {{.CLI_ARGS}}
 
+  soak:
+    desc: Run a fleet under churn for 20 minutes, and check that it levels off (Linux; flags go after --)
+    cmds:
+      - go mod download
+      - go test -tags bench -exec {{shellQuote (joinPath .ROOT_DIR "integration/bench/isolate.sh")}} -run Soak -count 1 -v -timeout 0 ./integration/bench {{.CLI_ARGS}}
+
   microbench:
     desc: Run the benchmarks of single packages, one package at a time
     cmd: go test -p 1 -run '^$' -bench . -benchmem -timeout 60m {{.CLI_ARGS}} ./...
