@@ -33,7 +33,8 @@ func DecodeRecord(key string, value []byte) (*events.Record, error) {
 	if value == nil {
 		return nil, nil
 	}
-	r := new(events.Record)
+	// The decoder would make room for ten events, which outweighs all the rest.
+	r := &events.Record{Events: make([]events.Event, 0, 2)}
 	// Every worker and every client decodes every write, which encoding/json makes the
 	// largest cost of a fleet's start. But only it has a limit on nesting.
 	decode := fastjson.Unmarshal
@@ -41,6 +42,9 @@ func DecodeRecord(key string, value []byte) (*events.Record, error) {
 		decode = json.Unmarshal
 	}
 	err := decode(value, r)
+	if len(r.Events) == 0 {
+		r.Events = nil
+	}
 	if err == nil && (r.UID == "" || events.Token(r.UID) != r.UID || string(r.Key()) != key) {
 		err = errors.New("it does not describe the server that its key names")
 	}
