@@ -17,6 +17,8 @@ const (
 	// reviewInterval is how often the table is reviewed unasked, which retries
 	// claims that failed.
 	reviewInterval = 5 * time.Second
+	// settledTicks is how many seconds apart a settled table is rebalanced.
+	settledTicks = 30
 	// exclusiveGrace is how long after a silent owner was judged dead its
 	// exclusive children may still be stopping.
 	exclusiveGrace = 2 * time.Second
@@ -39,6 +41,7 @@ func (tb *table) claimOrphans(ctx context.Context) {
 		case <-ticker.C:
 			tb.reconcileAll()
 		case <-tb.review:
+			tb.unsettled.Store(true)
 			tb.reconcileAll()
 		case <-tb.claimable:
 		}
@@ -100,18 +103,19 @@ func (tb *table) withEntry(key events.Key, f func(*entry)) {
 }
 
 // rebalance hands servers that now hash to another worker over to it, at a
-// bounded pace.
+// bounded pace. Looking costs a hash for each server and worker, so a table in
+// which nothing has changed gets it only now and then.
 func (tb *table) rebalance(ctx context.Context) {
 	pace := rate.NewLimiter(rate.Limit(tb.w.opts.RebalanceRate), 1+tb.w.opts.RebalanceRate/10)
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	for {
+	for ticks := 1; ; ticks++ {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		if len(tb.w.members.roster.Live()) < 2 {
+		if len(tb.w.members.roster.Live()) < 2 || !tb.w.members.proven() || !tb.unsettled.Swap(false) && ticks%settledTicks != 0 {
 			continue
 		}
 		for _, t := range tb.allTenures() {

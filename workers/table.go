@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
@@ -21,6 +22,8 @@ type table struct {
 	claimable    signal
 	failedClaims spell.Spell
 	tenures      sync.WaitGroup
+	// unsettled is set when a server may have come to belong to another worker.
+	unsettled atomic.Bool
 
 	mu       sync.RWMutex // taken before any tenure's
 	entries  map[events.Key]*entry
@@ -97,6 +100,7 @@ func (tb *table) apply(update bus.Entry) {
 // amendLocked tells a tenure that the terms it publishes under may have changed.
 func (tb *table) amendLocked(key events.Key) {
 	if e := tb.entries[key]; e != nil && e.tenure != nil {
+		tb.unsettled.Store(true)
 		e.tenure.amended.Store(true)
 		e.tenure.wake.raise()
 	}
@@ -122,6 +126,9 @@ func (tb *table) reconcileLocked(key events.Key, e *entry) {
 		previous, exclusiveAfter := e.previous, e.exclusiveAfter
 		e.tenure = t
 		tb.count++
+		if members.choose(r) != tb.w.opts.ID {
+			tb.unsettled.Store(true)
+		}
 		tb.tenures.Go(func() { t.run(previous, exclusiveAfter) })
 	case r != nil && !mine && !e.claiming && members.orphaned(r) && members.choose(r) == tb.w.opts.ID:
 		e.claiming = true
