@@ -61,26 +61,25 @@ func (t *tenant) announce(server string, old, e *entry, concerned func(*listener
 	if old.listed() == e.listed() && (!e.listed() || old.offer == e.offer) {
 		return
 	}
-	var differences [2]*[len(kinds)][]string
+	var differences [2][len(kinds)]*[]string
+	differ := func(n naming, k kind) []string {
+		if differences[n][k] == nil {
+			differences[n][k] = new(differing(old.items(n, k), e.items(n, k)))
+		}
+		return *differences[n][k]
+	}
 	for _, l := range t.listening() {
 		if !l.sees(server) || !concerned(l) {
 			continue
 		}
-		n := l.naming()
-		if differences[n] == nil {
-			differences[n] = new([len(kinds)][]string)
-			for k := range kinds {
-				differences[n][k] = differing(old.items(n, kind(k)), e.items(n, kind(k)))
-			}
-		}
-		d := differences[n]
-		if slices.ContainsFunc(d[tools], func(tool string) bool { return l.caller.SeesTool(server, tool) }) {
+		n, untold := l.naming(), l.untold()
+		if untold[tools] && slices.ContainsFunc(differ(n, tools), func(tool string) bool { return l.caller.SeesTool(server, tool) }) {
 			l.listChanged(tools)
 		}
-		if d[prompts] != nil {
+		if untold[prompts] && differ(n, prompts) != nil {
 			l.listChanged(prompts)
 		}
-		if d[resources] != nil || d[templates] != nil {
+		if untold[resources] && (differ(n, resources) != nil || differ(n, templates) != nil) {
 			l.listChanged(resources)
 		}
 	}

@@ -46,6 +46,17 @@ func (v view) newListener(ctx context.Context, wanted [len(kinds)]bool) *listene
 	return l
 }
 
+// untold returns the wanted lists for which no notification is waiting. One that is
+// waiting goes out after every change that the mirror has now, and so covers them.
+func (l *listener) untold() (lists [len(kinds)]bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for k := range lists {
+		lists[k] = l.wanted[k] && !l.changed[k]
+	}
+	return lists
+}
+
 func (l *listener) listChanged(lists ...kind) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
