@@ -52,8 +52,6 @@ type webRequest struct {
 	header                       http.Header
 	body                         []byte
 	repeatable, handshake, check bool
-	// call marks a caller's request.
-	call bool
 }
 
 func (c *Conn) newWeb() (*web, *Error) {
@@ -187,14 +185,17 @@ func (w *web) follow(ctx context.Context, r *webRequest) (*http.Response, *Error
 // it was written or the server says that it took none of it, so it may have run
 // exactly when its last try got a socket.
 func (w *web) once(ctx context.Context, r *webRequest) (*http.Response, *Error) {
-	if r.call {
-		if req := w.build(r); w.pool.inline.Takes(req) {
-			resp, sent, err := w.pool.inline.Send(ctx, req)
-			if err != nil {
-				return nil, w.sendError(ctx, err, sent)
-			}
-			return resp, nil
+	if req := w.build(r); w.pool.inline.Takes(req) {
+		send := w.pool.inline.Send
+		if r.repeatable {
+			req.GetBody = func() (io.ReadCloser, error) { return w.build(r).Body, nil }
+			send = w.pool.inline.SendRepeatable
 		}
+		resp, sent, err := send(ctx, req)
+		if err != nil {
+			return nil, w.sendError(ctx, err, sent)
+		}
+		return resp, nil
 	}
 	var connected, multiplexed atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{

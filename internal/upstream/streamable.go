@@ -52,7 +52,7 @@ func (l *streamable) send(ctx context.Context, body []byte) *Error {
 
 func (l *streamable) requestFor(x *exchange, plainName bool) *webRequest {
 	r := l.inSession(http.MethodPost, x.body)
-	r.repeatable, r.handshake, r.check, r.call = x.repeatable, x.handshake, x.check, x.call != nil
+	r.repeatable, r.handshake, r.check = x.repeatable, x.handshake, x.check
 	if x.repeatable {
 		// Never sent, this lets net/http try again when an idle socket proves dead.
 		r.header["Idempotency-Key"] = nil

@@ -19,7 +19,7 @@ const maxRedirects = 5
 // socketPool is an HTTP transport whose idle sockets close with its last user.
 type socketPool struct {
 	transport *http.Transport
-	// inline takes the calls that it can.
+	// inline takes the requests that it can.
 	inline *inline.Transport
 	users  atomic.Int64
 }

@@ -38,7 +38,7 @@ func Beside(t *http.Transport) *Transport {
 // Any other is for net/http to encode or refuse. Header names must be valid, and
 // not those that frame a message.
 func (t *Transport) Takes(req *http.Request) bool {
-	if !canPeek || req.URL.Scheme != "http" || req.ContentLength <= 0 || req.ContentLength > maxBody || req.Host != "" {
+	if !canPeek || req.URL.Scheme != "http" || req.ContentLength <= 0 && req.Body != nil || req.ContentLength > maxBody || req.Host != "" {
 		return false
 	}
 	if !printable(req.URL.Host) || strings.Contains(req.URL.Host, "%") || !printable(req.URL.RawQuery) {
@@ -74,10 +74,34 @@ func (t *Transport) CloseIdle() { t.idle.closeAll() }
 // sent is false if the server cannot have had any of it. The end of ctx closes the
 // socket, until the body has been read.
 func (t *Transport) Send(ctx context.Context, req *http.Request) (resp *http.Response, sent bool, err error) {
+	return t.sendOn(ctx, t.idle.take(req.URL.Host), req)
+}
+
+// SendRepeatable is Send for a request that does no harm twice. If a socket that was
+// idle ends without a byte of answer, the server may just have been closing it, and
+// the request is sent again on a new one, with a body from its GetBody.
+func (t *Transport) SendRepeatable(ctx context.Context, req *http.Request) (resp *http.Response, sent bool, err error) {
+	s := t.idle.take(req.URL.Host)
+	resp, sent, err = t.sendOn(ctx, s, req)
+	if err == nil || s == nil || ctx.Err() != nil || s.allowance < t.like.MaxResponseHeaderBytes {
+		return resp, sent, err
+	}
+	if req.Body != nil {
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, sent, err
+		}
+	}
+	return t.sendOn(ctx, nil, req)
+}
+
+// sendOn dials if it is given no socket.
+func (t *Transport) sendOn(ctx context.Context, s *socket, req *http.Request) (resp *http.Response, sent bool, err error) {
 	if ctx.Err() != nil {
+		if s != nil {
+			t.idle.put(s)
+		}
 		return nil, false, context.Cause(ctx)
 	}
-	s := t.idle.take(req.URL.Host)
 	if s == nil {
 		if s, err = t.dial(ctx, req); err != nil {
 			return nil, false, err

@@ -209,3 +209,44 @@ func TestOnlySmallUnencryptedRequestsWithNoProxyAreTaken(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyARepeatableRequestIsSentAgainWhenAnIdleSocketEnds(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		repeatable bool
+		// cut is the request at which the server hangs up, after saying last.
+		cut, requests int32
+		last          string
+	}{
+		"repeatable":      {true, 2, 3, ""},
+		"a call":          {false, 2, 2, ""},
+		"partly answered": {true, 2, 2, "HTTP/1.1 2"},
+		"on a new socket": {true, 1, 1, ""},
+	} {
+		var served atomic.Int32
+		r := start(t, time.Hour, func(conn net.Conn) {
+			if served.Add(1) != c.cut {
+				says(fine)(conn)
+				return
+			}
+			says(c.last)(conn)
+			_ = conn.Close()
+		})
+		if c.cut == 2 {
+			if _, _, err := r.call(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		send := r.Send
+		if c.repeatable {
+			send = r.SendRepeatable
+		}
+		resp, _, err := send(t.Context(), post(r.url, "{}"))
+		if err == nil {
+			_ = resp.Body.Close()
+		}
+		if got := r.requests.Load(); got != c.requests || (err == nil) != (c.requests > c.cut) {
+			t.Errorf("%s: the server got %d requests, want %d; the error is %v", name, got, c.requests, err)
+		}
+	}
+}

@@ -48,16 +48,20 @@ func (s *socket) send(req *http.Request) error {
 			_, _ = w.WriteString(part) // Flush has the error
 		}
 	}
-	write(req.Method, " ", req.URL.RequestURI(), " HTTP/1.1\r\nHost: ", req.URL.Host,
-		"\r\nContent-Length: ", strconv.FormatInt(req.ContentLength, 10), "\r\n")
+	write(req.Method, " ", req.URL.RequestURI(), " HTTP/1.1\r\nHost: ", req.URL.Host, "\r\n")
+	if req.Body != nil {
+		write("Content-Length: ", strconv.FormatInt(req.ContentLength, 10), "\r\n")
+	}
 	for name, values := range req.Header {
 		for _, value := range values {
 			write(name, ": ", value, "\r\n")
 		}
 	}
 	write("\r\n")
-	if _, err := w.ReadFrom(req.Body); err != nil {
-		return err
+	if req.Body != nil {
+		if _, err := w.ReadFrom(req.Body); err != nil {
+			return err
+		}
 	}
 	return w.Flush()
 }
