@@ -3,11 +3,11 @@ package workers
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/shell"
 	"github.com/toolberth/toolberth/internal/upstream"
 )
 
@@ -70,16 +70,11 @@ func (t *tenure) evict(ctx context.Context, cause error, asked asked) error {
 }
 
 func loginAdvice(r *events.Record) string {
-	command := "toolberth login " + strconv.Quote(r.Name)
-	if events.Token(r.Name) == r.Name {
-		command = "toolberth login " + r.Name
-	}
-	if r.Tenant != events.DefaultTenant {
-		command += " --tenant " + strconv.Quote(r.Tenant)
-	}
+	command := "toolberth login"
 	if r.Private != nil {
-		command += " --caller " + strconv.Quote(r.Private.Caller)
+		command += shell.Caller(r.Private.Caller)
 	}
+	command += " " + shell.Server(r.Tenant, r.Name)
 	return "run `" + command + "`, or correct its credentials"
 }
 

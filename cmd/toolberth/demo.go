@@ -18,6 +18,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/demo"
 	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 // demoRun is serve on the sample servers.
@@ -141,13 +142,13 @@ func (d *demoRun) invite(s *site, executable string) {
 		page += "#token=" + s.firstToken
 	}
 	d.printFacts([][2]string{{"Dashboard", page}, {"MCP", reachable(s.url) + "/mcp"}, {"Token", token}})
-	d.out.Printf("\nIn another terminal:\n  export TOOLBERTH_DATA=%s\n", display.ShellQuote(s.dataDir))
+	d.out.Printf("\nIn another terminal:\n  export TOOLBERTH_DATA=%s\n", shell.Quote(s.dataDir))
 	// After `go run`, nothing is installed.
 	dir, program := filepath.Split(executable)
 	if _, err := exec.LookPath(program); err != nil {
-		d.out.Printf("  export PATH=\"$PATH\":%s\n", display.ShellQuote(filepath.Clean(dir)))
+		d.out.Printf("  export PATH=\"$PATH\":%s\n", shell.Quote(filepath.Clean(dir)))
 	}
 	for _, line := range []string{"status", `call calc add '{"a":1,"b":2}'`, "history clock", "diff text"} {
-		d.out.Printf("  %s %s\n", display.ShellQuote(program), line)
+		d.out.Printf("  %s %s\n", shell.Quote(program), line)
 	}
 }

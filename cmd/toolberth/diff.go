@@ -14,8 +14,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/advice"
 	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 // comparison is two catalogs of a server, and how they differ.
@@ -82,7 +82,7 @@ that is held for approval if there is one, and otherwise the latest change.`,
 			if *asJSON {
 				err = a.out.JSON(d)
 			} else if a.printComparison(d); d.Held {
-				a.errOut.Printf("Release it with `toolberth approve --digest %s%s %s`.\n", d.Digest, callerArguments(*caller), advice.Arguments(s.Status()))
+				a.errOut.Printf("Release it with `toolberth approve --digest %s%s %s`.\n", d.Digest, shell.Caller(*caller), shell.Server(a.tenant, s.Name()))
 			}
 			if err == nil && *exitCode && len(d.Changes) > 0 {
 				return errReported
@@ -91,13 +91,6 @@ that is held for approval if there is one, and otherwise the latest change.`,
 		})
 	}
 	return cmd
-}
-
-func callerArguments(caller string) string {
-	if caller == "" {
-		return ""
-	}
-	return " --caller " + display.ShellQuote(caller)
 }
 
 func (a *app) pickComparison(ctx context.Context, c *client.Client, s *client.Server, caller string, revisions []uint64) (*comparison, error) {

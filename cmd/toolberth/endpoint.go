@@ -11,8 +11,8 @@ import (
 
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/display"
 	"github.com/toolberth/toolberth/internal/gateway"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 // endpointFlags describe the MCP endpoint.
@@ -86,7 +86,7 @@ func (a *app) printSnippet(s *site) {
 	default:
 		server.Headers = map[string]string{"Authorization": "Bearer TOKEN"}
 		if note = ", with a TOKEN from `toolberth token create`"; s.firstToken != "" {
-			note = ", with the TOKEN in " + display.ShellQuote(filepath.Join(s.dataDir, access.FirstFile))
+			note = ", with the TOKEN in " + shell.Quote(filepath.Join(s.dataDir, access.FirstFile))
 		}
 	}
 	a.out.Printf("Add this to your MCP client's config%s:\n\n", note)

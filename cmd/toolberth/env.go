@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 func (a *app) envCommand() *cobra.Command {
@@ -36,7 +36,7 @@ workers and the nats CLI. Both are secrets: together they give every right.`,
 				continue
 			}
 			if set[v[0]] = v[1]; !*asJSON {
-				a.out.Raw("export " + v[0] + "=" + display.ShellQuote(v[1]) + "\n")
+				a.out.Raw("export " + v[0] + "=" + shell.Quote(v[1]) + "\n")
 			}
 		}
 		if *asJSON {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/advice"
 	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 func (a *app) historyCommand() *cobra.Command {
@@ -40,7 +40,7 @@ changed (~) and removed (-).`,
 				a.out.Table(historyTable(history))
 			}
 			if s.Status().Held {
-				a.errOut.Printf("A change is held for approval: `toolberth diff %s` shows it.\n", advice.Arguments(s.Status()))
+				a.errOut.Printf("A change is held for approval: `toolberth diff %s` shows it.\n", shell.Server(a.tenant, s.Name()))
 			}
 			return nil
 		})

@@ -8,9 +8,9 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/config"
-	"github.com/toolberth/toolberth/internal/display"
 	"github.com/toolberth/toolberth/internal/embedded"
 	"github.com/toolberth/toolberth/internal/natsdial"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 const defaultNATSListen = "127.0.0.1:4722"
@@ -144,7 +144,7 @@ func (s *serve) suggestConfigs(ctx context.Context, f *fleet) error {
 		for _, found := range config.Discover(home, cwd) {
 			if file, err := config.Load(found.Path, config.Options{}); err == nil && len(file.Servers) > 0 {
 				s.log.Info("found a client's config", "client", found.Client, "servers", len(file.Servers),
-					"use", "toolberth apply "+display.ShellQuote(found.Path))
+					"use", "toolberth apply "+shell.Quote(found.Path))
 			}
 		}
 		return nil

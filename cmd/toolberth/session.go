@@ -13,7 +13,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
-	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 // withFleet runs a short-lived command on a connection to the fleet.
@@ -96,7 +96,7 @@ func (a *app) completeServer(cmd *cobra.Command, args []string, _ string) ([]cob
 
 // appendCompletion adds a name, unless a shell's completion script might expand it.
 func appendCompletion(names []cobra.Completion, name string) []cobra.Completion {
-	if display.ShellQuote(name) != name {
+	if shell.Quote(name) != name {
 		return names
 	}
 	return append(names, name)

@@ -15,6 +15,7 @@ import (
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/display"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 func (a *app) tokenCommand() *cobra.Command {
@@ -177,7 +178,7 @@ func (a *app) revoke(ctx context.Context, f *fleet, key *seal.Key, name string) 
 	}
 	tokens := slices.DeleteFunc(slices.Clone(all), func(t access.Token) bool { return t.Tenant != a.tenant || t.Caller != name })
 	if i := slices.IndexFunc(all, func(t access.Token) bool { return t.ID == name }); i >= 0 && all[i].Tenant != a.tenant {
-		return fmt.Errorf("token %s belongs to another tenant: add --tenant %s", name, display.ShellQuote(all[i].Tenant))
+		return fmt.Errorf("token %s belongs to another tenant: add --tenant %s", name, shell.Quote(all[i].Tenant))
 	} else if i >= 0 {
 		tokens = all[i : i+1]
 	}

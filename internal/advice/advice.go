@@ -8,7 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 type entry struct{ what, next string }
@@ -94,7 +94,7 @@ func For(status client.Status, target string) (what, next string) {
 	case status.Stale:
 		e = stale
 	}
-	fill := strings.NewReplacer("TARGET", cmp.Or(target, "the server"), "NAME", Arguments(status))
+	fill := strings.NewReplacer("TARGET", cmp.Or(target, "the server"), "NAME", shell.Server(status.Tenant, status.Name))
 	return fill.Replace(e.what), fill.Replace(e.next)
 }
 
@@ -104,17 +104,5 @@ func ForCalls(status client.Status, activity events.Activity) (what, next string
 		return "", ""
 	}
 	return fmt.Sprintf("The server lists its tools, but its last %d calls failed.", activity.Streak),
-		"See the error with `toolberth call " + Arguments(status) + " TOOL`. Such a server often lacks a token, or a program that it drives."
-}
-
-// Arguments returns the words that name a server on a command line.
-func Arguments(status client.Status) string {
-	words := display.ShellQuote(status.Name)
-	if strings.HasPrefix(status.Name, "-") {
-		words = "-- " + words
-	}
-	if status.Tenant != "" && status.Tenant != events.DefaultTenant {
-		words = "--tenant " + display.ShellQuote(status.Tenant) + " " + words
-	}
-	return words
+		"See the error with `toolberth call " + shell.Server(status.Tenant, status.Name) + " TOOL`. Such a server often lacks a token, or a program that it drives."
 }

@@ -65,11 +65,3 @@ func TestJSONIsExactInAPipeAndEquivalentOnATerminal(t *testing.T) {
 		}
 	}
 }
-
-func TestShellQuoteLeavesOnlyPlainWordsBare(t *testing.T) {
-	for in, want := range map[string]string{"a/b-1.c": "a/b-1.c", "": "''", "a b": "'a b'", "a$(x)b": "'a$(x)b'", "it's": `'it'\''s'`} {
-		if got := ShellQuote(in); got != want {
-			t.Errorf("ShellQuote(%q) = %s, want %s", in, got, want)
-		}
-	}
-}
