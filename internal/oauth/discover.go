@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/httpfield"
 )
 
 const maxMetadataBytes = 1 << 20
@@ -123,7 +124,7 @@ func (w *web) discover(ctx context.Context, c challenge) (*authority, error) {
 // the resource to equal the URL to the byte, query and final slash included.
 func (w *web) resourceMetadata(ctx context.Context, named string) (*oauthex.ProtectedResourceMetadata, error) {
 	const step = "read the server's OAuth metadata"
-	root := origin(w.server) + "/.well-known/oauth-protected-resource"
+	root := httpfield.Origin(w.server) + "/.well-known/oauth-protected-resource"
 	var refused error
 	for _, location := range slices.Compact([]string{named, root + strings.TrimSuffix(w.server.EscapedPath(), "/"), root}) {
 		if location == "" {
@@ -148,7 +149,7 @@ func (w *web) resourceMetadata(ctx context.Context, named string) (*oauthex.Prot
 		return nil, fmt.Errorf("%s: %w", step, refused)
 	}
 	// In MCP 2025-03-26 a server is its own authorization server.
-	return &oauthex.ProtectedResourceMetadata{Resource: w.resource(), AuthorizationServers: []string{origin(w.server)}}, nil
+	return &oauthex.ProtectedResourceMetadata{Resource: w.resource(), AuthorizationServers: []string{httpfield.Origin(w.server)}}, nil
 }
 
 // getJSON reports whether there is a JSON document at location, and reads it into v.
@@ -170,21 +171,21 @@ func (w *web) getJSON(ctx context.Context, location string, v any) bool {
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxMetadataBytes))
 	if err != nil {
-		w.failure = &blip{error: fmt.Errorf("the reply of %s broke off: %w", origin(req.URL), err)}
+		w.failure = &blip{error: fmt.Errorf("the reply of %s broke off: %w", httpfield.Origin(req.URL), err)}
 	}
 	return err == nil && json.Unmarshal(body, v) == nil
 }
 
 // resource returns the server's canonical URI. A query may hold a key, and is left out.
 func (w *web) resource() string {
-	return origin(w.server) + strings.TrimSuffix(w.server.EscapedPath(), "/")
+	return httpfield.Origin(w.server) + strings.TrimSuffix(w.server.EscapedPath(), "/")
 }
 
 // covers reports whether resource names the server or a path above it. A token
 // for any other resource must not be handed to this server.
 func (w *web) covers(resource string) bool {
 	u, err := url.Parse(resource)
-	return err == nil && strings.HasPrefix(w.resource()+"/", origin(u)+strings.TrimSuffix(u.EscapedPath(), "/")+"/")
+	return err == nil && strings.HasPrefix(w.resource()+"/", httpfield.Origin(u)+strings.TrimSuffix(u.EscapedPath(), "/")+"/")
 }
 
 func isBlip(err error) bool {

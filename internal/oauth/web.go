@@ -8,11 +8,11 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/httpfield"
 )
 
 const (
@@ -72,13 +72,14 @@ func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := w.transport.RoundTrip(req)
 	if err != nil {
-		w.failure = &blip{error: fmt.Errorf("reach %s: %w", origin(req.URL), err)}
+		w.failure = &blip{error: fmt.Errorf("reach %s: %w", httpfield.Origin(req.URL), err)}
 		return nil, w.failure
 	}
 	w.status = resp.StatusCode
 	if w.status >= 500 && w.status != http.StatusNotImplemented || w.status == http.StatusTooManyRequests || w.status == http.StatusRequestTimeout {
 		_ = resp.Body.Close()
-		w.failure = &blip{fmt.Errorf("%s answered HTTP %d", origin(req.URL), w.status), retryAfter(resp.Header)}
+		wait := min(httpfield.RetryAfter(resp.Header.Get("Retry-After"), time.Now()), maxRetryAfter)
+		w.failure = &blip{fmt.Errorf("%s answered HTTP %d", httpfield.Origin(req.URL), w.status), wait}
 		return nil, w.failure
 	}
 	return resp, nil
@@ -87,16 +88,16 @@ func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 // allow refuses a URL that a server should not be able to send this process to.
 // The origins that the operator wrote down are trusted as they are.
 func (w *web) allow(u *url.URL) error {
-	if configured, err := url.Parse(w.settings.TokenURL); origin(u) == origin(w.server) || err == nil && configured.Host != "" && origin(u) == origin(configured) {
+	if configured, err := url.Parse(w.settings.TokenURL); httpfield.Origin(u) == httpfield.Origin(w.server) || err == nil && configured.Host != "" && httpfield.Origin(u) == httpfield.Origin(configured) {
 		return nil
 	}
 	switch {
 	case isLoopback(u) && !isLoopback(w.server):
-		return fmt.Errorf("a remote server's OAuth settings lead to %s, on this machine", origin(u))
+		return fmt.Errorf("a remote server's OAuth settings lead to %s, on this machine", httpfield.Origin(u))
 	case u.Scheme == "https" || u.Scheme == "http" && isLoopback(u):
 		return nil
 	default:
-		return fmt.Errorf("the server's OAuth settings lead to %q, which is not HTTPS", origin(u))
+		return fmt.Errorf("the server's OAuth settings lead to %q, which is not HTTPS", httpfield.Origin(u))
 	}
 }
 
@@ -104,9 +105,9 @@ func (w *web) allow(u *url.URL) error {
 func (w *web) checkRedirect(req *http.Request, via []*http.Request) error {
 	first := via[0]
 	if len(via) > maxRedirects {
-		w.failure = fmt.Errorf("%s redirects more than %d times", origin(first.URL), maxRedirects)
-	} else if origin(req.URL) != origin(first.URL) && (first.Method != http.MethodGet || first.URL.String() == w.server.String()) {
-		w.failure = fmt.Errorf("%s redirects to %s, where its credentials must not go", origin(first.URL), origin(req.URL))
+		w.failure = fmt.Errorf("%s redirects more than %d times", httpfield.Origin(first.URL), maxRedirects)
+	} else if httpfield.Origin(req.URL) != httpfield.Origin(first.URL) && (first.Method != http.MethodGet || first.URL.String() == w.server.String()) {
+		w.failure = fmt.Errorf("%s redirects to %s, where its credentials must not go", httpfield.Origin(first.URL), httpfield.Origin(req.URL))
 	}
 	req.Header.Del("Referer")
 	return w.failure
@@ -139,26 +140,8 @@ func (w *web) quoteError(code, description string, secrets ...string) string {
 	return w.quote(strings.TrimSuffix(code+": "+description, ": "), secrets...)
 }
 
-func origin(u *url.URL) string {
-	host := strings.ToLower(u.Host)
-	if port := u.Port(); u.Scheme == "https" && port == "443" || u.Scheme == "http" && port == "80" {
-		host = strings.TrimSuffix(host, ":"+port)
-	}
-	return u.Scheme + "://" + host
-}
-
 func isLoopback(u *url.URL) bool {
 	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
 	ip, _ := netip.ParseAddr(host)
 	return ip.Unmap().IsLoopback() || ip.Unmap().IsUnspecified() || host == "localhost" || strings.HasSuffix(host, ".localhost")
-}
-
-func retryAfter(header http.Header) time.Duration {
-	var wait time.Duration
-	if seconds, err := strconv.ParseUint(header.Get("Retry-After"), 10, 32); err == nil {
-		wait = time.Duration(seconds) * time.Second
-	} else if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		wait = time.Until(at)
-	}
-	return min(max(wait, 0), maxRetryAfter)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -149,15 +148,4 @@ func (c *Conn) authorizerError(ctx context.Context, err error, status int) *Erro
 		e.Cause, e.status = events.CauseUnreachable, 0
 	}
 	return e
-}
-
-// retryAfter reads a Retry-After header, which holds seconds or a date.
-func retryAfter(value string, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if date, err := http.ParseTime(value); err == nil {
-		return max(date.Sub(now), 0)
-	}
-	return 0
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/httpfield"
 )
 
 const (
@@ -167,7 +168,7 @@ func (w *web) follow(ctx context.Context, r *webRequest) (*http.Response, *Error
 		}
 		target, err := resp.Location()
 		untouched := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
-		if err == nil && origin(target) != origin(r.url) {
+		if err == nil && httpfield.Origin(target) != httpfield.Origin(r.url) {
 			_ = resp.Body.Close()
 			return nil, foreignOrigin("redirects to", target).unsent(untouched || r.repeatable)
 		}

@@ -211,13 +211,3 @@ func TestDNSFailureIsClassedAndHidesTheResolver(t *testing.T) {
 	err := c.networkError(&net.OpError{Err: &net.DNSError{Name: "a.test", Server: "resolver", Err: "read udp resolver: i/o timeout"}}, false)
 	equal(t, "message", wantCause(t, err, events.CauseDNS).Message, `the host name "a.test" did not resolve: i/o timeout`)
 }
-
-func TestRetryAfterReadsSecondsAndDates(t *testing.T) {
-	t.Parallel()
-	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	for value, want := range map[string]time.Duration{
-		"3": 3 * time.Second, "Thu, 01 Jan 2026 00:01:00 GMT": time.Minute, "Wed, 01 Jan 2025 00:00:00 GMT": 0, "-1": 0, "soon": 0,
-	} {
-		equal(t, value, retryAfter(value, now), want)
-	}
-}

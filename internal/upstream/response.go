@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/httpfield"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/upstream/wire"
 )
@@ -20,7 +21,7 @@ func (w *web) statusError(r *webRequest, resp *http.Response) *Error {
 	stop()
 	_ = resp.Body.Close()
 
-	e := &Error{Cause: events.CauseHTTP, status: resp.StatusCode, RetryAfter: retryAfter(resp.Header.Get("Retry-After"), time.Now())}
+	e := &Error{Cause: events.CauseHTTP, status: resp.StatusCode, RetryAfter: httpfield.RetryAfter(resp.Header.Get("Retry-After"), time.Now())}
 	switch e.status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		e.Cause, e.NotRun = events.CauseAuth, true

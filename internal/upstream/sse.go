@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/httpfield"
 	"github.com/toolberth/toolberth/internal/upstream/wire"
 )
 
@@ -60,7 +61,7 @@ func (l *sse) findEndpoint(stream *wire.Events) *Error {
 		if err != nil {
 			return errorf(events.CauseProtocol, "the server named an endpoint that is not a URL")
 		}
-		if origin(target) != origin(base) {
+		if httpfield.Origin(target) != httpfield.Origin(base) {
 			return foreignOrigin("wants messages posted to", target)
 		}
 		l.url.Store(target)

@@ -6,11 +6,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/httpfield"
 	"github.com/toolberth/toolberth/internal/upstream/inline"
 )
 
@@ -117,7 +117,7 @@ func HTTPClient(e events.Endpoint) (*http.Client, error) {
 	t := newTransport(nil, config)
 	t.DisableKeepAlives = true
 	return &http.Client{Transport: t, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if origin(next.URL) != origin(via[0].URL) {
+		if httpfield.Origin(next.URL) != httpfield.Origin(via[0].URL) {
 			if via[0].Method != http.MethodGet {
 				return foreignOrigin("redirects to", next.URL)
 			}
@@ -131,15 +131,7 @@ func HTTPClient(e events.Endpoint) (*http.Client, error) {
 	}}, nil
 }
 
-func origin(u *url.URL) string {
-	host := strings.ToLower(u.Host)
-	if u.Scheme == "https" {
-		return "https://" + strings.TrimSuffix(host, ":443")
-	}
-	return u.Scheme + "://" + strings.TrimSuffix(host, ":80")
-}
-
 func foreignOrigin(does string, target *url.URL) *Error {
 	return errorf(events.CauseDestination,
-		"the server %s another origin, %.200q, where credentials are not sent; if you trust it, configure that URL", does, origin(target))
+		"the server %s another origin, %.200q, where credentials are not sent; if you trust it, configure that URL", does, httpfield.Origin(target))
 }
