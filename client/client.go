@@ -130,5 +130,5 @@ func (c *Client) bound(ctx context.Context) (context.Context, context.CancelFunc
 }
 
 func (c *Client) unknown(server string) *events.Error {
-	return events.Errorf(events.UnknownServer, "tenant %q has no server %q", c.tenant, server)
+	return bus.ErrNoServer(c.tenant, server)
 }

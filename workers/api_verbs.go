@@ -95,7 +95,7 @@ func (x *apiExchange) lookUp(ctx context.Context) (*client.Server, error) {
 	}
 	s, ok := x.client.Snapshot().Server(x.Server)
 	if !ok || !x.caller.SeesServer(x.Server) {
-		return nil, events.Errorf(events.UnknownServer, "tenant %q has no server %q", x.caller.Tenant, x.Server)
+		return nil, bus.ErrNoServer(x.caller.Tenant, x.Server)
 	}
 	return x.own(ctx, s)
 }

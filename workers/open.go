@@ -99,7 +99,7 @@ func (w *Worker) onDemandServer(caller *access.Caller, open bus.Open) (*privateS
 
 // instance describes a caller's private instance of a registered server.
 func (w *Worker) instance(ctx context.Context, caller *access.Caller, server, session string) (*privateServer, error) {
-	unknown := events.Errorf(events.UnknownServer, "tenant %q has no server %q", caller.Tenant, server)
+	unknown := bus.ErrNoServer(caller.Tenant, server)
 	if events.CheckName(server) != nil || !caller.SeesServer(server) {
 		return nil, unknown
 	}

@@ -56,7 +56,7 @@ func (w *Worker) reach(in *bus.Incoming, caller *access.Caller) (*tenure, bus.Re
 	tenant, server, _ := strings.Cut(string(in.Key), ".")
 	name, err := events.ParseToken(server)
 	unknown := func() (*tenure, bus.Reply) {
-		return nil, bus.Fail(events.UnknownServer, "tenant %q has no server %q", in.Tenant, name)
+		return nil, bus.Reply{Error: bus.ErrNoServer(in.Tenant, name)}
 	}
 	if err != nil || !in.Key.Private() && (tenant != events.Token(in.Tenant) || !caller.SeesServer(name)) {
 		return unknown()

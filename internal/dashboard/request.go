@@ -9,6 +9,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/bus"
 )
 
 // request is a request about one server that the viewer may see.
@@ -34,7 +35,7 @@ func (d *Dashboard) about(answer func(request) (any, error)) http.HandlerFunc {
 		name := r.URL.Query().Get("server")
 		server, ok := c.Snapshot().Server(name)
 		if !ok || !v.SeesServer(name) {
-			fail(w, events.Errorf(events.UnknownServer, "tenant %q has no server %q", v.Tenant, name))
+			fail(w, bus.ErrNoServer(v.Tenant, name))
 			return
 		}
 		server = server.Filter(func(tool events.Definition) bool { return v.SeesTool(name, tool.Name) })
