@@ -71,21 +71,14 @@ func (t *tenure) call(ctx context.Context, in *bus.Incoming, caller *access.Call
 	return reply
 }
 
-// The outcomes of a call besides the error codes.
-const (
-	outcomeOK        = "ok"
-	outcomeToolError = "tool-error"
-	outcomeCancelled = "cancelled"
-)
-
 func outcomeOf(ctx context.Context, reply bus.Reply) string {
 	switch {
 	case reply.Error == nil && rawjson.View(rawjson.OutlineIn(ctx, reply.Body)).Get("isError").Type == gjson.True:
-		return outcomeToolError
+		return audit.ToolError
 	case reply.Error == nil:
-		return outcomeOK
+		return audit.OK
 	case errors.Is(ctx.Err(), context.Canceled):
-		return outcomeCancelled
+		return audit.Cancelled
 	}
 	return string(reply.Error.Code)
 }

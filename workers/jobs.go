@@ -79,7 +79,7 @@ func (w *Worker) stampJob(ctx context.Context, msg bus.Message) error {
 	default:
 		w.audit.Write(audit.Record{
 			Time: time.Now(), Tenant: r.Tenant, Caller: cmp.Or(job.By, access.BusName),
-			Act: string(kind), Server: r.Name, Outcome: "ok", Worker: w.opts.ID,
+			Act: string(kind), Server: r.Name, Outcome: audit.OK, Worker: w.opts.ID,
 		})
 	}
 	return nil

@@ -8,11 +8,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/metrics"
 	"github.com/toolberth/toolberth/pool"
 )
-
-const outcomeFailed = "failed"
 
 var (
 	allStates = []events.State{events.Pending, events.Ready, events.Reconnecting, events.NeedsAuth, events.Invalid, events.Disabled}
@@ -39,12 +38,12 @@ func newMeters(w *Worker) *meters {
 	m := new(meters)
 	s := &m.set
 	m.calls = s.Timers("call_duration_seconds", "Calls that this worker answered, with their waits.",
-		"outcome", metrics.CallOutcomes(outcomeOK, outcomeToolError, outcomeCancelled)...)
+		"outcome", metrics.CallOutcomes(audit.OK, audit.ToolError, audit.Cancelled)...)
 	m.queueWait = s.Timer("call_queue_wait_seconds", "Waits of calls for their turn at a server.")
 	m.dials = s.Counters("dials_total", "Attempts to connect to a server, through its handshake.",
-		"outcome", outcomeOK, outcomeFailed, outcomeCancelled)
+		"outcome", audit.OK, audit.Failed, audit.Cancelled)
 	m.listings = s.Timers("listing_duration_seconds", "Full reads of a server's catalog.",
-		"outcome", outcomeOK, outcomeFailed, outcomeCancelled)
+		"outcome", audit.OK, audit.Failed, audit.Cancelled)
 	m.evictions = s.Counters("evictions_total", "Evicted events: failed dials and listings, and connections that died.",
 		"cause", texts(allCauses)...)
 	m.removals = s.Counters("connections_removed_total", "Connections that left the pool.", "reason", texts(allReasons)...)
@@ -65,11 +64,11 @@ func texts[S ~string](values []S) []string {
 func resultOf(ctx context.Context, err error) string {
 	switch {
 	case err == nil:
-		return outcomeOK
+		return audit.OK
 	case errors.Is(ctx.Err(), context.Canceled):
-		return outcomeCancelled
+		return audit.Cancelled
 	}
-	return outcomeFailed
+	return audit.Failed
 }
 
 func readings(w *Worker, s *metrics.Set) func(metrics.Report) {

@@ -6,6 +6,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/tracing"
 	"github.com/toolberth/toolberth/internal/upstream"
@@ -31,7 +32,7 @@ func (c *call) endSpan(outcome string) {
 	if c.span == nil {
 		return
 	}
-	if outcome == outcomeOK {
+	if outcome == audit.OK {
 		outcome = ""
 	}
 	tracing.End(c.span, outcome)
@@ -54,7 +55,7 @@ func (t *tenure) send(ctx context.Context, c *call, conn *connection, request up
 	if err != nil {
 		failure = string(classify(err).Code)
 	} else if rawjson.View(rawjson.OutlineIn(ctx, result)).Get("isError").Raw == "true" {
-		failure = outcomeToolError
+		failure = audit.ToolError
 	}
 	// A tool was found in the catalog, but only its answer shows that a prompt exists.
 	if err == nil || request.Method == "tools/call" {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/bus"
 )
 
@@ -62,9 +63,9 @@ func (u *usage) noteCall(took time.Duration, outcome string) {
 	a.Calls++
 	a.Busy += events.Duration(took)
 	switch outcome {
-	case outcomeOK:
+	case audit.OK:
 		a.Streak = 0
-	case outcomeToolError, string(events.ServerError), string(events.OutcomeUnknown), string(events.Unavailable):
+	case audit.ToolError, string(events.ServerError), string(events.OutcomeUnknown), string(events.Unavailable):
 		a.Failures++
 		a.Streak++
 		a.LastFailure = outcome

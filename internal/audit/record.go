@@ -24,7 +24,7 @@ type Record struct {
 	Server string `json:"server,omitempty"`
 	// Name is what was acted on: a tool, a prompt, a resource, a digest, a token.
 	Name string `json:"name,omitempty"`
-	// Outcome is OK, ToolError, Failed or an events.Code.
+	// Outcome is OK, ToolError, Cancelled, Failed or an events.Code.
 	Outcome  string          `json:"outcome"`
 	Duration events.Duration `json:"duration,omitempty"`
 	Worker   string          `json:"worker,omitempty"`
@@ -57,6 +57,8 @@ const (
 	OK = "ok"
 	// ToolError is a result that the tool itself marked as a failure.
 	ToolError = "tool-error"
+	// Cancelled is a call that its caller gave up.
+	Cancelled = "cancelled"
 	Failed    = "failed"
 )
 

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/metrics"
 	"github.com/toolberth/toolberth/internal/tracing"
 )
@@ -38,7 +39,7 @@ func newMeters(held *holdings) *meters {
 	m.requests = s.Counters("gateway_requests_total", "Well-formed MCP requests from clients.", "method", countedMethods...)
 	m.errors = s.Counters("gateway_request_errors_total", "Requests that were answered with a JSON-RPC error.", "method", countedMethods...)
 	m.calls = s.Timers("gateway_call_duration_seconds", "Calls passed to the fleet, whether or not they reached a worker.",
-		"outcome", metrics.CallOutcomes("ok", "cancelled")...)
+		"outcome", metrics.CallOutcomes(audit.OK, audit.Cancelled)...)
 	sessions := s.Reading("gateway_sessions", "What the gateway keeps for clients.", "kind")
 	limit := s.Reading("gateway_sessions_limit", "The most that it keeps of all kinds together.")
 	s.Read = func(report metrics.Report) {
@@ -94,10 +95,10 @@ func (g *Gateway) startSpan(r *request) (span trace.Span) {
 // noteCall accounts for a call that was passed on. The result is not read for
 // isError, which its worker does.
 func (g *Gateway) noteCall(ctx context.Context, to target, method string, began time.Time, err error) {
-	outcome := "ok"
+	outcome := audit.OK
 	if err != nil {
 		if failure, ok := errors.AsType[*events.Error](err); errors.Is(ctx.Err(), context.Canceled) {
-			outcome = "cancelled"
+			outcome = audit.Cancelled
 		} else if outcome = metrics.Other; ok {
 			outcome = string(failure.Code)
 		}
