@@ -15,6 +15,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/fleettest"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -62,7 +63,7 @@ func TestAnOldSnapshotIsKeptAliveOnlyByItsHolder(t *testing.T) {
 	old := weak.Make(f.Add(spec))
 	s.SetTools(mcptest.Tool("new"))
 	f.Await("s", fleettest.Has("new"))
-	fleettest.Eventually(t, "the old server to be collected", func() bool {
+	waittest.Until(t, "the old server to be collected", func() bool {
 		runtime.GC()
 		return old.Value() == nil
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/fleettest"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestAPICallsKeepTheirJSON(t *testing.T) {
@@ -111,8 +112,8 @@ func TestAPICancelReachesAWorkerThatIsDraining(t *testing.T) {
 	var shutdown sync.WaitGroup
 	defer shutdown.Wait()
 	shutdown.Go(func() { f.Worker.Shutdown(context.Background()) })
-	fleettest.Eventually(t, "the service to stop", func() bool {
-		_, err := a.nc.Request("$SRV.PING.toolberth", nil, fleettest.Patience/100)
+	waittest.Until(t, "the service to stop", func() bool {
+		_, err := a.nc.Request("$SRV.PING.toolberth", nil, waittest.Patience/100)
 		return errors.Is(err, nats.ErrNoResponders)
 	})
 	a.ask("cancel", `{"id":"long"}`)
@@ -121,7 +122,7 @@ func TestAPICancelReachesAWorkerThatIsDraining(t *testing.T) {
 
 func TestAPITimeoutIsADeadlineNotACancel(t *testing.T) {
 	a, f, s := startAPIAgent(t, "block")
-	fleettest.Eventually(t, "a call to start within its timeout", func() bool {
+	waittest.Until(t, "a call to start within its timeout", func() bool {
 		return a.ask("call", `{"server":"s","tool":"block","timeout":"200ms"}`).Get("error.code").Str == "outcome-unknown"
 	})
 	s.Wait(t, running(0))

@@ -16,6 +16,7 @@ import (
 	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/natstest"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 // apiAgent has a NATS connection and docs/protocol.md, and nothing else.
@@ -58,7 +59,7 @@ func (a apiAgent) listen(subject string) *nats.Subscription {
 
 func (a apiAgent) next(sub *nats.Subscription) gjson.Result {
 	a.t.Helper()
-	msg, err := sub.NextMsg(fleettest.Patience)
+	msg, err := sub.NextMsg(waittest.Patience)
 	if err != nil {
 		a.t.Fatal(err)
 	}
@@ -66,7 +67,7 @@ func (a apiAgent) next(sub *nats.Subscription) gjson.Result {
 	if transfer := reply.Get("transfer"); transfer.Exists() {
 		var whole []byte
 		for int64(len(whole)) < transfer.Get("size").Int() {
-			chunk, err := a.nc.Request(transfer.Get("subject").Str, []byte(strconv.Itoa(len(whole))), fleettest.Patience)
+			chunk, err := a.nc.Request(transfer.Get("subject").Str, []byte(strconv.Itoa(len(whole))), waittest.Patience)
 			if err != nil {
 				a.t.Fatal(err)
 			}
@@ -109,7 +110,7 @@ func TestAPIShowsCatalogsWithoutListingAgain(t *testing.T) {
 	a, f, s := startAPIAgent(t, "echo")
 	f.Register(events.Spec{Name: "off duty", Disabled: true, Endpoint: s.Endpoint(events.HTTP)})
 	var all gjson.Result
-	fleettest.Eventually(t, "both servers", func() bool {
+	waittest.Until(t, "both servers", func() bool {
 		all = a.ask("catalog", "")
 		return all.Get("servers.#").Int() == 2
 	})
@@ -178,7 +179,7 @@ func TestAPIRefusesABadRequestByName(t *testing.T) {
 
 func TestAPIIsADiscoverableService(t *testing.T) {
 	a, _, _ := startAPIAgent(t)
-	msg, err := a.nc.Request("$SRV.INFO.toolberth", nil, fleettest.Patience)
+	msg, err := a.nc.Request("$SRV.INFO.toolberth", nil, waittest.Patience)
 	if err != nil {
 		t.Fatal(err)
 	}

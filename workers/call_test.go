@@ -15,6 +15,7 @@ import (
 	"github.com/toolberth/toolberth/internal/fleettest"
 	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/waittest"
 	"github.com/toolberth/toolberth/workers"
 )
 
@@ -92,7 +93,7 @@ func TestTheFirstResultAfterARestartSaysThatStateWasLost(t *testing.T) {
 		t.Fatal("the first child lost nothing")
 	}
 	s.Child(t, 0).Exit(1)
-	fleettest.Eventually(t, "the restart", func() bool { return len(f.Events("s", events.Connected)) == 2 })
+	waittest.Until(t, "the restart", func() bool { return len(f.Events("s", events.Connected)) == 2 })
 	if got := fmt.Sprint(lost(f.Client), lost(other), lost(f.Client), lost(other)); got != "true true false false" {
 		t.Fatalf("StateLost = %s, want once for each agent", got)
 	}
@@ -166,7 +167,7 @@ func TestCallsPastTheQueueAreBusy(t *testing.T) {
 	f.Add(spec)
 	ctx := fleettest.Context(t)
 	calls := []<-chan error{callInBackground(ctx, f.Client, "block"), callInBackground(ctx, f.Client, "block"), callInBackground(ctx, f.Client, "block")}
-	fleettest.Eventually(t, "one call to queue", func() bool {
+	waittest.Until(t, "one call to queue", func() bool {
 		a, _ := f.Activity(ctx, "s", client.Caller{})
 		return a.Queued == 1 && s.Counts().Running == 2
 	})
@@ -299,7 +300,7 @@ func TestACallerInTheOwnersProcessNeedsNoBus(t *testing.T) {
 	f.Add(spec)
 	fleettest.Await(t, near, "s", fleettest.Ready)
 	link.Cut()
-	fleettest.Eventually(t, "the cut", func() bool { return !nc.IsConnected() })
+	waittest.Until(t, "the cut", func() bool { return !nc.IsConnected() })
 	mustCall(t, near, "s", "echo", `{}`)
 	link.Restore()
 }

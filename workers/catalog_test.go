@@ -12,6 +12,7 @@ import (
 	"github.com/toolberth/toolberth/internal/fleettest"
 	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func busOf(t *testing.T, f *fleettest.Fleet) *bus.Bus {
@@ -95,13 +96,13 @@ func TestAReAddedServerRepeatsNoRevision(t *testing.T) {
 			t.Fatal(err)
 		}
 		if i%2 == 0 { // otherwise the next registration races with the purge
-			fleettest.Eventually(t, "the purge", func() bool {
+			waittest.Until(t, "the purge", func() bool {
 				stored, err := b.ReadRecord(t.Context(), events.KeyOf("default", "s"))
 				return err == nil && stored.Record == nil
 			})
 		}
 	}
-	fleettest.Eventually(t, "every removed event", func() bool { return len(f.Events("s", events.Removed)) == 6 })
+	waittest.Until(t, "every removed event", func() bool { return len(f.Events("s", events.Removed)) == 6 })
 }
 
 func TestACatalogAndItsMetaAreReadAsOne(t *testing.T) {
@@ -223,7 +224,7 @@ func TestRemovalCancelsTheDialAndLeavesNothing(t *testing.T) {
 		wantCode(t, <-done, events.UnknownServer)
 		s.Wait(t, func(c mcptest.Counts) bool { return c.Sessions == 0 })
 		gate.Release()
-		fleettest.Eventually(t, "the purge", func() bool {
+		waittest.Until(t, "the purge", func() bool {
 			stored, err := b.ReadRecord(t.Context(), events.KeyOf("default", "s"))
 			return err == nil && stored.Record == nil
 		})
@@ -244,7 +245,7 @@ func TestOldRevisionsAreCollected(t *testing.T) {
 		s.SetTools(mcptest.Tool(fmt.Sprint("t", i)))
 		f.Await("s", fleettest.Has(fmt.Sprint("t", i)))
 	}
-	fleettest.Eventually(t, "three bodies and their index entries", func() bool {
+	waittest.Until(t, "three bodies and their index entries", func() bool {
 		keys, _ := b.Bodies.Keys(t.Context(), "default.s.*.*.>")
 		history, _ := f.History(t.Context(), "s")
 		return len(keys) == 6 && len(history) == 3 && history[0].Revision == 8

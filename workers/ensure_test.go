@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/fleettest"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 	"github.com/toolberth/toolberth/workers"
 )
 
@@ -96,7 +97,7 @@ func TestEnsureReturnsAnErrorAndNeverAnEmptyList(t *testing.T) {
 		t.Fatalf("error = %v", err)
 	}
 	heal()
-	fleettest.Eventually(t, "Ensure to succeed", func() bool {
+	waittest.Until(t, "Ensure to succeed", func() bool {
 		server, err := f.Ensure(t.Context(), bearing(s, "Bearer a"))
 		return err == nil && len(toolNames(server)) == 1
 	})
@@ -142,7 +143,7 @@ func TestAnIdleOnDemandServerIsRemovedInAnyStateAndComesBackOnUse(t *testing.T) 
 	_, err := f.Ensure(fleettest.Context(t), bearing(s, "Bearer refused"))
 	wantCode(t, err, events.Unavailable)
 
-	fleettest.Eventually(t, "the records to go", func() bool {
+	waittest.Until(t, "the records to go", func() bool {
 		last, err := b.Records.Keys(t.Context(), ">")
 		for _, key := range last {
 			if stored, _ := b.ReadRecord(t.Context(), events.Key(key)); stored.Record != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/fleettest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 // overwrite puts a value in the place of the record of "s".
@@ -35,7 +36,7 @@ func TestApplyRepairsAnOverwrittenRecord(t *testing.T) {
 			f := fleettest.Start(t)
 			_, spec := scripted(t, events.HTTP, "echo")
 			before := f.Add(spec)
-			fleettest.Eventually(t, "the event", func() bool { return len(f.Events("s", events.CatalogUpdated)) == 1 })
+			waittest.Until(t, "the event", func() bool { return len(f.Events("s", events.CatalogUpdated)) == 1 })
 			overwrite(t, f, value)
 
 			// Records arrive in order, so the mirror has seen the bad one by then.
@@ -67,7 +68,7 @@ func TestAnOverwrittenRecordHoldsNoJobAndCanBeRemoved(t *testing.T) {
 	if err := f.Queue(ctx, events.Refresh, "s"); err != nil {
 		t.Fatal(err)
 	}
-	fleettest.Eventually(t, "the job to be dropped", func() bool {
+	waittest.Until(t, "the job to be dropped", func() bool {
 		job, err := b.Last(ctx, b.StreamName("jobs"), "toolberth.job.refresh.default.s")
 		return err == nil && job.Seq == 0
 	})
@@ -75,7 +76,7 @@ func TestAnOverwrittenRecordHoldsNoJobAndCanBeRemoved(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.Child(t, 0).WaitExit(t)
-	fleettest.Eventually(t, "the removal's event", func() bool { return len(f.Events("s", events.Removed)) == 1 })
+	waittest.Until(t, "the removal's event", func() bool { return len(f.Events("s", events.Removed)) == 1 })
 }
 
 func TestARecordOfANewerFormatIsNotTakenForGarbage(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/fleettest"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 // This follows docs/protocol.md with a stock JetStream client: it queues a job,
@@ -44,7 +45,7 @@ func TestTheBucketsCanBeReadAsSpecified(t *testing.T) {
 		t.Fatal(err)
 	}
 	var record gjson.Result
-	fleettest.Eventually(t, "the job to be done", func() bool {
+	waittest.Until(t, "the job to be done", func() bool {
 		record = gjson.ParseBytes(get("toolberth_catalog", "default.s"))
 		return record.Get("refresh.done").Uint() >= ack.Sequence
 	})
@@ -63,7 +64,7 @@ func TestTheBucketsCanBeReadAsSpecified(t *testing.T) {
 	a.want(gjson.ParseBytes(catalog), "tools.599", mcptest.Tool(names[599]))
 
 	indexKey := fmt.Sprintf("default.s.%s.%d.index", record.Get("uid").Str, record.Get("revision").Uint())
-	fleettest.Eventually(t, "the revision's index entry", func() bool {
+	waittest.Until(t, "the revision's index entry", func() bool {
 		bodies, err := js.KeyValue(ctx, "toolberth_bodies")
 		if err == nil {
 			_, err = bodies.Get(ctx, indexKey)

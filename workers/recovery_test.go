@@ -9,6 +9,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/fleettest"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 	"github.com/toolberth/toolberth/workers"
 )
 
@@ -51,7 +52,7 @@ func TestAFailedListingEvictsAndOneJobReconnects(t *testing.T) {
 		t.Fatalf("counts = %+v, want 2 connections and 3 listings", c)
 	}
 
-	fleettest.Eventually(t, "the events", func() bool { return len(f.Events("s", events.CatalogUpdated)) == 2 })
+	waittest.Until(t, "the events", func() bool { return len(f.Events("s", events.CatalogUpdated)) == 2 })
 	evicted, jobs := f.Events("s", events.Evicted), f.Jobs("s", events.Reconnect)
 	if len(evicted) != 1 || evicted[0].Cause != events.CauseListing || len(jobs) != 1 || jobs[0].Eviction != evicted[0].ID {
 		t.Fatalf("evicted = %+v, jobs = %+v", evicted, jobs)

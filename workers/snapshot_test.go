@@ -7,6 +7,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/fleettest"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func through(t *testing.T, s *client.Server, tool string) <-chan error {
@@ -52,7 +53,7 @@ func TestTheOwnerRefusesASnapshotCallThatWaitedThroughAChange(t *testing.T) {
 
 func awaitQueued(t *testing.T, f *fleettest.Fleet, n int) {
 	t.Helper()
-	fleettest.Eventually(t, "calls to queue", func() bool {
+	waittest.Until(t, "calls to queue", func() bool {
 		a, _ := f.Activity(t.Context(), "s", client.Caller{})
 		return a.Queued == n
 	})
@@ -82,7 +83,7 @@ func stageRefresh(t *testing.T, f *fleettest.Fleet, s *mcptest.Server, old *clie
 	s.Wait(t, running(1))
 	before, _ := f.Activity(t.Context(), "s", client.Caller{})
 	refresh = inBackground(func() (*client.Server, error) { return f.Refresh(fleettest.Context(t), "s") })
-	fleettest.Eventually(t, "the fetch", func() bool {
+	waittest.Until(t, "the fetch", func() bool {
 		a, _ := f.Activity(t.Context(), "s", client.Caller{})
 		return a.Listed.After(before.Listed)
 	})
@@ -162,7 +163,7 @@ func TestARefreshOfARemovedServerPublishesNothing(t *testing.T) {
 	}
 	wantCode(t, <-refresh, events.UnknownServer)
 	wantCode(t, <-admitted, events.OutcomeUnknown)
-	fleettest.Eventually(t, "the removed event", func() bool { return len(f.Events("s", events.Removed)) == 1 })
+	waittest.Until(t, "the removed event", func() bool { return len(f.Events("s", events.Removed)) == 1 })
 	if updates := f.Events("s", events.CatalogUpdated); len(updates) != 1 {
 		t.Fatalf("events = %+v", updates)
 	}

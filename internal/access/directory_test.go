@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 // deaf returns a directory that follows nothing, like one whose follower is behind.
@@ -138,10 +139,10 @@ func TestDoneClosesWhenATokenEnds(t *testing.T) {
 		"overwritten": func(id string) { must(0, f.bus.State.Put(t.Context(), keyPrefix+id, []byte("junk"))) },
 	} {
 		id, bearer := f.create(alice())
-		eventually(t, "the follower has the token", func() bool { return d.lookUp(id) != nil })
+		waittest.Until(t, "the follower has the token", func() bool { return d.lookUp(id) != nil })
 		c := must(d.Authenticate(t.Context(), bearer))
 		end(id)
-		eventually(t, "a token that was "+name+" ends", ended(c))
+		waittest.Until(t, "a token that was "+name+" ends", ended(c))
 		got, err := d.Verify(t.Context(), "acme", c.Assertion())
 		refused(t, name, got, err)
 	}
@@ -167,7 +168,7 @@ func TestDoneClosesAtExpiry(t *testing.T) {
 
 	token.Expires = time.Now().Add(sweepInterval)
 	id, _ := f.create(token)
-	eventually(t, "the sweep ends a token by itself", func() bool { k := d.lookUp(id); return k != nil && ended(k.caller)() })
+	waittest.Until(t, "the sweep ends a token by itself", func() bool { k := d.lookUp(id); return k != nil && ended(k.caller)() })
 }
 
 func TestWritingToTheBucketMakesNoToken(t *testing.T) {
@@ -187,7 +188,7 @@ func TestWritingToTheBucketMakesNoToken(t *testing.T) {
 	old := must(f.bus.State.Latest(t.Context(), keyPrefix+id)).Value
 	c := must(d.Authenticate(t.Context(), replayed))
 	f.revoke("acme", id)
-	eventually(t, "the token ends", ended(c))
+	waittest.Until(t, "the token ends", ended(c))
 	put(id, old)
 
 	forged := map[string]string{
@@ -198,7 +199,7 @@ func TestWritingToTheBucketMakesNoToken(t *testing.T) {
 		"of a newer format":           forge(func(s stored) []byte { s.Format++; return must(s.seal(f.key)) }),
 	}
 	control := forge(func(s stored) []byte { return must(s.seal(f.key)) })
-	eventually(t, "the follower has caught up", func() bool { return d.lookUp(bearerID(control)) != nil })
+	waittest.Until(t, "the follower has caught up", func() bool { return d.lookUp(bearerID(control)) != nil })
 	must(d.Authenticate(t.Context(), control))
 	for name, bearer := range forged {
 		c, err := d.Authenticate(t.Context(), bearer)
@@ -221,7 +222,7 @@ func TestTokensWorkThroughAnOutageAndAreRevokedAfterIt(t *testing.T) {
 	f.revoke("acme", id)
 	c := must(d.Authenticate(t.Context(), bearer))
 	proxy.Restore()
-	eventually(t, "the revocation arrives", ended(c))
+	waittest.Until(t, "the revocation arrives", ended(c))
 }
 
 func TestOpenNeedsAStoreAndCloseEndsCallers(t *testing.T) {

@@ -3,7 +3,6 @@ package access
 import (
 	"errors"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
@@ -14,8 +13,6 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-const patience = 30 * time.Second
 
 // fleet is a provisioned store.
 type fleet struct {
@@ -62,15 +59,6 @@ func (f *fleet) create(t Token) (id, bearer string) {
 func (f *fleet) revoke(tenant, id string) { must(Revoke(f.Context(), f.bus, f.key, tenant, id)) }
 
 func alice() Token { return Token{Caller: "alice", Tenant: "acme", Role: Call} }
-
-func eventually(tb testing.TB, what string, holds func() bool) {
-	tb.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
 
 func ended(c *Caller) func() bool {
 	return func() bool {

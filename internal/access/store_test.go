@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestStoreHoldsNoBearerToken(t *testing.T) {
@@ -106,7 +107,7 @@ func TestFirstTokenOutlivesAWipeButNotARevocation(t *testing.T) {
 
 	f.nats.Wipe()
 	f.provision()
-	eventually(t, "the token is back in the store", func() bool {
+	waittest.Until(t, "the token is back in the store", func() bool {
 		tokens, _ := List(t.Context(), f.bus, f.key, "")
 		return len(tokens) == 1 && tokens[0].ID == c.ID
 	})
@@ -116,7 +117,7 @@ func TestFirstTokenOutlivesAWipeButNotARevocation(t *testing.T) {
 	}
 
 	f.revoke(c.Tenant, c.ID)
-	eventually(t, "the file is emptied", func() bool { return len(must(os.ReadFile(path))) == 0 })
+	waittest.Until(t, "the file is emptied", func() bool { return len(must(os.ReadFile(path))) == 0 })
 	f.nats.Wipe()
 	f.provision()
 	d, again = restart(d)

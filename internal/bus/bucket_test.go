@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestConcurrentUpdatesLoseNothing(t *testing.T) {
@@ -57,7 +58,7 @@ func TestUpdateSeesItsOwnWriteAfterALostAnswer(t *testing.T) {
 		return nil
 	}))
 	link.Restore()
-	must(t, receive(t, done))
+	must(t, waittest.Receive(t, done))
 	if e, _ := b.State.Latest(patient(t), "k"); string(e.Value) != "once" || shown[len(shown)-1] != "once" {
 		t.Errorf("the key has %q, and the change was shown %q", e.Value, shown)
 	}

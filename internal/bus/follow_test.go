@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestFollowCarriesOnThroughAnOutageARestartAndAWipe(t *testing.T) {
@@ -39,7 +40,7 @@ func TestFollowCarriesOnThroughAnOutageARestartAndAWipe(t *testing.T) {
 	expect := func(want ...string) {
 		t.Helper()
 		for _, w := range want {
-			if got := receive(t, seen); got != w {
+			if got := waittest.Receive(t, seen); got != w {
 				t.Fatalf("got %s, want %s", got, w)
 			}
 		}

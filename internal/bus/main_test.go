@@ -42,13 +42,3 @@ func provisioned(t *testing.T, nc *nats.Conn) *Bus {
 	must(t, err)
 	return b
 }
-
-func receive[T any](t *testing.T, c <-chan T) (value T) {
-	t.Helper()
-	select {
-	case value = <-c:
-	case <-time.After(patience):
-		t.Fatalf("no %T came", value)
-	}
-	return value
-}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 const smallPayload = 8 << 10
@@ -104,7 +105,7 @@ func TestACallerThatGivesUpCancelsTheRequest(t *testing.T) {
 	if reply := c.Do(ctx, "w", Request{Op: OpCall}, Listener{}); !errors.Is(reply.Error, events.OutcomeUnknown) {
 		t.Errorf("the caller got %+v", reply)
 	}
-	if tenant := receive(t, ended); tenant != "acme" {
+	if tenant := waittest.Receive(t, ended); tenant != "acme" {
 		t.Errorf("the request was of tenant %q", tenant)
 	}
 }

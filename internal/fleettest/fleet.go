@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -17,11 +16,9 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/natstest"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/waittest"
 	"github.com/toolberth/toolberth/workers"
 )
-
-// Patience is how long a test waits for something that should happen.
-const Patience = 30 * time.Second
 
 // Fleet is a NATS server with one worker and a client of the default tenant.
 type Fleet struct {
@@ -64,9 +61,9 @@ func StartOn(tb testing.TB, server *natstest.Server, options ...func(*workers.Op
 	return f
 }
 
-// Context returns a context that ends with the test, or after Patience.
+// Context returns a context that ends with the test, or after [waittest.Patience].
 func Context(tb testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(tb.Context(), Patience)
+	ctx, cancel := context.WithTimeout(tb.Context(), waittest.Patience)
 	tb.Cleanup(cancel)
 	return ctx
 }
@@ -172,16 +169,4 @@ func published[T any](f *Fleet, subject string) []T {
 		}
 	}
 	return all
-}
-
-// Eventually waits until done is true, for a condition that nothing announces.
-func Eventually(tb testing.TB, what string, done func() bool) {
-	tb.Helper()
-	ticker := time.NewTicker(5 * time.Millisecond)
-	defer ticker.Stop()
-	for deadline := time.Now().Add(Patience); !done(); <-ticker.C {
-		if time.Now().After(deadline) {
-			tb.Fatalf("timed out waiting for %s", what)
-		}
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 // reaching has every request that reaches a server, for the server and tool named.
@@ -151,10 +152,10 @@ func TestRevokingEndsSessionsStreamsAndCalls(t *testing.T) {
 		must(access.Revoke(t.Context(), f.bus, f.key, events.DefaultTenant, id))(t)
 		for stream.next().Exists() {
 		}
-		equal(t, "the call failed", receive(t, done).reply().Get("result.isError").Bool(), true)
+		equal(t, "the call failed", waittest.Receive(t, done).reply().Get("result.isError").Bool(), true)
 		up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 0 && c.Subscriptions == 0 })
 		tn := must(f.gateway.tenant(t.Context(), events.DefaultTenant))(t)
-		eventually(t, "nothing is kept", func() bool { return f.held() == 0 && len(tn.listening()) == 0 })
+		waittest.Until(t, "nothing is kept", func() bool { return f.held() == 0 && len(tn.listening()) == 0 })
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 const allAbilities = `{"elicitation":{},"sampling":{},"roots":{}}`
@@ -70,7 +71,7 @@ func TestQuestionsReachOnlyTheirCallerAcrossEras(t *testing.T) {
 			}
 		}
 		if era == mcptest.Modern {
-			eventually(t, "no call stays parked", func() bool { return f.held() == 0 })
+			waittest.Until(t, "no call stays parked", func() bool { return f.held() == 0 })
 		}
 	})
 }
@@ -155,7 +156,7 @@ func TestParkedCallBelongsToItsTokenAndRunsOnce(t *testing.T) {
 	p.callAsking("s__elicit")
 	must(access.Revoke(t.Context(), f.bus, f.key, events.DefaultTenant, id))(t)
 	up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 0 })
-	eventually(t, "the revoked token's call goes", func() bool { return f.held() == 0 })
+	waittest.Until(t, "the revoked token's call goes", func() bool { return f.held() == 0 })
 }
 
 func TestClientsRefusalReachesTheServer(t *testing.T) {

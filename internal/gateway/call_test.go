@@ -11,6 +11,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestCallsKeepEveryByteAcrossEras(t *testing.T) {
@@ -82,10 +83,10 @@ func TestCancellationReachesTheServer(t *testing.T) {
 		up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 1 })
 		if cancel := `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + id + `}}`; p.modern {
 			hangUp()
-			receive(t, done)
+			waittest.Receive(t, done)
 		} else {
 			p.post(cancel)
-			equal(t, "reply to a cancelled request", receive(t, done).next().Raw, "")
+			equal(t, "reply to a cancelled request", waittest.Receive(t, done).next().Raw, "")
 		}
 		up.Wait(t, func(c mcptest.Counts) bool { return c.Cancellations == 1 && c.Running == 0 })
 	})
@@ -193,7 +194,7 @@ func TestCloseEndsRunningCalls(t *testing.T) {
 	equal(t, "end of the stream", get(stream.reply().Get("result._meta"), metaSubscription).Raw, stream.id)
 	equal(t, "running after Drain", up.Counts().Running, 1)
 	f.gateway.Close()
-	x := receive(t, done)
+	x := waittest.Receive(t, done)
 	equal(t, "status", x.StatusCode, http.StatusOK)
 	equal(t, "result", failureOf(x.reply().Get("result")), `[true,"outcome-unknown","unknown"]`)
 	up.Wait(t, func(c mcptest.Counts) bool { return c.Cancellations == 1 })

@@ -8,6 +8,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 // listenSettled is listen once the gateway's watch has passed all earlier changes.
@@ -94,7 +95,7 @@ func TestCallerWithItsOwnCredentialHasItsOwnCatalog(t *testing.T) {
 	equal(t, "storing", secret.Swap(t.Context(), []byte(`{"headers":{"Authorization":"Bearer hers"}}`), 0), nil)
 	equal(t, "marking", registry.MarkCaller(t.Context(), f.bus, s.Record(), "alice", true), nil)
 	stream.expect(kinds[tools].changed)
-	eventually(t, "she gets her own tools", func() bool { return hers.tools() == "s__private" })
+	waittest.Until(t, "she gets her own tools", func() bool { return hers.tools() == "s__private" })
 	equal(t, "his", his.tools(), "s__common")
 	hers.call("s__private", "{}")
 	equal(t, "run with her credential", up.CountsFor("Bearer hers").Executions, 1)

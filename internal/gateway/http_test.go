@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func outcomeOf(x *exchange) string {
@@ -145,7 +146,7 @@ func TestIdleSessionsEnd(t *testing.T) {
 	if p.session = p.start(methodInitialize, "{}").Header.Get(headerSession); p.session == "" {
 		t.Fatal("no session")
 	}
-	eventually(t, "the session ends", func() bool { return f.held() == 0 })
+	waittest.Until(t, "the session ends", func() bool { return f.held() == 0 })
 	equal(t, "afterwards", p.start("ping", "{}").StatusCode, http.StatusNotFound)
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestListsComeFromTheMirrorInAStableOrder(t *testing.T) {
@@ -35,7 +36,7 @@ func TestListsComeFromTheMirrorInAStableOrder(t *testing.T) {
 		equal(t, "removing", f.client.Remove(t.Context(), "a"), nil)
 		tn := must(f.gateway.tenant(t.Context(), events.DefaultTenant))(t)
 		equal(t, "joined lists kept", len(tn.joined.joins), 1)
-		eventually(t, "the removed server's tools go", func() bool { return p.tools() == "b__w" })
+		waittest.Until(t, "the removed server's tools go", func() bool { return p.tools() == "b__w" })
 	})
 }
 
@@ -133,11 +134,11 @@ func TestEarlyClientWaitsForPendingServersAndIsToldOfTheRest(t *testing.T) {
 	p := f.stranger(mcptest.Legacy, "/mcp")
 	_, done, hangUp := p.background(methodInitialize, "{}")
 	defer hangUp()
-	eventually(t, "the handshake begins", func() bool { return f.held() == 1 })
+	waittest.Until(t, "the handshake begins", func() bool { return f.held() == 1 })
 	slowGate.Wait(t, 1)
 	equal(t, "answers before any server has listed", len(done), 0)
 	quickGate.Release()
-	p.session = receive(t, done).Header.Get(headerSession)
+	p.session = waittest.Receive(t, done).Header.Get(headerSession)
 	equal(t, "at first", p.tools(), "quick__q")
 
 	stream := p.listen()

@@ -16,10 +16,11 @@ import (
 	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/natstest"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/waittest"
 	"github.com/toolberth/toolberth/workers"
 )
 
-const patience = 30 * time.Second
+const patience = waittest.Patience
 
 func TestMain(m *testing.M) {
 	mcptest.Main()
@@ -160,14 +161,5 @@ func eachEra(t *testing.T, test func(t *testing.T, era mcptest.Era)) {
 			t.Parallel()
 			test(t, era)
 		})
-	}
-}
-
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never happened: %s", what)
-		}
 	}
 }

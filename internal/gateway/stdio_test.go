@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 // piped is a client on stdio, which builds its requests as a peer does.
@@ -44,7 +45,7 @@ func (f *fleet) pipe(era mcptest.Era) *piped {
 }
 
 func (p *piped) write(line string)  { must(io.WriteString(p.in, line+"\n"))(p.t) }
-func (p *piped) next() gjson.Result { p.t.Helper(); return receive(p.t, p.lines) }
+func (p *piped) next() gjson.Result { p.t.Helper(); return waittest.Receive(p.t, p.lines) }
 
 func (p *piped) ask(method, params string) string {
 	id, body, _ := p.request(method, params)
@@ -80,7 +81,7 @@ func TestStdioServesBothEras(t *testing.T) {
 		equal(t, "after a question", textOf(p.next().Get("result")), accept("me"))
 
 		_ = p.in.Close()
-		equal(t, "end", receive(t, p.done), nil)
+		equal(t, "end", waittest.Receive(t, p.done), nil)
 		for m := range p.lines {
 			equal(t, "a reply to the cancelled call", m.Get("id").Raw == blocked, false)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 var legacyWays = []way{legacyHTTP, legacySSE, legacyStdio}
@@ -59,7 +60,7 @@ func TestServerAsksOnlyTheCallerThatRaisedTheRequest(t *testing.T) {
 		want := map[bool]string{true: "refused", false: "accept"}[c.Info().Serial]
 		contains(t, text(t, c, accept), want)
 		cancel()
-		wantCause(t, receive(t, other), events.CauseTransport)
+		wantCause(t, waittest.Receive(t, other), events.CauseTransport)
 		contains(t, text(t, c, accept), want)
 	})
 }
@@ -76,7 +77,7 @@ func TestQuestionEndsWithItsCall(t *testing.T) {
 			returned = true
 			return nil, ctx.Err()
 		}
-		wantCause(t, receive(t, background(ctx, r.dial(), request)), events.CauseTransport)
+		wantCause(t, waittest.Receive(t, background(ctx, r.dial(), request)), events.CauseTransport)
 		equal(t, "OnAsk has returned", returned, true)
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestCallKeepsEveryFieldDigitAndKeyOrder(t *testing.T) {
@@ -75,12 +76,12 @@ func TestCancellingACallTellsTheServerAndCostsNoOther(t *testing.T) {
 		cancelled, kept := background(ctx, c, tool("block", "{}")), background(t.Context(), c, tool("block", "{}"))
 		r.Wait(t, func(n mcptest.Counts) bool { return n.Running == 2 })
 		cancel()
-		err := receive(t, cancelled)
+		err := waittest.Receive(t, cancelled)
 		equal(t, "is context.Canceled", errors.Is(err, context.Canceled), true)
 		equal(t, "not run", wantCause(t, err, events.CauseTransport).NotRun, false)
 		r.Wait(t, func(n mcptest.Counts) bool { return n.Cancellations == 1 && n.Running == 1 })
 		r.Unblock()
-		equal(t, "the other call's error", receive(t, kept), nil)
+		equal(t, "the other call's error", waittest.Receive(t, kept), nil)
 
 		_, err = c.Call(ctx, tool("echo", "{}"))
 		equal(t, "a call cancelled beforehand is not run", wantCause(t, err, events.CauseTransport).NotRun, true)
@@ -165,7 +166,7 @@ func TestRefusedCallCostsNoOtherCallItsConnection(t *testing.T) {
 			equal(t, e.Message+": requests", r.Requests("tools/call")-before, 1)
 		}
 		r.Unblock()
-		equal(t, "the other call's error", receive(t, kept), nil)
+		equal(t, "the other call's error", waittest.Receive(t, kept), nil)
 		wantWorking(t, c)
 	})
 }
@@ -191,8 +192,8 @@ func TestCloseFailsCallsInFlightAndEndsTheSession(t *testing.T) {
 		call := background(t.Context(), c, tool("block", "{}"))
 		r.Wait(t, func(n mcptest.Counts) bool { return n.Running == 1 })
 		equal(t, "Close", errors.Join(c.Close(), c.Close()), nil)
-		receive(t, c.Done())
-		equal(t, "not run", wantCause(t, receive(t, call), events.CauseTransport).NotRun, false)
+		waittest.Receive(t, c.Done())
+		equal(t, "not run", wantCause(t, waittest.Receive(t, call), events.CauseTransport).NotRun, false)
 		_, err := c.Call(t.Context(), tool("echo", "{}"))
 		equal(t, "a later call is not run", wantCause(t, err, events.CauseTransport).NotRun, true)
 		equal(t, "alive", c.Alive(t.Context()), false)
@@ -243,11 +244,11 @@ func TestStalledCallerHoldsUpNoOtherAndItsBacklogIsBounded(t *testing.T) {
 			count, last = count+1, gjson.GetBytes(params, "progress").Int()
 		}
 		call := background(t.Context(), c, request)
-		receive(t, stalled)
+		waittest.Receive(t, stalled)
 		r.Wait(t, func(n mcptest.Counts) bool { return n.Running == 0 })
 		wantWorking(t, c)
 		close(release)
-		equal(t, "error", receive(t, call), nil)
+		equal(t, "error", waittest.Receive(t, call), nil)
 		equal(t, "notifications beyond the backlog, 0 or the one in hand", count == maxNotes || count == maxNotes+1, true)
 		equal(t, "the last one", last, steps)
 	})
@@ -276,7 +277,7 @@ func TestLogMessagesGoOnlyToACallThatProvablyRaisedThem(t *testing.T) {
 		r.Wait(t, func(n mcptest.Counts) bool { return n.Running == 1 })
 		equal(t, "delivered beside another call", logged(c, "debug") != "", r.transport == events.HTTP)
 		r.Unblock()
-		equal(t, "error", receive(t, call), nil)
+		equal(t, "error", waittest.Receive(t, call), nil)
 	})
 }
 

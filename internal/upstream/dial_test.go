@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestDialFindsTransportAndEraAndOutlivesItsContext(t *testing.T) {
@@ -192,7 +193,7 @@ func TestHungOrCancelledDialLeavesNothingBehind(t *testing.T) {
 		}()
 		gate.Wait(t, 1)
 		cancel()
-		equal(t, "is context.Canceled", errors.Is(receive(t, failed), context.Canceled), true)
+		equal(t, "is context.Canceled", errors.Is(waittest.Receive(t, failed), context.Canceled), true)
 
 		r.limits.Connect = events.Duration(50 * time.Millisecond)
 		_, err := r.tryDial()

@@ -22,6 +22,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 // newCertificate returns one self-signed certificate as CA, server and client.
@@ -201,7 +202,7 @@ func TestRefusedTokenIsReplacedOnce(t *testing.T) {
 		auth.err.Store(new(errors.New("log in")))
 		_, err = c.Call(t.Context(), tool("echo", "{}"))
 		equal(t, "not run", wantCause(t, err, events.CauseAuth).NotRun, true)
-		receive(t, c.Done())
+		waittest.Receive(t, c.Done())
 	})
 }
 

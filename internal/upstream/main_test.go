@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestMain(m *testing.M) {
@@ -23,7 +24,7 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-const patience = 30 * time.Second
+const patience = waittest.Patience
 
 // way is a transport in an era.
 type way struct {
@@ -134,7 +135,7 @@ func (r *rig) dialStreaming() *Conn {
 	r.t.Helper()
 	c := r.dial()
 	if !c.Info().Streaming {
-		receive(r.t, r.changes)
+		waittest.Receive(r.t, r.changes)
 	}
 	return c
 }
@@ -143,17 +144,6 @@ func offer[T any](ch chan T, v T) {
 	select {
 	case ch <- v:
 	default:
-	}
-}
-
-func receive[T any](t testing.TB, ch <-chan T) T {
-	t.Helper()
-	select {
-	case v := <-ch:
-		return v
-	case <-time.After(patience):
-		t.Fatal("waited in vain")
-		panic("unreachable")
 	}
 }
 

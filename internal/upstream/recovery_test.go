@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestChangesAndResourceUpdatesAreReported(t *testing.T) {
@@ -21,13 +22,13 @@ func TestChangesAndResourceUpdatesAreReported(t *testing.T) {
 		r.Wait(t, func(n mcptest.Counts) bool { return n.Streams == 1 })
 		for _, list := range []mcptest.List{mcptest.ToolList, mcptest.PromptList, mcptest.ResourceList} {
 			r.Notify(list)
-			receive(t, r.changes)
+			waittest.Receive(t, r.changes)
 		}
 		equal(t, "subscribe", c.Subscribe(t.Context(), "x:1"), nil)
 		equal(t, "subscribe again", c.Subscribe(t.Context(), "x:1"), nil)
 		equal(t, "subscriptions", r.Counts().Subscriptions, 1)
 		r.NotifyUpdated("x:1")
-		equal(t, "updated", receive(t, r.resources), "x:1")
+		equal(t, "updated", waittest.Receive(t, r.resources), "x:1")
 		equal(t, "unsubscribe", c.Unsubscribe(t.Context(), "x:1"), nil)
 		r.Wait(t, func(n mcptest.Counts) bool { return n.Subscriptions == 0 })
 		equal(t, "streaming", c.Info().Streaming, true)
@@ -59,11 +60,11 @@ func TestBrokenChangeStreamIsReopenedOnTheSameConnection(t *testing.T) {
 			equal(t, "changes during the gap", len(r.changes), 0)
 		}
 		r.RefuseStreams(0)
-		receive(t, r.changes)
-		equal(t, "may have changed", receive(t, r.resources), "x:1")
+		waittest.Receive(t, r.changes)
+		equal(t, "may have changed", waittest.Receive(t, r.resources), "x:1")
 		equal(t, "streaming", c.Info().Streaming, true)
 		r.Notify(mcptest.ToolList)
-		receive(t, r.changes)
+		waittest.Receive(t, r.changes)
 		equal(t, "error", c.Err(), nil)
 		equal(t, "connections", r.Counts().Connections, 1)
 	})
@@ -92,7 +93,7 @@ func TestChangeStreamThatOpensLateIsAChange(t *testing.T) {
 		equal(t, "streaming", c.Info().Streaming, false)
 		get.Release()
 		listen.Release()
-		receive(t, r.changes)
+		waittest.Receive(t, r.changes)
 		equal(t, "streaming", c.Info().Streaming, true)
 	})
 }
@@ -101,7 +102,7 @@ func TestServerThatGoesAwayIsNoticedWithoutACall(t *testing.T) {
 	each(t, everyWay, func(t *testing.T, r *rig) {
 		c := r.dialStreaming()
 		r.Down()
-		receive(t, c.Done())
+		waittest.Receive(t, c.Done())
 		causes := map[events.Transport]events.Cause{events.HTTP: events.CauseUnreachable, events.SSE: events.CauseTransport, events.Stdio: events.CauseExited}
 		wantCause(t, c.Err(), causes[r.transport])
 		_, err := c.Call(t.Context(), tool("echo", "{}"))
@@ -119,7 +120,7 @@ func TestCallThatCannotConnectEndsTheConnection(t *testing.T) {
 	r.Down()
 	_, err := c.Call(t.Context(), tool("echo", "{}"))
 	equal(t, "not run", wantCause(t, err, events.CauseUnreachable).NotRun, true)
-	receive(t, c.Done())
+	waittest.Receive(t, c.Done())
 }
 
 func TestForgottenSessionIsNoticedHoweverItIsReported(t *testing.T) {
@@ -129,7 +130,7 @@ func TestForgottenSessionIsNoticedHoweverItIsReported(t *testing.T) {
 			r := newRig(t, legacyHTTP)
 			c := r.dialStreaming()
 			r.DropSessions(status)
-			receive(t, c.Done())
+			waittest.Receive(t, c.Done())
 			wantCause(t, c.Err(), events.CauseSessionLost)
 			equal(t, "sessions left", r.Counts().Sessions, 0)
 		})
@@ -143,9 +144,9 @@ func TestForgottenSessionIsNoticedHoweverItIsReported(t *testing.T) {
 				calls = append(calls, background(t.Context(), c, tool("echo", "{}")))
 			}
 			for _, call := range calls {
-				equal(t, "not run", wantCause(t, receive(t, call), events.CauseSessionLost).NotRun, true)
+				equal(t, "not run", wantCause(t, waittest.Receive(t, call), events.CauseSessionLost).NotRun, true)
 			}
-			receive(t, c.Done())
+			waittest.Receive(t, c.Done())
 			equal(t, "executions", r.Counts().Executions, 0)
 		})
 	}
@@ -155,7 +156,7 @@ func TestForgottenSessionIsNoticedHoweverItIsReported(t *testing.T) {
 		r.Answer("", mcptest.Fail(-32001, "Session not found"))
 		_, err := c.List(t.Context())
 		wantCause(t, err, events.CauseSessionLost)
-		receive(t, c.Done())
+		waittest.Receive(t, c.Done())
 	})
 }
 
@@ -172,9 +173,9 @@ func TestCallThatRanIsNotCalledUnrunWhenItsSessionIsLost(t *testing.T) {
 	r.Answer("ping", mcptest.Fail(-32001, "Session not found"))
 	equal(t, "alive", c.Alive(t.Context()), false)
 	finishes.Release()
-	equal(t, "a request that the server still answers", receive(t, prompt), nil)
+	equal(t, "a request that the server still answers", waittest.Receive(t, prompt), nil)
 	equal(t, "Close", c.Close(), nil)
-	equal(t, "not run", wantCause(t, receive(t, call), events.CauseSessionLost).NotRun, false)
+	equal(t, "not run", wantCause(t, waittest.Receive(t, call), events.CauseSessionLost).NotRun, false)
 }
 
 func TestErrorInAnswerToAPingProvesLife(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestServersBuiltOnTheSDK(t *testing.T) {
@@ -58,10 +59,10 @@ func TestServersBuiltOnTheSDK(t *testing.T) {
 			contains(t, string(wantCause(t, err, map[bool]events.Cause{false: events.CauseProtocol, true: events.CauseHTTP}[c.modern()]).Server), "missing")
 
 			add("b")
-			receive(t, r.changes)
+			waittest.Receive(t, r.changes)
 			equal(t, "subscribe", c.Subscribe(t.Context(), "x:1"), nil)
 			equal(t, "update", server.ResourceUpdated(t.Context(), &mcp.ResourceUpdatedNotificationParams{URI: "x:1"}), nil)
-			equal(t, "updated", receive(t, r.resources), "x:1")
+			equal(t, "updated", waittest.Receive(t, r.resources), "x:1")
 		})
 	}
 }

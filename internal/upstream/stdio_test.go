@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestNoiseAndFloodsCostAChildNothing(t *testing.T) {
@@ -50,7 +51,7 @@ func TestExitedChildIsReportedWithItsStatusAndLastWords(t *testing.T) {
 	child.Stderr("fatal: hush-")
 	child.Stderr("hush was refused\n")
 	child.Exit(3)
-	receive(t, c.Done())
+	waittest.Receive(t, c.Done())
 	message := wantCause(t, c.Err(), events.CauseExited).Message
 	contains(t, message, "exit status 3")
 	contains(t, message, "fatal: [secret] was refused")
@@ -65,11 +66,11 @@ func TestChildThatStopsReadingBlocksNobodyPastTheirDeadline(t *testing.T) {
 	r.Child(t, 0).StallStdin()
 	// The child takes orders in turn, so this arrives once it has stalled.
 	r.Child(t, 0).Stdout(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}` + "\n")
-	receive(t, r.changes)
+	waittest.Receive(t, r.changes)
 	// The first call that the writer takes is stuck in the pipe, and the next never sent.
 	for stuck := false; ; {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-		err := receive(t, background(ctx, c, tool("echo", `{"p":"`+strings.Repeat("x", 2<<20)+`"}`)))
+		err := waittest.Receive(t, background(ctx, c, tool("echo", `{"p":"`+strings.Repeat("x", 2<<20)+`"}`)))
 		cancel()
 		notRun := wantCause(t, err, events.CauseTimeout).NotRun
 		if stuck {

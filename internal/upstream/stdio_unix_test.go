@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestCloseEndsAStubbornChildAndItsDescendants(t *testing.T) {
@@ -30,7 +31,7 @@ func TestDeadChildIsNoticedThoughAGrandchildHoldsItsPipes(t *testing.T) {
 	c := r.dial()
 	grandchild := r.Child(t, 0).SpawnGrandchild(t)
 	equal(t, "kill", syscall.Kill(r.Child(t, 0).PID, syscall.SIGKILL), nil)
-	receive(t, c.Done())
+	waittest.Receive(t, c.Done())
 	contains(t, wantCause(t, c.Err(), events.CauseExited).Message, "killed")
 	grandchild.WaitExit(t)
 }

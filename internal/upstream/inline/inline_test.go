@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/toolberth/toolberth/internal/waittest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -83,15 +85,6 @@ func (r *rig) call(ctx context.Context) (body string, sent bool, err error) {
 	return string(data), sent, err
 }
 
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for " + what)
-		}
-	}
-}
-
 func TestASocketIsUsedAgainOnlyAfterOneWholeResponse(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -127,7 +120,7 @@ func TestASocketThatTheServerClosedOrWroteToWhileIdleIsNotUsed(t *testing.T) {
 			t.Fatal(err)
 		}
 		spoil(<-served)
-		await(t, "the news to arrive", func() bool { return !r.idle.byHost[post(r.url, "").URL.Host][0].quiet() })
+		waittest.Until(t, "the news to arrive", func() bool { return !r.idle.byHost[post(r.url, "").URL.Host][0].quiet() })
 		if body, _, err := r.call(t.Context()); err != nil || body != "ok" || r.dials.Load() != 2 {
 			t.Errorf("got %q, %v, after %d dials", body, err, r.dials.Load())
 		}
@@ -164,7 +157,7 @@ func TestTheEndOfTheContextClosesTheSocket(t *testing.T) {
 		if _, sent, err := r.call(ctx); !errors.Is(err, context.Canceled) || !sent {
 			t.Errorf("after %q: error %v, sent %v", part, err, sent)
 		}
-		await(t, "the hang-up", func() bool { return r.hangUps.Load() == 1 })
+		waittest.Until(t, "the hang-up", func() bool { return r.hangUps.Load() == 1 })
 		if _, sent, err := r.call(ctx); !errors.Is(err, context.Canceled) || sent {
 			t.Errorf("once it has ended: error %v, sent %v", err, sent)
 		}
@@ -181,7 +174,7 @@ func TestIdleSocketsAreBoundedInNumberAndTime(t *testing.T) {
 			calls.Go(func() { _, _, _ = r.call(t.Context()) })
 		}
 		calls.Wait()
-		await(t, "the spare sockets to close", func() bool { return r.hangUps.Load() == closed })
+		waittest.Until(t, "the spare sockets to close", func() bool { return r.hangUps.Load() == closed })
 	}
 }
 
