@@ -21,6 +21,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/fleettest"
 	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/natstest"
 	"github.com/toolberth/toolberth/internal/seal"
@@ -59,11 +60,10 @@ func must[T any](value T, err error) T {
 }
 
 func newSite(tb testing.TB, change ...func(*site, *Options)) *site {
-	s := &site{tb: tb, nats: natstest.Start(tb), keyText: seal.Generate(), clients: map[string]*client.Client{}}
+	f := fleettest.Start(tb, func(o *workers.Options) { o.Logger = nil }) // benchmarks would print the log
+	s := &site{tb: tb, nats: f.NATS, keyText: f.Key, clients: map[string]*client.Client{}}
 	s.conn, s.key = s.nats.Connect(), must(seal.Parse(s.keyText))
 	s.bus = must(bus.New(s.conn, ""))
-	worker := must(workers.Start(tb.Context(), s.nats.Connect(), workers.Options{Key: s.keyText, AllowStdio: true}))
-	tb.Cleanup(func() { worker.Shutdown(context.Background()) })
 	s.directory = must(access.Open(tb.Context(), s.bus, s.key, nil))
 	tb.Cleanup(s.directory.Close)
 	o := Options{Bus: s.bus, Directory: s.directory, Clients: func(_ context.Context, tenant string) (*client.Client, error) {
@@ -110,14 +110,7 @@ func (s *site) add(tenant string, spec events.Spec, tools ...string) *mcptest.Se
 
 func (s *site) await(tenant, server string, done func(client.Status) bool) {
 	s.tb.Helper()
-	ctx, cancel := context.WithTimeout(s.tb.Context(), patience)
-	defer cancel()
-	for change := range s.client(tenant).Watch(ctx) {
-		if change.Name == server && change.Server != nil && done(change.Server.Status()) {
-			return
-		}
-	}
-	s.tb.Fatalf("server %q never got there", server)
+	fleettest.Await(s.tb, s.client(tenant), server, func(now *client.Server) bool { return done(now.Status()) })
 }
 
 // user makes the requests that the page would.

@@ -4,17 +4,15 @@ import (
 	"context"
 	"net/http/httptest"
 	"testing"
-	"time"
 
-	"github.com/nats-io/nats.go"
 	"go.uber.org/goleak"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/fleettest"
 	"github.com/toolberth/toolberth/internal/mcptest"
-	"github.com/toolberth/toolberth/internal/natstest"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/waittest"
 	"github.com/toolberth/toolberth/workers"
@@ -31,10 +29,9 @@ func TestMain(m *testing.M) {
 // over NATS.
 type fleet struct {
 	t       testing.TB
-	nc      *nats.Conn
+	base    *fleettest.Fleet
 	bus     *bus.Bus
 	key     *seal.Key
-	keyText string
 	client  *client.Client
 	tokens  *access.Directory
 	gateway *Gateway
@@ -60,21 +57,16 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 
 func newFleet(t testing.TB, o Options) *fleet {
 	t.Helper()
-	server := natstest.Start(t)
-	f := &fleet{t: t, nc: server.Connect(), keyText: seal.Generate()}
-	worker := must(workers.Start(t.Context(), server.Connect(), workers.Options{Key: f.keyText, AllowStdio: true, Drain: time.Millisecond}))(t)
-	t.Cleanup(func() { worker.Shutdown(context.Background()) })
-	f.bus, f.key = must(bus.New(f.nc, ""))(t), must(seal.Parse(f.keyText))(t)
-	f.client = f.clientOf(events.DefaultTenant)
+	base := fleettest.Start(t, func(o *workers.Options) { o.Logger = nil }) // benchmarks would print the log
+	f := &fleet{t: t, base: base, client: base.Client}
+	f.bus, f.key = must(bus.New(base.NATS.Connect(), ""))(t), must(seal.Parse(base.Key))(t)
 	f.tokens = must(access.Open(t.Context(), f.bus, f.key, nil))(t)
 	t.Cleanup(f.tokens.Close)
 	return f.another(o)
 }
 
 func (f *fleet) clientOf(tenant string) *client.Client {
-	c := must(client.New(f.t.Context(), f.nc, client.Options{Key: f.keyText, Tenant: tenant}))(f.t)
-	f.t.Cleanup(c.Close)
-	return c
+	return f.base.NewClient(f.bus.Conn, client.Options{Tenant: tenant})
 }
 
 // another returns the same fleet, behind a new gateway.
@@ -99,7 +91,7 @@ func interactive(s *events.Spec) { s.Endpoint.Interactive = true }
 func (f *fleet) add(name string, up *mcptest.Server, tweaks ...tweak) *mcptest.Server {
 	f.t.Helper()
 	f.register(name, up, tweaks...)
-	f.await(name, func(s *client.Server) bool { return s != nil && s.Status().State == events.Ready })
+	f.await(name, fleettest.Ready)
 	return up
 }
 
@@ -119,15 +111,7 @@ func (f *fleet) serving(era mcptest.Era, tools ...string) *mcptest.Server {
 
 func (f *fleet) await(name string, done func(*client.Server) bool) {
 	f.t.Helper()
-	ctx, cancel := context.WithTimeout(f.t.Context(), patience)
-	defer cancel()
-	for change := range f.client.Watch(ctx) {
-		if change.Name == name && done(change.Server) {
-			return
-		}
-	}
-	s, _ := f.client.Snapshot().Server(name)
-	f.t.Fatalf("server %q never got there: %+v", name, s)
+	fleettest.Await(f.t, f.client, name, done)
 }
 
 // refresh returns once the mirror has what the server lists now.
