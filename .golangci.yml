@@ -68,60 +68,156 @@ linters:
         - G703
         - G704
 
-    # Imports run one way:
-    #   cmd > gateway, dashboard > workers > client > pool > upstream > bus > embedded, seal > config > events
+    # Imports run one way: each layer lists what it may import from this module,
+    # and cmd is above them all. The rules after the layers keep libraries apart.
     depguard:
       rules:
-        events:
-          files: ["**/events/*.go", "**/internal/rawjson/*.go", "**/internal/seal/*.go", "!$test"]
+        0-leaves:
+          files: ["**/pool/*.go", "**/internal/{glob,httpfield,natsdial,rawjson,seal,spell}/**", "!$test"]
           list-mode: lax
-          allow: [github.com/toolberth/toolberth/internal/rawjson, net/url]
+          deny: &module
+            - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
+        1-contract:
+          files: ["**/events/*.go", "**/internal/{display,embedded,tracing}/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/seal
+        2-edges:
+          files: ["**/internal/{bus,config,metrics,oauth,search,shell,upstream}/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/httpfield
+            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/tracing$
+            - github.com/toolberth/toolberth/internal/upstream/
+        3-store:
+          files: ["**/internal/{audit,registry}/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/bus
+            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/spell
+        4-callers:
+          files: ["**/client/*.go", "**/internal/access/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/audit
+            - github.com/toolberth/toolberth/internal/bus
+            - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/registry
+            - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/tracing$
+        5-users:
+          files: ["**/internal/{advice,dashboard,demo,gateway,reload}/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/client
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/access
+            - github.com/toolberth/toolberth/internal/advice
+            - github.com/toolberth/toolberth/internal/audit
+            - github.com/toolberth/toolberth/internal/bus
+            - github.com/toolberth/toolberth/internal/config
+            - github.com/toolberth/toolberth/internal/display
+            - github.com/toolberth/toolberth/internal/metrics
+            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/search
+            - github.com/toolberth/toolberth/internal/shell
+            - github.com/toolberth/toolberth/internal/spell
+            - github.com/toolberth/toolberth/internal/tracing$
+        6-workers:
+          files: ["**/workers/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/client
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/pool
+            - github.com/toolberth/toolberth/internal/access
+            - github.com/toolberth/toolberth/internal/audit
+            - github.com/toolberth/toolberth/internal/bus
+            - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/metrics
+            - github.com/toolberth/toolberth/internal/oauth$
+            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/registry
+            - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/shell
+            - github.com/toolberth/toolberth/internal/spell
+            - github.com/toolberth/toolberth/internal/tracing$
+            - github.com/toolberth/toolberth/internal/upstream
+        # A new package imports nothing of the module until it is given a layer.
+        unplaced:
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/*test/**"
+            - "!**/internal/{glob,httpfield,natsdial,rawjson,seal,spell}/**"
+            - "!**/internal/{display,embedded,tracing}/**"
+            - "!**/internal/{bus,config,metrics,oauth,search,shell,upstream}/**"
+            - "!**/internal/{audit,registry}/**"
+            - "!**/internal/access/**"
+            - "!**/internal/{advice,dashboard,demo,gateway,reload}/**"
+          list-mode: lax
+          deny: *module
+        no-io:
+          files: ["**/{events,pool}/*.go", "**/internal/{glob,rawjson,seal}/**", "!$test"]
+          list-mode: lax
+          allow: [net/url]
           deny:
-            - {pkg: github.com/toolberth/toolberth, desc: the wire contract and the fleet key are the bottom layer}
-            - {pkg: github.com/nats-io, desc: this layer does no I/O}
-            - {pkg: github.com/modelcontextprotocol, desc: this layer does no I/O}
-            - {pkg: net, desc: this layer does no I/O}
-            - {pkg: os, desc: this layer does no I/O}
+            - {pkg: github.com/nats-io, desc: this package does no I/O}
+            - {pkg: github.com/modelcontextprotocol, desc: this package does no I/O}
+            - {pkg: net, desc: this package does no I/O}
+            - {pkg: os, desc: this package does no I/O}
         no-nats:
-          files: ["**/pool/*.go", "**/internal/upstream/*.go", "**/internal/oauth/*.go", "**/internal/config/*.go", "!$test"]
+          files: ["**/internal/{config,oauth,upstream,gateway}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/nats-io, desc: this package knows nothing of NATS}
             - {pkg: github.com/toolberth/toolberth/internal/bus, desc: this package knows nothing of NATS}
-            - {pkg: github.com/toolberth/toolberth/internal/embedded, desc: this package knows nothing of NATS}
         no-mcp:
-          files: ["**/internal/bus/*.go", "**/internal/embedded/*.go", "!$test"]
+          files: ["**/internal/{access,audit,bus,embedded,natsdial,registry}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/modelcontextprotocol, desc: this package knows nothing of MCP}
             - {pkg: github.com/toolberth/toolberth/internal/upstream, desc: this package knows nothing of MCP}
-        below-client:
-          files: ["**/pool/*.go", "**/internal/{upstream,oauth,bus,embedded,config}/*.go", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: github.com/toolberth/toolberth/client, desc: imports run down the layers}
-            - {pkg: github.com/toolberth/toolberth/workers, desc: imports run down the layers}
-        below-pool:
-          files: ["**/internal/{upstream,oauth,bus,embedded,config}/*.go", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: github.com/toolberth/toolberth/pool, desc: imports run down the layers}
-        no-worker:
-          files: ["**/client/*.go", "**/internal/{gateway,dashboard}/*.go", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: github.com/toolberth/toolberth/workers, desc: a client reaches workers only over the bus}
-            - {pkg: github.com/toolberth/toolberth/pool, desc: only workers hold connections}
-        below-gateway:
-          files: ["**/{workers,client,pool}/*.go", "**/internal/{upstream,oauth,bus,embedded,config}/*.go", "!$test"]
-          list-mode: lax
-          deny:
-            - {pkg: github.com/toolberth/toolberth/internal/gateway, desc: imports run down the layers}
-            - {pkg: github.com/toolberth/toolberth/internal/dashboard, desc: imports run down the layers}
-            - {pkg: github.com/spf13/cobra, desc: only cmd knows of the CLI}
-        no-nats-server:
-          files: ["**/{workers,client}/*.go", "**/internal/{bus,gateway,dashboard}/*.go", "!$test"]
+        libraries:
+          files: ["**/{client,events,pool,workers}/*.go", "**/internal/**", "!**/internal/{embedded,tracing/export,*test}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/nats-io/nats-server, desc: importing a library must not link the NATS server}
-            - {pkg: github.com/toolberth/toolberth/internal/embedded, desc: importing a library must not link the NATS server}
+            - {pkg: go.opentelemetry.io/otel/sdk, desc: importing a library must not link the tracing SDK}
+        no-cli:
+          files: ["**/{client,events,pool,workers}/*.go", "**/internal/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/spf13/cobra, desc: only cmd knows of the CLI}
+        no-test-code:
+          files: ["**/cmd/toolberth/*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/toolberth/toolberth/internal/fleettest, desc: the binary links no test code}
+            - {pkg: github.com/toolberth/toolberth/internal/goldentest, desc: the binary links no test code}
+            - {pkg: github.com/toolberth/toolberth/internal/mcptest, desc: the binary links no test code}
+            - {pkg: github.com/toolberth/toolberth/internal/natstest, desc: the binary links no test code}
+            - {pkg: github.com/toolberth/toolberth/internal/oauthtest, desc: the binary links no test code}
+            - {pkg: github.com/toolberth/toolberth/internal/waittest, desc: the binary links no test code}
+        examples:
+          files: ["**/examples/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/toolberth/toolberth/internal, desc: an example must build outside this module}
