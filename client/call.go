@@ -104,7 +104,7 @@ func (c *Client) do(ctx context.Context, name string, pin *bus.Pin, op bus.Op, r
 		case r == nil:
 			return Result{}, c.unknown(name)
 		case !r.Runs():
-			return Result{}, notRunning(r)
+			return Result{}, bus.ErrDown(r)
 		case pin != nil && !pin.Holds(r):
 			return Result{}, bus.ErrStale(name)
 		case r.Sharing != "":
@@ -152,13 +152,6 @@ func withContext(ctx context.Context, failure *events.Error) error {
 		return fmt.Errorf("%w (%w)", failure, ctx.Err())
 	}
 	return failure
-}
-
-func notRunning(r *events.Record) *events.Error {
-	if r.Error != "" {
-		return events.Errorf(events.Unavailable, "server %q is %s: %s", r.Name, r.State, r.Error)
-	}
-	return events.Errorf(events.Unavailable, "server %q is %s", r.Name, r.State)
 }
 
 func (c *Client) unowned(r *events.Record) *events.Error {

@@ -59,7 +59,7 @@ func (c *Client) work(ctx context.Context, kind events.JobKind, name string, cou
 	case before == nil:
 		return nil, c.unknown(name)
 	case !before.Runs():
-		return nil, notRunning(before)
+		return nil, bus.ErrDown(before)
 	}
 	seq, err := c.queue(ctx, kind, name)
 	if err != nil {

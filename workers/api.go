@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -155,7 +156,7 @@ func (a *api) respond(tenant, subject string, reply apiReply) {
 		msg.Data, _ = rawjson.Marshal(reply)
 	}
 	if reply.Error != nil {
-		msg.Header = nats.Header{micro.ErrorHeader: {string(reply.Error.Code)}, micro.ErrorCodeHeader: {statusOf(reply.Error.Code)}}
+		msg.Header = nats.Header{micro.ErrorHeader: {string(reply.Error.Code)}, micro.ErrorCodeHeader: {strconv.Itoa(bus.Status(reply.Error.Code))}}
 	}
 	if !a.w.bus.Fits(len(msg.Data)) {
 		offer, err := a.w.bus.OfferTo(tenant, msg.Data)

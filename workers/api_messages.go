@@ -132,24 +132,3 @@ func jsonKind(t reflect.Type) string {
 	}
 	return "an object"
 }
-
-// statusOf returns the number that micro's convention wants beside an error.
-func statusOf(code events.Code) string {
-	switch code {
-	case events.BadRequest:
-		return "400"
-	case events.Denied:
-		return "403"
-	case events.UnknownServer, events.UnknownTool:
-		return "404"
-	case events.StaleSnapshot:
-		return "409"
-	case events.TooLarge:
-		return "413"
-	case events.Busy:
-		return "429"
-	case events.Unavailable:
-		return "503"
-	}
-	return "502"
-}

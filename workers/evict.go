@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/shell"
 	"github.com/toolberth/toolberth/internal/upstream"
@@ -78,12 +79,9 @@ func loginAdvice(r *events.Record) string {
 	return "run `" + command + "`, or correct its credentials"
 }
 
-// unavailable returns the error for a request that needs a server that is down.
+// unavailable is [bus.ErrDown], with the time at which to try again.
 func unavailable(r *events.Record) *events.Error {
-	failure := events.Errorf(events.Unavailable, "server %q is %s", r.Name, r.State)
-	if r.Error != "" {
-		failure.Message += ": " + r.Error
-	}
+	failure := bus.ErrDown(r)
 	if failure.RetryAfter = events.Duration(time.Second); r.Retry != nil {
 		failure.RetryAfter = max(failure.RetryAfter, events.Duration(time.Until(r.Retry.NextTry).Round(time.Second)))
 	}

@@ -115,17 +115,6 @@ func (p Pin) AheadOf(r *events.Record) bool {
 	return p.UID == r.UID && p.Identity == r.Identity && (p.Revision > r.Revision || p.Refreshed > r.Refreshed)
 }
 
-// ErrNoServer returns the refusal of a request for a server that is not registered.
-// One that the caller may not see gets the same words.
-func ErrNoServer(tenant, server string) *events.Error {
-	return events.Errorf(events.UnknownServer, "tenant %q has no server %q", tenant, server)
-}
-
-// ErrStale returns the refusal of a call whose pin no longer holds.
-func ErrStale(server string) *events.Error {
-	return events.Errorf(events.StaleSnapshot, "the catalog of %q has changed or been refreshed since this snapshot; take a new one", server)
-}
-
 // Subscribed is the method of the first notification of an OpSubscribe, which
 // says that the server has accepted it.
 const Subscribed = "subscribed"

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -48,18 +47,6 @@ func (d *Dashboard) about(answer func(request) (any, error)) http.HandlerFunc {
 	}
 }
 
-var statuses = map[events.Code]int{
-	events.BadRequest:     http.StatusBadRequest,
-	events.Denied:         http.StatusForbidden,
-	events.UnknownServer:  http.StatusNotFound,
-	events.UnknownTool:    http.StatusNotFound,
-	events.TooLarge:       http.StatusRequestEntityTooLarge,
-	events.Busy:           http.StatusTooManyRequests,
-	events.Unavailable:    http.StatusServiceUnavailable,
-	events.OutcomeUnknown: http.StatusBadGateway,
-	events.ServerError:    http.StatusBadGateway,
-}
-
 // fail answers with an error. One with no code is the fleet's state standing in
 // the way, such as a revision no longer kept or a held change that has moved on.
 func fail(w http.ResponseWriter, err error) {
@@ -68,13 +55,15 @@ func fail(w http.ResponseWriter, err error) {
 		Code   events.Code `json:"code,omitempty"`
 		NotRun bool        `json:"notRun,omitempty"`
 	}{Error: err.Error()}
+	status := http.StatusConflict
 	if e, ok := errors.AsType[*events.Error](err); ok {
+		status = bus.Status(e.Code)
 		answer.Error, answer.Code, answer.NotRun = e.Message, e.Code, e.NotRun()
 		if e.Server != "" {
 			answer.Error = clip(string(e.Server), maxShown)
 		}
 	}
-	reply(w, cmp.Or(statuses[answer.Code], http.StatusConflict), answer)
+	reply(w, status, answer)
 }
 
 func reply(w http.ResponseWriter, status int, value any) {
