@@ -87,6 +87,7 @@ func TestStatusExplainsEachFailureWithTheNextStep(t *testing.T) {
 		box.Await(name, func(s harness.Status) bool { return s.Error != "" })
 		harness.Contains(t, box.Must("status", name), want...)
 	}
+	box.Expect(1, harness.Args("call unset any"), "unavailable (not run)", "`toolberth check FILE`")
 	box.Expect(1, harness.Args("tools locked"), "has no catalog: it is needs-auth")
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/advice"
 	"github.com/toolberth/toolberth/internal/display"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -107,11 +108,8 @@ func (c *call) run(ctx context.Context, fleet *client.Client, server string, req
 		if *c.asJSON {
 			_ = c.out.JSONLine(map[string]*events.Error{"error": failure}) // main reports a failed write
 		}
-		if failure.Code == events.UnknownTool {
-			return fmt.Errorf("%w; `toolberth tools` lists them", failure)
-		}
 		// Even when interrupted, the caller must learn whether the call may have run.
-		return errors.New(failure.Error())
+		return errors.New(failure.Error() + nextStep(fleet, server, failure.Code))
 	} else if err != nil {
 		return err
 	}
@@ -133,6 +131,19 @@ func (c *call) run(ctx context.Context, fleet *client.Client, server string, req
 		return errors.New("the tool reported an error")
 	}
 	return nil
+}
+
+// nextStep returns what to add to the text of a failed call, if anything.
+func nextStep(fleet *client.Client, server string, code events.Code) string {
+	s, known := fleet.Snapshot().Server(server)
+	switch {
+	case code == events.UnknownTool:
+		return "; `toolberth tools` lists them"
+	case code == events.Unavailable && known && s.Status().State != events.Ready:
+		what, next := advice.For(s.Status(), s.Record().Target)
+		return "\n" + what + " " + next
+	}
+	return ""
 }
 
 func (c *call) notified(method string, params []byte) {
