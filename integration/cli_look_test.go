@@ -87,6 +87,7 @@ func TestStatusExplainsEachFailureWithTheNextStep(t *testing.T) {
 		box.Await(name, func(s harness.Status) bool { return s.Error != "" })
 		harness.Contains(t, box.Must("status", name), want...)
 	}
+	harness.Lacks(t, box.Must("status")+box.Must("status", "crashing"), "its last output:")
 	box.Expect(1, harness.Args("call unset any"), "unavailable (not run)", "`toolberth check FILE`")
 	box.Expect(1, harness.Args("tools locked"), "has no catalog: it is needs-auth")
 }

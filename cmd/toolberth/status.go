@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/advice"
 	"github.com/toolberth/toolberth/internal/display"
 )
@@ -154,7 +155,7 @@ func (r report) note() string {
 	if r.Failing {
 		notes = append(notes, fmt.Sprintf("last %d calls failed", r.Activity.Streak))
 	}
-	if line, _, _ := strings.Cut(r.Error, "\n"); line != "" {
+	if line, _, _ := strings.Cut(access.WithoutOutput(r.Error), "\n"); line != "" {
 		notes = append(notes, line)
 	}
 	return strings.Join(notes, "; ")
@@ -169,6 +170,10 @@ func (a *app) explain(r report) {
 	a.out.Printf("\n\n")
 	activity := *cmp.Or(r.Activity, new(events.Activity))
 	a.printFacts(r.facts(activity))
+	tail := strings.TrimRight(activity.Stderr, "\r\n")
+	if tail != "" {
+		r.Error = access.WithoutOutput(r.Error) // it is shown below
+	}
 	if r.Problem != "" {
 		a.out.Printf("\n%s\n", display.Bold.Of(r.Problem))
 		if a.out.Lines("  ", r.Error); r.Failing {
@@ -176,11 +181,14 @@ func (a *app) explain(r report) {
 		}
 		a.out.Printf("Next: %s\n", r.Next)
 	}
-	if tail := strings.TrimRight(activity.Stderr, "\r\n"); tail != "" {
+	if tail != "" {
 		const shownLines = 20
 		lines := strings.Split(tail, "\n")
 		a.out.Printf("\nIts last output on stderr:\n")
 		a.out.Lines("  | ", strings.Join(lines[max(len(lines)-shownLines, 0):], "\n"))
+		if strings.Contains(tail, "[secret]") {
+			a.out.Printf("[secret] stands for one of the entry's arguments or variables.\n")
+		}
 	}
 }
 

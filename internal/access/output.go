@@ -14,8 +14,14 @@ const outputMark = "; its last output:"
 // before it failed is for admins.
 func (c *Caller) Reason(text string) string {
 	if !c.Has(Admin) {
-		text, _, _ = strings.Cut(text, outputMark)
+		return WithoutOutput(text)
 	}
+	return text
+}
+
+// WithoutOutput returns a failure's text without what a child printed.
+func WithoutOutput(text string) string {
+	text, _, _ = strings.Cut(text, outputMark)
 	return text
 }
 
