@@ -50,6 +50,7 @@ func TestReplacedOwnersLateWriteIsRefused(t *testing.T) {
 			up.SetQuiet(true)
 			up.SetTools(mcptest.Tool("second"))
 			want := r.awaitOn(heir, "up", "second").Status()
+			heir.AwaitLog("a worker has gone silent", old.WorkerID)
 
 			heal()
 			up.Child(t, 0).WaitExit(t)

@@ -129,12 +129,24 @@ func (m *membership) lapsed() {
 func (m *membership) hear(peer events.Worker) {
 	var changed bool
 	if peer.ID == m.self.ID {
-		changed = m.roster.Tick(m.frozen(time.Now(), m.w.bus.Conn.Stats().Reconnects))
+		before := m.roster.Live()
+		if changed = m.roster.Tick(m.frozen(time.Now(), m.w.bus.Conn.Stats().Reconnects)); changed {
+			m.logSilent(before)
+		}
 	} else {
 		changed = m.roster.Hear(peer)
 	}
 	if changed {
 		m.w.table.review.raise()
+	}
+}
+
+// logSilent tells of those of the workers that have just been given up.
+func (m *membership) logSilent(workers []events.Worker) {
+	for _, peer := range workers {
+		if peer.ID != m.self.ID && !m.roster.Beating(peer.ID) && !m.roster.Left(peer.ID) {
+			m.w.log.Warn("a worker has gone silent; its servers go to the others", "peer", peer.ID, "host", peer.Host, "servers", peer.Servers)
+		}
 	}
 }
 
