@@ -171,8 +171,8 @@ func (r *rig) use(key Key, source Source[*conn]) *conn {
 
 // current returns the key's connection, or nil, without using it.
 func (r *rig) current(key Key) *conn {
-	r.Pool.mu.Lock()
-	defer r.Pool.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if s := r.slots[key]; s != nil && s.current != nil {
 		return s.current.conn
 	}
