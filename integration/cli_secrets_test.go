@@ -1,13 +1,15 @@
 package integration_test
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -21,7 +23,8 @@ import (
 
 func TestF4NoSecretIsReadableAnywhere(t *testing.T) {
 	t.Parallel()
-	secret := func(kind string) string { return "sk-" + kind + "-Zq81xXv02LmPa7" }
+	const marker = "Zq81xXv02LmPa7"
+	secret := func(kind string) string { return "sk-" + kind + "-" + marker }
 	box := harness.New(t).With("FROM_VARIABLE="+secret("variable"), "WORKERS_OWN="+secret("inherited"))
 	web, local := mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")}), mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})
 	web.RequireAuth("Bearer " + secret("header"))
@@ -78,6 +81,20 @@ func TestF4NoSecretIsReadableAnywhere(t *testing.T) {
 		}
 		return nil
 	})
+	scrape, err := http.NewRequestWithContext(t.Context(), http.MethodGet, serve.URL+"/metrics", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	scrape.Header.Set("Authorization", "Bearer "+box.Token())
+	resp, err := http.DefaultClient.Do(scrape)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	metrics, err := io.ReadAll(resp.Body)
+	if places["the metrics"] = string(metrics); err != nil || !strings.Contains(places["the metrics"], "toolberth_evictions_total") {
+		t.Errorf("/metrics answered %s (%v)", metrics, err)
+	}
 	serve.Stop()
 	mu.Lock()
 	places["the log"], places["the events"], places["the bus"] = serve.Log()+serve.Stdout(), watch.Stdout(), wire.String()
@@ -110,9 +127,16 @@ func TestF4NoSecretIsReadableAnywhere(t *testing.T) {
 			t.Errorf("the servers' errors are not in %s, so their secrets' absence shows nothing", place)
 		}
 	}
+	// JSON has bytes in base64, where a text has one of three forms, by its offset.
+	forms := []string{marker}
+	for i := range 3 {
+		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(marker[i:i+12])))
+	}
 	for place, text := range places {
-		if found := regexp.MustCompile(`.{0,80}Zq81xXv02LmPa7`).FindString(text); found != "" {
-			t.Errorf("%s has a secret: %q", place, found)
+		for _, form := range forms {
+			if at := strings.Index(text, form); at >= 0 {
+				t.Errorf("%s has a secret: %q", place, text[max(0, at-80):at+len(form)])
+			}
 		}
 	}
 }

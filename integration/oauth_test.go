@@ -88,7 +88,10 @@ func TestCallsContinueThroughExpiryAndAChangeOfOwner(t *testing.T) {
 					return nil
 				})
 			}
-			awaitRenewals(1)
+			before := p.Counts().Connections
+			if awaitRenewals(2); p.Counts().Connections != before {
+				t.Errorf("a renewed token took the server from %d connections to %d", before, p.Counts().Connections)
+			}
 			join() // which may or may not move the server
 			workers[first].Stop()
 			p.auth.ExpireAccessTokens() // so the new owner has to use what the old one stored

@@ -287,6 +287,28 @@ func TestTheOwnerRefusesWhatItCannotCheck(t *testing.T) {
 	}
 }
 
+func TestTheOwnerRefusesWhatIsHeld(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t)
+	s, spec := scripted(t, events.HTTP, "echo", "changed")
+	spec.Hold = true
+	f.Add(spec)
+	s.SetQuiet(true)
+	s.SetTools(mcptest.Tool("echo"), `{"name":"changed","description":"other words","inputSchema":{"type":"object"}}`, mcptest.Tool("new"))
+	s.SetPrompts(mcptest.Prompt("new"))
+	wantTools(t, mustRefresh(t, f.Client, "s"), "echo")
+	for _, req := range []client.Request{
+		client.ToolCall("changed", nil), client.ToolCall("new", nil), {Method: "prompts/get", Params: json.RawMessage(`{"name":"new"}`)},
+	} {
+		_, err := f.Do(fleettest.Context(t), "s", req)
+		wantCode(t, err, events.Denied)
+	}
+	mustCall(t, f.Client, "s", "echo", `{}`)
+	if calls, gets := s.Requests("tools/call"), s.Requests("prompts/get"); calls != 1 || gets != 0 {
+		t.Fatalf("the server got %d calls and %d requests for a prompt", calls, gets)
+	}
+}
+
 func deeply(n int) string { return strings.Repeat("[", n) + strings.Repeat("]", n) }
 
 func TestACallerInTheOwnersProcessNeedsNoBus(t *testing.T) {

@@ -141,8 +141,9 @@ func TestNotificationsCoalesceAndFetchesNeverOverlap(t *testing.T) {
 	}
 	gate.Release()
 	f.Await("s", fleettest.Has("t49"))
-	if c := s.Counts(); c.Listings != 3 {
-		t.Fatalf("%d listings, want the first, the overlapped one and one more", c.Listings)
+	mustRefresh(t, f.Client, "s") // a listing for a notification still pending would begin before this one
+	if c := s.Counts(); c.Listings != 4 {
+		t.Fatalf("%d listings, want the first, the overlapped one, one more and the explicit one", c.Listings)
 	}
 }
 

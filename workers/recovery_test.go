@@ -194,3 +194,35 @@ func TestAnExclusiveServerStopsBeforeItsReplacementStarts(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestAReplacementThatHangsIsClosedAndTheOldChildCarriesOn(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t)
+	s, spec := scripted(t, events.Stdio, "counter")
+	f.Add(spec)
+	mustCall(t, f.Client, "s", "counter", `{}`)
+
+	s.Answer("tools/list", mcptest.Ignore())
+	spec.Limits = events.Limits{Listing: ms(50), BackoffMin: hour, BackoffMax: hour}
+	f.Register(spec)
+	_, err := f.Reconnect(fleettest.Context(t), "s")
+	wantCode(t, err, events.Unavailable)
+	wantTools(t, f.Await("s", failedTimes(2)), "counter")
+	s.Wait(t, func(c mcptest.Counts) bool { return c.Children == 3 && c.Sessions == 1 })
+	if got := mustCall(t, f.Client, "s", "counter", `{}`).Text(); got != "2" {
+		t.Fatalf("counter = %s: the call did not reach the old child", got)
+	}
+}
+
+func TestAServerThatMovedHasOneConnection(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t)
+	s, spec := scripted(t, events.HTTP, "echo")
+	f.Add(spec)
+	spec.Placement = map[string]string{"zone": "b"}
+	heir := f.StartWorker(f.NATS.Connect(), func(o *workers.Options) { o.Labels = spec.Placement })
+	f.Register(spec)
+	f.Await("s", func(s *client.Server) bool { return fleettest.Ready(s) && s.Status().Owner == heir.ID() })
+	s.Wait(t, func(c mcptest.Counts) bool { return c.Connections >= 2 && c.Sessions == 1 })
+	mustCall(t, f.Client, "s", "echo", `{}`)
+}

@@ -117,6 +117,36 @@ func TestAServerThatNotifiesForNothingIsSlowedDown(t *testing.T) {
 	}
 }
 
+func TestAnOverlappedListingIsReadOnceMoreUnderTheSameDeadline(t *testing.T) {
+	for name, c := range map[string]struct {
+		versions []int // what each read finds
+		overlaps int   // how many of the reads a notification overlaps
+		want     error
+	}{
+		"not overlapped":        {[]int{1}, 0, nil},
+		"overlapped once":       {[]int{1, 2}, 1, nil},
+		"twice, and the same":   {[]int{1, 1}, 2, nil},
+		"twice, and it differs": {[]int{1, 2}, 2, errChurning},
+	} {
+		var notified uint64
+		var deadlines []time.Time
+		got, err := listStable(t.Context(), time.Hour, func(ctx context.Context) (listing, error) {
+			deadline, _ := ctx.Deadline()
+			got := listingOf(c.versions[min(len(deadlines), len(c.versions)-1)], notified)
+			if deadlines = append(deadlines, deadline); len(deadlines) <= c.overlaps {
+				notified++
+			}
+			return got, nil
+		}, func() uint64 { return notified })
+		last := len(c.versions) - 1
+		if !errors.Is(err, c.want) || len(deadlines) != len(c.versions) || got.Catalog.Digest() != listingOf(c.versions[last], 0).Catalog.Digest() {
+			t.Errorf("%s: %v after %d reads, with %+v", name, err, len(deadlines), got.Catalog.Tools)
+		} else if deadlines[0].IsZero() || !deadlines[0].Equal(deadlines[last]) {
+			t.Errorf("%s: the deadlines were %v", name, deadlines)
+		}
+	}
+}
+
 // TestTheRefreshRulesHold drives the schedule and listStable against a server that
 // changes, notifies and fails at random, between listings and during them.
 func TestTheRefreshRulesHold(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/natstest"
@@ -102,11 +103,28 @@ func TestACallerThatGivesUpCancelsTheRequest(t *testing.T) {
 		ended <- in.Tenant
 		return Reply{}
 	})
+	began := time.Now()
 	if reply := c.Do(ctx, "w", Request{Op: OpCall}, Listener{}); !errors.Is(reply.Error, events.OutcomeUnknown) {
 		t.Errorf("the caller got %+v", reply)
 	}
 	if tenant := waittest.Receive(t, ended); tenant != "acme" {
 		t.Errorf("the request was of tenant %q", tenant)
+	}
+	if time.Since(began) >= abandonIntervals*aliveInterval {
+		t.Error("the request ended only when the worker took its caller for lost")
+	}
+}
+
+func TestACallersDeadlineIsTheWorkersToo(t *testing.T) {
+	t.Parallel()
+	_, c := serve(t, natstest.Start(t), func(ctx context.Context, _ *Incoming) Reply {
+		if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > patience {
+			return Fail(events.BadRequest, "the worker's deadline is %v", deadline)
+		}
+		return Reply{Body: []byte("in time")}
+	})
+	if reply := c.Do(patient(t), "w", Request{Op: OpCall}, Listener{}); string(reply.Body) != "in time" {
+		t.Errorf("the caller got %+v (%v)", reply, reply.Error)
 	}
 }
 
