@@ -2,7 +2,7 @@ version: "2"
 
 run:
   # `task vet` reads the tags from this line.
-  build-tags: [interop, conformance, chaos, browser, bench]
+  build-tags: [interop, conformance, chaos, browser, bench, guards]
   timeout: 10m
 
 issues:

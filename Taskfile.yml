@@ -64,6 +64,10 @@ tasks:
     desc: Run a fleet under faults and check its history (SEED=1 FAULTS=200; about 8 minutes)
     cmd: go test -tags chaos -count 1 -v -timeout 0 -skip TestCheckerFailsWithout ./integration/chaos -args -seed {{.SEED | default 1}} -faults {{.FAULTS | default 200}} {{.CLI_ARGS}}
 
+  guards:
+    desc: Take out each guarantee's guards in turn, and check that its tests fail (ONLY=C4 picks guarantees)
+    cmd: go test -tags guards -count 1 -v -timeout 0 -parallel 16 -run {{shellQuote (printf "/%s" (.ONLY | default ""))}} ./integration/guards {{.CLI_ARGS}}
+
   chaos-mutants:
     desc: Show that the chaos checker fails without fencing, and without the event outbox
     cmd: go test -tags chaos -count 1 -v -timeout 0 -run TestCheckerFailsWithout ./integration/chaos -args -seed {{.SEED | default 1}} -faults {{.FAULTS | default 200}}

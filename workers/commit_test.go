@@ -86,11 +86,11 @@ func TestEventsThatTwoOwnersSendAreStoredOnceAndInOrder(t *testing.T) {
 	t.Parallel()
 	u, now := newUnwatched(t), time.Now()
 	old := u.tenureOf(u.change("s", func(r *events.Record) {
-		r.Emit(now, events.Event{Type: events.Connected}, events.Event{Type: events.Evicted})
+		registry.Emit(r, now, events.Event{Type: events.Connected}, events.Event{Type: events.Evicted})
 	}))
 	last := u.change("s", func(r *events.Record) {
 		assign(r, "heir", false, now)
-		r.Emit(now, events.Event{Type: events.Connected})
+		registry.Emit(r, now, events.Event{Type: events.Connected})
 	})
 	// The old owner was paused between its write and its events.
 	if err := errors.Join(u.tenureOf(last).sendEvents(u.ctx), old.sendEvents(u.ctx)); err != nil {

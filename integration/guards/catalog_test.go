@@ -1,0 +1,58 @@
+//go:build guards && unix
+
+package guards_test
+
+import (
+	"slices"
+)
+
+var catalogGuards = []guard{
+	{"C1", "a record waits for its catalog", "workers", "TestACatalogAndItsMetaAreReadAsOne",
+		edit("client/mirror.go", "m.queueLoadLocked(s)\n\t\treturn", "if m.queueLoadLocked(s); s.contents == noContents {\nreturn\n}")},
+	{"C2", "a record is copied", "client", "TestNothingACallerDoesChangesWhatIsReadNext",
+		edit("client/server.go", "return s.record.Clone()", "return new(*s.record)")},
+	{"C2", "old snapshots are let go", "client", "TestAnOldSnapshotIsKeptAliveOnlyByItsHolder",
+		slices.Concat(
+			edit("client/mirror.go", "type mirror struct {", "type mirror struct {\nkept []*Server"),
+			edit("client/mirror.go", "status: status, contents: s.contents}", "status: status, contents: s.contents}\nm.kept = append(m.kept, server)"))},
+	{"C3", "equal content is no revision", "workers", "TestTheRevisionRisesOnlyWithContent",
+		edit("workers/publish.go", "same := r.Catalog != nil && r.Catalog.Digest == digest", "same := false")},
+	{"C3", "order does not count", "events", "TestTheDigestChangesWithContentAlone",
+		edit("events/catalog.go", "bytes.Compare(a[:], b[:])", "bytes.Compare(nil, nil)")},
+	{"C3", "revisions outlive a removal", "workers", "TestAReAddedServerRepeatsNoRevision",
+		edit("workers/removal.go", "b.RaiseRevisionFloor(ctx, r.Revision)", "b.RaiseRevisionFloor(ctx, 0)")},
+	{"C4", "notifications coalesce", "workers", "TestNotificationsCoalesceAndFetchesNeverOverlap",
+		edit("workers/schedule.go", "s.covered = got.covers", "s.covered = min(s.covered+1, got.covers)")},
+	{"C4", "an overlapped listing is discarded", "workers", "TestAnOverlappedListingIsNeverPublished",
+		edit("workers/refresh.go", "notified() == first.covers", "true")},
+	{"C4", "identical listings are stable", "workers", "TestAnOverlappedListingIsReadOnceMoreUnderTheSameDeadline",
+		edit("workers/refresh.go", " && second.Catalog.Digest() != first.Catalog.Digest()", "")},
+	{"C4", "churn starts the cooldown", "workers", "TestAChurningListWaitsForTheCooldown",
+		edit("workers/refresh.go", "if t.plan.coolDown(time.Now(), t.limits()); explicit", "if explicit")},
+	{"C4", "a notification stays pending", "workers", "TestANotificationDuringTheFirstListingStaysPending",
+		edit("workers/refresh.go", "got.streaming = conn.Info().Streaming", "got.streaming, got.covers = conn.Info().Streaming, t.notified.Load()")},
+	{"C4", "needless notifications are slowed", "workers", "TestAServerThatNotifiesForNothingIsSlowedDown",
+		edit("workers/schedule.go", "s.needless > 1 {", "false {")},
+	{"C5", "a failure keeps the catalog", "workers", "TestAFailedRefreshKeepsTheCatalogAndTheConnectionCarriesCalls",
+		edit("workers/evict.go", "registry.MarkStale(r, now)", "r.Catalog = nil")},
+	{"C5", "a failure starts the cooldown", "workers", "TestAfterAFailedRefreshOnlyNotificationsWaitForTheCooldown",
+		edit("workers/refresh.go", "t.plan.coolDown(time.Now(), t.limits())\n\t\treturn t.evict", "return t.evict")},
+	{"C6", "the owner checks after the wait", "workers", "TestTheOwnerRefusesASnapshotCallThatWaitedThroughAChange",
+		edit("workers/admit.go", "if _, failure := t.check(c); failure != nil {", "if _, failure := t.check(c); false {")},
+	{"C6", "an explicit refresh counts", "workers", "TestACallThroughAnOutdatedSnapshotIsRefused",
+		edit("internal/bus/frames.go", " && p.Refreshed == now.Refreshed", "")},
+	{"C6", "a new owner does not count", "workers", "TestAnEquivalentRepublicationRefusesNothing",
+		edit("internal/bus/frames.go", "Identity: r.Identity,", "Identity: r.Identity + r.Owner,")},
+	{"C7", "new snapshot calls queue", "workers", "TestAnExplicitRefreshWaitsForAdmittedSnapshotCalls",
+		edit("workers/refresh.go", "t.gate.close()", "")},
+	{"C7", "a refresh waits for calls", "workers", "TestARefreshThatWaitsTooLongIsBusy",
+		edit("workers/gate.go", "return g.admitted == 0", "return true")},
+	{"C7", "a refresh undoes no notification", "workers", "TestAWaitingRefreshHoldsUpNoNotificationAndUndoesNone",
+		edit("workers/refresh.go", "t.staged.catalog = got.Catalog", "")},
+	{"C8", "a filter works on a copy", "client", "TestNothingACallerDoesChangesWhatIsReadNext",
+		edit("client/server.go", "make([]events.Definition, 0, len(c.Tools))", "c.Tools[:0]")},
+	{"C8", "the owner applies the filter", "workers", "TestTheOwnerRefusesWhatItCannotCheck",
+		edit("workers/admit.go", "!spec.View.Offers(c.name)", "false")},
+	{"C8", "the owner refuses what is held", "workers", "TestTheOwnerRefusesWhatIsHeld",
+		edit("workers/admit.go", "case held:", "case held:\nreturn false, nil\ncase false:")},
+}

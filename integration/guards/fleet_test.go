@@ -1,0 +1,40 @@
+//go:build guards && unix
+
+package guards_test
+
+import (
+	"slices"
+
+	"github.com/toolberth/toolberth/integration/mutant"
+)
+
+var fleetGuards = []guard{
+	{"F1", "fencing", "workers", "TestAFormerOwnersWriteIsRefused",
+		mutant.NoFencing},
+	{"F1", "compare-and-swap", "internal/bus", "TestConcurrentUpdatesLoseNothing",
+		edit("internal/bus/bucket.go", "jetstream.WithExpectLastSequencePerSubject(seq)", "")},
+	{"F1", "the old owner disconnects", "workers", "TestAServerThatMovedHasOneConnection",
+		edit("workers/tenure.go", "t.disconnect(drain)", "")},
+	{"F2", "the outbox", "integration", "TestEventSurvivesACrashBetweenCommitAndPublish",
+		mutant.NoOutbox},
+	{"F2", "a repeat has the same ID", "workers", "TestEventsThatTwoOwnersSendAreStoredOnceAndInOrder",
+		edit("workers/commit.go", ", jetstream.WithMsgID(e.ID)", "")},
+	{"F2", "a job outlives its owner", "integration", "TestAcknowledgedJobSurvivesItsWorker",
+		edit("workers/placement.go", "r.Owner = owner", "r.Owner, r.Refresh.Done = owner, r.Refresh.Asked")},
+	{"F3", "following starts again", "internal/bus", "TestFollowCarriesOnThroughAnOutageARestartAndAWipe",
+		edit("internal/bus/follow.go", "if !Pause(pace) {", "if true {")},
+	{"F3", "a replica may be behind", "internal/bus", "TestAReplicaThatIsBehindTakesNothingBack",
+		edit("internal/bus/follow.go", "if now.Sub(f.syncedAt) >= vanishGrace {", "if true {")},
+	{"F3", "the last catalog outlives a wipe", "integration", "TestConfiguredServersReturnAfterAWipe",
+		edit("client/mirror.go", "old.Revision > r.Revision:", "false:")},
+	{"F4", "specs are sealed", "integration", "TestF4NoSecretIsReadableAnywhere",
+		slices.Concat(
+			edit("internal/registry/registry.go", "key.Seal(plain, specBinding(r)...)", "plain"),
+			edit("internal/registry/registry.go", "key.Open(r.Spec, specBinding(r)...)", "r.Spec, error(nil)"))},
+	{"F4", "errors are struck", "internal/upstream", "TestErrorsQuoteNoSecret",
+		edit("internal/upstream/secrets.go", "text = s.strike(text[:min(len(text), 4*maxQuote+s.margin())], 0)", "")},
+	{"F4", "stderr is struck", "internal/upstream", "TestExitedChildIsReportedWithItsStatusAndLastWords",
+		edit("internal/upstream/memory.go", "t.secrets.strike(printable(t.secrets.strike(raw, max(0, len(raw)-tailBytes))), 0)", "printable(raw)")},
+	{"F4", "a child inherits little", "internal/upstream", "TestChildInheritsOnlySafeVariables",
+		edit("internal/upstream/child/env.go", "slices.Contains(inherited, name)", "true")},
+}

@@ -1,0 +1,36 @@
+//go:build guards && unix
+
+package guards_test
+
+var listingGuards = []guard{
+	{"L1", "every page is read", "internal/upstream", "TestListReadsEveryPageOfEveryListAndIsNeverCached",
+		edit("internal/upstream/page.go", "p.next = value.Raw", "")},
+	{"L1", "a repeated cursor fails", "internal/upstream", "TestCursors",
+		edit("internal/upstream/list.go", "followed[cursor] = true", "")},
+	{"L1", "an empty cursor may be the end", "internal/upstream", "TestCursors",
+		edit("internal/upstream/list.go", "doubtful := cursor == `\"\"`", "doubtful := false")},
+	{"L1", "a part is not the whole", "internal/upstream", "TestListingOverThePageCapFails",
+		edit("internal/upstream/list.go", "return errorf(events.CausePageCap,", "if true {\nreturn nil\n}\nreturn errorf(events.CausePageCap,")},
+	{"L1", "the size cap", "internal/upstream", "TestListingOverTheSizeCapFails",
+		edit("internal/upstream/list.go", "budget := c.opts.Limits().MaxListingBytes", "budget := 1 << 30")},
+	{"L1", "a refused cursor restarts the walk", "internal/upstream", "TestCursorRefusedMidwayRestartsTheWalk",
+		edit("internal/upstream/list.go", "for restarted := false;", "for restarted := true;")},
+	{"L2", "empty is not unlisted", "workers", "TestAnEmptyCatalogIsServedAndRecheckedOnTime",
+		edit("client/status.go", "if r.Catalog != nil {", "if r.Catalog != nil && r.Catalog.Tools > 0 {")},
+	{"L2", "empty is rechecked", "workers", "TestAnEmptyCatalogIsServedAndRecheckedOnTime",
+		edit("workers/schedule.go", "interval = min(interval, l.PollEmpty.Std())", "")},
+	{"L3", "a bad definition is left out", "internal/upstream", "TestBadDefinitionCostsOnlyItself",
+		edit("internal/upstream/page.go", `if !schema.IsObject() || schema.Get("type").Str != "object" {`, "if false {")},
+	{"L3", "the first of a name wins", "internal/upstream", "TestBadDefinitionCostsOnlyItself",
+		edit("internal/upstream/page.go", "case w.names[name]:", "case false:")},
+	{"L3", "other lists may fail", "internal/upstream", "TestFailingOtherListDoesNotTakeTheTools",
+		edit("internal/upstream/list.go", "case ctx.Err() != nil || c.failure() != nil:", "case true:")},
+	{"L4", "definitions are not decoded", "internal/upstream", "TestListReadsEveryPageOfEveryListAndIsNeverCached",
+		edit("internal/upstream/page.go", "w.definitions = append(", "decoded, _ := rawjson.Marshal(item.Value())\nitem.Raw = string(decoded)\nw.definitions = append(")},
+	{"L4", "results are not decoded", "internal/upstream", "TestCallKeepsEveryFieldDigitAndKeyOrder",
+		edit("internal/upstream/exchange.go", "return m.Result, nil", "decoded, _ := rawjson.Marshal(rawjson.View(m.Result).Value())\nreturn decoded, nil")},
+	{"L4", "names are escaped in subjects", "events", "TestEveryNameHasASafeTokenOfItsOwn",
+		edit("events/names.go", "if !strings.ContainsFunc(name, needsEscape) {", "if true {")},
+	{"L4", "names are escaped in terminals", "internal/display", "TestSafeEscapesWhatCannotBeSeenAndKeepsTheRest",
+		edit("internal/display/safe.go", "case visible(r) || strings.ContainsRune(keep, r):", "case true:")},
+}
