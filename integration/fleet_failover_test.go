@@ -174,7 +174,7 @@ func TestConfiguredServersReturnAfterAWipe(t *testing.T) {
 	gate := up.Hold("tools/list")
 	r.nats.Wipe()
 	gate.Wait(t, 1) // it is registered again, and has not listed yet
-	meanwhile := r.await("up", func(s *client.Server) bool { return s.Status().State != events.Ready })
+	meanwhile := r.await("up", func(s *client.Server) bool { return s.Record().UID != uid })
 	if _, ok := meanwhile.Tool("first"); !ok || !meanwhile.Status().Stale {
 		t.Errorf("until the server has listed again the watcher has %+v", meanwhile.Status())
 	}

@@ -7,7 +7,7 @@ var callGuards = []guard{
 		edit("workers/call.go", "case reply.Error.NotRun():", "case true:")},
 	{"X1", "an opted-in tool is repeated once", "workers", "TestOnlyAnOptedInToolIsSentAgainAndOnlyOnce",
 		edit("workers/call.go", "repeated = true", "")},
-	{"X1", "the HTTP client repeats nothing", "internal/upstream", "TestCallCutShortRunsOnceAndItsOutcomeIsUnknown",
+	{"X1", "the HTTP client repeats nothing", "internal/upstream", "TestLargeCallCutShortOnAReusedSocketRunsOnce",
 		edit("internal/upstream/http.go", `case "Idempotency-Key", "X-Idempotency-Key":`, `case "X-Idempotency-Key":`)},
 	{"X2", "progress crosses", "workers", "TestProgressCancellationAndDeadlinesCrossTheBus",
 		edit("internal/bus/remote.go", "if in.Listens {", "if false {")},

@@ -96,7 +96,7 @@ func TestARequestThatReachedNoWorkerIsMoved(t *testing.T) {
 func TestACallerThatGivesUpCancelsTheRequest(t *testing.T) {
 	t.Parallel()
 	ctx, giveUp := context.WithCancel(t.Context())
-	ended := make(chan string)
+	ended := make(chan string, 1)
 	_, c := serve(t, natstest.Start(t), func(ctx context.Context, in *Incoming) Reply {
 		giveUp()
 		<-ctx.Done()

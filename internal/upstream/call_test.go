@@ -186,6 +186,18 @@ func TestCallCutShortRunsOnceAndItsOutcomeIsUnknown(t *testing.T) {
 	})
 }
 
+// A small call over plain HTTP does not go through net/http's transport, and a large one does.
+func TestLargeCallCutShortOnAReusedSocketRunsOnce(t *testing.T) {
+	each(t, []way{legacyHTTP, modernHTTP}, func(t *testing.T, r *rig) {
+		r.endpoint.Headers = map[string]string{"idempotency-key": "fixed"}
+		c, large := r.dial(), `{"p":"`+strings.Repeat("x", 100_000)+`"}`
+		text(t, c, tool("echo", large))
+		_, err := c.Call(t.Context(), tool("cut", large))
+		equal(t, "not run", wantCause(t, err, events.CauseTransport).NotRun, false)
+		equal(t, "executions", r.Executions("cut"), 1)
+	})
+}
+
 func TestCloseFailsCallsInFlightAndEndsTheSession(t *testing.T) {
 	each(t, everyWay, func(t *testing.T, r *rig) {
 		c := r.dial()
