@@ -52,7 +52,7 @@ func (g guard) run(t *testing.T, patch mutant.Patch, pattern, timeout string) (s
 			env, patch = append(env, "TOOLBERTH_TEST_BINARY="+patch.Binary(t, unoptimized)), nil
 		}
 		cmd := exec.Command(patch.Tests(t, g.folder, unoptimized),
-			"-test.v", "-test.parallel=8", "-test.timeout="+timeout, "-test.run=^("+pattern+")$")
+			"-test.v", "-test.failfast", "-test.parallel=8", "-test.timeout="+timeout, "-test.run=^("+pattern+")$")
 		cmd.Dir, cmd.Env = filepath.Join(root, g.folder), env
 		return cmd
 	}()
