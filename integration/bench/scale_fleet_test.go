@@ -51,6 +51,9 @@ func BenchmarkScaleFleet(b *testing.B) {
 			}
 		}
 	}
+	if len(small.seconds) != len(large.seconds) {
+		b.Skip("the table needs both sizes, and -bench picks one")
+	}
 	row := func(label string, small, large sample) []string {
 		return []string{label, small.String(), large.String(), large.over(small).String()}
 	}
@@ -64,7 +67,7 @@ func BenchmarkScaleFleet(b *testing.B) {
 		row("The same, p99, ms", small.p99, large.p99),
 		row("CPU for a change, ms", small.changeCPU, large.changeCPU),
 		row("Upstream requests for a change", small.changeRequests, large.changeRequests))
-	writeChart(b, "scale", fmt.Sprintf("Growth from %d to %d servers, in times", small.servers, large.servers),
+	writeChart(b, "performance-scale", fmt.Sprintf("Growth from %d to %d servers, in times", small.servers, large.servers),
 		bar{label: "Servers", values: sample{10}},
 		bar{"Time until all are ready", large.seconds.over(small.seconds), true},
 		bar{"Peak memory", large.peakMiB.over(small.peakMiB), true},

@@ -67,7 +67,7 @@ func TestSoakLevelsOff(t *testing.T) {
 		}
 	}
 	printTable(fmt.Sprintf("Medians in a soak of %v", *soakTime), rows...)
-	writeChart(t, "soak", "The soak's last quarter over its third", bars...)
+	writeChart(t, "performance-soak", "The soak's last quarter over its third", bars...)
 	r.awaitReady()
 	r.checkCatalogs()
 }
