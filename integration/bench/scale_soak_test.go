@@ -104,7 +104,10 @@ func (r *scaleRig) metric(name string) (sum float64) {
 	for _, p := range r.processes {
 		req := must(http.NewRequest(http.MethodGet, p.URL+"/metrics", nil))
 		req.Header.Set("Authorization", "Bearer "+r.box.Token())
-		resp := must(http.DefaultTransport.RoundTrip(req))
+		resp, err := http.DefaultTransport.RoundTrip(req)
+		if err != nil {
+			r.tb.Fatal(err)
+		}
 		text := must(io.ReadAll(resp.Body))
 		_ = resp.Body.Close()
 		_, rest, found := strings.Cut(string(text), "\n"+name+" ")
