@@ -4,7 +4,9 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 
+	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -54,12 +56,20 @@ func (s *site) processMetrics() *metrics.Set {
 		connected  = set.Reading("nats_connected", "1 while connected to NATS.")
 		reconnects = set.Reading("nats_reconnects_total", "Times that the connection to NATS was made again.")
 	)
+	// The connection's own count takes in every handshake that failed.
+	var reconnected atomic.Uint64
+	logReconnect := s.conn.ReconnectHandler()
+	s.conn.SetReconnectHandler(func(nc *nats.Conn) {
+		if reconnected.Add(1); logReconnect != nil {
+			logReconnect(nc)
+		}
+	})
 	one := map[bool]float64{true: 1}
 	set.Read = func(report metrics.Report) {
 		report.Gauge(info, 1, s.role, buildVersion())
 		report.Gauge(ready, one[s.ready() == nil])
 		report.Gauge(connected, one[s.conn.IsConnected()])
-		report.Total(reconnects, s.conn.Stats().Reconnects)
+		report.Total(reconnects, reconnected.Load())
 	}
 	return set
 }
