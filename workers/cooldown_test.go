@@ -35,11 +35,8 @@ func TestAChurningListWaitsForTheCooldown(t *testing.T) {
 	spec.Limits.Cooldown = hour
 	f.Add(spec)
 	changeDuringListing(s, 2)
-	s.SetTools(mcptest.Tool("t0"))
-	// Templates are the last list of a listing.
-	s.Wait(t, func(mcptest.Counts) bool { return s.Requests("resources/templates/list") >= 3 })
-	_, err := f.Call(fleettest.Context(t), "s", "t2", nil)
-	wantCode(t, err, events.UnknownTool)
+	_, err := f.Refresh(fleettest.Context(t), "s")
+	wantCode(t, err, events.Busy)
 	if wantTools(t, mustRefresh(t, f.Client, "s"), "t2"); s.Counts().Listings != 4 {
 		t.Fatalf("%d listings, want the first, two that were overlapped and the explicit one", s.Counts().Listings)
 	}
