@@ -28,7 +28,7 @@ func edit(file, from, to string) mutant.Patch { return mutant.Patch{{File: file,
 
 func (g guard) String() string { return g.guarantee + "/" + g.name }
 
-// blackBox says that the test runs the binary, which is then what must be patched.
+// blackBox says that the test runs the binary, which must then be patched too.
 func (g guard) blackBox() bool { return strings.HasPrefix(g.folder, "integration") }
 
 // deadlocks has the guards without which a test can only fail by never ending.
@@ -49,7 +49,7 @@ func (g guard) run(t *testing.T, patch mutant.Patch, pattern, timeout string) (s
 		defer func() { <-builds }()
 		env := os.Environ()
 		if g.blackBox() {
-			env, patch = append(env, "TOOLBERTH_TEST_BINARY="+patch.Binary(t, unoptimized)), nil
+			env = append(env, "TOOLBERTH_TEST_BINARY="+patch.Binary(t, unoptimized))
 		}
 		cmd := exec.Command(patch.Tests(t, g.folder, unoptimized),
 			"-test.v", "-test.failfast", "-test.parallel=8", "-test.timeout="+timeout, "-test.run=^("+pattern+")$")
