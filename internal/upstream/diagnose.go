@@ -52,7 +52,7 @@ func (c *Conn) diagnose(ctx context.Context, err *Error) *Error {
 		if again.Cause != events.CauseAuth {
 			break
 		}
-		if verdict = err; again.status != 0 && c.hasSession() && c.acceptsNewSession(ctx) {
+		if verdict = err; again.status != 0 && c.hasSession() && !c.refusesNewSession(ctx) {
 			verdict = lostSession(err)
 		}
 	case again.suggestsLostSession() && (err.status/100 == 4 && again.status/100 == 4 || again.said == err.said):
@@ -91,16 +91,18 @@ func (c *Conn) check(ctx context.Context, x *exchange) *Error {
 	return err
 }
 
-// acceptsNewSession tells a 401 for the session from one for the credentials.
-func (c *Conn) acceptsNewSession(ctx context.Context) bool {
+// refusesNewSession tells a 401 for the credentials from one for the session. Only
+// a refusal counts: a try that was slow, or cut short because another request
+// ended the connection, proves nothing, and the reconnect will find out.
+func (c *Conn) refusesNewSession(ctx context.Context) bool {
 	l, ok := c.link.(*streamable)
 	if !ok {
-		return false
+		return true
 	}
 	x := c.initializeRequest()
 	err := c.check(ctx, x)
 	if x.session != "" {
 		l.endSession(x.session)
 	}
-	return err == nil
+	return err != nil && err.Cause == events.CauseAuth
 }

@@ -150,6 +150,15 @@ func TestForgottenSessionIsNoticedHoweverItIsReported(t *testing.T) {
 			equal(t, "executions", r.Counts().Executions, 0)
 		})
 	}
+	t.Run("as 401, with no answer to a new handshake", func(t *testing.T) {
+		r := newRig(t, legacyHTTP)
+		r.RefuseStreams(405)
+		c := r.dial()
+		r.DropSessions(401)
+		r.Answer("initialize", mcptest.Cut())
+		_, err := c.List(t.Context())
+		wantCause(t, err, events.CauseSessionLost)
+	})
 	t.Run("as a JSON-RPC error", func(t *testing.T) {
 		r := newRig(t, legacyHTTP)
 		c := r.dialStreaming()
