@@ -98,6 +98,9 @@ func (m *membership) beat(ctx context.Context) error {
 
 	m.mu.Lock()
 	regained := m.cutOff || m.lapse != nil && sent.After(m.provenUntil)
+	if m.cutOff { // logged under the lock, so that an outage's end follows its start
+		m.w.log.Info("heartbeats are reaching JetStream again")
+	}
 	m.provenUntil, m.cutOff = sent.Add(proofLasts), false
 	if m.lapse == nil {
 		m.lapse = time.AfterFunc(time.Until(m.provenUntil), m.lapsed)
@@ -105,7 +108,6 @@ func (m *membership) beat(ctx context.Context) error {
 	m.lapse.Reset(time.Until(m.provenUntil))
 	m.mu.Unlock()
 	if regained {
-		m.w.log.Info("heartbeats are reaching JetStream again")
 		m.w.table.review.raise()
 	}
 	return nil
@@ -120,9 +122,11 @@ func (m *membership) proven() bool {
 
 func (m *membership) lapsed() {
 	m.mu.Lock()
+	if !m.cutOff {
+		m.w.log.Warn("heartbeats are not reaching JetStream; exclusive servers stop, and the others stay connected")
+	}
 	m.cutOff = true
 	m.mu.Unlock()
-	m.w.log.Warn("heartbeats are not reaching JetStream; exclusive servers stop, and the others stay connected")
 	m.w.table.stopExclusive()
 }
 

@@ -17,13 +17,24 @@ import (
 	"github.com/toolberth/toolberth/internal/natstest"
 )
 
-// news returns the messages that a process has logged since it became ready.
+// news returns the messages that a process has logged since it became ready, but
+// for those on its heartbeats. A starved machine makes them lapse at any time, so
+// each lapse is an outage of its own, whose start and end must alternate.
 func news(t *testing.T, p *harness.Process) (messages []string) {
 	t.Helper()
+	lapsed := false
 	for _, line := range p.Logged() {
 		var entry struct{ Msg string }
 		if err := json.Unmarshal([]byte(line), &entry); err != nil {
 			t.Fatalf("the log has %q: %v", line, err)
+		}
+		if strings.HasPrefix(entry.Msg, "heartbeats are ") {
+			if lapses := strings.Contains(entry.Msg, "not reaching"); lapses == lapsed {
+				t.Errorf("this was logged out of turn: %s", entry.Msg)
+			} else {
+				lapsed = lapses
+			}
+			continue
 		}
 		if messages = append(messages, entry.Msg); entry.Msg == "toolberth is ready" {
 			messages = nil
