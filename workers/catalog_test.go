@@ -115,13 +115,15 @@ func TestACatalogAndItsMetaAreReadAsOne(t *testing.T) {
 	})
 	spec.Limits.Poll = ms(1)
 	f.Add(spec)
-	f.Await("s", func(server *client.Server) bool {
-		c, revision := server.Catalog(), server.Status().Revision
-		if want := fmt.Sprintf(`t%d {"n":%d}`, revision, revision); c.Tools[0].Name+" "+string(c.Meta) != want {
-			t.Fatalf("revision %d has %s and %s", revision, c.Tools[0].Name, c.Meta)
-		}
-		return revision > 30
-	})
+	for past := uint64(10); past <= 30; past += 10 { // in steps, since each wait has its own patience
+		f.Await("s", func(server *client.Server) bool {
+			c, revision := server.Catalog(), server.Status().Revision
+			if want := fmt.Sprintf(`t%d {"n":%d}`, revision, revision); c.Tools[0].Name+" "+string(c.Meta) != want {
+				t.Fatalf("revision %d has %s and %s", revision, c.Tools[0].Name, c.Meta)
+			}
+			return revision > past
+		})
+	}
 }
 
 func TestNotificationsCoalesceAndFetchesNeverOverlap(t *testing.T) {

@@ -140,7 +140,9 @@ func TestRecoveryNeverGivesUp(t *testing.T) {
 	spec.Limits = events.Limits{BackoffMin: ms(1), BackoffMax: ms(2)}
 	heal := s.Answer("initialize", mcptest.Status(503))
 	f.Register(spec)
-	f.Await("s", failedTimes(70))
+	for n := 10; n <= 70; n += 10 { // in steps, since each wait has its own patience
+		f.Await("s", failedTimes(n))
+	}
 	heal()
 	wantTools(t, f.Await("s", fleettest.Ready), "echo")
 }
