@@ -2,9 +2,16 @@
 package integration_test
 
 import (
+	"flag"
+	"runtime"
+	"strconv"
 	"testing"
 
 	"github.com/toolberth/toolberth/integration/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for heartbeats and processes. -parallel still overrides this.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 4)))
+	harness.Main(m)
+}
