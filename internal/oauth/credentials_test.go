@@ -91,6 +91,8 @@ func TestAConfiguredSecretIsNotSentToANewAuthorizationServer(t *testing.T) {
 	old.endpoint.OAuth, moved.endpoint.OAuth, moved.store = clientCredentials(), clientCredentials(), old.store
 	succeeds(t, old.call(t, old.source()))
 	fails(t, moved.call(t, moved.source()), "belongs to")
+	moved.endpoint.OAuth.Scopes = []string{"other"} // which makes a new grant for the same client
+	fails(t, moved.call(t, moved.source()), "belongs to")
 
 	old.endpoint.OAuth.ClientCredentials, moved.endpoint.OAuth.ClientCredentials = false, false
 	old.login(t)

@@ -97,6 +97,11 @@ func (w *web) discover(ctx context.Context, c challenge) (*authority, error) {
 	if err != nil {
 		return nil, err
 	}
+	legacy := resource == nil
+	if legacy {
+		// In MCP 2025-03-26 a server is its own authorization server.
+		resource = &oauthex.ProtectedResourceMetadata{Resource: w.resource(), AuthorizationServers: []string{httpfield.Origin(w.server)}}
+	}
 	a := &authority{resource: resource.Resource, scopes: c.scopes()}
 	if len(a.scopes) == 0 {
 		a.scopes = resource.ScopesSupported
@@ -105,6 +110,9 @@ func (w *web) discover(ctx context.Context, c challenge) (*authority, error) {
 	w.failure = nil
 	if a.AuthServerMeta, err = auth.GetAuthServerMetadata(ctx, issuer, w.client); err != nil {
 		return nil, w.explain("read the metadata of the authorization server "+w.quote(issuer), errors.New(w.quote(err.Error())))
+	}
+	if a.AuthServerMeta == nil && !legacy {
+		return nil, fmt.Errorf("the authorization server %s publishes no metadata, so its endpoints and its support for PKCE are unknown", w.quote(issuer))
 	}
 	if a.AuthServerMeta == nil {
 		// The endpoints that MCP 2025-03-26 prescribes for a server without metadata.
@@ -120,8 +128,8 @@ func (w *web) discover(ctx context.Context, c challenge) (*authority, error) {
 }
 
 // resourceMetadata returns the server's RFC 9728 document, which names at least
-// one authorization server. The go-sdk's getter is not used because it wants
-// the resource to equal the URL to the byte, query and final slash included.
+// one authorization server, or nil if it has none. The go-sdk's getter is not used
+// because it wants the resource to equal the URL to the byte, query and final slash included.
 func (w *web) resourceMetadata(ctx context.Context, named string) (*oauthex.ProtectedResourceMetadata, error) {
 	const step = "read the server's OAuth metadata"
 	root := httpfield.Origin(w.server) + "/.well-known/oauth-protected-resource"
@@ -148,8 +156,7 @@ func (w *web) resourceMetadata(ctx context.Context, named string) (*oauthex.Prot
 	if refused != nil {
 		return nil, fmt.Errorf("%s: %w", step, refused)
 	}
-	// In MCP 2025-03-26 a server is its own authorization server.
-	return &oauthex.ProtectedResourceMetadata{Resource: w.resource(), AuthorizationServers: []string{httpfield.Origin(w.server)}}, nil
+	return nil, nil
 }
 
 // getJSON reports whether there is a JSON document at location, and reads it into v.

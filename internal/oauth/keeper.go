@@ -102,7 +102,11 @@ func (k *keeper) run(ctx context.Context, n need) (token string, err error) {
 // reconcile takes the stored grant, unless the one in hand is a later state of it.
 func (k *keeper) reconcile(stored Grant) {
 	if !stored.fits(k.settings) {
-		stored = blankGrant(k.settings)
+		old := stored
+		// A new secret or new scopes leave the client bound to its authorization server.
+		if stored = blankGrant(k.settings); stored.ClientCredentials && old.ClientID == stored.ClientID {
+			stored.Issuer = old.Issuer
+		}
 	}
 	k.loaded = true
 	if k.unsaved = stored.ID == k.grant.ID && stored.Serial < k.grant.Serial; k.unsaved {

@@ -187,6 +187,29 @@ func TestAServerWithNoMetadataIsItsOwnAuthority(t *testing.T) {
 	equal(t, "logins", r.Counts().Logins, 1)
 }
 
+func TestANamedAuthorityMustPublishMetadataAndMayHaveACatchAllPage(t *testing.T) {
+	t.Parallel()
+	for _, openID := range []bool{true, false} {
+		r := newRig(t, oauthtest.Options{})
+		site := &http.Client{Transport: roundTripper(func(req *http.Request) (*http.Response, error) {
+			switch path := req.URL.Path; {
+			case strings.HasSuffix(path, "/openid-configuration") && openID:
+				req = req.Clone(req.Context())
+				req.URL.Path = "/.well-known/oauth-authorization-server"
+			case strings.HasSuffix(path, "/openid-configuration"), strings.HasSuffix(path, "/oauth-authorization-server"):
+				page := io.NopCloser(strings.NewReader("<html>"))
+				return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/html"}}, Body: page}, nil
+			}
+			return direct.Transport.RoundTrip(req)
+		})}
+		if _, err := oauth.Login(t.Context(), r.endpoint, site, oauth.LoginOptions{Show: oauthtest.Browse}); openID {
+			succeeds(t, err)
+		} else {
+			fails(t, err, "publishes no metadata")
+		}
+	}
+}
+
 // The transport here dials nothing: it plays every host itself.
 func TestARemoteServerCannotLeadToLoopbackOrPlainHTTP(t *testing.T) {
 	t.Parallel()

@@ -75,6 +75,10 @@ func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 		w.failure = &blip{error: fmt.Errorf("reach %s: %w", httpfield.Origin(req.URL), err)}
 		return nil, w.failure
 	}
+	// A site's catch-all page is no metadata, and must not end the search for it.
+	if resp.StatusCode == http.StatusOK && strings.Contains(req.URL.Path, "/.well-known/") && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
+		resp.StatusCode = http.StatusNotFound
+	}
 	w.status = resp.StatusCode
 	if w.status >= 500 && w.status != http.StatusNotImplemented || w.status == http.StatusTooManyRequests || w.status == http.StatusRequestTimeout {
 		_ = resp.Body.Close()
