@@ -33,7 +33,11 @@ func (q *queue) open(ctx context.Context) (consumer jetstream.Consumer, err erro
 		if consumer, err = q.w.bus.JetStream.Consumer(attempt, stream, config.Durable); errors.Is(err, jetstream.ErrConsumerNotFound) {
 			consumer, err = q.w.bus.JetStream.CreateConsumer(attempt, stream, config)
 		}
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
+		const tooManyPending = 10121
+		switch {
+		case bus.Refused(err, tooManyPending):
+			config.MaxAckPending = 0 // the next try takes the server's own limit
+		case errors.Is(err, jetstream.ErrStreamNotFound):
 			q.w.store.missing.raise()
 		}
 		return err
@@ -55,7 +59,7 @@ func (q *queue) run(ctx context.Context, consumer jetstream.Consumer) {
 }
 
 func (q *queue) consume(ctx context.Context, consumer jetstream.Consumer, handlers *errgroup.Group) {
-	messages, err := consumer.Messages(jetstream.PullHeartbeat(time.Second), jetstream.PullMaxMessages(2*writesAtOnce))
+	messages, err := consumer.Messages(jetstream.PullHeartbeat(time.Second), jetstream.PullMaxMessages(bus.Batch(consumer, 2*writesAtOnce)))
 	if err != nil {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -144,22 +145,33 @@ func (b *Bus) ensureStream(ctx context.Context, config jetstream.StreamConfig) e
 				return err
 			}
 		}
-		_, err = b.JetStream.CreateStream(ctx, config)
+		const tooManyConsumers = 10026
+		if _, err = b.JetStream.CreateStream(ctx, config); Refused(err, tooManyConsumers) {
+			config.MaxConsumers = 0 // the account's own limit
+			_, err = b.JetStream.CreateStream(ctx, config)
+		}
 	} else if err == nil && stream.CachedInfo().Config.Replicas < config.Replicas {
 		widened := stream.CachedInfo().Config
 		widened.Replicas = config.Replicas
 		_, err = b.JetStream.UpdateStream(ctx, widened)
 	}
-	const needsCluster, noStorage, subjectsOverlap = 10074, 10047, 10065
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		switch api.ErrorCode {
-		case needsCluster:
-			return backoff.Permanent(fmt.Errorf("%d replicas need a NATS cluster, and this is a single server", config.Replicas))
-		case noStorage, subjectsOverlap:
-			return backoff.Permanent(fmt.Errorf("making stream %s: %w", config.Name, err))
-		}
+	const (
+		needsCluster, noStorage, subjectsOverlap, invalidConfig = 10074, 10047, 10065, 10052
+		tooManyStreams, needsMaxBytes, maxBytesTooHigh          = 10027, 10113, 10122
+	)
+	switch {
+	case Refused(err, needsCluster):
+		return backoff.Permanent(fmt.Errorf("%d replicas need a NATS cluster, and this is a single server", config.Replicas))
+	case Refused(err, noStorage, subjectsOverlap, invalidConfig, tooManyStreams, needsMaxBytes, maxBytesTooHigh):
+		return backoff.Permanent(fmt.Errorf("making stream %s: %w; check the limits of the NATS account", config.Name, err))
 	}
 	return err
+}
+
+// Refused reports whether err is JetStream's answer with one of the codes.
+func Refused(err error, codes ...jetstream.ErrorCode) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, api.ErrorCode)
 }
 
 func (b *Bus) streams() []jetstream.StreamConfig {

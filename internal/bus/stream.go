@@ -84,6 +84,15 @@ func (b *Bus) direct(ctx context.Context, target string, request []byte) (Messag
 	return m, err
 }
 
+// Batch returns how many messages to pull at once: want, unless the server allows
+// fewer. It refuses a larger pull in a way that the client does not report.
+func Batch(consumer jetstream.Consumer, want int) int {
+	if most := consumer.CachedInfo().Config.MaxRequestBatch; most > 0 {
+		return min(want, most)
+	}
+	return want
+}
+
 // consume feeds handle from a temporary consumer until ctx ends, handle returns
 // false, or a message may have been missed. It calls idle whenever it has
 // delivered everything there is, and about once a second while nothing comes.
@@ -102,7 +111,7 @@ func (b *Bus) consume(ctx context.Context, stream string, config jetstream.Consu
 	}
 	// NATS disconnects a client that has too many bytes waiting, and never delivers
 	// a message larger than the pull asks for.
-	window := jetstream.PullMaxMessagesWithBytesLimit(512, max(4<<20, 2*int(b.Conn.MaxPayload())))
+	window := jetstream.PullMaxMessagesWithBytesLimit(Batch(consumer, 512), max(4<<20, 2*int(b.Conn.MaxPayload())))
 	messages, err := consumer.Messages(jetstream.PullHeartbeat(BeatInterval), window)
 	if err != nil {
 		return err

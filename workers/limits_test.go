@@ -1,0 +1,52 @@
+package workers_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/fleettest"
+	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/workers"
+)
+
+// limitedNATS starts a server whose account has the limits that change sets.
+func limitedNATS(t *testing.T, change func(*server.JetStreamAccountLimits), options ...natstest.Option) *natstest.Server {
+	t.Helper()
+	s := natstest.Start(t, options...)
+	limits := server.JetStreamAccountLimits{MaxMemory: -1, MaxStore: -1, MaxStreams: -1, MaxConsumers: -1, MaxAckPending: -1}
+	change(&limits)
+	if err := s.NATS().GlobalAccount().UpdateJetStreamLimits(map[string]server.JetStreamAccountLimits{"": limits}); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestAFleetWorksWithinAnAccountsLimits(t *testing.T) {
+	t.Parallel()
+	f := fleettest.StartOn(t, limitedNATS(t,
+		func(l *server.JetStreamAccountLimits) { l.MaxConsumers, l.MaxAckPending = 100, 50 },
+		func(o *server.Options) { o.JetStreamLimits.MaxRequestBatch = 10 },
+	))
+	_, spec := scripted(t, events.HTTP, "echo")
+	f.Add(spec)
+	wantTools(t, mustRefresh(t, f.Client, "s"), "echo")
+}
+
+func TestLimitsThatLeaveNoRoomAreAnErrorAndNoWait(t *testing.T) {
+	t.Parallel()
+	for _, change := range []func(*server.JetStreamAccountLimits){
+		func(l *server.JetStreamAccountLimits) { l.MaxStreams = 3 },
+		func(l *server.JetStreamAccountLimits) { l.MaxBytesRequired = true },
+		func(l *server.JetStreamAccountLimits) { l.StoreMaxStreamBytes = 1 << 20 },
+	} {
+		ctx := fleettest.Context(t)
+		_, err := workers.Start(ctx, limitedNATS(t, change).Connect(), workers.Options{Key: seal.Generate()})
+		if err == nil || ctx.Err() != nil || !strings.Contains(err.Error(), "limits of the NATS account") {
+			t.Fatalf("error = %v", err)
+		}
+	}
+}
