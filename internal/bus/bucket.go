@@ -100,8 +100,7 @@ func (k Bucket) Swap(ctx context.Context, key string, value []byte, seq uint64) 
 
 func asConflict(err error) error {
 	const wrongSequenceInFlight = 10164 // a cluster's answer while the other write is being replicated
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok &&
-		(api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == wrongSequenceInFlight) {
+	if Refused(err, jetstream.JSErrCodeStreamWrongLastSequence, wrongSequenceInFlight) {
 		return ErrConflict
 	}
 	return err

@@ -59,7 +59,7 @@ func (b *Bus) Last(ctx context.Context, stream, subject string) (Message, error)
 		Message Message `json:"message"`
 	}
 	err := b.api(ctx, "STREAM.MSG.GET."+stream, map[string]string{"last_by_subj": subject}, &reply)
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeMessageNotFound {
+	if Refused(err, jetstream.JSErrCodeMessageNotFound) {
 		err = nil
 	}
 	return reply.Message, err
