@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolberth/toolberth/internal/bus"
-	"github.com/toolberth/toolberth/internal/tracing"
+	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 )
 
 // deliver sends a request to a worker, as part of the trace in ctx if there is one.

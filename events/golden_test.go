@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/goldentest"
+	"github.com/toolberth/toolberth/internal/testkit/goldentest"
 )
 
 func TestPayloadsKeepTheirFormat(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
 // probe returns the status of a GET with no token.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 // serveOne starts serve with one scripted server on HTTP, called "up", and returns

@@ -21,8 +21,8 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/mcptest"
-	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
 func TestAnOutsideNATSThatCannotServeIsExplained(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 func TestApplyPrunesOnlyItsOwnFilesServersAndDryRunChangesNothing(t *testing.T) {

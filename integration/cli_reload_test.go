@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/mcptest"
-	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
 func TestReloadReconnectsOnlyWhatChangedAndLeavesOtherServers(t *testing.T) {

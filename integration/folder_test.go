@@ -15,9 +15,9 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/integration/harness"
 	"github.com/toolberth/toolberth/internal/bus"
-	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 var release = flag.Bool("release", false, "add what is new to testdata/released, and store a data folder if its format has none")

@@ -13,9 +13,9 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/mcptest"
-	"github.com/toolberth/toolberth/internal/natstest"
-	"github.com/toolberth/toolberth/internal/oauthtest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/oauthtest"
 )
 
 // protected is an MCP server that takes only an authorization server's live tokens.

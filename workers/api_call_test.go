@@ -13,9 +13,9 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/fleettest"
-	"github.com/toolberth/toolberth/internal/mcptest"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/fleettest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 func TestAPICallsKeepTheirJSON(t *testing.T) {

@@ -3,7 +3,7 @@ package workers
 import (
 	"testing"
 
-	"github.com/toolberth/toolberth/internal/goldentest"
+	"github.com/toolberth/toolberth/internal/testkit/goldentest"
 )
 
 func TestAPIMessagesKeepTheirFormat(t *testing.T) {

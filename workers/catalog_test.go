@@ -9,10 +9,10 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
-	"github.com/toolberth/toolberth/internal/fleettest"
-	"github.com/toolberth/toolberth/internal/mcptest"
-	"github.com/toolberth/toolberth/internal/natstest"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/fleettest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 func busOf(t *testing.T, f *fleettest.Fleet) *bus.Bus {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
-	"github.com/toolberth/toolberth/internal/natstest"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
 // unwatched is a store that no worker follows. A running worker usually hears of

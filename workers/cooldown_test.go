@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/fleettest"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/fleettest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 // Both tests end with an explicit refresh. A listing that did not wait for the

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/toolberth/toolberth/internal/fleettest"
+	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 	"github.com/toolberth/toolberth/workers"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/fleettest"
-	"github.com/toolberth/toolberth/internal/natstest"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/testkit/fleettest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
 	"github.com/toolberth/toolberth/workers"
 )
 

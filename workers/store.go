@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/bus"
-	"github.com/toolberth/toolberth/internal/spell"
+	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 )
 
 const storeCheckInterval = 2 * time.Second
@@ -15,7 +15,7 @@ const storeCheckInterval = 2 * time.Second
 type storeKeeper struct {
 	w       *Worker
 	id      string
-	wipes   spell.Spell // each worker that notices one may rename the store
+	wipes   logthrottle.Throttle // each worker that notices one may rename the store
 	missing signal
 	failed  chan error
 }

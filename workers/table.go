@@ -9,7 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
-	"github.com/toolberth/toolberth/internal/spell"
+	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 	"github.com/toolberth/toolberth/pool"
 )
 
@@ -20,7 +20,7 @@ type table struct {
 	synced       chan struct{} // closed once every record has been read
 	review       signal        // raised when the workers have changed
 	claimable    signal
-	failedClaims spell.Spell
+	failedClaims logthrottle.Throttle
 	tenures      sync.WaitGroup
 	// unsettled is set when a server may have come to belong to another worker.
 	unsettled atomic.Bool

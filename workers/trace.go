@@ -8,7 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/rawjson"
-	"github.com/toolberth/toolberth/internal/tracing"
+	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 	"github.com/toolberth/toolberth/internal/upstream"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/fleettest"
+	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 )
 
 func TestARefusedCallIsNotTheServersTraffic(t *testing.T) {

@@ -24,7 +24,7 @@ import (
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
-	"github.com/toolberth/toolberth/internal/tracing"
+	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/pool"
 )

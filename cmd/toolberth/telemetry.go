@@ -13,8 +13,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/metrics"
-	"github.com/toolberth/toolberth/internal/tracing/export"
+	"github.com/toolberth/toolberth/internal/telemetry/export"
+	"github.com/toolberth/toolberth/internal/telemetry/metrics"
 )
 
 // telemetry is where a process's metrics and spans go.

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 func init() { roles["Baseline"] = func() any { return new(BaselineService) } }

@@ -15,8 +15,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 const modernMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"` + mcptest.ModernVersion + `",` +

@@ -19,7 +19,7 @@ import (
 
 	"github.com/toolberth/toolberth/integration/cluster"
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 // peer is somebody else's gateway.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 var callRest = flag.Duration("rest", 10*time.Second, "how long after the last large result memory is read again")

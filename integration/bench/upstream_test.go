@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 // UpstreamSpec describes the scripted servers of one process.

@@ -5,7 +5,7 @@ package cluster
 import (
 	"strings"
 
-	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
 // Link is one client's network: a TCP proxy to each node.

@@ -19,7 +19,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/oauthtest"
+	"github.com/toolberth/toolberth/internal/testkit/oauthtest"
 )
 
 // user is what the suite starts as its client: a person and an agent who use a

@@ -17,7 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
 const (

@@ -22,7 +22,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 // buildDir holds the binary until [Main] removes it.

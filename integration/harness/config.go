@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 // Servers is a config file's entries, by name.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 func TestExampleAgentsReactToAChangeAndCallATool(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 // The stock nats CLI must be on PATH.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 func TestStoreHoldsNoBearerToken(t *testing.T) {

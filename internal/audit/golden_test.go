@@ -3,7 +3,7 @@ package audit
 import (
 	"testing"
 
-	"github.com/toolberth/toolberth/internal/goldentest"
+	"github.com/toolberth/toolberth/internal/testkit/goldentest"
 )
 
 func TestMessagesKeepTheirFormat(t *testing.T) { goldentest.Pin[message](t, "batch") }

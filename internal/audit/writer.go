@@ -9,7 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/bus"
-	"github.com/toolberth/toolberth/internal/spell"
+	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 )
 
 const (
@@ -37,7 +37,7 @@ type Writer struct {
 	closed  bool
 
 	dropped           atomic.Uint64
-	dropping, failing spell.Spell
+	dropping, failing logthrottle.Throttle
 	// waiting is signalled by a buffer's first record, and filling when a quarter is used.
 	waiting, filling chan struct{}
 	closing, done    chan struct{}

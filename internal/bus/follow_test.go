@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolberth/toolberth/internal/natstest"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 func TestFollowCarriesOnThroughAnOutageARestartAndAWipe(t *testing.T) {

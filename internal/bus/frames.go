@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/tracing"
+	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 )
 
 // AnyWorker stands for a worker's ID in a request that any of them can serve.

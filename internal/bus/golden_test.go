@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/goldentest"
+	"github.com/toolberth/toolberth/internal/testkit/goldentest"
 )
 
 // Clients and workers of different versions exchange these.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/natstest"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 const smallPayload = 8 << 10

@@ -5,7 +5,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/toolberth/toolberth/internal/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
 // NATS disconnects a client that falls 64 MiB behind, with all its calls.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/registry"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 // listenSettled is listen once the gateway's watch has passed all earlier changes.

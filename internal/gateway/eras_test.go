@@ -3,7 +3,7 @@ package gateway
 import (
 	"testing"
 
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 func TestAModernClientGetsNoErrorCodeThatItsEraRetired(t *testing.T) {

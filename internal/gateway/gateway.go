@@ -28,8 +28,8 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/spell"
-	"github.com/toolberth/toolberth/internal/tracing"
+	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
+	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 )
 
 // The defaults of [Options], and the least name length that leaves room for two
@@ -94,8 +94,8 @@ type Gateway struct {
 
 	tenants  sync.Map // name → *tenant
 	opening  singleflight.Group
-	refusals spell.Spell // for want of a tenant
-	lives    sync.Map    // a caller's Done channel → context.Context
+	refusals logthrottle.Throttle // for want of a tenant
+	lives    sync.Map             // a caller's Done channel → context.Context
 	held     holdings
 
 	// mu orders starting a goroutine against Close waiting for them all.

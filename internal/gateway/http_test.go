@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/mcptest"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 func outcomeOf(x *exchange) string {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/mcptest"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 func TestListsComeFromTheMirrorInAStableOrder(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/bus"
-	"github.com/toolberth/toolberth/internal/fleettest"
-	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/seal"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/fleettest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 	"github.com/toolberth/toolberth/workers"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 func TestSearchModeFindsDescribesAndCalls(t *testing.T) {

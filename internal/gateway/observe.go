@@ -13,8 +13,8 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/metrics"
-	"github.com/toolberth/toolberth/internal/tracing"
+	"github.com/toolberth/toolberth/internal/telemetry/metrics"
+	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 )
 
 var (

@@ -3,7 +3,7 @@ package gateway
 import (
 	"testing"
 
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 // library returns a server that has the same URIs as any other, and one of its own.

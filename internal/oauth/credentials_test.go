@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/oauthtest"
+	"github.com/toolberth/toolberth/internal/testkit/oauthtest"
 )
 
 func clientCredentials() *events.OAuth {

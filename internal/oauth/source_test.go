@@ -11,7 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/oauth"
-	"github.com/toolberth/toolberth/internal/oauthtest"
+	"github.com/toolberth/toolberth/internal/testkit/oauthtest"
 )
 
 func TestAServerWithoutOAuthCostsOneReadOfTheStore(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/config"
-	"github.com/toolberth/toolberth/internal/spell"
+	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 )
 
 const (
@@ -43,7 +43,7 @@ func (f *Files) Follow(ctx context.Context, c *client.Client, b *bus.Bus, store 
 
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
-	var wipes spell.Spell
+	var wipes logthrottle.Throttle
 	due, failing := false, false
 	for {
 		select {

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 const benchmarkVariable = "UPSTREAM_TEST_BENCHMARK_SERVER"

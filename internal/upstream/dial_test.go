@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/mcptest"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 func TestDialFindsTransportAndEraAndOutlivesItsContext(t *testing.T) {

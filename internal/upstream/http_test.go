@@ -21,8 +21,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/mcptest"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 // newCertificate returns one self-signed certificate as CA, server and client.

@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/mcptest"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 func names(definitions []events.Definition) string {

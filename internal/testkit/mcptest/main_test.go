@@ -10,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 func TestMain(m *testing.M) {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/natstest"
 	"github.com/toolberth/toolberth/internal/seal"
-	"github.com/toolberth/toolberth/internal/waittest"
+	"github.com/toolberth/toolberth/internal/testkit/natstest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 	"github.com/toolberth/toolberth/workers"
 )
 

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/toolberth/toolberth/internal/oauthtest"
+	"github.com/toolberth/toolberth/internal/testkit/oauthtest"
 )
 
 // Other tests pass only because these checks would have failed them.

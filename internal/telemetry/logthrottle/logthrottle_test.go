@@ -1,4 +1,4 @@
-package spell
+package logthrottle
 
 import (
 	"log/slog"
@@ -9,7 +9,7 @@ import (
 
 func TestOnlyTheFirstFailureAfterAQuietTimeWarns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var s Spell
+		var s Throttle
 		for i, step := range []struct {
 			after time.Duration
 			want  slog.Level
