@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 // Workers returns the workers that are beating, in order of ID.
@@ -32,7 +32,7 @@ func (c *Client) Activity(ctx context.Context, server string, caller Caller) (ev
 	if !c.mirror.roster.Beating(r.Owner) {
 		return events.Activity{}, c.unowned(r)
 	}
-	found, err := c.inspect(ctx, bus.Place{Key: r.Key(), Owner: r.Owner}, caller)
+	found, err := c.inspect(ctx, rpc.Place{Key: r.Key(), Owner: r.Owner}, caller)
 	if err != nil {
 		return events.Activity{}, err
 	}
@@ -64,7 +64,7 @@ func (c *Client) Activities(ctx context.Context, caller Caller) (map[string]even
 	found, failures := make([][]events.Activity, len(workers)), make([]error, len(workers))
 	var group sync.WaitGroup
 	for i, w := range workers {
-		group.Go(func() { found[i], failures[i] = c.inspect(ctx, bus.Place{Owner: w.ID}, caller) })
+		group.Go(func() { found[i], failures[i] = c.inspect(ctx, rpc.Place{Owner: w.ID}, caller) })
 	}
 	group.Wait()
 	all := map[string]events.Activity{}
@@ -78,8 +78,8 @@ func (c *Client) Activities(ctx context.Context, caller Caller) (map[string]even
 	return all, errors.Join(failures...)
 }
 
-func (c *Client) inspect(ctx context.Context, to bus.Place, caller Caller) ([]events.Activity, error) {
-	reply := c.send(ctx, to, nil, bus.OpInspect, Request{Caller: caller})
+func (c *Client) inspect(ctx context.Context, to rpc.Place, caller Caller) ([]events.Activity, error) {
+	reply := c.send(ctx, to, nil, rpc.OpInspect, Request{Caller: caller})
 	if reply.Error != nil {
 		return nil, reply.Error
 	}

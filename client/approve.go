@@ -8,8 +8,8 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // ErrNothingHeld is returned for a server with no change that awaits approval.
@@ -36,7 +36,7 @@ func (c *Client) held(ctx context.Context, server, caller string) (*events.Recor
 	if err := c.checkKey(ctx); err != nil {
 		return nil, nil, err
 	}
-	stored, err := c.bus.ReadRecord(ctx, events.KeyOf(c.tenant, server))
+	stored, err := c.store.Records.Read(ctx, events.KeyOf(c.tenant, server))
 	r := stored.Record
 	if err != nil {
 		return nil, nil, err
@@ -49,12 +49,12 @@ func (c *Client) held(ctx context.Context, server, caller string) (*events.Recor
 		return nil, nil, fmt.Errorf("server %q: %w", server, ErrNothingHeld)
 	}
 	held := new(Held)
-	if held.Candidate, err = c.bus.ReadSealedCatalog(ctx, candidate.Body, c.key, registry.HeldBinding(r, caller)...); err != nil {
+	if held.Candidate, err = c.store.Bodies.ReadSealedCatalog(ctx, candidate.Body, c.key, registry.HeldBinding(r, caller)...); err != nil {
 		return nil, nil, err
 	}
 	held.Digest = held.Candidate.Digest()
-	held.Approved, err = c.bus.ReadSealedCatalog(ctx, r.Approved[caller].Body, c.key, registry.ApprovedBinding(r, caller)...)
-	if errors.Is(err, bus.ErrNoBody) {
+	held.Approved, err = c.store.Bodies.ReadSealedCatalog(ctx, r.Approved[caller].Body, c.key, registry.ApprovedBinding(r, caller)...)
+	if errors.Is(err, store.ErrNoBody) {
 		// The owner then holds everything back, and approving is the way out.
 		held.Approved, err = &events.Catalog{}, nil
 	}
@@ -84,16 +84,16 @@ func (c *Client) approve(ctx context.Context, server, caller, digest string) err
 	if held.Digest != digest {
 		return changedAgain
 	}
-	approved, err := c.bus.WriteSealedCatalog(ctx, r, held.Candidate, c.key, registry.ApprovedBinding(r, caller)...)
+	approved, err := c.store.Bodies.WriteSealedCatalog(ctx, r, held.Candidate, c.key, registry.ApprovedBinding(r, caller)...)
 	if err != nil {
 		return err
 	}
-	if _, err := c.bus.UpdateRecord(ctx, r.Key(), nil, func(now *events.Record) (*events.Record, error) {
+	if _, err := c.store.Records.Update(ctx, r.Key(), nil, func(now *events.Record) (*events.Record, error) {
 		switch {
 		case now == nil || now.UID != r.UID:
 			return nil, c.unknown(server)
 		case now.Approved[caller] == *approved:
-			return nil, bus.Unchanged
+			return nil, store.Unchanged
 		case now.Held[caller].Digest != digest:
 			return nil, changedAgain
 		}

@@ -20,7 +20,7 @@ func (c *Client) act(ctx context.Context, act, server, name string, began time.T
 // audit stores the records of admin acts. The acts stand whether or not that
 // works, so a failure is logged and not returned.
 func (c *Client) audit(ctx context.Context, acts ...audit.Record) {
-	if err := audit.Log(ctx, c.bus, acts...); err != nil {
+	if err := audit.Log(ctx, c.store, acts...); err != nil {
 		c.mirror.log.Warn("an admin act is missing from the audit stream", "act", acts[0].Act, "server", acts[0].Server, "error", err)
 	}
 }

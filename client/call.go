@@ -10,8 +10,9 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // Caller says on whose behalf a request is made, for a client that serves many.
@@ -66,7 +67,7 @@ func (c *Client) Call(ctx context.Context, server, tool string, arguments json.R
 
 // Do is [Client.Call] for any request.
 func (c *Client) Do(ctx context.Context, server string, req Request) (Result, error) {
-	return c.do(ctx, server, nil, bus.OpCall, req)
+	return c.do(ctx, server, nil, rpc.OpCall, req)
 }
 
 // Call calls a tool as this snapshot has it. It fails with
@@ -84,19 +85,19 @@ func (s *Server) Do(ctx context.Context, req Request) (Result, error) {
 			return Result{}, events.Errorf(events.UnknownTool, "this view of %q has no tool %q", s.Name(), name)
 		}
 	}
-	var pin *bus.Pin
+	var pin *rpc.Pin
 	if !req.AnyCatalog {
-		pin = new(bus.PinFor(ctx, s.record))
+		pin = new(rpc.PinFor(ctx, s.record))
 	}
 	if s.private != nil {
-		return s.client.doPrivate(ctx, s.private.identity, pin, bus.OpCall, req)
+		return s.client.doPrivate(ctx, s.private.identity, pin, rpc.OpCall, req)
 	}
-	return s.client.do(ctx, s.Name(), pin, bus.OpCall, req)
+	return s.client.do(ctx, s.Name(), pin, rpc.OpCall, req)
 }
 
 // do sends a request to the server's owner. It sends again only after a reply
 // that proves that nothing ran.
-func (c *Client) do(ctx context.Context, name string, pin *bus.Pin, op bus.Op, req Request) (Result, error) {
+func (c *Client) do(ctx context.Context, name string, pin *rpc.Pin, op rpc.Op, req Request) (Result, error) {
 	var wait patience
 	for {
 		r := c.mirror.latest(name).Record
@@ -104,14 +105,14 @@ func (c *Client) do(ctx context.Context, name string, pin *bus.Pin, op bus.Op, r
 		case r == nil:
 			return Result{}, c.unknown(name)
 		case !r.Runs():
-			return Result{}, bus.ErrDown(r)
+			return Result{}, rpc.ErrDown(r)
 		case pin != nil && !pin.Holds(r):
-			return Result{}, bus.ErrStale(name)
+			return Result{}, rpc.ErrStale(name)
 		case r.Sharing != "":
 			return c.doPrivate(ctx, c.instanceIdentity(r, req.Caller), nil, op, req)
 		}
 		if r.Owner != "" {
-			reply := c.send(ctx, bus.Place{Key: r.Key(), Owner: r.Owner}, pin, op, req)
+			reply := c.send(ctx, rpc.Place{Key: r.Key(), Owner: r.Owner}, pin, op, req)
 			if !reply.Moved {
 				return c.result(ctx, name, req.Caller, reply)
 			}
@@ -122,18 +123,18 @@ func (c *Client) do(ctx context.Context, name string, pin *bus.Pin, op bus.Op, r
 	}
 }
 
-func (c *Client) send(ctx context.Context, to bus.Place, pin *bus.Pin, op bus.Op, req Request) bus.Reply {
+func (c *Client) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op, req Request) rpc.Reply {
 	if c.ctx.Err() != nil {
-		return bus.Fail(events.Unavailable, "%v", errClosed)
+		return rpc.Fail(events.Unavailable, "%v", errClosed)
 	}
-	return c.deliver(ctx, to.Owner, bus.Request{
+	return c.deliver(ctx, to.Owner, rpc.Request{
 		Op: op, Key: to.Key, Pin: pin, Method: req.Method, Body: req.Params,
 		Token: cmp.Or(req.Caller.Token, c.token), Session: req.Caller.Session,
 		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities),
-	}, bus.Listener{Notify: req.OnNotify, Ask: req.OnAsk})
+	}, rpc.Listener{Notify: req.OnNotify, Ask: req.OnAsk})
 }
 
-func (c *Client) result(ctx context.Context, name string, caller Caller, reply bus.Reply) (Result, error) {
+func (c *Client) result(ctx context.Context, name string, caller Caller, reply rpc.Reply) (Result, error) {
 	if reply.Error != nil {
 		return Result{}, withContext(ctx, reply.Error)
 	}
@@ -156,7 +157,7 @@ func withContext(ctx context.Context, failure *events.Error) error {
 
 func (c *Client) unowned(r *events.Record) *events.Error {
 	reason := cmp.Or(unplaceable(r, c.mirror.roster.Live()), "no worker has taken it over yet")
-	if !c.bus.Conn.IsConnected() {
+	if !c.store.Conn.IsConnected() {
 		reason = "the connection to NATS is down"
 	}
 	failure := events.Errorf(events.Unavailable, "server %q cannot be reached: %s", r.Name, reason)
@@ -175,7 +176,7 @@ type patience struct {
 func (p *patience) pause(ctx context.Context, limit events.Duration, changed <-chan struct{}) bool {
 	if p.pace == nil {
 		spec := events.Spec{Limits: events.Limits{ConnectionWait: limit}}
-		p.pace, p.until = bus.Backoff(context.WithoutCancel(ctx)), time.Now().Add(spec.EffectiveLimits().ConnectionWait.Std())
+		p.pace, p.until = store.Backoff(context.WithoutCancel(ctx)), time.Now().Add(spec.EffectiveLimits().ConnectionWait.Std())
 	}
 	left := time.Until(p.until)
 	select {

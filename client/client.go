@@ -23,8 +23,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // Options configure a [Client]. The zero value suits an agent of the default tenant.
@@ -54,8 +55,8 @@ type Client struct {
 	token  string
 	actor  string
 	key    *seal.Key // nil without Options.Key
-	bus    *bus.Bus
-	caller *bus.Caller
+	store  *store.Store
+	caller *rpc.Caller
 	mirror *mirror
 
 	privates privates
@@ -82,10 +83,10 @@ func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
 			return nil, err
 		}
 	}
-	if c.bus, err = bus.New(nc, o.Namespace); err != nil {
+	if c.store, err = store.New(nc, o.Namespace); err != nil {
 		return nil, err
 	}
-	if c.caller, err = c.bus.NewCaller(c.tenant); err != nil {
+	if c.caller, err = rpc.NewCaller(rpc.Link{Conn: nc, Namespace: c.store.Namespace}, c.tenant); err != nil {
 		return nil, err
 	}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -130,5 +131,5 @@ func (c *Client) bound(ctx context.Context) (context.Context, context.CancelFunc
 }
 
 func (c *Client) unknown(server string) *events.Error {
-	return bus.ErrNoServer(c.tenant, server)
+	return rpc.ErrNoServer(c.tenant, server)
 }

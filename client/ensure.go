@@ -7,8 +7,8 @@ import (
 	"net/http"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 // OnDemand is an HTTP server that an agent brings along. Its URL and headers are
@@ -25,7 +25,7 @@ type OnDemand struct {
 // no snapshot. A repeat is answered locally, while the server's idle timer and its
 // catalog are renewed in the background; a server left unused is removed.
 func (c *Client) Ensure(ctx context.Context, server OnDemand) (*Server, error) {
-	open := bus.Open{URL: server.URL, Transport: server.Transport, Headers: make(map[string]string, len(server.Headers))}
+	open := rpc.Open{URL: server.URL, Transport: server.Transport, Headers: make(map[string]string, len(server.Headers))}
 	for name, value := range server.Headers {
 		name = http.CanonicalHeaderKey(name)
 		if _, twice := open.Headers[name]; twice {
@@ -52,7 +52,7 @@ func (c *Client) Instance(ctx context.Context, server string, caller Caller) (*S
 }
 
 func (c *Client) instanceIdentity(r *events.Record, caller Caller) identity {
-	body, _ := json.Marshal(bus.Open{Server: r.Name})
+	body, _ := json.Marshal(rpc.Open{Server: r.Name})
 	caller.Token = cmp.Or(caller.Token, c.token)
 	if r.Sharing != events.PerSession {
 		caller.Session = ""

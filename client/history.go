@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // History returns the catalog-updated event of each revision of a server that is
@@ -41,7 +41,7 @@ func (c *Client) CatalogAt(ctx context.Context, server string, revision uint64) 
 	if e == nil || e.Body == nil {
 		return nil, fmt.Errorf("revision %d of %q is not kept; `toolberth history` lists those that are", revision, server)
 	}
-	return c.bus.ReadCatalog(ctx, *e.Body)
+	return c.store.Bodies.ReadCatalog(ctx, *e.Body)
 }
 
 // revision returns a revision's event, or nil if it is not kept.
@@ -52,7 +52,7 @@ func (c *Client) revision(ctx context.Context, r *events.Record, revision uint64
 	}); i >= 0 {
 		return &r.Clone().Events[i], nil
 	}
-	entry, err := c.bus.Bodies.Get(ctx, bus.IndexKey(r, revision))
+	entry, err := c.store.Bodies.Get(ctx, store.IndexKey(r, revision))
 	if err != nil || entry.Value == nil {
 		return nil, err
 	}

@@ -7,7 +7,8 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // Refresh has a server listed again, and returns it with that catalog. Calls
@@ -30,7 +31,7 @@ func (s *Server) Refresh(ctx context.Context) (*Server, error) {
 	if s.private == nil {
 		return c.Refresh(ctx, s.Name())
 	}
-	fresh, err := c.describe(ctx, s.private.identity, s, bus.OpRefresh)
+	fresh, err := c.describe(ctx, s.private.identity, s, rpc.OpRefresh)
 	c.privates.set(s.private.identity, fresh)
 	return fresh, err
 }
@@ -45,8 +46,8 @@ func (c *Client) queue(ctx context.Context, kind events.JobKind, server string) 
 	if c.mirror.latest(server).Record == nil {
 		return 0, c.unknown(server)
 	}
-	err = bus.Retry(ctx, func() (err error) {
-		seq, err = c.bus.PublishJob(ctx, kind, events.KeyOf(c.tenant, server), events.Job{By: audit.Actor(ctx, c.actor)})
+	err = store.Retry(ctx, func() (err error) {
+		seq, err = c.store.Jobs.Queue(ctx, kind, events.KeyOf(c.tenant, server), events.Job{By: audit.Actor(ctx, c.actor)})
 		return err
 	})
 	return seq, err
@@ -59,7 +60,7 @@ func (c *Client) work(ctx context.Context, kind events.JobKind, name string, cou
 	case before == nil:
 		return nil, c.unknown(name)
 	case !before.Runs():
-		return nil, bus.ErrDown(before)
+		return nil, rpc.ErrDown(before)
 	}
 	seq, err := c.queue(ctx, kind, name)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const (
@@ -60,19 +60,19 @@ func (m *mirror) loadCatalogs(ctx context.Context) {
 }
 
 func (m *mirror) load(ctx context.Context, s *slot) {
-	var stored bus.Stored
+	var stored store.Stored
 	var catalog *events.Catalog
 	var failure error
 	patience, cancel := context.WithTimeout(ctx, loadPatience)
 	defer cancel()
-	_ = bus.Retry(patience, func() error {
+	_ = store.Retry(patience, func() error {
 		// Each try takes the newest record: an older body may have been collected.
 		m.mu.RLock()
 		stored = s.latest
 		gone := m.slots[stored.Record.Name] != s
 		m.mu.RUnlock()
 		if failure = nil; !gone && stored.Record.Catalog != nil {
-			catalog, failure = m.client.bus.ReadCatalog(ctx, stored.Record.Catalog.Body)
+			catalog, failure = m.client.store.Bodies.ReadCatalog(ctx, stored.Record.Catalog.Body)
 		}
 		return failure
 	})

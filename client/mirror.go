@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // mirror keeps a tenant's records and catalogs, and turns them into snapshots.
@@ -20,7 +20,7 @@ type mirror struct {
 	client *Client
 	wanted func(server string) bool
 	log    *slog.Logger
-	roster bus.Roster
+	roster store.Roster
 	root   atomic.Pointer[node]
 
 	synced   chan struct{} // closed once the first read, catalogs included, is done
@@ -41,8 +41,8 @@ type mirror struct {
 // slot is one server. A snapshot gets a record only together with its catalog,
 // so shown lags latest while that is being read.
 type slot struct {
-	latest      bus.Stored
-	shown       bus.Stored
+	latest      store.Stored
+	shown       store.Stored
 	contents    *contents
 	loading     bool // queued or being read
 	awaited     bool
@@ -60,32 +60,32 @@ func newMirror(c *Client, o Options) *mirror {
 }
 
 func (m *mirror) run(ctx context.Context) {
-	b := m.client.bus
+	b := m.client.store
 	hear := func(w events.Worker) {
 		if m.roster.Hear(w) {
 			m.reshow(true)
 		}
 	}
-	beats, err := b.HearBeats(hear)
+	beats, err := b.Beats.Hear(hear)
 	if err != nil {
 		m.fail(err)
 		return
 	}
 	defer func() { _ = beats.Unsubscribe() }()
-	_ = b.ReadBeats(ctx, hear) // without them, catalogs look stale until the next beats
+	_ = b.Beats.Read(ctx, hear) // without them, catalogs look stale until the next beats
 
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { m.loadCatalogs(ctx) })
 	group.Go(func() {
-		b.Records.Follow(ctx, events.Token(m.client.tenant)+".*", bus.Follower{Entry: m.apply, Broken: m.fail, Synced: func() {
+		b.Records.Follow(ctx, events.Token(m.client.tenant)+".*", store.Follower{Entry: m.apply, Broken: m.fail, Synced: func() {
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			m.caughtUp = true
 			m.checkSyncedLocked()
 		}})
 	})
-	ticker := time.NewTicker(bus.BeatInterval)
+	ticker := time.NewTicker(store.BeatInterval)
 	defer ticker.Stop()
 	for {
 		select {
@@ -111,7 +111,7 @@ func (m *mirror) awaitSynced(ctx context.Context) error {
 		case <-m.synced:
 			return nil
 		case last = <-m.failed:
-			if errors.Is(last, bus.ErrNoStore) {
+			if errors.Is(last, store.ErrNoStore) {
 				return last
 			}
 		case <-ctx.Done():
@@ -131,8 +131,8 @@ func (m *mirror) checkSyncedLocked() {
 }
 
 // apply takes one entry of the catalog bucket.
-func (m *mirror) apply(e bus.Entry) {
-	r, err := bus.DecodeRecord(e.Key, e.Value)
+func (m *mirror) apply(e store.Entry) {
+	r, err := store.DecodeRecord(e.Key, e.Value)
 	if err != nil {
 		m.log.Warn("ignoring a record", "error", err)
 		return
@@ -161,7 +161,7 @@ func (m *mirror) apply(e bus.Entry) {
 		s = &slot{contents: noContents}
 		m.slots[name] = s
 	}
-	s.latest = bus.Stored{Record: r, Seq: e.Seq}
+	s.latest = store.Stored{Record: r, Seq: e.Seq}
 	m.advanceLocked(s)
 }
 
@@ -175,7 +175,7 @@ func (m *mirror) advanceLocked(s *slot) {
 		kept := r.Clone()
 		kept.Catalog, kept.Revision, kept.StaleSince = old.Catalog, old.Revision, old.StaleSince
 		registry.MarkStale(kept, time.Now())
-		s.shown, s.unreadable = bus.Stored{Record: kept, Seq: s.latest.Seq}, nil
+		s.shown, s.unreadable = store.Stored{Record: kept, Seq: s.latest.Seq}, nil
 		m.showLocked(s)
 		return
 	case r.Catalog == nil || m.wanted != nil && !m.wanted(r.Name):
@@ -270,13 +270,13 @@ func (m *mirror) wakeLocked(name string) {
 }
 
 // latest returns a server's newest record, whose catalog may not be here yet.
-func (m *mirror) latest(name string) bus.Stored {
+func (m *mirror) latest(name string) store.Stored {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if s := m.slots[name]; s != nil {
 		return s.latest
 	}
-	return bus.Stored{}
+	return store.Stored{}
 }
 
 func (m *mirror) wasRemoved(uid string) bool {

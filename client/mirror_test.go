@@ -6,21 +6,21 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
 // In a busy fleet some catalog is always being read.
 func TestTheFirstReadWaitsForNoCatalogThatCameAfterIt(t *testing.T) {
 	t.Parallel()
-	b, err := bus.New(natstest.Start(t).Connect(), "")
+	b, err := store.New(natstest.Start(t).Connect(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := newMirror(&Client{tenant: "acme", bus: b}, Options{})
+	m := newMirror(&Client{tenant: "acme", store: b}, Options{})
 	arrive := func(name string) {
 		value, _ := json.Marshal(events.Record{Format: events.Format, Tenant: "acme", Name: name, UID: name, Catalog: &events.Manifest{Digest: name}})
-		m.apply(bus.Entry{Key: "acme." + name, Value: value})
+		m.apply(store.Entry{Key: "acme." + name, Value: value})
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel() // a read under it is over at once

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 
 // identity is what a private server is asked for by.
 type identity struct {
-	open   string // an encoded bus.Open
+	open   string // an encoded rpc.Open
 	caller Caller
 	origin string
 }
@@ -31,7 +31,7 @@ type identity struct {
 // private is what a Server knows of its private record, which no agent can watch.
 type private struct {
 	identity identity
-	place    bus.Place
+	place    rpc.Place
 	renewAt  time.Time
 	expires  time.Time
 }
@@ -111,7 +111,7 @@ func (c *Client) ensure(ctx context.Context, id identity) (*Server, error) {
 func (c *Client) fly(ctx context.Context, id identity, known *Server, f *flight) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	f.server, f.err = c.describe(ctx, id, known, bus.OpDescribe)
+	f.server, f.err = c.describe(ctx, id, known, rpc.OpDescribe)
 	c.privates.set(id, f.server)
 	c.privates.mu.Lock()
 	delete(c.privates.flights, id)
@@ -121,17 +121,17 @@ func (c *Client) fly(ctx context.Context, id identity, known *Server, f *flight)
 
 // describe asks the owner for a private server, opening it first if its place
 // is not known or no longer right.
-func (c *Client) describe(ctx context.Context, id identity, known *Server, op bus.Op) (*Server, error) {
-	var place bus.Place
-	var pin *bus.Pin
+func (c *Client) describe(ctx context.Context, id identity, known *Server, op rpc.Op) (*Server, error) {
+	var place rpc.Place
+	var pin *rpc.Pin
 	if known != nil {
-		place, pin = known.private.place, new(bus.PinOf(known.record))
+		place, pin = known.private.place, new(rpc.PinOf(known.record))
 	}
-	for wait := (patience{}); ; place = (bus.Place{}) {
+	for wait := (patience{}); ; place = (rpc.Place{}) {
 		asked := time.Now()
-		var reply bus.Reply
+		var reply rpc.Reply
 		if place.Owner == "" {
-			reply = c.send(ctx, bus.Place{Owner: bus.AnyWorker}, nil, bus.OpOpen, Request{Params: []byte(id.open), Caller: id.caller})
+			reply = c.send(ctx, rpc.Place{Owner: rpc.AnyWorker}, nil, rpc.OpOpen, Request{Params: []byte(id.open), Caller: id.caller})
 			if reply.Error == nil && !reply.Moved && json.Unmarshal(reply.Body, &place) != nil {
 				return nil, events.Errorf(events.Unavailable, "a worker's answer could not be read")
 			}
@@ -152,7 +152,7 @@ func (c *Client) describe(ctx context.Context, id identity, known *Server, op bu
 }
 
 func (c *Client) privateServer(p *private, known *Server, body []byte, asked time.Time) (*Server, error) {
-	var d bus.Description
+	var d rpc.Description
 	if err := json.Unmarshal(body, &d); err != nil || d.Record == nil || d.Record.Catalog == nil || d.Catalog == nil && known == nil {
 		return nil, events.Errorf(events.Unavailable, "a worker's answer could not be read")
 	}
@@ -167,7 +167,7 @@ func (c *Client) privateServer(p *private, known *Server, body []byte, asked tim
 }
 
 // doPrivate is do for a private server, which is opened again if it has expired.
-func (c *Client) doPrivate(ctx context.Context, id identity, pin *bus.Pin, op bus.Op, req Request) (Result, error) {
+func (c *Client) doPrivate(ctx context.Context, id identity, pin *rpc.Pin, op rpc.Op, req Request) (Result, error) {
 	req.Caller.Token = cmp.Or(req.Caller.Token, id.caller.Token)
 	for wait := (patience{}); ; {
 		s, err := c.ensure(ctx, id)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const writesAtOnce = 32
@@ -113,12 +113,12 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 	key, action := events.KeyOf(c.tenant, spec.Name), Unchanged
 	// A name that the mirror lacks is most likely new, which saves two reads. If
 	// it was purged since the floor was read, its marker fails the swap.
-	var known *bus.Stored
+	var known *store.Stored
 	if c.mirror.latest(spec.Name).Record == nil {
-		known = &bus.Stored{}
+		known = &store.Stored{}
 	}
 	guessing := known != nil
-	stored, err := c.bus.UpdateRecord(ctx, key, known, func(r *events.Record) (_ *events.Record, err error) {
+	stored, err := c.store.Records.Update(ctx, key, known, func(r *events.Record) (_ *events.Record, err error) {
 		added := r == nil || r.Removed
 		if added && !guessing {
 			if floor, err = c.revisionFloor(ctx); err != nil {
@@ -131,7 +131,7 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 		identity := r.Identity
 		switch changed := registry.Register(c.key, r, spec, o.Source, time.Now()); {
 		case !changed:
-			return nil, bus.Unchanged
+			return nil, store.Unchanged
 		case added:
 			action = Added
 		case r.Identity != identity:
@@ -140,11 +140,11 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 			action = Updated
 		}
 		if o.DryRun {
-			return nil, bus.Unchanged
+			return nil, store.Unchanged
 		}
 		return r, nil
 	})
-	if errors.Is(err, bus.ErrMalformed) {
+	if errors.Is(err, store.ErrMalformed) {
 		if o.DryRun {
 			return Added, nil
 		}
@@ -157,7 +157,7 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 	}
 	if action != Updated && stored.Record.Runs() {
 		// Workers act on the record too, so a job that is lost costs nothing.
-		_, _ = c.bus.PublishJob(ctx, events.Discover, key, events.Job{})
+		_, _ = c.store.Jobs.Queue(ctx, events.Discover, key, events.Job{})
 	}
 	c.catchUp(ctx, spec.Name, func(s *Server) bool {
 		return s != nil && s.record.UID == stored.Record.UID && s.record.SpecSum == stored.Record.SpecSum && s.record.Source == o.Source
@@ -179,15 +179,15 @@ func (c *Client) remove(ctx context.Context, server string) error {
 		return c.unknown(server)
 	}
 	uid := ""
-	_, err := c.bus.UpdateRecord(ctx, events.KeyOf(c.tenant, server), nil, func(r *events.Record) (*events.Record, error) {
+	_, err := c.store.Records.Update(ctx, events.KeyOf(c.tenant, server), nil, func(r *events.Record) (*events.Record, error) {
 		if r == nil || r.Removed || uid != "" && r.UID != uid {
-			return nil, bus.Unchanged
+			return nil, store.Unchanged
 		}
 		uid = r.UID
 		registry.Tombstone(r, time.Now())
 		return r, nil
 	})
-	if errors.Is(err, bus.ErrMalformed) {
+	if errors.Is(err, store.ErrMalformed) {
 		if err = c.bury(ctx, server); err == nil {
 			c.catchUp(ctx, server, func(s *Server) bool { return s == nil })
 		}
@@ -207,8 +207,8 @@ func (c *Client) remove(ctx context.Context, server string) error {
 // its watchers let go of what they remember. The record took its revision with it,
 // which the last event still knows.
 func (c *Client) bury(ctx context.Context, server string) error {
-	subject := "event." + string(events.KeyOf(c.tenant, server)) + "." + string(events.CatalogUpdated)
-	m, err := c.bus.Newest(ctx, "events", subject)
+	subject := string(events.KeyOf(c.tenant, server)) + "." + string(events.CatalogUpdated)
+	m, err := c.store.Events.Newest(ctx, subject)
 	if err != nil {
 		return fmt.Errorf("repairing the record of %q: %w", server, err)
 	}
@@ -219,7 +219,7 @@ func (c *Client) bury(ctx context.Context, server string) error {
 	}
 	r := registry.Successor(nil, c.tenant, server, last.Revision)
 	registry.Tombstone(r, time.Now())
-	return c.bus.ReplaceMalformed(ctx, r)
+	return c.store.Records.ReplaceMalformed(ctx, r)
 }
 
 // catchUp lets the client read its own write. The wait is bounded, since another
@@ -231,8 +231,8 @@ func (c *Client) catchUp(ctx context.Context, name string, seen func(*Server) bo
 }
 
 func (c *Client) revisionFloor(ctx context.Context) (floor uint64, err error) {
-	err = bus.Retry(ctx, func() (err error) {
-		floor, err = c.bus.RevisionFloor(ctx)
+	err = store.Retry(ctx, func() (err error) {
+		floor, err = c.store.State.RevisionFloor(ctx)
 		return err
 	})
 	return floor, err
@@ -243,9 +243,9 @@ func (c *Client) checkKey(ctx context.Context) error {
 	if c.key == nil {
 		return errors.New("this needs the fleet key: set TOOLBERTH_KEY or --key-file, or Options.Key in a program")
 	}
-	var fleet bus.Fleet
-	if err := bus.Retry(ctx, func() (err error) {
-		fleet, err = c.bus.ReadFleet(ctx)
+	var fleet store.Fleet
+	if err := store.Retry(ctx, func() (err error) {
+		fleet, err = c.store.State.ReadFleet(ctx)
 		return err
 	}); err != nil {
 		return err

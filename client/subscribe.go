@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // Subscribe subscribes to one of a server's resources, and returns once the
@@ -23,11 +24,11 @@ func (c *Client) Subscribe(ctx context.Context, server, uri string, caller Calle
 	run := func(context.Context) {
 		ctx, cancel := c.bound(ctx)
 		defer cancel()
-		pace := bus.Backoff(ctx)
+		pace := store.Backoff(ctx)
 		var accepted atomic.Bool
 		req := Request{Params: params, Caller: caller, OnNotify: func(method string, update []byte) {
 			switch {
-			case method != bus.Subscribed:
+			case method != rpc.Subscribed:
 				updated(update)
 			case accepted.Swap(true):
 				updated(params)
@@ -36,12 +37,12 @@ func (c *Client) Subscribe(ctx context.Context, server, uri string, caller Calle
 			}
 		}}
 		for {
-			_, err := c.do(ctx, server, nil, bus.OpSubscribe, req)
+			_, err := c.do(ctx, server, nil, rpc.OpSubscribe, req)
 			if !accepted.Load() {
 				first <- cmp.Or[error](err, events.Errorf(events.Unavailable, "server %q lost its connection", server))
 				return
 			}
-			if errors.Is(err, events.Denied) || !bus.Pause(pace) {
+			if errors.Is(err, events.Denied) || !store.Pause(pace) {
 				return
 			}
 			if errors.Is(err, events.ServerError) || errors.Is(err, events.UnknownServer) {

@@ -5,15 +5,15 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 )
 
 // deliver sends a request to a worker, as part of the trace in ctx if there is one.
 // Its span comes from the provider of the caller's own, so there is nothing to set up.
-func (c *Client) deliver(ctx context.Context, worker string, req bus.Request, l bus.Listener) bus.Reply {
+func (c *Client) deliver(ctx context.Context, worker string, req rpc.Request, l rpc.Listener) rpc.Reply {
 	parent := trace.SpanFromContext(ctx)
-	if req.Op != bus.OpCall || !parent.IsRecording() {
+	if req.Op != rpc.OpCall || !parent.IsRecording() {
 		req.Trace = tracing.From(ctx)
 		return c.caller.Do(ctx, worker, req, l)
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // Change is one step of a watch.
@@ -114,14 +114,14 @@ func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change]
 	return func(yield func(Change) bool) {
 		ctx, cancel := c.bound(ctx)
 		defer cancel()
-		tail := bus.Tail{Stream: "events", Filter: "event." + events.Token(c.tenant) + ".>", After: after}
-		var newest, resumed bus.Message
-		if bus.Retry(ctx, func() (err error) {
-			if newest, err = c.bus.Newest(ctx, tail.Stream, tail.Filter); err == nil && after > 0 {
+		tail := store.Tail{Filter: events.Token(c.tenant) + ".>", After: after}
+		var newest, resumed store.Message
+		if store.Retry(ctx, func() (err error) {
+			if newest, err = c.store.Events.Newest(ctx, tail.Filter); err == nil && after > 0 {
 				// A direct get by sequence would be quicker, but permission for
 				// one cannot be confined to a tenant.
-				from := bus.Tail{Stream: tail.Stream, Filter: tail.Filter, After: after - 1, Stop: true}
-				err = c.bus.Tail(ctx, from, func(m bus.Message) bool {
+				from := store.Tail{Filter: tail.Filter, After: after - 1, Stop: true}
+				err = c.store.Events.Tail(ctx, from, func(m store.Message) bool {
 					resumed = m
 					return false
 				})
@@ -144,7 +144,7 @@ func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change]
 				}
 			}
 		}
-		_ = c.bus.Tail(ctx, tail, func(m bus.Message) bool { // it fails only when ctx ends
+		_ = c.store.Events.Tail(ctx, tail, func(m store.Message) bool { // it fails only when ctx ends
 			change, ok := c.changeAt(ctx, m)
 			return !ok || yield(change)
 		})
@@ -153,7 +153,7 @@ func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change]
 
 // changeAt returns the change for a stored event. An event and its record travel
 // apart, so if the event is fresh it waits a little for the mirror.
-func (c *Client) changeAt(ctx context.Context, m bus.Message) (Change, bool) {
+func (c *Client) changeAt(ctx context.Context, m store.Message) (Change, bool) {
 	e := new(events.Event)
 	if json.Unmarshal(m.Data, e) != nil || e.ID == "" {
 		return Change{}, false

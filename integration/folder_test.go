@@ -14,9 +14,9 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/integration/harness"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -123,7 +123,7 @@ func storeFolder(t *testing.T, path string) {
 
 	key, err := seal.Parse(keyText)
 	must(err)
-	b, err := bus.New(box.Connect(), "")
+	b, err := store.New(box.Connect(), "")
 	must(err)
 	record := func(name string) *events.Record {
 		s, _ := c.Snapshot().Server(name)

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/pool"
 )
 
@@ -30,7 +31,7 @@ func (p *pass) release() {
 }
 
 // admit takes a call through every wait and check before it is sent.
-func (t *tenure) admit(ctx context.Context, c *call) (admitted *pass, refusal bus.Reply) {
+func (t *tenure) admit(ctx context.Context, c *call) (admitted *pass, refusal rpc.Reply) {
 	p := new(pass)
 	defer func() {
 		if admitted == nil {
@@ -39,14 +40,14 @@ func (t *tenure) admit(ctx context.Context, c *call) (admitted *pass, refusal bu
 	}()
 	// A call that must be refused is not kept waiting for that.
 	if _, failure := t.check(c); failure != nil && failure.Code == events.Denied {
-		return nil, bus.Reply{Error: failure}
+		return nil, rpc.Reply{Error: failure}
 	}
 	if p.lease, refusal = t.awaitConnection(ctx); p.lease == nil {
 		return nil, refusal
 	}
 	readOnly, failure := t.check(c)
 	if failure != nil {
-		return nil, bus.Reply{Error: failure}
+		return nil, rpc.Reply{Error: failure}
 	}
 
 	_, terms := t.current()
@@ -68,18 +69,18 @@ func (t *tenure) admit(ctx context.Context, c *call) (admitted *pass, refusal bu
 	p.slots = terms.slots
 	// The catalog may have changed during the wait.
 	if _, failure := t.check(c); failure != nil {
-		return nil, bus.Reply{Error: failure}
+		return nil, rpc.Reply{Error: failure}
 	}
-	return p, bus.Reply{}
+	return p, rpc.Reply{}
 }
 
 // unqueued is the reply to a call whose turn did not come. After a hand-over it
 // goes to the new owner, and does not wait behind the calls that are draining.
-func (t *tenure) unqueued(failure *events.Error) bus.Reply {
+func (t *tenure) unqueued(failure *events.Error) rpc.Reply {
 	if t.passed.Err() != nil {
 		return moved
 	}
-	return bus.Reply{Error: failure}
+	return rpc.Reply{Error: failure}
 }
 
 // check returns why the call may not be sent as the catalog stands, or whether
@@ -101,9 +102,9 @@ func (t *tenure) check(c *call) (readOnly bool, refusal *events.Error) {
 	held := offer.held[heldName{c.kind, c.name}]
 	// A pin can be ahead of the record here for the moment that a write takes.
 	switch pin := c.in.Pin; {
-	case tool && !c.caller.SeesTool(r.Name, c.name):
+	case tool && !c.caller.May(access.See, access.Tool(r.Name, c.name)):
 	case pin != nil && (pin.Digest != offer.digest || !pin.Holds(r) && !pin.AheadOf(r)):
-		return false, bus.ErrStale(r.Name)
+		return false, rpc.ErrStale(r.Name)
 	case tool && (listed || held) && !spec.View.Offers(c.name):
 		return false, events.Errorf(events.Denied, "tool %q of server %q is filtered out", c.name, r.Name)
 	case held:
@@ -115,7 +116,7 @@ func (t *tenure) check(c *call) (readOnly bool, refusal *events.Error) {
 }
 
 // awaitConnection leases the server's connection, waiting a while for one.
-func (t *tenure) awaitConnection(ctx context.Context) (*pool.Lease[*connection], bus.Reply) {
+func (t *tenure) awaitConnection(ctx context.Context) (*pool.Lease[*connection], rpc.Reply) {
 	var timeout <-chan time.Time
 	var changed <-chan struct{}
 	for {
@@ -124,13 +125,13 @@ func (t *tenure) awaitConnection(ctx context.Context) (*pool.Lease[*connection],
 		}
 		if lease, ok := t.w.pool.Acquire(t.poolKey); ok {
 			if conn := lease.Conn(); conn.open.Load() && !closed(conn.Done()) {
-				return lease, bus.Reply{}
+				return lease, rpc.Reply{}
 			}
 			lease.Release()
 		}
 		r, terms := t.current()
 		if terms.spec == nil || r.State == events.NeedsAuth && !r.Reconnect.Pending() {
-			return nil, bus.Reply{Error: unavailable(r)}
+			return nil, rpc.Reply{Error: unavailable(r)}
 		}
 		if timeout == nil {
 			timeout = time.After(terms.limits.ConnectionWait.Std())
@@ -142,9 +143,9 @@ func (t *tenure) awaitConnection(ctx context.Context) (*pool.Lease[*connection],
 			case <-changed:
 			case <-t.retired:
 			case <-timeout:
-				return nil, bus.Reply{Error: unavailable(r)}
+				return nil, rpc.Reply{Error: unavailable(r)}
 			case <-ctx.Done():
-				return nil, bus.Reply{Error: unavailable(r)}
+				return nil, rpc.Reply{Error: unavailable(r)}
 			}
 		}
 		changed = t.nextChange() // before the next look, so that no change is missed

@@ -14,8 +14,9 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/tenants"
 )
 
 const (
@@ -32,7 +33,7 @@ type api struct {
 	w         *Worker
 	service   micro.Service
 	cancelSub *nats.Subscription
-	tenants   *tenantClients
+	tenants   *tenants.Cache
 	cancels   cancels
 	serving   sync.WaitGroup
 
@@ -43,7 +44,7 @@ type api struct {
 
 func startAPI(w *Worker) (*api, error) {
 	a := &api{w: w}
-	a.tenants = newTenantClients(maxAPITenants, func(ctx context.Context, tenant string) (*client.Client, error) {
+	a.tenants = tenants.New(tenants.DefaultLimit, func(ctx context.Context, tenant string) (*client.Client, error) {
 		return client.New(ctx, w.bus.Conn, client.Options{Tenant: tenant, Namespace: w.opts.Namespace, Logger: w.log})
 	})
 	var err error
@@ -60,7 +61,6 @@ func startAPI(w *Worker) (*api, error) {
 		handler := micro.HandlerFunc(func(req micro.Request) { a.receive(req, v) })
 		err = errors.Join(err, a.service.AddEndpoint(name, handler, micro.WithEndpointSubject(w.bus.Subject("api.*."+name))))
 	}
-	w.services.start(a.tenants.expire)
 	return a, err
 }
 
@@ -74,12 +74,12 @@ func (a *api) close() {
 	a.mu.Unlock()
 	a.serving.Wait()
 	_ = a.cancelSub.Unsubscribe()
-	a.tenants.close()
+	a.tenants.Close()
 }
 
 func (a *api) receive(req micro.Request, v verb) {
 	reply, data := req.Reply(), req.Data()
-	if !bus.InInbox(reply) {
+	if !rpc.InInbox(reply) {
 		return
 	}
 	tenant, err := tenantOf(req.Subject())
@@ -123,7 +123,7 @@ func (a *api) serve(tenant string, data []byte, v verb) apiReply {
 		return apiReply{Error: refuse(err).Error}
 	}
 	var done func()
-	if x.client, done, err = a.tenants.get(ctx, tenant); err != nil {
+	if x.client, done, err = a.tenants.Borrow(ctx, tenant); err != nil {
 		return apiReply{Error: refuse(err).Error}
 	}
 	defer done()
@@ -140,7 +140,7 @@ func (a *api) decode(data []byte) (apiRequest, error) {
 	if err != nil || req.Transfer == nil {
 		return req, err
 	}
-	data, failure := a.w.bus.PullFromCaller(a.w.drained, req.Transfer, maxAPIRequestBytes)
+	data, failure := a.w.link.PullFromCaller(a.w.drained, req.Transfer, maxAPIRequestBytes)
 	if failure != nil {
 		return req, failure
 	}
@@ -156,10 +156,10 @@ func (a *api) respond(tenant, subject string, reply apiReply) {
 		msg.Data, _ = rawjson.Marshal(reply)
 	}
 	if reply.Error != nil {
-		msg.Header = nats.Header{micro.ErrorHeader: {string(reply.Error.Code)}, micro.ErrorCodeHeader: {strconv.Itoa(bus.Status(reply.Error.Code))}}
+		msg.Header = nats.Header{micro.ErrorHeader: {string(reply.Error.Code)}, micro.ErrorCodeHeader: {strconv.Itoa(rpc.Status(reply.Error.Code))}}
 	}
-	if !a.w.bus.Fits(len(msg.Data)) {
-		offer, err := a.w.bus.OfferTo(tenant, msg.Data)
+	if !a.w.link.Fits(len(msg.Data)) {
+		offer, err := a.w.link.OfferTo(tenant, msg.Data)
 		if err != nil {
 			return
 		}
@@ -181,7 +181,7 @@ func (a *api) cancel(msg *nats.Msg) {
 	} else {
 		a.cancels.cancel(cancelKeyOf(tenant, req))
 	}
-	if bus.InInbox(msg.Reply) {
+	if rpc.InInbox(msg.Reply) {
 		a.respond(tenant, msg.Reply, reply)
 	}
 }

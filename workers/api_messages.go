@@ -9,7 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 // maxAPIIDBytes bounds an ID, which is remembered for a while after a cancel.
@@ -37,11 +37,11 @@ type apiRequest struct {
 	Progress  string     `json:"progress"`
 	LogLevel  string     `json:"logLevel"`
 
-	Transfer *bus.Transfer `json:"transfer"`
+	Transfer *rpc.Transfer `json:"transfer"`
 
 	// What Timeout and Snapshot say.
 	timeout time.Duration
-	pin     *bus.Pin
+	pin     *rpc.Pin
 }
 
 type apiReply struct {
@@ -51,7 +51,7 @@ type apiReply struct {
 	Server    *apiServer      `json:"server,omitempty"`
 	Result    json.RawMessage `json:"result,omitempty"`
 	StateLost bool            `json:"stateLost,omitempty"`
-	Transfer  *bus.Transfer   `json:"transfer,omitempty"`
+	Transfer  *rpc.Transfer   `json:"transfer,omitempty"`
 }
 
 // apiServer has no snapshot, and a null catalog, until it has been listed.
@@ -71,7 +71,7 @@ type apiNote struct {
 // snapshotOf returns a record's pin as a string that agents only hand back, so
 // that what a pin holds is no part of the API.
 func snapshotOf(r *events.Record) string {
-	pin, _ := json.Marshal(bus.PinOf(r)) // plain data always encodes
+	pin, _ := json.Marshal(rpc.PinOf(r)) // plain data always encodes
 	return base64.RawURLEncoding.EncodeToString(pin)
 }
 

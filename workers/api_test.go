@@ -11,8 +11,8 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
@@ -96,7 +96,7 @@ func (a apiAgent) want(reply gjson.Result, path, json string) {
 
 func (a apiAgent) token(f *fleettest.Fleet, t access.Token) string {
 	a.t.Helper()
-	b, _ := bus.New(a.nc, "")
+	b, _ := store.New(a.nc, "")
 	key, _ := seal.Parse(f.Key)
 	t.Tenant = events.DefaultTenant
 	_, bearer, err := access.Create(a.t.Context(), b, key, t)

@@ -11,8 +11,9 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // catchUp is how long this worker gets to learn what an agent has already seen
@@ -47,7 +48,7 @@ func (x *apiExchange) show(s *client.Server) *apiServer {
 	shown.Error = x.caller.Reason(shown.Error)
 	if shown.Listed {
 		shown.Snapshot = snapshotOf(s.Record())
-		shown.Catalog = s.Filter(func(tool events.Definition) bool { return x.caller.SeesTool(s.Name(), tool.Name) }).Catalog()
+		shown.Catalog = s.Filter(func(tool events.Definition) bool { return x.caller.May(access.See, access.Tool(s.Name(), tool.Name)) }).Catalog()
 		if shown.Tools = len(shown.Catalog.Tools); x.caller.Tools != nil {
 			shown.Catalog.Skipped = nil
 		}
@@ -63,7 +64,7 @@ func (x *apiExchange) find(ctx context.Context) (s *client.Server, err error) {
 	}
 	patience, cancel := context.WithTimeout(ctx, catchUp)
 	defer cancel()
-	_ = bus.Retry(patience, func() error {
+	_ = store.Retry(patience, func() error {
 		if s, err = x.lookUp(ctx); x.behind(s, err) {
 			return errors.New("this worker is behind")
 		}
@@ -94,8 +95,8 @@ func (x *apiExchange) lookUp(ctx context.Context) (*client.Server, error) {
 		return x.client.Ensure(ctx, client.OnDemand{URL: x.URL, Headers: x.Headers, Transport: x.Transport})
 	}
 	s, ok := x.client.Snapshot().Server(x.Server)
-	if !ok || !x.caller.SeesServer(x.Server) {
-		return nil, bus.ErrNoServer(x.caller.Tenant, x.Server)
+	if !ok || !x.caller.May(access.See, access.Server(x.Server)) {
+		return nil, rpc.ErrNoServer(x.caller.Tenant, x.Server)
 	}
 	return x.own(ctx, s)
 }
@@ -116,7 +117,7 @@ func catalogVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
 	}
 	reply := apiReply{Servers: []apiServer{}}
 	for s := range x.client.Snapshot().Servers() {
-		if !x.caller.SeesServer(s.Name()) {
+		if !x.caller.May(access.See, access.Server(s.Name())) {
 			continue
 		}
 		if own, err := x.own(ctx, s); err != nil {
@@ -150,7 +151,7 @@ func refreshVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
 	if err != nil {
 		return apiReply{}, err
 	}
-	if s.Record().Private == nil && !x.caller.Has(access.Admin) {
+	if s.Record().Private == nil && !x.caller.May(access.SeeWithheld, access.Target{}) {
 		return apiReply{}, events.Errorf(events.Denied, "only an admin's token may refresh a registered server")
 	}
 	if s, err = s.Refresh(ctx); err != nil {
@@ -171,7 +172,7 @@ func callVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
 	}
 	req.Caller, req.AnyCatalog, req.LogLevel = x.on(), x.pin == nil, x.LogLevel
 	if x.Progress != "" {
-		if !bus.InInbox(x.Progress) {
+		if !rpc.InInbox(x.Progress) {
 			return apiReply{}, badRequest(`"progress" must be a subject under the caller's inbox`)
 		}
 		req.OnNotify = func(method string, params []byte) {
@@ -185,7 +186,7 @@ func callVerb(ctx context.Context, x *apiExchange) (apiReply, error) {
 		return apiReply{}, err
 	}
 	if x.pin != nil {
-		ctx = bus.WithPin(ctx, *x.pin)
+		ctx = rpc.WithPin(ctx, *x.pin)
 	}
 	result, err := s.Do(ctx, req)
 	return apiReply{Result: result.JSON, StateLost: result.StateLost}, err

@@ -12,9 +12,9 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/glob"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/upstream"
 )
 
@@ -23,7 +23,7 @@ const maxSends = 3
 
 // call is one MCP request on its way to a server.
 type call struct {
-	in     *bus.Incoming
+	in     *rpc.Incoming
 	caller *access.Caller
 	params []byte
 	// What it names, read from params so that what is checked is what is sent.
@@ -34,7 +34,7 @@ type call struct {
 }
 
 // call relays a request to the server, and accounts for it.
-func (t *tenure) call(ctx context.Context, in *bus.Incoming, caller *access.Caller) bus.Reply {
+func (t *tenure) call(ctx context.Context, in *rpc.Incoming, caller *access.Caller) rpc.Reply {
 	began := time.Now()
 	t.w.calls.Add(1)
 	defer t.w.calls.Add(-1)
@@ -44,7 +44,7 @@ func (t *tenure) call(ctx context.Context, in *bus.Incoming, caller *access.Call
 	ctx, forget := rawjson.WithMemo(ctx)
 	defer forget()
 	c := &call{in: in, caller: caller}
-	reply := bus.Reply{Error: c.read(ctx, t.limits().MaxRequestBytes)}
+	reply := rpc.Reply{Error: c.read(ctx, t.limits().MaxRequestBytes)}
 	if reply.Error == nil {
 		if reply = t.relay(t.startSpan(ctx, c, began), c); reply.Moved {
 			c.endSpan("moved")
@@ -71,7 +71,7 @@ func (t *tenure) call(ctx context.Context, in *bus.Incoming, caller *access.Call
 	return reply
 }
 
-func outcomeOf(ctx context.Context, reply bus.Reply) string {
+func outcomeOf(ctx context.Context, reply rpc.Reply) string {
 	switch {
 	case reply.Error == nil && rawjson.View(rawjson.OutlineIn(ctx, reply.Body)).Get("isError").Type == gjson.True:
 		return audit.ToolError
@@ -128,13 +128,13 @@ func (c *call) read(ctx context.Context, limit int) *events.Error {
 
 // relay sends the call until it has run, or may have. It is sent again only when
 // it provably did not run, or once when the operator has opted its tool in.
-func (t *tenure) relay(ctx context.Context, c *call) bus.Reply {
+func (t *tenure) relay(ctx context.Context, c *call) rpc.Reply {
 	for sends, repeated := 1, false; ; sends++ {
 		reply, again := t.attempt(ctx, c)
 		_, terms := t.current()
 		switch {
 		case repeated && (reply.Moved || reply.Error != nil && reply.Error.NotRun()):
-			return bus.Fail(events.OutcomeUnknown, "the call was cut off, and could not be sent again")
+			return rpc.Fail(events.OutcomeUnknown, "the call was cut off, and could not be sent again")
 		case reply.Error == nil || !again || sends >= maxSends || ctx.Err() != nil:
 			return reply
 		case reply.Error.NotRun():
@@ -148,7 +148,7 @@ func (t *tenure) relay(ctx context.Context, c *call) bus.Reply {
 
 // attempt sends the call once. With again, it failed through the connection, and
 // another might do better.
-func (t *tenure) attempt(ctx context.Context, c *call) (reply bus.Reply, again bool) {
+func (t *tenure) attempt(ctx context.Context, c *call) (reply rpc.Reply, again bool) {
 	pass, refusal := t.admit(ctx, c)
 	if pass == nil {
 		return refusal, false
@@ -166,15 +166,15 @@ func (t *tenure) attempt(ctx context.Context, c *call) (reply bus.Reply, again b
 	result, err := t.send(limited, c, conn, request)
 	if err == nil {
 		c.sent = true
-		return bus.Reply{Body: result, Child: conn.child, Restarted: conn.tellRestart(c.caller.Name, c.in.Session)}, false
+		return rpc.Reply{Body: result, Child: conn.child, Restarted: conn.tellRestart(c.caller.Name, c.in.Session)}, false
 	}
 	failure := classify(err)
 	c.sent = c.sent || !failure.NotRun()
 	if limited.Err() != nil && ctx.Err() == nil {
 		failure.Message = context.Cause(limited).Error()
-		return bus.Reply{Error: failure}, false
+		return rpc.Reply{Error: failure}, false
 	}
-	return bus.Reply{Error: failure}, failure.Code == events.OutcomeUnknown || failure.Code == events.Unavailable && closed(conn.Done())
+	return rpc.Reply{Error: failure}, failure.Code == events.OutcomeUnknown || failure.Code == events.Unavailable && closed(conn.Done())
 }
 
 // classify turns a failure upstream into the caller's error.

@@ -8,16 +8,16 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
-func busOf(t *testing.T, f *fleettest.Fleet) *bus.Bus {
+func busOf(t *testing.T, f *fleettest.Fleet) *store.Store {
 	t.Helper()
-	b, err := bus.New(f.NATS.Connect(), "")
+	b, err := store.New(f.NATS.Connect(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func TestAPollThatFindsNoChangeWritesNothing(t *testing.T) {
 	spec.Limits.Poll = ms(10)
 	before := f.Add(spec).Record()
 	s.Wait(t, func(c mcptest.Counts) bool { return c.Listings > 5 })
-	stored, err := busOf(t, f).ReadRecord(fleettest.Context(t), before.Key())
+	stored, err := busOf(t, f).Records.Read(fleettest.Context(t), before.Key())
 	if err != nil || stored.Record.Writes != before.Writes {
 		t.Fatalf("writes = %d, were %d (%v)", stored.Record.Writes, before.Writes, err)
 	}
@@ -97,7 +97,7 @@ func TestAReAddedServerRepeatsNoRevision(t *testing.T) {
 		}
 		if i%2 == 0 { // otherwise the next registration races with the purge
 			waittest.Until(t, "the purge", func() bool {
-				stored, err := b.ReadRecord(t.Context(), events.KeyOf("default", "s"))
+				stored, err := b.Records.Read(t.Context(), events.KeyOf("default", "s"))
 				return err == nil && stored.Record == nil
 			})
 		}
@@ -228,7 +228,7 @@ func TestRemovalCancelsTheDialAndLeavesNothing(t *testing.T) {
 		s.Wait(t, func(c mcptest.Counts) bool { return c.Sessions == 0 })
 		gate.Release()
 		waittest.Until(t, "the purge", func() bool {
-			stored, err := b.ReadRecord(t.Context(), events.KeyOf("default", "s"))
+			stored, err := b.Records.Read(t.Context(), events.KeyOf("default", "s"))
 			return err == nil && stored.Record == nil
 		})
 		if keys, err := b.Bodies.Keys(fleettest.Context(t), ">"); err != nil || len(keys) > 0 {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/upstream"
 )
 
@@ -54,7 +54,7 @@ func (c *clock) progress(asking int) {
 }
 
 // relay has what the server sends during a request passed on to the caller.
-func (c *clock) relay(r *upstream.Request, to bus.Listener) {
+func (c *clock) relay(r *upstream.Request, to rpc.Listener) {
 	if r.Progress = to.Notify != nil; to.Notify != nil {
 		r.OnNotify = func(method string, params []byte) {
 			if method == "notifications/progress" {

@@ -8,12 +8,11 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // fence returns why this tenure may not write r, or nil.
@@ -37,12 +36,12 @@ func (t *tenure) commit(ctx context.Context, change func(*events.Record)) error 
 	known := t.stored
 	t.mu.Unlock()
 	mark, swapped := uint64(0), false
-	stored, err := t.w.bus.UpdateRecord(ctx, t.key, &known, func(r *events.Record) (*events.Record, error) {
+	stored, err := t.w.bus.Records.Update(ctx, t.key, &known, func(r *events.Record) (*events.Record, error) {
 		if err := t.fence(r); err != nil {
 			return nil, err
 		}
 		if swapped && r.Writes >= mark {
-			return nil, bus.Unchanged // the swap went through, and only its answer was lost
+			return nil, store.Unchanged // the swap went through, and only its answer was lost
 		}
 		r.Writes++
 		mark, swapped, r.Sent = r.Writes, true, t.sent
@@ -60,14 +59,14 @@ func (t *tenure) reread(ctx context.Context) error {
 	t.mu.Lock()
 	known := t.stored
 	t.mu.Unlock()
-	return bus.Retry(ctx, func() error {
-		stored, err := t.w.bus.RereadRecord(ctx, t.key, known.Seq)
+	return store.Retry(ctx, func() error {
+		stored, err := t.w.bus.Records.Reread(ctx, t.key, known.Seq)
 		if err != nil {
 			t.w.store.notice(err)
 			return err
 		}
 		if err = t.fence(stored.Record); err == nil && stored.Record.Format > events.Format {
-			err = fmt.Errorf("record %s has format %d: %w", t.key, stored.Record.Format, bus.ErrNewerFormat)
+			err = fmt.Errorf("record %s has format %d: %w", t.key, stored.Record.Format, store.ErrNewerFormat)
 		} else if err == nil {
 			t.adopt(known, stored)
 		}
@@ -77,7 +76,7 @@ func (t *tenure) reread(ctx context.Context) error {
 
 // adopt takes what the leader has confirmed, unless the mirror has brought
 // something later since known. A store restored from a backup can go back.
-func (t *tenure) adopt(known, stored bus.Stored) {
+func (t *tenure) adopt(known, stored store.Stored) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if stored.Seq > t.stored.Seq || t.stored.Seq == known.Seq {
@@ -93,12 +92,12 @@ func (t *tenure) findSent(ctx context.Context, r *events.Record) error {
 		return nil
 	}
 	b := t.w.bus
-	return bus.Retry(ctx, func() error {
-		last, err := b.Last(ctx, b.StreamName("events"), b.Namespace.EventSubject(t.key, "*"))
+	return store.Retry(ctx, func() error {
+		last, err := b.Events.Last(ctx, string(t.key)+".*")
 		var sent events.Event
 		_ = json.Unmarshal(last.Data, &sent) // none, or not ours: nothing was sent
 		for _, e := range r.Events {
-			if e.ID == sent.ID || time.Since(e.Time) > bus.Retention {
+			if e.ID == sent.ID || time.Since(e.Time) > store.Retention {
 				t.sent = max(t.sent, e.Seq)
 			}
 		}
@@ -120,14 +119,13 @@ func (t *tenure) sendEvents(ctx context.Context) error {
 			return err
 		}
 		indexed := e.Type == events.CatalogUpdated && e.UID == r.UID && !r.Removed
-		if err := bus.Retry(ctx, func() error {
+		if err := store.Retry(ctx, func() error {
 			if indexed {
-				if err := t.w.bus.Bodies.Put(ctx, bus.IndexKey(r, e.Revision), data); err != nil {
+				if err := t.w.bus.Bodies.Put(ctx, store.IndexKey(r, e.Revision), data); err != nil {
 					return err
 				}
 			}
-			msg := &nats.Msg{Subject: t.w.bus.Namespace.EventSubject(t.key, e.Type), Data: data}
-			_, err := t.w.bus.Publish(ctx, msg, jetstream.WithMsgID(e.ID))
+			_, err := t.w.bus.Events.Publish(ctx, string(t.key)+"."+string(e.Type), data, jetstream.WithMsgID(e.ID))
 			if errors.Is(err, jetstream.ErrNoStreamResponse) {
 				t.w.store.missing.raise()
 			}
@@ -138,7 +136,7 @@ func (t *tenure) sendEvents(ctx context.Context) error {
 		t.sent = e.Seq
 		if kept := keptRevisions(r, terms.limits); indexed && e.Revision > kept {
 			// What this misses, the sweep collects.
-			_ = t.w.bus.Bodies.Purge(ctx, fmt.Sprintf("%s.%d.>", bus.BodyPrefix(r), e.Revision-kept))
+			_ = t.w.bus.Bodies.Purge(ctx, fmt.Sprintf("%s.%d.>", store.BodyPrefix(r), e.Revision-kept))
 		}
 	}
 	return nil

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
 // unwatched is a store that no worker follows. A running worker usually hears of
 // its successor before it writes, which would hide whether the write is refused.
 type unwatched struct {
-	*bus.Bus
+	*store.Store
 	t   *testing.T
 	ctx context.Context
 }
@@ -24,7 +24,7 @@ func newUnwatched(t *testing.T) unwatched {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	b, err := bus.New(natstest.Start(t).Connect(), "")
+	b, err := store.New(natstest.Start(t).Connect(), "")
 	if err == nil {
 		_, err = b.Provision(ctx, "key", 1, func(error) {})
 	}
@@ -35,9 +35,9 @@ func newUnwatched(t *testing.T) unwatched {
 }
 
 // change edits a server's record, which begins as the worker "old"'s.
-func (u unwatched) change(server string, edit func(*events.Record)) bus.Stored {
+func (u unwatched) change(server string, edit func(*events.Record)) store.Stored {
 	u.t.Helper()
-	stored, err := u.UpdateRecord(u.ctx, events.KeyOf("t", server), nil, func(r *events.Record) (*events.Record, error) {
+	stored, err := u.Records.Update(u.ctx, events.KeyOf("t", server), nil, func(r *events.Record) (*events.Record, error) {
 		if r == nil {
 			r = &events.Record{Tenant: "t", Name: server, UID: registry.NewUID(), Owner: "old", Epoch: 1}
 		}
@@ -50,8 +50,8 @@ func (u unwatched) change(server string, edit func(*events.Record)) bus.Stored {
 	return stored
 }
 
-func (u unwatched) tenureOf(stored bus.Stored) *tenure {
-	w := &Worker{opts: Options{ID: stored.Record.Owner}, bus: u.Bus}
+func (u unwatched) tenureOf(stored store.Stored) *tenure {
+	w := &Worker{opts: Options{ID: stored.Record.Owner}, bus: u.Store}
 	w.store = newStoreKeeper(w)
 	return newTenure(w, stored)
 }
@@ -72,7 +72,7 @@ func TestAFormerOwnersWriteIsRefused(t *testing.T) {
 		old := u.tenureOf(u.change(name, func(*events.Record) {}))
 		before := u.change(name, c.meanwhile)
 		err := old.commit(u.ctx, func(r *events.Record) { r.Revision++ })
-		after, unreadable := u.ReadRecord(u.ctx, old.key)
+		after, unreadable := u.Records.Read(u.ctx, old.key)
 		if unreadable != nil {
 			t.Fatal(unreadable)
 		}
@@ -96,7 +96,7 @@ func TestEventsThatTwoOwnersSendAreStoredOnceAndInOrder(t *testing.T) {
 	if err := errors.Join(u.tenureOf(last).sendEvents(u.ctx), old.sendEvents(u.ctx)); err != nil {
 		t.Fatal(err)
 	}
-	stream, err := u.JetStream.Stream(u.ctx, u.StreamName("events"))
+	stream, err := u.JetStream.Stream(u.ctx, u.Events.Name)
 	if err != nil {
 		t.Fatal(err)
 	}

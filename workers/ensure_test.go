@@ -146,7 +146,7 @@ func TestAnIdleOnDemandServerIsRemovedInAnyStateAndComesBackOnUse(t *testing.T) 
 	waittest.Until(t, "the records to go", func() bool {
 		last, err := b.Records.Keys(t.Context(), ">")
 		for _, key := range last {
-			if stored, _ := b.ReadRecord(t.Context(), events.Key(key)); stored.Record != nil {
+			if stored, _ := b.Records.Read(t.Context(), events.Key(key)); stored.Record != nil {
 				return false
 			}
 		}

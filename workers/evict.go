@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/shell"
 	"github.com/toolberth/toolberth/internal/upstream"
 )
@@ -79,9 +79,9 @@ func loginAdvice(r *events.Record) string {
 	return "run `" + command + "`, or correct its credentials"
 }
 
-// unavailable is [bus.ErrDown], with the time at which to try again.
+// unavailable is [rpc.ErrDown], with the time at which to try again.
 func unavailable(r *events.Record) *events.Error {
-	failure := bus.ErrDown(r)
+	failure := rpc.ErrDown(r)
 	if failure.RetryAfter = events.Duration(time.Second); r.Retry != nil {
 		failure.RetryAfter = max(failure.RetryAfter, events.Duration(time.Until(r.Retry.NextTry).Round(time.Second)))
 	}

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/oauth"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/upstream"
 )
 
@@ -91,7 +91,7 @@ var errLeased = errors.New("another worker is refreshing the token")
 func (g *grantLocks) lease(ctx context.Context, w *Worker, key string) (release func(), err error) {
 	var taken, waitingOn uint64
 	var since time.Time
-	err = bus.Retry(ctx, func() error {
+	err = store.Retry(ctx, func() error {
 		if _, held := g.held.LoadOrStore(key, true); held {
 			return errLeased
 		}

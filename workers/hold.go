@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // withhold returns listed without the definitions that are new or changed since
@@ -86,7 +86,7 @@ func (t *tenure) approved(ctx context.Context, home *events.Record, caller strin
 			}
 			first = cmp.Or(published, listed)
 		}
-		manifest, err := b.WriteSealedCatalog(ctx, home, first, t.w.key, binding...)
+		manifest, err := b.Bodies.WriteSealedCatalog(ctx, home, first, t.w.key, binding...)
 		if err != nil {
 			return nil, err
 		}
@@ -99,8 +99,8 @@ func (t *tenure) approved(ctx context.Context, home *events.Record, caller strin
 		}
 	}
 	var approved *events.Catalog
-	err := bus.Retry(ctx, func() (err error) {
-		if approved, err = b.ReadSealedCatalog(ctx, home.Approved[caller].Body, t.w.key, binding...); errors.Is(err, bus.ErrNoBody) {
+	err := store.Retry(ctx, func() (err error) {
+		if approved, err = b.Bodies.ReadSealedCatalog(ctx, home.Approved[caller].Body, t.w.key, binding...); errors.Is(err, store.ErrNoBody) {
 			approved, err = &events.Catalog{}, nil // a forged or lost approval approves nothing
 		}
 		return err
@@ -116,7 +116,7 @@ func (t *tenure) setHeld(ctx context.Context, home *events.Record, caller string
 	}
 	var manifest *events.Manifest
 	if candidate != nil {
-		if manifest, err = t.w.bus.WriteSealedCatalog(ctx, home, candidate, t.w.key, registry.HeldBinding(home, caller)...); err != nil {
+		if manifest, err = t.w.bus.Bodies.WriteSealedCatalog(ctx, home, candidate, t.w.key, registry.HeldBinding(home, caller)...); err != nil {
 			return err
 		}
 		t.log().Warn("a change is held for approval", "digest", manifest.Digest)
@@ -138,7 +138,7 @@ func (t *tenure) updateHome(ctx context.Context, home *events.Record, change fun
 		r, _ := t.current()
 		return r, err
 	}
-	stored, err := t.w.bus.UpdateRecord(ctx, home.Key(), nil, func(r *events.Record) (*events.Record, error) {
+	stored, err := t.w.bus.Records.Update(ctx, home.Key(), nil, func(r *events.Record) (*events.Record, error) {
 		if r == nil || r.Removed || r.UID != home.UID {
 			return nil, errRemoved
 		}

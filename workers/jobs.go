@@ -16,7 +16,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // errDropped marks a message that no retry could make sense of.
@@ -24,8 +24,8 @@ var errDropped = errors.New("dropping a job")
 
 func (w *Worker) queues() []*queue {
 	return []*queue{
-		{w: w, stream: "jobs", handle: w.stampJob, config: jetstream.ConsumerConfig{Durable: "workers"}},
-		{w: w, stream: "events", handle: w.queueReconnect, config: jetstream.ConsumerConfig{
+		{w: w, stream: w.bus.Jobs.Name, handle: w.stampJob, config: jetstream.ConsumerConfig{Durable: "workers"}},
+		{w: w, stream: w.bus.Events.Name, handle: w.queueReconnect, config: jetstream.ConsumerConfig{
 			Durable: "reconnects", DeliverPolicy: jetstream.DeliverNewPolicy,
 			FilterSubject: w.bus.Namespace.EventSubject("*.*", events.Evicted),
 		}},
@@ -33,14 +33,14 @@ func (w *Worker) queues() []*queue {
 }
 
 // queueReconnect turns an evicted event into a reconnect job.
-func (w *Worker) queueReconnect(ctx context.Context, msg bus.Message) error {
+func (w *Worker) queueReconnect(ctx context.Context, msg store.Message) error {
 	var e events.Event
 	if json.Unmarshal(msg.Data, &e) != nil || e.ID == "" {
 		return fmt.Errorf("%w: the message on %s is not an event", errDropped, msg.Subject)
 	}
 	key := events.Key(strings.Join(strings.Split(msg.Subject, ".")[2:4], "."))
-	return bus.Retry(ctx, func() error {
-		_, err := w.bus.PublishJob(ctx, events.Reconnect, key, events.Job{Eviction: e.ID})
+	return store.Retry(ctx, func() error {
+		_, err := w.bus.Jobs.Queue(ctx, events.Reconnect, key, events.Job{Eviction: e.ID})
 		if errors.Is(err, jetstream.ErrNoStreamResponse) {
 			w.store.missing.raise()
 			return backoff.Permanent(err)
@@ -52,7 +52,7 @@ func (w *Worker) queueReconnect(ctx context.Context, msg bus.Message) error {
 // stampJob writes a job into its server's record, where the owner finds it. Any
 // worker can, so a job is safe as soon as it is acknowledged, whoever owns the
 // server then or later.
-func (w *Worker) stampJob(ctx context.Context, msg bus.Message) error {
+func (w *Worker) stampJob(ctx context.Context, msg store.Message) error {
 	kind, key, job, err := parseJob(msg)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errDropped, err)
@@ -60,15 +60,15 @@ func (w *Worker) stampJob(ctx context.Context, msg bus.Message) error {
 	if kind == events.Discover && job.Format != 0 && job.Eviction == "" {
 		return nil // a registration's: the write that it follows has started the work
 	}
-	stored, err := w.bus.UpdateRecord(ctx, key, w.awaitingJob(key, kind), func(r *events.Record) (*events.Record, error) {
+	stored, err := w.bus.Records.Update(ctx, key, w.awaitingJob(key, kind), func(r *events.Record) (*events.Record, error) {
 		if r == nil || r.Removed || !stamp(r, kind, job, msg.Seq) {
-			return nil, bus.Unchanged
+			return nil, store.Unchanged
 		}
 		return r, nil
 	})
 	r := stored.Record
 	switch {
-	case errors.Is(err, bus.ErrMalformed): // its repair starts the server afresh
+	case errors.Is(err, store.ErrMalformed): // its repair starts the server afresh
 		return fmt.Errorf("%w: %w", errDropped, err)
 	case err != nil:
 		return err
@@ -88,7 +88,7 @@ func (w *Worker) stampJob(ctx context.Context, msg bus.Message) error {
 // awaitingJob returns the mirror's record if a reconnect job would change it, which
 // saves a read. The swap then checks it; that there is nothing to do, only the
 // stream's leader can say.
-func (w *Worker) awaitingJob(key events.Key, kind events.JobKind) *bus.Stored {
+func (w *Worker) awaitingJob(key events.Key, kind events.JobKind) *store.Stored {
 	known, _ := w.table.lookup(key)
 	if r := known.Record; kind == events.Reconnect && r != nil && !r.Removed && r.Retry != nil && !r.Retry.Queued {
 		return &known
@@ -96,7 +96,7 @@ func (w *Worker) awaitingJob(key events.Key, kind events.JobKind) *bus.Stored {
 	return nil
 }
 
-func parseJob(msg bus.Message) (events.JobKind, events.Key, events.Job, error) {
+func parseJob(msg store.Message) (events.JobKind, events.Key, events.Job, error) {
 	var job events.Job
 	tokens := strings.Split(msg.Subject, ".")
 	if len(tokens) != 5 {

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // troublePause is how long a loop waits after a failure that it has no answer to.
@@ -29,13 +29,13 @@ func (t *tenure) loop(ctx context.Context) error {
 			err = t.begin(ctx)
 			begun, due = err == nil, atOnce
 		}
-		malformed = errors.Is(err, bus.ErrMalformed)
+		malformed = errors.Is(err, store.ErrMalformed)
 		switch {
 		case errors.Is(err, errFenced), errors.Is(err, errRemoved), errors.Is(err, errHandOver):
 			return err
 		case err != nil && ctx.Err() == nil:
 			// A missing store fails every server, and its keeper tells of it once.
-			if t.w.store.notice(err); !troubled && !errors.Is(err, bus.ErrNoStore) {
+			if t.w.store.notice(err); !troubled && !errors.Is(err, store.ErrNoStore) {
 				t.log().Error("cannot look after the server", "error", err)
 			}
 			timer.Reset(troublePause)

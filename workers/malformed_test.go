@@ -6,15 +6,15 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 // overwrite puts a value in the place of the record of "s".
-func overwrite(t *testing.T, f *fleettest.Fleet, value string) *bus.Bus {
+func overwrite(t *testing.T, f *fleettest.Fleet, value string) *store.Store {
 	t.Helper()
-	b, err := bus.New(f.NATS.Connect(), "")
+	b, err := store.New(f.NATS.Connect(), "")
 	if err == nil {
 		err = b.Records.Put(fleettest.Context(t), "default.s", []byte(value))
 	}
@@ -69,7 +69,7 @@ func TestAnOverwrittenRecordHoldsNoJobAndCanBeRemoved(t *testing.T) {
 		t.Fatal(err)
 	}
 	waittest.Until(t, "the job to be dropped", func() bool {
-		job, err := b.Last(ctx, b.StreamName("jobs"), "toolberth.job.refresh.default.s")
+		job, err := b.Jobs.Last(ctx, "refresh.default.s")
 		return err == nil && job.Seq == 0
 	})
 	if err := f.Remove(ctx, "s"); err != nil {
@@ -83,7 +83,7 @@ func TestARecordOfANewerFormatIsNotTakenForGarbage(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Start(t)
 	overwrite(t, f, `{"v":99,"name":{"changed":"shape"}}`)
-	if err := f.Remove(fleettest.Context(t), "s"); !errors.Is(err, bus.ErrNewerFormat) {
+	if err := f.Remove(fleettest.Context(t), "s"); !errors.Is(err, store.ErrNewerFormat) {
 		t.Errorf("error = %v", err)
 	}
 }

@@ -12,16 +12,16 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const (
 	// proofLasts is how long a stored beat proves that no peer has given up on
 	// this worker: less than the six beats that they wait.
-	proofLasts = 4 * bus.BeatInterval
+	proofLasts = 4 * store.BeatInterval
 	// outageGap between two of the worker's own beats counts as an outage, and
 	// for thaw after one no peer is judged dead: it may be reconnecting still.
-	outageGap = 3 * bus.BeatInterval
+	outageGap = 3 * store.BeatInterval
 	thaw      = 5 * time.Second
 )
 
@@ -29,7 +29,7 @@ const (
 type membership struct {
 	w        *Worker
 	self     events.Worker
-	roster   bus.Roster
+	roster   store.Roster
 	beats    *nats.Subscription
 	draining atomic.Bool
 
@@ -52,26 +52,26 @@ func newMembership(w *Worker) *membership {
 
 // join learns who is there, and announces this worker and its predecessors' end.
 func (m *membership) join(ctx context.Context) (err error) {
-	if m.beats, err = m.w.bus.HearBeats(m.hear); err != nil {
+	if m.beats, err = m.w.bus.Beats.Hear(m.hear); err != nil {
 		return err
 	}
-	return bus.Retry(ctx, func() error {
+	return store.Retry(ctx, func() error {
 		for _, id := range m.w.opts.Predecessors {
 			gone := events.Worker{ID: id, Gone: true}
 			m.roster.Hear(gone)
-			if err := m.w.bus.Beat(ctx, gone); err != nil {
+			if err := m.w.bus.Beats.Send(ctx, gone); err != nil {
 				return err
 			}
 		}
 		if err := m.beat(ctx); err != nil {
 			return err
 		}
-		return m.w.bus.ReadBeats(ctx, func(peer events.Worker) { m.roster.Hear(peer) })
+		return m.w.bus.Beats.Read(ctx, func(peer events.Worker) { m.roster.Hear(peer) })
 	})
 }
 
 func (m *membership) run(ctx context.Context) {
-	ticker := time.NewTicker(bus.BeatInterval)
+	ticker := time.NewTicker(store.BeatInterval)
 	defer ticker.Stop()
 	for {
 		select {
@@ -86,12 +86,12 @@ func (m *membership) run(ctx context.Context) {
 }
 
 func (m *membership) beat(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*bus.BeatInterval)
+	ctx, cancel := context.WithTimeout(ctx, 2*store.BeatInterval)
 	defer cancel()
 	self, sent := m.self, time.Now()
 	self.Draining = m.draining.Load()
 	self.Servers, self.Connections, self.Calls = m.w.table.owned(), m.w.pool.Stats().Size, int(m.w.calls.Load())
-	if err := m.w.bus.Beat(ctx, self); err != nil {
+	if err := m.w.bus.Beats.Send(ctx, self); err != nil {
 		return err
 	}
 	m.roster.Hear(self)
@@ -185,9 +185,9 @@ func (m *membership) leave() {
 		m.lapse.Stop()
 	}
 	m.mu.Unlock()
-	ctx, cancel := context.WithTimeout(context.Background(), bus.BeatInterval)
+	ctx, cancel := context.WithTimeout(context.Background(), store.BeatInterval)
 	defer cancel()
-	_ = m.w.bus.Beat(ctx, events.Worker{ID: m.self.ID, Gone: true})
+	_ = m.w.bus.Beats.Send(ctx, events.Worker{ID: m.self.ID, Gone: true})
 }
 
 // choose returns the worker that should own a record, or "" if none may.

@@ -12,8 +12,9 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const (
@@ -34,14 +35,14 @@ type privateServer struct {
 // open finds or makes the private record that a request asks for. Its handle is a
 // keyed digest of its identity: equal identities meet in one record, on whichever
 // worker they ask, and nobody without the key can guess it.
-func (w *Worker) open(ctx context.Context, in *bus.Incoming, caller *access.Caller) bus.Reply {
+func (w *Worker) open(ctx context.Context, in *rpc.Incoming, caller *access.Caller) rpc.Reply {
 	body, failure := in.ReadBody(ctx, maxOpenBytes)
 	if failure != nil {
-		return bus.Reply{Error: failure}
+		return rpc.Reply{Error: failure}
 	}
-	var open bus.Open
+	var open rpc.Open
 	if err := json.Unmarshal(body, &open); err != nil {
-		return bus.Fail(events.BadRequest, "the request is not an object with a url and headers")
+		return rpc.Fail(events.BadRequest, "the request is not an object with a url and headers")
 	}
 	ctx, cancel := context.WithTimeout(ctx, openPatience)
 	defer cancel()
@@ -59,20 +60,20 @@ func (w *Worker) open(ctx context.Context, in *bus.Incoming, caller *access.Call
 	if err != nil {
 		return refuse(err)
 	}
-	return answer(bus.Place{Key: p.key, Owner: r.Owner})
+	return answer(rpc.Place{Key: p.key, Owner: r.Owner})
 }
 
 // mayEnsure refuses a token that is confined to some servers, since one that it
 // brought along would be outside them.
 func mayEnsure(caller *access.Caller) *events.Error {
-	if !caller.Has(access.Call) || caller.Servers != nil {
+	if !caller.May(access.Use, access.Target{}) || caller.Servers != nil {
 		return events.Errorf(events.Denied, "this token may not bring servers of its own")
 	}
 	return nil
 }
 
 // onDemandServer checks untrusted input. The address is checked when it is dialled.
-func (w *Worker) onDemandServer(caller *access.Caller, open bus.Open) (*privateServer, error) {
+func (w *Worker) onDemandServer(caller *access.Caller, open rpc.Open) (*privateServer, error) {
 	if refusal := mayEnsure(caller); refusal != nil {
 		return nil, refusal
 	}
@@ -99,11 +100,11 @@ func (w *Worker) onDemandServer(caller *access.Caller, open bus.Open) (*privateS
 
 // instance describes a caller's private instance of a registered server.
 func (w *Worker) instance(ctx context.Context, caller *access.Caller, server, session string) (*privateServer, error) {
-	unknown := bus.ErrNoServer(caller.Tenant, server)
-	if events.CheckName(server) != nil || !caller.SeesServer(server) {
+	unknown := rpc.ErrNoServer(caller.Tenant, server)
+	if events.CheckName(server) != nil || !caller.May(access.See, access.Server(server)) {
 		return nil, unknown
 	}
-	stored, err := w.bus.ReadRecord(ctx, events.KeyOf(caller.Tenant, server))
+	stored, err := w.bus.Records.Read(ctx, events.KeyOf(caller.Tenant, server))
 	parent := stored.Record
 	switch {
 	case err != nil:
@@ -112,7 +113,7 @@ func (w *Worker) instance(ctx context.Context, caller *access.Caller, server, se
 		return nil, unknown
 	case !parent.Runs():
 		return nil, unavailable(parent)
-	case !caller.Has(access.Call) && parent.Callers[caller.Name] == "":
+	case !caller.May(access.Use, access.Target{}) && parent.Callers[caller.Name] == "":
 		return nil, events.Errorf(events.Denied, "this token may only read")
 	}
 	spec, err := registry.Spec(w.key, parent)
@@ -142,9 +143,9 @@ func (w *Worker) ensureRecord(ctx context.Context, tenant string, p *privateServ
 		return known.Record, nil
 	}
 	family := familyOf(&events.Record{Tenant: tenant, Name: p.name, Private: &p.private})
-	stored, err := w.bus.UpdateRecord(ctx, p.key, nil, func(old *events.Record) (*events.Record, error) {
+	stored, err := w.bus.Records.Update(ctx, p.key, nil, func(old *events.Record) (*events.Record, error) {
 		if old != nil && !old.Removed {
-			return nil, bus.Unchanged
+			return nil, store.Unchanged
 		}
 		if !w.table.reserve(family, p.key, p.limit) {
 			failure := events.Errorf(events.Busy, "the cap of %d private connections is reached; idle ones end by themselves", p.limit)

@@ -2,6 +2,7 @@ package workers
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"fmt"
 	"log/slog"
@@ -13,8 +14,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 // Options configure a [Worker]. Only Key is required.
@@ -56,6 +58,10 @@ type Options struct {
 	// handed over; 30 seconds by default.
 	Drain time.Duration
 
+	// Clients, if set, lends the request API a tenant's client until done is called.
+	// A program that has such clients already then mirrors no tenant twice.
+	Clients func(ctx context.Context, tenant string) (c *client.Client, done func(), err error)
+
 	// Version is shown to servers and in the worker's heartbeat.
 	Version string
 	// Logger, if set, gets the worker's log.
@@ -74,7 +80,7 @@ func (o Options) withDefaults() (Options, error) {
 		return o, fmt.Errorf("a worker's limits cannot be negative")
 	}
 	o.ID = cmp.Or(o.ID, NewID())
-	if events.Token(o.ID) != o.ID || o.ID == bus.AnyWorker {
+	if events.Token(o.ID) != o.ID || o.ID == rpc.AnyWorker {
 		return o, fmt.Errorf("%q cannot be a worker's ID; take one from NewID", o.ID)
 	}
 	o.Labels = maps.Clone(o.Labels)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const (
@@ -73,9 +73,9 @@ func (tb *table) reconcileAll() {
 func (tb *table) claim(ctx context.Context, key events.Key) {
 	w := tb.w
 	known, _ := tb.lookup(key)
-	stored, err := w.bus.UpdateRecord(ctx, key, &known, func(r *events.Record) (*events.Record, error) {
+	stored, err := w.bus.Records.Update(ctx, key, &known, func(r *events.Record) (*events.Record, error) {
 		if r == nil || !w.members.orphaned(r) || w.members.choose(r) != w.opts.ID {
-			return nil, bus.Unchanged
+			return nil, store.Unchanged
 		}
 		if r.Owner != "" && !w.members.roster.Left(r.Owner) {
 			tb.withEntry(key, func(e *entry) { e.exclusiveAfter = time.Now().Add(exclusiveGrace) })
@@ -143,7 +143,7 @@ func (t *tenure) handOver() {
 		// Past the drain there is still time for a write that goes through at once.
 		ctx, cancel = context.WithTimeout(context.Background(), handOverPatience)
 		defer cancel()
-		defer context.AfterFunc(t.w.drained, func() { time.AfterFunc(bus.BeatInterval, cancel) })()
+		defer context.AfterFunc(t.w.drained, func() { time.AfterFunc(store.BeatInterval, cancel) })()
 	}
 	_ = t.sendEvents(ctx) // or the next owner does
 	err := t.commit(ctx, func(r *events.Record) {

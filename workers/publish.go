@@ -9,8 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // maxEventNameBytes bounds the names in one event, and so the size of a record.
@@ -91,10 +91,10 @@ func (t *tenure) storeRevision(ctx context.Context, r *events.Record, c *events.
 		return nil, nil, err
 	}
 	if same {
-		manifest, err := t.w.bus.WriteCatalog(ctx, r, r.Revision, c, digest)
+		manifest, err := t.w.bus.Bodies.WriteCatalog(ctx, r, r.Revision, c, digest)
 		return nil, manifest, err
 	}
-	manifest, err := t.w.bus.WriteCatalog(ctx, r, r.Revision+1, c, digest)
+	manifest, err := t.w.bus.Bodies.WriteCatalog(ctx, r, r.Revision+1, c, digest)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -119,8 +119,8 @@ func (t *tenure) readPublished(ctx context.Context, r *events.Record) (c *events
 	if r.Catalog == nil {
 		return nil, nil
 	}
-	err = bus.Retry(ctx, func() (err error) {
-		if c, err = t.w.bus.ReadLatestCatalog(ctx, r.Catalog.Body); errors.Is(err, bus.ErrNoBody) {
+	err = store.Retry(ctx, func() (err error) {
+		if c, err = t.w.bus.Bodies.ReadLatestCatalog(ctx, r.Catalog.Body); errors.Is(err, store.ErrNoBody) {
 			return nil
 		}
 		return err

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // ackWait is how long a message that a lost worker had taken waits for another.
@@ -20,22 +20,22 @@ type queue struct {
 	stream string
 	config jetstream.ConsumerConfig
 	// handle's message is acknowledged unless it fails, and then comes again.
-	handle func(context.Context, bus.Message) error
+	handle func(context.Context, store.Message) error
 }
 
 func (q *queue) open(ctx context.Context) (consumer jetstream.Consumer, err error) {
 	config := q.config
 	config.AckPolicy, config.AckWait, config.MaxAckPending = jetstream.AckExplicitPolicy, ackWait, 8192
-	err = bus.Retry(ctx, func() (err error) {
+	err = store.Retry(ctx, func() (err error) {
 		attempt, cancel := context.WithTimeout(ctx, ackWait)
 		defer cancel()
-		stream := q.w.bus.StreamName(q.stream)
+		stream := q.stream
 		if consumer, err = q.w.bus.JetStream.Consumer(attempt, stream, config.Durable); errors.Is(err, jetstream.ErrConsumerNotFound) {
 			consumer, err = q.w.bus.JetStream.CreateConsumer(attempt, stream, config)
 		}
 		const tooManyPending = 10121
 		switch {
-		case bus.Refused(err, tooManyPending):
+		case store.Refused(err, tooManyPending):
 			config.MaxAckPending = 0 // the next try takes the server's own limit
 		case errors.Is(err, jetstream.ErrStreamNotFound):
 			q.w.store.missing.raise()
@@ -52,14 +52,14 @@ func (q *queue) run(ctx context.Context, consumer jetstream.Consumer) {
 	defer func() { _ = handlers.Wait() }()
 	for err := error(nil); err == nil; consumer, err = q.open(ctx) {
 		q.consume(ctx, consumer, &handlers)
-		if !bus.Pause(bus.Backoff(ctx)) {
+		if !store.Pause(store.Backoff(ctx)) {
 			return
 		}
 	}
 }
 
 func (q *queue) consume(ctx context.Context, consumer jetstream.Consumer, handlers *errgroup.Group) {
-	messages, err := consumer.Messages(jetstream.PullHeartbeat(time.Second), jetstream.PullMaxMessages(bus.Batch(consumer, 2*writesAtOnce)))
+	messages, err := consumer.Messages(jetstream.PullHeartbeat(time.Second), jetstream.PullMaxMessages(store.Batch(consumer, 2*writesAtOnce)))
 	if err != nil {
 		return
 	}
@@ -85,7 +85,7 @@ func (q *queue) deliver(ctx context.Context, msg jetstream.Msg) {
 	q.w.meters.jobLag.Observe(time.Since(meta.Timestamp))
 	attempt, cancel := context.WithTimeout(ctx, ackWait-time.Second)
 	defer cancel()
-	switch err = q.handle(attempt, bus.Message{Subject: msg.Subject(), Seq: meta.Sequence.Stream, Data: msg.Data()}); {
+	switch err = q.handle(attempt, store.Message{Subject: msg.Subject(), Seq: meta.Sequence.Stream, Data: msg.Data()}); {
 	case errors.Is(err, errDropped):
 		q.w.log.Warn(err.Error())
 		_ = msg.Ack()

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // expire removes a private record. The tombstone gets a tenure of its own.
@@ -22,20 +22,20 @@ func (t *tenure) expire(ctx context.Context) error {
 // The record goes last, so that a crash leaves the next owner the rest to do.
 func (t *tenure) purge(ctx context.Context, r *events.Record) error {
 	b := t.w.bus
-	if err := bus.Retry(ctx, func() error {
+	if err := store.Retry(ctx, func() error {
 		if r.Private == nil {
-			if err := b.RaiseRevisionFloor(ctx, r.Revision); err != nil {
+			if err := b.State.RaiseRevisionFloor(ctx, r.Revision); err != nil {
 				return err
 			}
 			if err := b.State.Purge(ctx, registry.SecretsPattern(r)); err != nil {
 				return err
 			}
 		}
-		return b.Bodies.Purge(ctx, bus.BodyPrefix(r)+".>")
+		return b.Bodies.Purge(ctx, store.BodyPrefix(r)+".>")
 	}); err != nil {
 		return err
 	}
-	_, err := b.UpdateRecord(ctx, t.key, nil, func(r *events.Record) (*events.Record, error) { return nil, t.fence(r) })
+	_, err := b.Records.Update(ctx, t.key, nil, func(r *events.Record) (*events.Record, error) { return nil, t.fence(r) })
 	return cmp.Or(err, errRemoved)
 }
 
@@ -62,8 +62,8 @@ func (t *tenure) amend(ctx context.Context, r *events.Record) error {
 // home reads the record that keeps a server's approvals and credentials: its own,
 // or for an instance its parent's. It is nil if that has been removed.
 func (t *tenure) home(ctx context.Context, r *events.Record) (home *events.Record, err error) {
-	err = bus.Retry(ctx, func() error {
-		stored, err := t.w.bus.ReadRecord(ctx, events.KeyOf(r.Tenant, r.Name))
+	err = store.Retry(ctx, func() error {
+		stored, err := t.w.bus.Records.Read(ctx, events.KeyOf(r.Tenant, r.Name))
 		if home = stored.Record; home != nil && home.Removed {
 			home = nil
 		}

@@ -4,18 +4,17 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
-var moved = bus.Reply{Moved: true}
+var moved = rpc.Reply{Moved: true}
 
 // handle serves one request, whether it came over NATS or from this process.
-func (w *Worker) handle(ctx context.Context, in *bus.Incoming) bus.Reply {
+func (w *Worker) handle(ctx context.Context, in *rpc.Incoming) rpc.Reply {
 	caller, err := w.tokens.Verify(ctx, in.Tenant, in.Token)
 	if err != nil {
 		return refuse(err)
@@ -27,11 +26,11 @@ func (w *Worker) handle(ctx context.Context, in *bus.Incoming) bus.Reply {
 	return reply
 }
 
-func (w *Worker) route(ctx context.Context, in *bus.Incoming, caller *access.Caller) bus.Reply {
+func (w *Worker) route(ctx context.Context, in *rpc.Incoming, caller *access.Caller) rpc.Reply {
 	switch {
-	case in.Op == bus.OpOpen:
+	case in.Op == rpc.OpOpen:
 		return w.open(ctx, in, caller)
-	case in.Op == bus.OpInspect && in.Key == "":
+	case in.Op == rpc.OpInspect && in.Key == "":
 		return w.inspectAll(caller)
 	}
 	t, refusal := w.reach(in, caller)
@@ -39,26 +38,26 @@ func (w *Worker) route(ctx context.Context, in *bus.Incoming, caller *access.Cal
 		return refusal
 	}
 	switch in.Op {
-	case bus.OpCall:
+	case rpc.OpCall:
 		return t.call(ctx, in, caller)
-	case bus.OpSubscribe:
+	case rpc.OpSubscribe:
 		return t.subscribe(ctx, in, caller)
-	case bus.OpDescribe, bus.OpRefresh:
+	case rpc.OpDescribe, rpc.OpRefresh:
 		return t.describe(ctx, in, caller)
-	case bus.OpInspect:
+	case rpc.OpInspect:
 		return t.inspect(caller)
 	}
-	return bus.Fail(events.BadRequest, "this worker does not know the request %q", in.Op)
+	return rpc.Fail(events.BadRequest, "this worker does not know the request %q", in.Op)
 }
 
 // reach returns the tenure that a request names, if the caller may know of it.
-func (w *Worker) reach(in *bus.Incoming, caller *access.Caller) (*tenure, bus.Reply) {
+func (w *Worker) reach(in *rpc.Incoming, caller *access.Caller) (*tenure, rpc.Reply) {
 	tenant, server, _ := strings.Cut(string(in.Key), ".")
 	name, err := events.ParseToken(server)
-	unknown := func() (*tenure, bus.Reply) {
-		return nil, bus.Reply{Error: bus.ErrNoServer(in.Tenant, name)}
+	unknown := func() (*tenure, rpc.Reply) {
+		return nil, rpc.Reply{Error: rpc.ErrNoServer(in.Tenant, name)}
 	}
-	if err != nil || !in.Key.Private() && (tenant != events.Token(in.Tenant) || !caller.SeesServer(name)) {
+	if err != nil || !in.Key.Private() && (tenant != events.Token(in.Tenant) || !caller.May(access.See, access.Server(name))) {
 		return unknown()
 	}
 	_, t := w.table.lookup(in.Key)
@@ -71,41 +70,35 @@ func (w *Worker) reach(in *bus.Incoming, caller *access.Caller) (*tenure, bus.Re
 		return nil, moved
 	case r.Private == nil:
 	case r.Tenant != in.Tenant, onDemand(r) && mayEnsure(caller) != nil,
-		!onDemand(r) && (r.Private.Caller != caller.Name || !caller.SeesServer(r.Name)):
+		!onDemand(r) && (r.Private.Caller != caller.Name || !caller.May(access.See, access.Server(r.Name))):
 		return unknown()
 	}
-	return t, bus.Reply{}
+	return t, rpc.Reply{}
 }
 
-func refuse(err error) bus.Reply {
+func refuse(err error) rpc.Reply {
 	if failure, ok := errors.AsType[*events.Error](err); ok {
-		return bus.Reply{Error: failure}
+		return rpc.Reply{Error: failure}
 	}
-	return bus.Fail(events.Unavailable, "%v", err)
+	return rpc.Fail(events.Unavailable, "%v", err)
 }
 
-func answer[T any](value T) bus.Reply {
+func answer[T any](value T) rpc.Reply {
 	body, err := rawjson.Marshal(value)
 	if err != nil {
 		return refuse(err)
 	}
-	return bus.Reply{Body: body}
+	return rpc.Reply{Body: body}
 }
 
 // mayCall checks a caller's role and rate. A gateway has applied the rate itself.
 func mayCall(caller *access.Caller, token string) *events.Error {
-	if !caller.Has(access.Call) {
-		return events.Errorf(events.Denied, "this token may only read")
+	if !access.IsAssertion(token) {
+		if refusal := caller.Charge(); refusal != nil {
+			return refusal
+		}
 	}
-	if access.IsAssertion(token) {
-		return nil
-	}
-	if wait, ok := caller.Allow(); !ok {
-		failure := events.Errorf(events.Busy, "this token is over its rate limit")
-		failure.RetryAfter = events.Duration(wait.Round(time.Millisecond))
-		return failure
-	}
-	return nil
+	return access.Authorize(caller, access.Use, access.Target{})
 }
 
 // untilRevoked returns a context that also ends when the caller's token does. A

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 )
 
@@ -44,7 +44,7 @@ func (s *storeKeeper) provision(ctx context.Context) error {
 
 // notice has the store made again if err says that part of it is missing.
 func (s *storeKeeper) notice(err error) {
-	if errors.Is(err, bus.ErrNoStore) {
+	if errors.Is(err, store.ErrNoStore) {
 		s.missing.raise()
 	}
 }
@@ -58,12 +58,12 @@ func (s *storeKeeper) run(ctx context.Context) {
 			return
 		case <-s.missing:
 		case <-ticker.C:
-			if fleet, err := s.w.bus.ReadFleet(ctx); !errors.Is(err, bus.ErrNoStore) && (err != nil || fleet.Store == s.id) {
+			if fleet, err := s.w.bus.State.ReadFleet(ctx); !errors.Is(err, store.ErrNoStore) && (err != nil || fleet.Store == s.id) {
 				continue
 			}
 		}
 		err := s.provision(ctx)
-		if errors.Is(err, bus.ErrWrongKey) || errors.Is(err, bus.ErrNewerFormat) {
+		if errors.Is(err, store.ErrWrongKey) || errors.Is(err, store.ErrNewerFormat) {
 			s.w.members.drain(ctx) // it must claim nothing
 			s.failed <- err
 			return

@@ -9,7 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 const (
@@ -90,13 +90,13 @@ func (c *connection) unsubscribe(ctx context.Context, uri string, updates chan [
 
 // subscribe relays a resource's updates until the caller leaves or the connection
 // ends, when the caller subscribes again.
-func (t *tenure) subscribe(ctx context.Context, in *bus.Incoming, caller *access.Caller) bus.Reply {
+func (t *tenure) subscribe(ctx context.Context, in *rpc.Incoming, caller *access.Caller) rpc.Reply {
 	if in.Method = methodSubscribe; in.Notify == nil {
-		return bus.Fail(events.BadRequest, "a subscriber must listen for notifications")
+		return rpc.Fail(events.BadRequest, "a subscriber must listen for notifications")
 	}
 	c := &call{in: in, caller: caller}
 	if failure := c.read(ctx, 64<<10); failure != nil {
-		return bus.Reply{Error: failure}
+		return rpc.Reply{Error: failure}
 	}
 	pass, refusal := t.admit(ctx, c)
 	if pass == nil {
@@ -108,7 +108,7 @@ func (t *tenure) subscribe(ctx context.Context, in *bus.Incoming, caller *access
 	clock.stop()
 	pass.release() // or the connection could never drain
 	if err != nil {
-		return bus.Reply{Error: classify(err)}
+		return rpc.Reply{Error: classify(err)}
 	}
 	defer conn.unsubscribe(ctx, c.name, updates)
 	if t.key.Private() {
@@ -116,17 +116,17 @@ func (t *tenure) subscribe(ctx context.Context, in *bus.Incoming, caller *access
 		defer t.usage.leave()
 	}
 
-	in.Notify(bus.Subscribed, nil)
+	in.Notify(rpc.Subscribed, nil)
 	for {
 		select {
 		case params := <-updates:
 			in.Notify("notifications/resources/updated", params)
 		case <-conn.Done():
-			return bus.Reply{}
+			return rpc.Reply{}
 		case <-t.retired:
-			return bus.Reply{}
+			return rpc.Reply{}
 		case <-ctx.Done():
-			return bus.Reply{}
+			return rpc.Reply{}
 		}
 	}
 }

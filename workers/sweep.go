@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const sweepInterval = 5 * time.Minute
@@ -36,7 +36,7 @@ func (w *Worker) sweepBodies(ctx context.Context) {
 
 // garbage is a pattern of keys that no record needs, and the record that it is under.
 type garbage struct {
-	bucket  bus.Bucket
+	bucket  store.Bucket
 	record  events.Key
 	pattern string
 }
@@ -45,7 +45,7 @@ type garbage struct {
 // body is written before its record points at it, so one look cannot tell.
 func (w *Worker) sweep(ctx context.Context, suspects map[garbage]bool) map[garbage]bool {
 	found := map[garbage]bool{}
-	for bucket, prefix := range map[bus.Bucket]string{w.bus.Bodies: "", w.bus.State: "secret."} {
+	for bucket, prefix := range map[store.Bucket]string{w.bus.Bodies.Bucket: "", w.bus.State.Bucket: "secret."} {
 		keys, err := bucket.Keys(ctx, prefix+">")
 		if err != nil {
 			return suspects
@@ -75,7 +75,7 @@ func (w *Worker) sweep(ctx context.Context, suspects map[garbage]bool) map[garba
 // stillUnneeded asks the leader, because a mirror that is cut off would take
 // every newer record's bodies for garbage.
 func (w *Worker) stillUnneeded(ctx context.Context, g garbage, tokens []string, kept uint64) bool {
-	stored, err := w.bus.ReadRecord(ctx, g.record)
+	stored, err := w.bus.Records.Read(ctx, g.record)
 	return err == nil && unneeded(stored.Record, tokens, kept) != ""
 }
 
@@ -100,7 +100,7 @@ func unneeded(r *events.Record, tokens []string, kept uint64) string {
 	if revision, err := strconv.ParseUint(tokens[3], 10, 64); err == nil && kept > 0 && revision+kept <= r.Revision {
 		return under(4)
 	}
-	if tokens[3] != bus.SealedSlot || len(tokens) < 6 {
+	if tokens[3] != store.SealedSlot || len(tokens) < 6 {
 		return ""
 	}
 	for _, manifests := range []map[string]events.Manifest{r.Held, r.Approved} {

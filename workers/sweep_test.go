@@ -6,8 +6,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
@@ -43,7 +43,7 @@ func TestTheSweepTakesOnlyWhatWasGarbageTwice(t *testing.T) {
 	}
 	needed := keys()
 
-	prefix := bus.BodyPrefix(server.Record())
+	prefix := store.BodyPrefix(server.Record())
 	check(w.bus.Bodies.Put(ctx, prefix+".sealed.1-superseded.0", []byte("x")))
 	check(w.bus.Bodies.Put(ctx, "default.s.olduid.1.1-late.0", []byte("x")))
 	check(w.bus.State.Put(ctx, "secret.default.gone.uid.grant", []byte("x")))

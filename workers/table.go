@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 	"github.com/toolberth/toolberth/pool"
 )
@@ -34,7 +34,7 @@ type table struct {
 }
 
 type entry struct {
-	stored   bus.Stored
+	stored   store.Stored
 	tenure   *tenure
 	previous <-chan struct{} // closed when the last tenure's connection is
 	claiming bool
@@ -50,7 +50,7 @@ func newTable(w *Worker) *table {
 }
 
 func (tb *table) follow(ctx context.Context) {
-	tb.w.bus.Records.Follow(ctx, ">", bus.Follower{
+	tb.w.bus.Records.Follow(ctx, ">", store.Follower{
 		Entry:  tb.apply,
 		Synced: sync.OnceFunc(func() { close(tb.synced) }),
 		Broken: tb.w.store.notice,
@@ -58,8 +58,8 @@ func (tb *table) follow(ctx context.Context) {
 }
 
 // apply takes one entry of the catalog bucket.
-func (tb *table) apply(update bus.Entry) {
-	r, err := bus.DecodeRecord(update.Key, update.Value)
+func (tb *table) apply(update store.Entry) {
+	r, err := store.DecodeRecord(update.Key, update.Value)
 	if err != nil {
 		tb.w.log.Warn("ignoring a record", "error", err)
 		return
@@ -77,7 +77,7 @@ func (tb *table) apply(update bus.Entry) {
 		// The store has lost writes, so nothing that the tenure remembers holds.
 		tb.endTenureLocked(e, errRewound)
 	}
-	e.stored = bus.Stored{Record: r, Seq: update.Seq}
+	e.stored = store.Stored{Record: r, Seq: update.Seq}
 	if old != nil && old.Private != nil {
 		tb.leaveFamilyLocked(familyOf(old), key)
 	}
@@ -144,13 +144,13 @@ func (tb *table) endTenureLocked(e *entry, cause error) {
 }
 
 // lookup returns a key's record as the mirror has it, and its tenure here, if any.
-func (tb *table) lookup(key events.Key) (bus.Stored, *tenure) {
+func (tb *table) lookup(key events.Key) (store.Stored, *tenure) {
 	tb.mu.RLock()
 	defer tb.mu.RUnlock()
 	if e := tb.entries[key]; e != nil {
 		return e.stored, e.tenure
 	}
-	return bus.Stored{}, nil
+	return store.Stored{}, nil
 }
 
 func (tb *table) owned() int {

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/oauth"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/pool"
 )
@@ -64,7 +64,7 @@ type tenure struct {
 	candidate  *events.Catalog // the last listing, while part of it is held
 
 	mu      sync.Mutex
-	stored  bus.Stored
+	stored  store.Stored
 	terms   *terms
 	offer   *offer        // nil until it has listed
 	changed chan struct{} // closed when stored or offer is replaced; made on demand
@@ -79,7 +79,7 @@ type terms struct {
 	slots  *slots
 }
 
-func newTenure(w *Worker, stored bus.Stored) *tenure {
+func newTenure(w *Worker, stored store.Stored) *tenure {
 	r := stored.Record
 	t := &tenure{
 		w: w, key: r.Key(), uid: r.UID, epoch: r.Epoch,
@@ -99,7 +99,7 @@ func newTenure(w *Worker, stored bus.Stored) *tenure {
 }
 
 // observe takes a copy of the record, unless it has a later one.
-func (t *tenure) observe(stored bus.Stored) {
+func (t *tenure) observe(stored store.Stored) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if stored.Seq > t.stored.Seq {
@@ -107,7 +107,7 @@ func (t *tenure) observe(stored bus.Stored) {
 	}
 }
 
-func (t *tenure) adoptLocked(stored bus.Stored) {
+func (t *tenure) adoptLocked(stored store.Stored) {
 	t.stored = stored
 	if r := stored.Record; t.terms == nil || t.terms.sum != r.SpecSum {
 		next := &terms{sum: r.SpecSum, limits: new(events.Spec).EffectiveLimits()}

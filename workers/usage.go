@@ -7,7 +7,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 // usage is how a server is being used. It is kept here and not in the record, so
@@ -88,9 +88,9 @@ func (t *tenure) activity() events.Activity {
 	return a
 }
 
-func (t *tenure) inspect(caller *access.Caller) bus.Reply {
+func (t *tenure) inspect(caller *access.Caller) rpc.Reply {
 	a := t.activity()
-	if caller.Has(access.Admin) {
+	if caller.May(access.SeeWithheld, access.Target{}) {
 		a.Stderr = t.memory.Stderr()
 	}
 	return answer([]events.Activity{a})
@@ -98,11 +98,11 @@ func (t *tenure) inspect(caller *access.Caller) bus.Reply {
 
 // inspectAll answers for every server of the caller's that this worker owns. A
 // private instance adds its calls under its server's name, and nothing else.
-func (w *Worker) inspectAll(caller *access.Caller) bus.Reply {
+func (w *Worker) inspectAll(caller *access.Caller) rpc.Reply {
 	found := []events.Activity{}
 	for _, t := range w.table.allTenures() {
 		r, _ := t.current()
-		if r.Tenant != caller.Tenant || onDemand(r) || r.Removed || closed(t.retired) || !caller.SeesServer(r.Name) {
+		if r.Tenant != caller.Tenant || onDemand(r) || r.Removed || closed(t.retired) || !caller.May(access.See, access.Server(r.Name)) {
 			continue
 		}
 		a := t.activity()

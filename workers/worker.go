@@ -22,8 +22,9 @@ import (
 
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/pool"
@@ -33,7 +34,8 @@ import (
 type Worker struct {
 	opts Options
 	log  *slog.Logger
-	bus  *bus.Bus
+	bus  *store.Store
+	link rpc.Link
 	key  *seal.Key
 
 	members             *membership
@@ -45,7 +47,7 @@ type Worker struct {
 	grants              grantLocks
 	tokens              *access.Directory
 	audit               *audit.Writer
-	server              *bus.Server
+	server              *rpc.Server
 	api                 *api
 	calls               atomic.Int64 // in hand
 	meters              *meters
@@ -89,9 +91,10 @@ func Start(ctx context.Context, nc *nats.Conn, o Options) (*Worker, error) {
 	if w.key, err = seal.Parse(o.Key); err != nil {
 		return nil, err
 	}
-	if w.bus, err = bus.New(nc, o.Namespace); err != nil {
+	if w.bus, err = store.New(nc, o.Namespace); err != nil {
 		return nil, err
 	}
+	w.link = rpc.Link{Conn: nc, Namespace: w.bus.Namespace}
 	w.store = newStoreKeeper(w)
 	if err := w.store.provision(ctx); err != nil {
 		return nil, err
@@ -123,7 +126,7 @@ func (w *Worker) join(ctx context.Context) (err error) {
 	}
 	// The worker listens before it beats, and beats before it claims, so that
 	// whoever learns of it can reach it.
-	if w.server, err = w.bus.Serve(w.opts.ID, w.handle); err != nil {
+	if w.server, err = rpc.Serve(w.link, w.opts.ID, w.handle); err != nil {
 		return err
 	}
 	if w.api, err = startAPI(w); err != nil {
@@ -191,7 +194,7 @@ func (w *Worker) Shutdown(ctx context.Context) {
 			// Callers who have not yet seen the new owners are told that the
 			// servers moved. With nobody listening they could not always tell.
 			select {
-			case <-time.After(bus.BeatInterval):
+			case <-time.After(store.BeatInterval):
 			case <-w.drained.Done():
 			}
 		}

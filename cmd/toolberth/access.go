@@ -20,11 +20,11 @@ func (a *app) withKey(ctx context.Context, run func(context.Context, *fleet, *se
 		}
 		ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 		defer cancel()
-		store, err := f.bus.ReadFleet(ctx)
+		id, err := f.store.State.ReadFleet(ctx)
 		if err != nil {
 			return err
 		}
-		if err := store.Admit(key.ID()); err != nil {
+		if err := id.Admit(key.ID()); err != nil {
 			return err
 		}
 		return run(ctx, f, key)
@@ -38,7 +38,7 @@ func (f *fleet) registered(ctx context.Context, key *seal.Key, name, caller stri
 	if err := events.CheckName(name); err != nil {
 		return nil, none, usagef("NAME: %w", err)
 	}
-	stored, err := f.bus.ReadRecord(ctx, events.KeyOf(f.tenant, name))
+	stored, err := f.store.Records.Read(ctx, events.KeyOf(f.tenant, name))
 	r := stored.Record
 	switch {
 	case err != nil:
@@ -63,7 +63,7 @@ func (f *fleet) audited(ctx context.Context, r audit.Record, act func(*audit.Rec
 	r.Time, r.Tenant, r.Caller = time.Now(), f.tenant, actor()
 	err := act(&r)
 	r.Outcome, r.Duration = audit.Outcome(err), events.Duration(time.Since(r.Time))
-	if err := audit.Log(ctx, f.bus, r); err != nil {
+	if err := audit.Log(ctx, f.store, r); err != nil {
 		f.log.Warn("this act is missing from the audit stream", "error", err)
 	}
 	return err

@@ -79,10 +79,10 @@ Filters take globs and can be repeated. With --json, each record is a line.`,
 func (a *app) readAudit(ctx context.Context, q audit.Query, show func(audit.Record)) error {
 	return a.withFleet(ctx, func(f *fleet) error {
 		// Reading waits out any failure, a store that was never there included.
-		if _, err := f.bus.ReadFleet(ctx); err != nil {
+		if _, err := f.store.State.ReadFleet(ctx); err != nil {
 			return fmt.Errorf("reading the audit stream: %w", err)
 		}
-		err := audit.Read(ctx, f.bus, q, func(r audit.Record) bool {
+		err := audit.Read(ctx, f.store, q, func(r audit.Record) bool {
 			show(r)
 			return a.out.Err() == nil
 		})

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/reload"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // configs are the --config files of serve or worker.
@@ -47,9 +47,9 @@ func (c *configs) follow(ctx context.Context, f *fleet) error {
 		return nil
 	}
 	// The store is read first, so that a wipe during the registration is noticed.
-	var store bus.Fleet
-	if err := bus.Retry(ctx, func() (err error) {
-		store, err = f.bus.ReadFleet(ctx)
+	var id store.Fleet
+	if err := store.Retry(ctx, func() (err error) {
+		id, err = f.store.State.ReadFleet(ctx)
 		return err
 	}); err != nil {
 		return err
@@ -64,7 +64,7 @@ func (c *configs) follow(ctx context.Context, f *fleet) error {
 	}
 	c.following.Go(func() {
 		defer registrar.Close()
-		c.files.Follow(ctx, registrar, f.bus, store.Store, c.hangups)
+		c.files.Follow(ctx, registrar, f.store, id.Store, c.hangups)
 	})
 	return nil
 }

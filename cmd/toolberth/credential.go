@@ -84,10 +84,10 @@ func (a *app) setCredential(ctx context.Context, f *fleet, key *seal.Key, name, 
 		return err
 	}
 	if err := f.audited(ctx, audit.Record{Act: audit.CredentialSet, Server: name, Name: caller}, func(*audit.Record) error {
-		if err := registry.CallerCredential(f.bus, key, r, caller).Write(ctx, plain); err != nil {
+		if err := registry.CallerCredential(f.store, key, r, caller).Write(ctx, plain); err != nil {
 			return err
 		}
-		return registry.MarkCaller(ctx, f.bus, r, caller, true)
+		return registry.MarkCaller(ctx, f.store, r, caller, true)
 	}); err != nil {
 		return fmt.Errorf("storing the credential: %w", err)
 	}
@@ -115,12 +115,12 @@ func (a *app) credentialRemoveCommand() *cobra.Command {
 			if err := f.audited(ctx, audit.Record{Act: audit.CredentialRemove, Server: r.Name, Name: *caller}, func(*audit.Record) error {
 				// The mark goes last, so that after a failure the command can be run again.
 				if err := errors.Join(
-					registry.CallerCredential(f.bus, key, r, *caller).Write(ctx, nil),
-					registry.Grant(f.bus, key, r, *caller, endpoint.URL).Write(ctx, nil),
+					registry.CallerCredential(f.store, key, r, *caller).Write(ctx, nil),
+					registry.Grant(f.store, key, r, *caller, endpoint.URL).Write(ctx, nil),
 				); err != nil {
 					return err
 				}
-				return registry.MarkCaller(ctx, f.bus, r, *caller, false)
+				return registry.MarkCaller(ctx, f.store, r, *caller, false)
 			}); err != nil {
 				return fmt.Errorf("dropping the credential: %w", err)
 			}

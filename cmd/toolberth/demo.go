@@ -117,7 +117,7 @@ func (d *demoRun) tour(ctx context.Context, s *site, samples *demo.Samples) erro
 		return err
 	}
 	tour := &demo.Tour{
-		Samples: samples, Executable: executable, Client: c, Conn: s.conn, Namespace: s.bus.Namespace, Tenant: s.tenant,
+		Samples: samples, Executable: executable, Client: c, Conn: s.conn, Namespace: s.store.Namespace, Tenant: s.tenant,
 		Out: d.out, PrintLine: d.printHappening,
 		PrintEvent: func(e *events.Event) {
 			kind, detail := describeEvent(e)

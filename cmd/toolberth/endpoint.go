@@ -51,7 +51,7 @@ func (e *endpointFlags) check() error {
 func (e *endpointFlags) open(f *fleet) (*gateway.Gateway, func()) {
 	o := e.Options
 	o.Clients, o.Logger, o.Version, o.Traces = f.client, f.log, buildVersion(), f.traces
-	o.Audit = audit.NewWriter(f.bus, f.log)
+	o.Audit = audit.NewWriter(f.store, f.log)
 	o.SentLarge = noteLargeGarbage
 	g := gateway.New(o)
 	return g, func() {

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/toolberth/toolberth/client"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // syncTimeout bounds a client's first read of its tenant's catalogs.
@@ -23,9 +23,9 @@ const syncTimeout = 30 * time.Second
 // fleet is this process's one connection to a fleet. Everything in the process
 // shares it, which is what lets a call to a local worker skip the bus.
 type fleet struct {
-	conn *nats.Conn
-	bus  *bus.Bus
-	log  *slog.Logger
+	conn  *nats.Conn
+	store *store.Store
+	log   *slog.Logger
 	// tenant is --tenant. The key is "" if this process has none.
 	namespace, tenant, key string
 	// natsURL may hold a password.
@@ -43,13 +43,13 @@ type fleet struct {
 
 // newFleet takes over a connection.
 func (a *app) newFleet(nc *nats.Conn, at location) (*fleet, error) {
-	b, err := bus.New(nc, a.namespace)
+	b, err := store.New(nc, a.namespace)
 	if err != nil {
 		nc.Close()
 		return nil, err
 	}
 	f := &fleet{
-		conn: nc, bus: b, log: a.log, namespace: a.namespace, tenant: a.tenant,
+		conn: nc, store: b, log: a.log, namespace: a.namespace, tenant: a.tenant,
 		key: at.key, natsURL: at.nats.URL, dataDir: at.dataDir, httpURL: at.httpURL, clients: map[string]*client.Client{},
 	}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
@@ -86,7 +86,7 @@ func (f *fleet) provision(ctx context.Context, replicas int) error {
 		return err
 	}
 	var once sync.Once
-	_, err = f.bus.Provision(ctx, key.ID(), replicas, func(err error) {
+	_, err = f.store.Provision(ctx, key.ID(), replicas, func(err error) {
 		once.Do(func() { f.log.Warn("waiting for JetStream", "error", err) })
 	})
 	return err
@@ -108,8 +108,8 @@ func (f *fleet) newClient(ctx context.Context, tenant string, catalogs func(serv
 	switch {
 	case err != nil && errors.Is(context.Cause(ctx), errNoJetStream):
 		return nil, errNoJetStream
-	case errors.Is(err, bus.ErrNoStore):
-		return nil, fmt.Errorf("namespace %q: %w", f.namespace, bus.ErrNoStore)
+	case errors.Is(err, store.ErrNoStore):
+		return nil, fmt.Errorf("namespace %q: %w", f.namespace, store.ErrNoStore)
 	}
 	return c, err
 }
@@ -122,7 +122,7 @@ func (f *fleet) doubtJetStream(ctx context.Context, fail context.CancelCauseFunc
 	select {
 	case <-ctx.Done():
 	case <-time.After(time.Second):
-		_, err := f.bus.JetStream.AccountInfo(ctx)
+		_, err := f.store.JetStream.AccountInfo(ctx)
 		if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
 			fail(errNoJetStream)
 		}

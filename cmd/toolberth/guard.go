@@ -25,7 +25,7 @@ func (s *site) openGuard(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.tokens, err = access.Open(ctx, s.bus, key, s.log); err != nil {
+	if s.tokens, err = access.Open(ctx, s.store, key, s.log); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.tokens.Close)

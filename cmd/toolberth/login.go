@@ -47,10 +47,10 @@ If the browser is on another machine, paste the address that it ends up at.`,
 				return fmt.Errorf("%q is a stdio server, which takes its credentials from its environment, not from a login", r.Name)
 			}
 			if err := f.audited(ctx, audit.Record{Act: audit.Login, Server: r.Name, Name: *caller}, func(*audit.Record) error {
-				if err := a.login(ctx, endpoint, registry.Grant(f.bus, key, r, *caller, endpoint.URL), !*noBrowser); err != nil || *caller == "" {
+				if err := a.login(ctx, endpoint, registry.Grant(f.store, key, r, *caller, endpoint.URL), !*noBrowser); err != nil || *caller == "" {
 					return err
 				}
-				return registry.MarkCaller(ctx, f.bus, r, *caller, true)
+				return registry.MarkCaller(ctx, f.store, r, *caller, true)
 			}); err != nil {
 				return fmt.Errorf("logging in to %q: %w", r.Name, err)
 			}

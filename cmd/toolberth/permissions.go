@@ -9,7 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 func (a *app) permissionsCommand() *cobra.Command {
@@ -35,7 +35,7 @@ is not trusted that far should get --api-only, or a token for the gateway.`,
 	apiOnly := cmd.Flags().Bool("api-only", false, "for an agent: allow only the request API, and nothing of JetStream")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		b, err := bus.New(new(nats.Conn), a.namespace) // only its names are needed
+		b, err := store.New(new(nats.Conn), a.namespace) // only its names are needed
 		if err != nil {
 			return err
 		}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/shell"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // withFleet runs a short-lived command on a connection to the fleet.
@@ -48,7 +48,7 @@ func (a *app) withStore(ctx context.Context, run func(context.Context, *client.C
 	return a.withFleet(ctx, func(f *fleet) error {
 		first, cancel := context.WithTimeout(ctx, syncTimeout)
 		defer cancel()
-		if _, err := f.bus.ReadFleet(first); errors.Is(err, bus.ErrNoStore) || errors.Is(err, nats.ErrNoResponders) {
+		if _, err := f.store.State.ReadFleet(first); errors.Is(err, store.ErrNoStore) || errors.Is(err, nats.ErrNoResponders) {
 			if err := f.provision(first, 1); err != nil {
 				return err
 			}

@@ -81,7 +81,7 @@ func (s *stdio) serve(ctx context.Context, f *fleet) error {
 	if _, err := f.client(ctx, f.tenant); err != nil {
 		return err
 	}
-	tokens, err := access.Open(ctx, f.bus, key, f.log)
+	tokens, err := access.Open(ctx, f.store, key, f.log)
 	if err != nil {
 		return err
 	}

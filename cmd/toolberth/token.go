@@ -68,7 +68,7 @@ Tokens with the same caller name share that caller's private instances and crede
 		return a.withKey(cmd.Context(), func(ctx context.Context, f *fleet, key *seal.Key) error {
 			var bearer string
 			if err := f.audited(ctx, audit.Record{Act: audit.TokenCreate}, func(r *audit.Record) (err error) {
-				t, bearer, err = access.Create(ctx, f.bus, key, t)
+				t, bearer, err = access.Create(ctx, f.store, key, t)
 				r.Name = t.Label()
 				return err
 			}); err != nil {
@@ -113,7 +113,7 @@ func (a *app) tokenListCommand() *cobra.Command {
 			tenant = ""
 		}
 		return a.withKey(cmd.Context(), func(ctx context.Context, f *fleet, key *seal.Key) error {
-			tokens, err := access.List(ctx, f.bus, key, tenant)
+			tokens, err := access.List(ctx, f.store, key, tenant)
 			if tokens == nil {
 				return err
 			}
@@ -172,7 +172,7 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 
 func (a *app) revoke(ctx context.Context, f *fleet, key *seal.Key, name string) error {
 	// A value that cannot be read is no working token, so it must not get in the way.
-	all, err := access.List(ctx, f.bus, key, "")
+	all, err := access.List(ctx, f.store, key, "")
 	if all == nil {
 		return err
 	}
@@ -192,7 +192,7 @@ func (a *app) revoke(ctx context.Context, f *fleet, key *seal.Key, name string) 
 			continue
 		}
 		if err := f.audited(ctx, audit.Record{Act: audit.TokenRevoke, Name: t.Label()}, func(*audit.Record) error {
-			_, err := access.Revoke(ctx, f.bus, key, a.tenant, t.ID)
+			_, err := access.Revoke(ctx, f.store, key, a.tenant, t.ID)
 			return err
 		}); err != nil {
 			return err

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/toolberth/toolberth/internal/glob"
+	"github.com/toolberth/toolberth/events"
 )
 
 // Role is how much a caller may do. Each includes the ones before it.
@@ -51,19 +51,6 @@ const (
 // Bus returns the caller that presents no token, whom NATS permissions alone confine.
 func Bus(tenant string) *Caller { return &Caller{Name: BusName, Tenant: tenant, Role: Admin} }
 
-// Has reports whether the caller's role includes role.
-func (c *Caller) Has(role Role) bool { return rank[c.Role] >= rank[role] }
-
-// SeesServer reports whether the server exists for this caller.
-func (c *Caller) SeesServer(server string) bool {
-	return c.Servers == nil || glob.Match(c.Servers, server)
-}
-
-// SeesTool reports whether a tool, by its server's name for it, exists for this caller.
-func (c *Caller) SeesTool(server, tool string) bool {
-	return c.SeesServer(server) && (c.Tools == nil || glob.Match(c.Tools, tool))
-}
-
 // Assertion returns what a gateway sends on the bus in place of the caller's
 // token. Only a key holder can make one, it opens no HTTP listener, and it stops
 // working with the token.
@@ -73,18 +60,20 @@ func (c *Caller) Assertion() string { return c.assertion }
 // the bus caller and the local one.
 func (c *Caller) Done() <-chan struct{} { return c.done }
 
-// Allow counts one request against the token's rate limit in this process. A
-// refused request is not counted.
-func (c *Caller) Allow() (retryAfter time.Duration, ok bool) {
+// Charge counts one request against the token's rate limit in this process, or
+// refuses it uncounted. It comes before [Authorize], so that requests which are
+// denied are limited too.
+func (c *Caller) Charge() *events.Error {
 	if c.limiter == nil {
-		return 0, true
+		return nil
 	}
 	now := time.Now()
 	if c.limiter.AllowN(now, 1) {
-		return 0, true
+		return nil
 	}
 	seconds := (1 - c.limiter.TokensAt(now)) / float64(c.limiter.Limit())
-	return max(time.Duration(seconds*float64(time.Second)), 0).Truncate(time.Millisecond) + time.Millisecond, false
+	wait := max(time.Duration(seconds*float64(time.Second)), 0).Truncate(time.Millisecond) + time.Millisecond
+	return &events.Error{Code: events.Busy, Message: "this token is over its rate limit", RetryAfter: events.Duration(wait)}
 }
 
 type callerKey struct{}

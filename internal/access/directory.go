@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const (
@@ -27,9 +27,9 @@ const (
 // Directory knows the fleet's tokens, and turns credentials into callers. While
 // NATS is out of reach it goes by what it last knew. It is safe for concurrent use.
 type Directory struct {
-	bus *bus.Bus
-	key *seal.Key
-	log *slog.Logger
+	store *store.Store
+	key   *seal.Key
+	log   *slog.Logger
 
 	mu     sync.RWMutex
 	tokens map[string]*known // by ID
@@ -57,19 +57,19 @@ type known struct {
 
 // Open returns a directory once it has read every token. The context bounds
 // only that wait.
-func Open(ctx context.Context, b *bus.Bus, key *seal.Key, log *slog.Logger) (*Directory, error) {
+func Open(ctx context.Context, b *store.Store, key *seal.Key, log *slog.Logger) (*Directory, error) {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
 	d := &Directory{
-		bus: b, key: key, log: log,
+		store: b, key: key, log: log,
 		tokens: map[string]*known{}, mortal: map[string]*known{}, locals: map[string]*Caller{},
 		misses: rate.NewLimiter(missesPerSecond, missesPerSecond), synced: make(chan struct{}, 1),
 	}
 	d.ctx, d.stop = context.WithCancel(context.WithoutCancel(ctx))
 	broken := make(chan error, 1)
 	d.background.Go(func() {
-		b.State.Follow(d.ctx, keyPrefix+"*", bus.Follower{
+		b.State.Follow(d.ctx, keyPrefix+"*", store.Follower{
 			Entry:  d.follow,
 			Synced: func() { offer(d.synced, struct{}{}) },
 			Broken: func(err error) { offer(broken, err) },
@@ -78,7 +78,7 @@ func Open(ctx context.Context, b *bus.Bus, key *seal.Key, log *slog.Logger) (*Di
 	d.background.Go(d.sweep)
 
 	var last error
-	for ctx.Err() == nil && !errors.Is(last, bus.ErrNoStore) {
+	for ctx.Err() == nil && !errors.Is(last, store.ErrNoStore) {
 		select {
 		case <-d.synced:
 			return d, nil
@@ -109,7 +109,7 @@ func (d *Directory) Close() {
 	}
 }
 
-func (d *Directory) follow(e bus.Entry) {
+func (d *Directory) follow(e store.Entry) {
 	id := strings.TrimPrefix(e.Key, keyPrefix)
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/time/rate"
 
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -19,7 +19,7 @@ import (
 // deaf returns a directory that follows nothing, like one whose follower is behind.
 func (f *fleet) deaf() *Directory {
 	return &Directory{
-		bus: must(bus.New(f.nats.Connect(), "")), key: f.key, ctx: f.Context(),
+		store: must(store.New(f.nats.Connect(), "")), key: f.key, ctx: f.Context(),
 		tokens: map[string]*known{}, mortal: map[string]*known{}, locals: map[string]*Caller{},
 		misses: rate.NewLimiter(0, missesPerSecond),
 	}
@@ -38,13 +38,13 @@ func TestTokenAndAssertionGiveTheSameCaller(t *testing.T) {
 			t.Error(diff)
 		}
 	}
-	if !c.SeesServer("github") || c.SeesServer("jira") || c.SeesTool("github", "search") || c.Has(Call) || !c.Has(Read) {
+	if !c.May(See, Server("github")) || c.May(See, Server("jira")) || c.May(See, Tool("github", "search")) || c.May(Use, Target{}) || !c.May(See, Target{}) {
 		t.Errorf("%+v does not keep to its globs and role", c)
 	}
 	if IsAssertion(bearer) || !IsAssertion(c.Assertion()) {
 		t.Error("IsAssertion confuses the two")
 	}
-	if got := must(worker.Verify(t.Context(), "acme", gateway.Local("acme").Assertion())); got.Name != LocalName || !got.Has(Admin) || got.Done() != nil {
+	if got := must(worker.Verify(t.Context(), "acme", gateway.Local("acme").Assertion())); got.Name != LocalName || !got.May(SeeWithheld, Target{}) || got.Done() != nil {
 		t.Errorf("the local caller is %+v", got)
 	}
 	if got := must(worker.Verify(t.Context(), "acme", "")); got.Name != BusName || got.Tenant != "acme" {
@@ -108,12 +108,12 @@ func TestUnknownTokensCannotFloodTheStore(t *testing.T) {
 	f := newFleet(t)
 	d, stranger := f.deaf(), newKey()
 	try := func(credential func() string) (requests uint64) {
-		before := d.bus.Conn.Stats().OutMsgs
+		before := d.store.Conn.Stats().OutMsgs
 		for range 4 * missesPerSecond {
 			c, err := d.Verify(t.Context(), "acme", credential())
 			refused(t, "an unknown token", c, err)
 		}
-		return d.bus.Conn.Stats().OutMsgs - before
+		return d.store.Conn.Stats().OutMsgs - before
 	}
 	if n := try(func() string { return newBearer(stranger) }); n != 0 {
 		t.Errorf("made-up tokens caused %d requests", n)
@@ -134,9 +134,9 @@ func TestDoneClosesWhenATokenEnds(t *testing.T) {
 	for name, end := range map[string]func(id string){
 		"revoked": func(id string) { f.revoke("acme", id) },
 		"deleted": func(id string) {
-			must(f.bus.State.Update(t.Context(), keyPrefix+id, nil, func([]byte) ([]byte, error) { return nil, nil }))
+			must(f.store.State.Update(t.Context(), keyPrefix+id, nil, func([]byte) ([]byte, error) { return nil, nil }))
 		},
-		"overwritten": func(id string) { must(0, f.bus.State.Put(t.Context(), keyPrefix+id, []byte("junk"))) },
+		"overwritten": func(id string) { must(0, f.store.State.Put(t.Context(), keyPrefix+id, []byte("junk"))) },
 	} {
 		id, bearer := f.create(alice())
 		waittest.Until(t, "the follower has the token", func() bool { return d.lookUp(id) != nil })
@@ -175,7 +175,7 @@ func TestWritingToTheBucketMakesNoToken(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	d := f.open()
-	put := func(id string, value []byte) { must(0, f.bus.State.Put(t.Context(), keyPrefix+id, value)) }
+	put := func(id string, value []byte) { must(0, f.store.State.Put(t.Context(), keyPrefix+id, value)) }
 	forge := func(encode func(stored) []byte) string {
 		bearer := newBearer(f.key)
 		sum := hash(bearer)
@@ -185,7 +185,7 @@ func TestWritingToTheBucketMakesNoToken(t *testing.T) {
 		return bearer
 	}
 	id, replayed := f.create(alice())
-	old := must(f.bus.State.Latest(t.Context(), keyPrefix+id)).Value
+	old := must(f.store.State.Latest(t.Context(), keyPrefix+id)).Value
 	c := must(d.Authenticate(t.Context(), replayed))
 	f.revoke("acme", id)
 	waittest.Until(t, "the token ends", ended(c))
@@ -205,8 +205,8 @@ func TestWritingToTheBucketMakesNoToken(t *testing.T) {
 		c, err := d.Authenticate(t.Context(), bearer)
 		refused(t, name, c, err)
 	}
-	tokens, err := List(t.Context(), f.bus, f.key, "acme")
-	if len(tokens) != 2 || !errors.Is(err, bus.ErrNewerFormat) {
+	tokens, err := List(t.Context(), f.store, f.key, "acme")
+	if len(tokens) != 2 || !errors.Is(err, store.ErrNewerFormat) {
 		t.Errorf("List gave %d tokens and %v; want the two readable ones and an error", len(tokens), err)
 	}
 }
@@ -216,7 +216,7 @@ func TestTokensWorkThroughAnOutageAndAreRevokedAfterIt(t *testing.T) {
 	f := newFleet(t)
 	id, bearer := f.create(alice())
 	proxy := f.nats.Proxy()
-	d := must(Open(t.Context(), must(bus.New(proxy.Connect(), "")), f.key, nil))
+	d := must(Open(t.Context(), must(store.New(proxy.Connect(), "")), f.key, nil))
 	defer d.Close()
 	proxy.Cut()
 	f.revoke("acme", id)
@@ -227,7 +227,7 @@ func TestTokensWorkThroughAnOutageAndAreRevokedAfterIt(t *testing.T) {
 
 func TestOpenNeedsAStoreAndCloseEndsCallers(t *testing.T) {
 	t.Parallel()
-	if _, err := Open(t.Context(), must(bus.New(natstest.Start(t).Connect(), "")), newKey(), nil); !errors.Is(err, bus.ErrNoStore) {
+	if _, err := Open(t.Context(), must(store.New(natstest.Start(t).Connect(), "")), newKey(), nil); !errors.Is(err, store.ErrNoStore) {
 		t.Errorf("Open on an empty server: %v", err)
 	}
 	f := newFleet(t)
@@ -250,12 +250,15 @@ func TestRateLimitIsPerToken(t *testing.T) {
 	_, second := f.create(token)
 	d := f.open()
 	for i := range 6 {
-		wait, ok := must(d.Authenticate(t.Context(), first)).Allow()
+		wait, ok := time.Duration(0), true
+		if refusal := must(d.Authenticate(t.Context(), first)).Charge(); refusal != nil {
+			wait, ok = refusal.RetryAfter.Std(), false
+		}
 		if ok != (i < 3) || ok && wait != 0 || !ok && (wait < 15*time.Minute || wait > 20*time.Minute+time.Second) {
 			t.Errorf("request %d: %v, %v", i, wait, ok)
 		}
 	}
-	if _, ok := must(d.Authenticate(t.Context(), second)).Allow(); !ok {
+	if must(d.Authenticate(t.Context(), second)).Charge() != nil {
 		t.Error("one token used up another's limit")
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const (
@@ -53,7 +53,7 @@ func (d *Directory) KeepFirst(ctx context.Context, dir string) (string, error) {
 	}
 	if fresh {
 		made := audit.Record{Tenant: c.Tenant, Caller: LocalName, Act: audit.TokenCreate, Name: Token{ID: c.ID, Caller: c.Name}.Label(), Outcome: audit.OK}
-		if err := audit.Log(ctx, d.bus, made); err != nil {
+		if err := audit.Log(ctx, d.store, made); err != nil {
 			d.log.Warn("the first token is missing from the audit stream", "error", err)
 		}
 	}
@@ -69,7 +69,7 @@ func (d *Directory) keepFirst(path, bearer string, c *Caller) {
 		case <-d.ctx.Done():
 		}
 		// This runs once more on closing, for a revocation that came just before.
-		err := bus.Retry(d.ctx, func() error {
+		err := store.Retry(d.ctx, func() error {
 			restored, err := d.restoreFirst(d.ctx, path, bearer)
 			if err == nil {
 				c = restored
@@ -87,7 +87,7 @@ func (d *Directory) keepFirst(path, bearer string, c *Caller) {
 func (d *Directory) restoreFirst(ctx context.Context, path, bearer string) (*Caller, error) {
 	k := d.lookUp(bearerID(bearer))
 	if k == nil || k.active() {
-		s, err := ensure(ctx, d.bus, d.key, Token{Caller: FirstCaller, Tenant: events.DefaultTenant, Role: Admin}, bearer)
+		s, err := ensure(ctx, d.store, d.key, Token{Caller: FirstCaller, Tenant: events.DefaultTenant, Role: Admin}, bearer)
 		if err != nil {
 			return nil, err
 		}

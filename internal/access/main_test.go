@@ -7,8 +7,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
@@ -17,9 +17,9 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // fleet is a provisioned store.
 type fleet struct {
 	testing.TB
-	nats *natstest.Server
-	bus  *bus.Bus
-	key  *seal.Key
+	nats  *natstest.Server
+	store *store.Store
+	key   *seal.Key
 }
 
 func must[T any](value T, err error) T {
@@ -33,30 +33,30 @@ func newKey() *seal.Key { return must(seal.Parse(seal.Generate())) }
 
 func newFleet(tb testing.TB) *fleet {
 	f := &fleet{TB: tb, nats: natstest.Start(tb), key: newKey()}
-	f.bus = must(bus.New(f.nats.Connect(), ""))
+	f.store = must(store.New(f.nats.Connect(), ""))
 	f.provision()
 	return f
 }
 
-func (f *fleet) provision() { must(f.bus.Provision(f.Context(), f.key.ID(), 1, nil)) }
+func (f *fleet) provision() { must(f.store.Provision(f.Context(), f.key.ID(), 1, nil)) }
 
 // open returns a directory on a connection of its own.
 func (f *fleet) open() *Directory {
-	d := must(Open(f.Context(), must(bus.New(f.nats.Connect(), "")), f.key, nil))
+	d := must(Open(f.Context(), must(store.New(f.nats.Connect(), "")), f.key, nil))
 	f.Cleanup(d.Close)
 	return d
 }
 
 func (f *fleet) create(t Token) (id, bearer string) {
 	f.Helper()
-	t, bearer, err := Create(f.Context(), f.bus, f.key, t)
+	t, bearer, err := Create(f.Context(), f.store, f.key, t)
 	if err != nil {
 		f.Fatal(err)
 	}
 	return t.ID, bearer
 }
 
-func (f *fleet) revoke(tenant, id string) { must(Revoke(f.Context(), f.bus, f.key, tenant, id)) }
+func (f *fleet) revoke(tenant, id string) { must(Revoke(f.Context(), f.store, f.key, tenant, id)) }
 
 func alice() Token { return Token{Caller: "alice", Tenant: "acme", Role: Call} }
 

@@ -13,7 +13,7 @@ const outputMark = "; its last output:"
 // Reason returns a failure's text as the caller may read it: what a child printed
 // before it failed is for admins.
 func (c *Caller) Reason(text string) string {
-	if !c.Has(Admin) {
+	if !c.May(SeeOutput, Target{}) {
 		return WithoutOutput(text)
 	}
 	return text

@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // Permissions is a NATS user's permission set. Its JSON is valid in a server's config.
@@ -32,12 +33,12 @@ const (
 // InboxRoot returns the first token of the inbox prefixes that a worker under
 // [WorkerPermissions] can answer, besides the default _INBOX. They share one
 // because a wildcard cannot stand for a part of a token.
-func InboxRoot(b *bus.Bus) string { return "_INBOX_" + string(b.Namespace) }
+func InboxRoot(b *store.Store) string { return "_INBOX_" + string(b.Namespace) }
 
 // CheckInbox reports why workers would not answer under an inbox prefix.
 func CheckInbox(prefix string) error {
 	for token := range strings.SplitSeq(prefix, ".") {
-		if token == "" || strings.ContainsAny(token, "*> \t\r\n") || !bus.InInbox(prefix+".reply") {
+		if token == "" || strings.ContainsAny(token, "*> \t\r\n") || !rpc.InInbox(prefix+".reply") {
 			return fmt.Errorf("%q cannot be an inbox prefix: it must be a subject with no wildcard that starts with _INBOX, such as _INBOX_toolberth.alice", prefix)
 		}
 	}
@@ -46,7 +47,7 @@ func CheckInbox(prefix string) error {
 
 // APIPermissions lets an agent use one tenant's request API. Only workers answer
 // those subjects, and they answer only to inboxes.
-func APIPermissions(b *bus.Bus, tenant, inbox string) Permissions {
+func APIPermissions(b *store.Store, tenant, inbox string) Permissions {
 	t := events.Token(tenant)
 	return Permissions{
 		Publish:        Subjects{Allow: []string{b.Subject("api." + t + ".*"), b.Subject("pull." + t + ".*")}},
@@ -61,9 +62,9 @@ func APIPermissions(b *bus.Bus, tenant, inbox string) Permissions {
 //
 // It confines only an honest agent: JetStream sends its answer to any reply
 // subject, one of a KV key too, and permissions do not cover reply subjects.
-func AgentPermissions(b *bus.Bus, tenant, inbox string) Permissions {
+func AgentPermissions(b *store.Store, tenant, inbox string) Permissions {
 	t := events.Token(tenant)
-	records, stream, tenantEvents := b.Records.Stream(), b.StreamName("events"), b.Subject("event."+t+".>")
+	records, stream, tenantEvents := b.Records.Stream(), b.Events.Name, b.Subject("event."+t+".>")
 	return Permissions{
 		Publish: Subjects{
 			Allow: []string{
@@ -79,7 +80,7 @@ func AgentPermissions(b *bus.Bus, tenant, inbox string) Permissions {
 				api + "CONSUMER.INFO." + stream + ".*",
 				api + "CONSUMER.MSG.NEXT." + stream + ".*",
 				api + "DIRECT.GET." + stream + "." + tenantEvents,
-				api + "DIRECT.GET." + b.StreamName("beats"),
+				api + "DIRECT.GET." + b.Beats.Name,
 			},
 			// Other consumers have names that cannot be guessed.
 			Deny: []string{
@@ -96,14 +97,14 @@ func AgentPermissions(b *bus.Bus, tenant, inbox string) Permissions {
 // OpsPermissions lets every command but `worker` and `serve` run, for every
 // tenant; that includes `gateway`. They do not let the user make or delete a
 // stream, pass for a worker, or read other users' calls.
-func OpsPermissions(b *bus.Bus, inbox string) Permissions {
+func OpsPermissions(b *store.Store, inbox string) Permissions {
 	publish := []string{b.Subject("call.>"), b.Subject("pull.>"), b.Subject("api.>"), b.Subject("job.>"), b.Subject("audit.>")}
 	publish = append(publish, buckets(b)...)
-	publish = append(publish, api+"INFO", api+"STREAM.PURGE."+b.State.Stream(), api+"DIRECT.GET."+b.StreamName("beats"))
+	publish = append(publish, api+"INFO", api+"STREAM.PURGE."+b.State.Stream(), api+"DIRECT.GET."+b.Beats.Name)
 	for _, stream := range streams(b) {
 		publish = append(publish, api+"STREAM.INFO."+stream)
 	}
-	for _, stream := range []string{b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(), b.StreamName("events"), b.StreamName("audit")} {
+	for _, stream := range []string{b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(), b.Events.Name, b.Audit.Name} {
 		publish = append(publish,
 			api+"STREAM.MSG.GET."+stream, api+"DIRECT.GET."+stream+".>",
 			api+"CONSUMER.CREATE."+stream+".>", api+"CONSUMER.INFO."+stream+".*", api+"CONSUMER.MSG.NEXT."+stream+".*")
@@ -117,7 +118,7 @@ func OpsPermissions(b *bus.Bus, inbox string) Permissions {
 
 // WorkerPermissions lets a worker, or `serve` on an outside NATS, use all of its
 // own fleet's subjects and streams and no other's.
-func WorkerPermissions(b *bus.Bus, inbox string) Permissions {
+func WorkerPermissions(b *store.Store, inbox string) Permissions {
 	// Answers need more than allow_responses gives: a call has any number of
 	// them, over any time.
 	publish := []string{b.Subject(">"), "_INBOX.>", InboxRoot(b) + ".>"}
@@ -128,7 +129,7 @@ func WorkerPermissions(b *bus.Bus, inbox string) Permissions {
 			api+"STREAM.*."+stream, api+"STREAM.MSG.GET."+stream, api+"DIRECT.GET."+stream, api+"DIRECT.GET."+stream+".>",
 			api+"CONSUMER.*."+stream+".>", api+"CONSUMER.MSG.NEXT."+stream+".*")
 	}
-	for _, stream := range []string{b.StreamName("jobs"), b.StreamName("events")} {
+	for _, stream := range []string{b.Jobs.Name, b.Events.Name} {
 		// The second is the form of an ack that names a domain and an account.
 		publish = append(publish, "$JS.ACK."+stream+".>", "$JS.ACK.*.*."+stream+".>")
 	}
@@ -138,14 +139,14 @@ func WorkerPermissions(b *bus.Bus, inbox string) Permissions {
 	}
 }
 
-func streams(b *bus.Bus) []string {
+func streams(b *store.Store) []string {
 	return []string{
 		b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(),
-		b.StreamName("jobs"), b.StreamName("events"), b.StreamName("audit"), b.StreamName("beats"),
+		b.Jobs.Name, b.Events.Name, b.Audit.Name, b.Beats.Name,
 	}
 }
 
-func buckets(b *bus.Bus) []string {
+func buckets(b *store.Store) []string {
 	return []string{b.Records.Subject(">"), b.Bodies.Subject(">"), b.State.Subject(">")}
 }
 

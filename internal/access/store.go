@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const (
@@ -44,7 +44,7 @@ func unseal(key *seal.Key, id string, value []byte) (stored, error) {
 		err = json.Unmarshal(plain, &s)
 	}
 	if err == nil && s.Format > format {
-		err = bus.ErrNewerFormat
+		err = store.ErrNewerFormat
 	}
 	if err != nil {
 		return stored{}, fmt.Errorf("reading token %s: %w", id, err)
@@ -54,7 +54,7 @@ func unseal(key *seal.Key, id string, value []byte) (stored, error) {
 
 // Create stores a token to the description t. It returns the description with
 // its ID, and the bearer token, which is kept nowhere.
-func Create(ctx context.Context, b *bus.Bus, key *seal.Key, t Token) (Token, string, error) {
+func Create(ctx context.Context, b *store.Store, key *seal.Key, t Token) (Token, string, error) {
 	if err := t.Check(); err != nil {
 		return t, "", err
 	}
@@ -71,12 +71,12 @@ func Create(ctx context.Context, b *bus.Bus, key *seal.Key, t Token) (Token, str
 
 // ensure stores t for a bearer token unless the store has it already, and
 // returns what the store has then.
-func ensure(ctx context.Context, b *bus.Bus, key *seal.Key, t Token, bearer string) (stored, error) {
+func ensure(ctx context.Context, b *store.Store, key *seal.Key, t Token, bearer string) (stored, error) {
 	t.ID, t.Created = bearerID(bearer), time.Now().UTC()
 	sum := hash(bearer)
 	entry, err := b.State.Update(ctx, keyPrefix+t.ID, nil, func(value []byte) ([]byte, error) {
 		if value != nil {
-			return nil, bus.Unchanged
+			return nil, store.Unchanged
 		}
 		return stored{Format: format, Token: t, Hash: sum[:]}.seal(key)
 	})
@@ -93,7 +93,7 @@ func ensure(ctx context.Context, b *bus.Bus, key *seal.Key, t Token, bearer stri
 // List returns a tenant's tokens, or with "" every tenant's, oldest first. It
 // includes the expired and the revoked. Values that cannot be read are named in
 // the error, and the others are returned all the same.
-func List(ctx context.Context, b *bus.Bus, key *seal.Key, tenant string) ([]Token, error) {
+func List(ctx context.Context, b *store.Store, key *seal.Key, tenant string) ([]Token, error) {
 	if err := admit(ctx, b, key); err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func List(ctx context.Context, b *bus.Bus, key *seal.Key, tenant string) ([]Toke
 }
 
 // Revoke ends one of a tenant's tokens for good. Revoking it again changes nothing.
-func Revoke(ctx context.Context, b *bus.Bus, key *seal.Key, tenant, id string) (Token, error) {
+func Revoke(ctx context.Context, b *store.Store, key *seal.Key, tenant, id string) (Token, error) {
 	if err := admit(ctx, b, key); err != nil {
 		return Token{}, err
 	}
@@ -141,7 +141,7 @@ func Revoke(ctx context.Context, b *bus.Bus, key *seal.Key, tenant, id string) (
 		case s.Tenant != tenant:
 			return nil, missing
 		case !s.Revoked.IsZero():
-			return nil, bus.Unchanged
+			return nil, store.Unchanged
 		}
 		s.Revoked = time.Now().UTC()
 		return s.seal(key)
@@ -155,8 +155,8 @@ func Revoke(ctx context.Context, b *bus.Bus, key *seal.Key, tenant, id string) (
 // IDOf returns the ID in a bearer token, and any other text as it is.
 func IDOf(text string) string { return cmp.Or(bearerID(text), text) }
 
-func admit(ctx context.Context, b *bus.Bus, key *seal.Key) error {
-	fleet, err := b.ReadFleet(ctx)
+func admit(ctx context.Context, b *store.Store, key *seal.Key) error {
+	fleet, err := b.State.ReadFleet(ctx)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
@@ -19,7 +19,7 @@ func TestStoreHoldsNoBearerToken(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	id, bearer := f.create(alice())
-	value := must(f.bus.State.Latest(t.Context(), keyPrefix+id)).Value
+	value := must(f.store.State.Latest(t.Context(), keyPrefix+id)).Value
 	random := bearer[len(bearerPrefix)+len(id)+1:][:2*randomBytes]
 	if plain := must(f.key.Open(value, "token", id)); bytes.Contains(plain, []byte(random)) || bytes.Contains(value, []byte("alice")) {
 		t.Errorf("the store discloses the token: %s", plain)
@@ -37,14 +37,14 @@ func TestCreateRefusesBadDescriptions(t *testing.T) {
 		`no role "root"`:      {Caller: "alice", Tenant: "acme", Role: "root"},
 		"empty glob":          {Caller: "alice", Tenant: "acme", Role: Call, Tools: []string{""}},
 	} {
-		if _, _, err := Create(t.Context(), f.bus, f.key, token); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := Create(t.Context(), f.store, f.key, token); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
-	if _, _, err := Create(t.Context(), f.bus, newKey(), alice()); !errors.Is(err, bus.ErrWrongKey) {
+	if _, _, err := Create(t.Context(), f.store, newKey(), alice()); !errors.Is(err, store.ErrWrongKey) {
 		t.Errorf("with another key: %v", err)
 	}
-	if tokens := must(List(t.Context(), f.bus, f.key, "")); len(tokens) != 0 {
+	if tokens := must(List(t.Context(), f.store, f.key, "")); len(tokens) != 0 {
 		t.Errorf("stored %+v", tokens)
 	}
 }
@@ -55,19 +55,19 @@ func TestListAndRevokeKeepToTheTenant(t *testing.T) {
 	id, _ := f.create(alice())
 	other, _ := f.create(Token{Caller: "bob", Tenant: "other", Role: Call})
 	for _, missing := range []string{other, "000000000000", ">", ""} {
-		if _, err := Revoke(t.Context(), f.bus, f.key, "acme", missing); !errors.Is(err, ErrNoToken) {
+		if _, err := Revoke(t.Context(), f.store, f.key, "acme", missing); !errors.Is(err, ErrNoToken) {
 			t.Errorf("revoking %q: %v", missing, err)
 		}
 	}
-	first := must(Revoke(t.Context(), f.bus, f.key, "acme", id))
-	if again := must(Revoke(t.Context(), f.bus, f.key, "acme", id)); !again.Revoked.Equal(first.Revoked) {
+	first := must(Revoke(t.Context(), f.store, f.key, "acme", id))
+	if again := must(Revoke(t.Context(), f.store, f.key, "acme", id)); !again.Revoked.Equal(first.Revoked) {
 		t.Error("revoking again moved the time")
 	}
-	all := must(List(t.Context(), f.bus, f.key, ""))
+	all := must(List(t.Context(), f.store, f.key, ""))
 	if len(all) != 2 || all[0].State(time.Now()) != Revoked || all[1].State(time.Now()) != Active {
 		t.Errorf("all tokens: %+v", all)
 	}
-	if own := must(List(t.Context(), f.bus, f.key, "acme")); len(own) != 1 || own[0].ID != id {
+	if own := must(List(t.Context(), f.store, f.key, "acme")); len(own) != 1 || own[0].ID != id {
 		t.Errorf("the tenant's tokens: %+v", own)
 	}
 }
@@ -98,7 +98,7 @@ func TestFirstTokenOutlivesAWipeButNotARevocation(t *testing.T) {
 	}
 	d, bearer := restart(f.open())
 	c := must(f.open().Authenticate(t.Context(), bearer))
-	if c.Tenant != events.DefaultTenant || !c.Has(Admin) {
+	if c.Tenant != events.DefaultTenant || !c.May(SeeWithheld, Target{}) {
 		t.Errorf("the first token is %+v", c)
 	}
 	if mode := must(os.Stat(path)).Mode().Perm(); mode != 0o600 && runtime.GOOS != "windows" {
@@ -108,7 +108,7 @@ func TestFirstTokenOutlivesAWipeButNotARevocation(t *testing.T) {
 	f.nats.Wipe()
 	f.provision()
 	waittest.Until(t, "the token is back in the store", func() bool {
-		tokens, _ := List(t.Context(), f.bus, f.key, "")
+		tokens, _ := List(t.Context(), f.store, f.key, "")
 		return len(tokens) == 1 && tokens[0].ID == c.ID
 	})
 	d, again := restart(d)

@@ -117,7 +117,7 @@ func (d *Directory) fetch(ctx context.Context, id string) *known {
 	}
 	ctx, cancel := context.WithTimeout(ctx, missTimeout)
 	defer cancel()
-	entry, err := d.bus.State.Latest(ctx, keyPrefix+id)
+	entry, err := d.store.State.Latest(ctx, keyPrefix+id)
 	if err != nil || entry.Value == nil {
 		return d.lookUp(id)
 	}

@@ -16,14 +16,14 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func provision(tb testing.TB, nc *nats.Conn) *bus.Bus {
-	b, err := bus.New(nc, "")
+func provision(tb testing.TB, nc *nats.Conn) *store.Store {
+	b, err := store.New(nc, "")
 	if err == nil {
 		_, err = b.Provision(tb.Context(), "key", 1, nil)
 	}
@@ -34,7 +34,7 @@ func provision(tb testing.TB, nc *nats.Conn) *bus.Bus {
 }
 
 // read returns the records that a query finds, up to the one for which last holds.
-func read(t *testing.T, b *bus.Bus, q Query, last func(Record) bool) (records []Record) {
+func read(t *testing.T, b *store.Store, q Query, last func(Record) bool) (records []Record) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
@@ -180,7 +180,7 @@ func TestReadTakesTheTenantFromTheSubjectAndSkipsJunk(t *testing.T) {
 	t.Parallel()
 	b := provision(t, natstest.Start(t).Connect())
 	for _, data := range []string{"junk", `{"v":2,"new":1,"records":[{"tenant":"other","act":"apply","new":1}]}`} {
-		if _, err := b.Publish(t.Context(), &nats.Msg{Subject: b.Subject("audit.acme.admin"), Data: []byte(data)}); err != nil {
+		if _, err := b.Audit.Publish(t.Context(), "acme.admin", []byte(data)); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // Messages go to audit.<tenant>.<lane>. The stream caps each subject, so with a
@@ -39,14 +39,14 @@ type message struct {
 
 // Log stores the records of admin acts, and returns once they are stored. It
 // goes on for a few seconds after ctx has ended, since the acts were done.
-func Log(ctx context.Context, b *bus.Bus, records ...Record) error {
+func Log(ctx context.Context, b *store.Store, records ...Record) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), logTimeout)
 	defer cancel()
 	for tenant, records := range byTenant(slices.Clone(records)) {
 		for i := range records {
 			records[i].bound()
 		}
-		if _, err := store(ctx, b, tenant, adminLane, records); err != nil {
+		if _, err := write(ctx, b, tenant, adminLane, records); err != nil {
 			return fmt.Errorf("writing to the audit stream: %w", err)
 		}
 	}
@@ -64,9 +64,9 @@ func byTenant(records []Record) map[string][]Record {
 	return groups
 }
 
-// store writes one tenant's records in as few messages as fit, and returns those
+// write stores one tenant's records in as few messages as fit, and returns those
 // that it could not write.
-func store(ctx context.Context, b *bus.Bus, tenant, lane string, records []Record) ([]Record, error) {
+func write(ctx context.Context, b *store.Store, tenant, lane string, records []Record) ([]Record, error) {
 	if err := events.CheckName(tenant); err != nil {
 		return records, fmt.Errorf("tenant: %w", err)
 	}
@@ -88,7 +88,7 @@ func store(ctx context.Context, b *bus.Bus, tenant, lane string, records []Recor
 			}
 		}
 		data = append(data[:len(data)-1], "]}"...)
-		if err := publish(ctx, b, b.Subject("audit."+events.Token(tenant)+"."+lane), data); err != nil {
+		if err := publish(ctx, b, events.Token(tenant)+"."+lane, data); err != nil {
 			return records, err
 		}
 		records = records[n:]
@@ -97,10 +97,10 @@ func store(ctx context.Context, b *bus.Bus, tenant, lane string, records []Recor
 }
 
 // publish tries until ctx ends, under one ID, so that a lost answer doubles nothing.
-func publish(ctx context.Context, b *bus.Bus, subject string, data []byte) error {
+func publish(ctx context.Context, b *store.Store, subject string, data []byte) error {
 	id := jetstream.WithMsgID(rand.Text())
-	return bus.Retry(ctx, func() error {
-		_, err := b.Publish(ctx, &nats.Msg{Subject: subject, Data: data}, id)
+	return store.Retry(ctx, func() error {
+		_, err := b.Audit.Publish(ctx, subject, data, id)
 		if errors.Is(err, nats.ErrMaxPayload) || err != nil && b.Conn.IsClosed() {
 			return backoff.Permanent(err)
 		}
@@ -122,14 +122,14 @@ type Query struct {
 
 // Read passes records to handle in the order in which they were stored, until
 // there are no more, ctx ends, or handle returns false.
-func Read(ctx context.Context, b *bus.Bus, q Query, handle func(Record) bool) error {
-	tail := bus.Tail{Stream: "audit", Filter: "audit.>", Since: q.Since, Stop: !q.Follow}
+func Read(ctx context.Context, b *store.Store, q Query, handle func(Record) bool) error {
+	tail := store.Tail{Filter: ">", Since: q.Since, Stop: !q.Follow}
 	if q.Tenant != "" {
-		tail.Filter = "audit." + events.Token(q.Tenant) + ".>"
+		tail.Filter = events.Token(q.Tenant) + ".>"
 	}
-	return b.Tail(ctx, tail, func(m bus.Message) bool {
+	return b.Audit.Tail(ctx, tail, func(m store.Message) bool {
 		// As everywhere, the tenant is the subject's and not the payload's.
-		token, _, _ := strings.Cut(strings.TrimPrefix(m.Subject, b.Subject("audit.")), ".")
+		token, _, _ := strings.Cut(strings.TrimPrefix(m.Subject, b.Audit.Subject("")), ".")
 		tenant, err := events.ParseToken(token)
 		var batch message
 		if err = errors.Join(err, json.Unmarshal(m.Data, &batch)); err != nil {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 )
 
@@ -27,8 +27,8 @@ const (
 
 // Writer stores records in the background. It is safe for concurrent use.
 type Writer struct {
-	bus *bus.Bus
-	log *slog.Logger
+	store *store.Store
+	log   *slog.Logger
 
 	mu      sync.Mutex
 	records []Record
@@ -45,13 +45,13 @@ type Writer struct {
 }
 
 // NewWriter starts a writer, which Close ends.
-func NewWriter(b *bus.Bus, log *slog.Logger) *Writer {
+func NewWriter(b *store.Store, log *slog.Logger) *Writer {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
 	ctx, abandon := context.WithCancel(context.Background())
 	w := &Writer{
-		bus: b, log: log, drops: map[string]uint64{}, abandon: abandon,
+		store: b, log: log, drops: map[string]uint64{}, abandon: abandon,
 		waiting: make(chan struct{}, 1), filling: make(chan struct{}, 1),
 		closing: make(chan struct{}), done: make(chan struct{}),
 	}
@@ -151,7 +151,7 @@ func (w *Writer) flush(ctx context.Context, records []Record) {
 		if last := records[len(records)-1]; last.Act == Dropped {
 			w.log.Log(ctx, w.dropping.Level(time.Minute), "dropped audit records", "tenant", tenant, "count", last.Count)
 		}
-		lost, err := store(ctx, w.bus, tenant, workerLane, records)
+		lost, err := write(ctx, w.store, tenant, workerLane, records)
 		if err == nil {
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -41,7 +42,7 @@ func job(do func(*client.Client, context.Context, string) (*client.Server, error
 			Tools    int    `json:"tools"`
 		}{Revision: server.Status().Revision}
 		for tool := range server.Tools() {
-			if r.viewer.SeesTool(server.Name(), tool.Name) {
+			if r.viewer.May(access.See, access.Tool(server.Name(), tool.Name)) {
 				after.Tools++
 			}
 		}
@@ -69,7 +70,7 @@ func approve(r request) (any, error) {
 // reach the server byte for byte.
 func call(r request) (any, error) {
 	tool := r.param("tool")
-	if !r.viewer.SeesTool(r.server.Name(), tool) {
+	if !r.viewer.May(access.See, access.Tool(r.server.Name(), tool)) {
 		return nil, events.Errorf(events.UnknownTool, "server %q has no tool %q", r.server.Name(), tool)
 	}
 	arguments, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxArguments))

@@ -45,7 +45,7 @@ func TestApprovingReleasesOnlyWhatWasShown(t *testing.T) {
 	is(t, admin.want(http.StatusOK, "POST refresh?server=up", ""), "tools", "2")
 
 	var acts []string
-	if err := audit.Read(t.Context(), s.bus, audit.Query{Tenant: "acme", Follow: true}, func(r audit.Record) bool {
+	if err := audit.Read(t.Context(), s.store, audit.Query{Tenant: "acme", Follow: true}, func(r audit.Record) bool {
 		acts = append(acts, r.Caller+" "+r.Act)
 		return r.Act != audit.Refresh
 	}); err != nil || !slices.Contains(acts, "the-admin approve") || !slices.Contains(acts, "the-admin refresh") {

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 )
 
 var kinds = []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template}
@@ -40,7 +41,7 @@ func catalog(r request) (any, error) {
 		// While NATS is away the rest, which is all in memory, is still worth showing.
 		if whole, err := r.catalogAt(record.Revision); err == nil {
 			for _, tool := range whole.Tools {
-				if !view.Offers(tool.Name) && r.viewer.SeesTool(name, tool.Name) {
+				if !view.Offers(tool.Name) && r.viewer.May(access.See, access.Tool(name, tool.Name)) {
 					answer.Filtered = append(answer.Filtered, tool.Name)
 				}
 			}

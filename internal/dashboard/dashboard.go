@@ -18,7 +18,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // maxViewers bounds one tenant's open pages. Each costs a share of the hub's time,
@@ -31,7 +31,7 @@ type Options struct {
 	// for every request, and the client stays its maker's to close.
 	Clients func(ctx context.Context, tenant string) (*client.Client, error)
 	// Bus is where past events are read.
-	Bus       *bus.Bus
+	Bus       *store.Store
 	Directory *access.Directory
 	// Open is who a viewer with no token is, as under --no-auth. Nil has all sign in.
 	Open *access.Caller
@@ -60,20 +60,20 @@ func New(o Options) *Dashboard {
 
 	mux := http.NewServeMux()
 	serveFiles(mux)
-	route := func(method, name string, role access.Role, h http.HandlerFunc) {
-		mux.Handle(method+" /ui/api/"+name, fromPage(o.Directory.Require(o.Open, needs(role, h))))
+	route := func(method, name string, action access.Action, h http.HandlerFunc) {
+		mux.Handle(method+" /ui/api/"+name, fromPage(o.Directory.Require(o.Open, needs(action, h))))
 	}
-	route("GET", "me", access.Read, d.me)
-	route("GET", "live", access.Read, d.live)
-	route("GET", "catalog", access.Read, d.about(catalog))
-	route("GET", "definition", access.Read, d.about(definition))
-	route("GET", "history", access.Read, d.about(history))
-	route("GET", "diff", access.Read, d.about(revisionDiff))
-	route("GET", "held", access.Admin, d.about(held))
-	route("POST", "call", access.Call, limited(d.about(call)))
-	route("POST", "refresh", access.Admin, limited(d.about(job((*client.Client).Refresh))))
-	route("POST", "reconnect", access.Admin, limited(d.about(job((*client.Client).Reconnect))))
-	route("POST", "approve", access.Admin, limited(d.about(approve)))
+	route("GET", "me", access.See, d.me)
+	route("GET", "live", access.See, d.live)
+	route("GET", "catalog", access.See, d.about(catalog))
+	route("GET", "definition", access.See, d.about(definition))
+	route("GET", "history", access.See, d.about(history))
+	route("GET", "diff", access.See, d.about(revisionDiff))
+	route("GET", "held", access.SeeWithheld, d.about(held))
+	route("POST", "call", access.Use, limited(d.about(call)))
+	route("POST", "refresh", access.Refresh, limited(d.about(job((*client.Client).Refresh))))
+	route("POST", "reconnect", access.Reconnect, limited(d.about(job((*client.Client).Reconnect))))
+	route("POST", "approve", access.Approve, limited(d.about(approve)))
 	d.routes = secured(mux)
 	return d
 }

@@ -10,7 +10,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const (
@@ -37,17 +38,17 @@ type line struct {
 
 // follow adds recent events and then new ones, until ctx ends. The subject is a
 // tenant's token, or the key of one of its servers.
-func (f *feed) follow(ctx context.Context, b *bus.Bus, c *client.Client, subject string) {
-	tail := bus.Tail{Stream: "events", Filter: "event." + subject + ".>"}
+func (f *feed) follow(ctx context.Context, b *store.Store, c *client.Client, subject string) {
+	tail := store.Tail{Filter: subject + ".>"}
 	// One server's events are few enough to read from the start.
-	if !strings.Contains(subject, ".") && bus.Retry(ctx, func() error {
-		newest, err := b.Newest(ctx, tail.Stream, tail.Filter)
+	if !strings.Contains(subject, ".") && store.Retry(ctx, func() error {
+		newest, err := b.Events.Newest(ctx, tail.Filter)
 		tail.After = newest.Seq - min(newest.Seq, lookBack)
 		return err
 	}) != nil {
 		return
 	}
-	_ = b.Tail(ctx, tail, func(m bus.Message) bool { // it fails only when ctx ends
+	_ = b.Events.Tail(ctx, tail, func(m store.Message) bool { // it fails only when ctx ends
 		l := line{Event: new(events.Event), repeats: 1}
 		if json.Unmarshal(m.Data, l.Event) == nil && l.ID != "" {
 			// With its server gone, nothing says which tools were hidden, so all are.
@@ -92,7 +93,7 @@ func (f *feed) addTo(p parts, v viewer, limit int, keep func(event) bool) {
 		if len(ids) == limit {
 			break
 		}
-		if !v.SeesServer(l.Server) {
+		if !v.May(access.See, access.Server(l.Server)) {
 			continue
 		}
 		e := v.event(l.Event, l.view)

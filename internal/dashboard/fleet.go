@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 )
 
 // pageSize is how many servers a page lists.
@@ -26,7 +27,7 @@ func (h *hub) addTo(p parts, v viewer, q query) {
 	seen := make([]*entry, 0, snapshot.Len())
 	all := summary{Health: map[health]int{}}
 	for s := range snapshot.Servers() {
-		if !v.SeesServer(s.Name()) {
+		if !v.May(access.See, access.Server(s.Name())) {
 			continue
 		}
 		e := h.entryLocked(s)
@@ -108,7 +109,7 @@ func (q query) matchingTools(v viewer, e *entry) (tools []string) {
 		return nil
 	}
 	for tool := range e.server.Tools() {
-		if hasAll(strings.ToLower(tool.Name), words) && v.SeesTool(server, tool.Name) {
+		if hasAll(strings.ToLower(tool.Name), words) && v.May(access.See, access.Tool(server, tool.Name)) {
 			if tools = append(tools, tool.Name); len(tools) == 5 {
 				break
 			}

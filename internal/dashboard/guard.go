@@ -46,10 +46,10 @@ func fromPage(next http.Handler) http.Handler {
 	})
 }
 
-func needs(role access.Role, next http.HandlerFunc) http.HandlerFunc {
+func needs(action access.Action, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if c := access.From(r.Context()); !c.Has(role) {
-			fail(w, events.Errorf(events.Denied, "this needs a token with the role %s, and yours has %s", role, c.Role))
+		if refusal := access.Authorize(access.From(r.Context()), action, access.Target{}); refusal != nil {
+			fail(w, refusal)
 			return
 		}
 		next(w, r)
@@ -60,8 +60,8 @@ func needs(role access.Role, next http.HandlerFunc) http.HandlerFunc {
 // an open page would use up the calls of an agent with the same token.
 func limited(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if wait, ok := access.From(r.Context()).Allow(); !ok {
-			seconds := int(wait.Seconds()) + 1
+		if refusal := access.From(r.Context()).Charge(); refusal != nil {
+			seconds := int(refusal.RetryAfter.Std().Seconds()) + 1
 			w.Header().Set("Retry-After", strconv.Itoa(seconds))
 			fail(w, events.Errorf(events.Busy, "your token is over its rate limit: try again in %d s", seconds))
 			return

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -32,13 +33,14 @@ func TestEveryRouteNeedsATokenOfItsRole(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	up := s.add("acme", events.Spec{Name: "up"}, "echo")
-	for _, role := range []access.Role{access.Read, access.Call, access.Admin} {
+	roles := []access.Role{access.Read, access.Call, access.Admin}
+	for rank, role := range roles {
 		u := s.user(access.Token{Role: role})
 		for route, needed := range routes {
 			user{site: s}.want(http.StatusUnauthorized, route, "{}")
 			user{site: s, token: u.token + "x"}.want(http.StatusUnauthorized, route, "{}")
 			status, body := s.send(u.request(t.Context(), route, "{}"))
-			if allowed := (&access.Caller{Role: role}).Has(needed); allowed == (status == http.StatusForbidden) || status == http.StatusUnauthorized {
+			if allowed := rank >= slices.Index(roles, needed); allowed == (status == http.StatusForbidden) || status == http.StatusUnauthorized {
 				t.Errorf("%s as %s: %d %s", route, role, status, body)
 			}
 		}

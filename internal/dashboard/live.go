@@ -80,7 +80,7 @@ func (d *Dashboard) live(w http.ResponseWriter, r *http.Request) {
 	if name := s.query.name; s.query.view == "server" {
 		// The tenant's feed may have little of one server among thousands.
 		s.feed = new(feed)
-		if events.CheckName(name) == nil && v.SeesServer(name) {
+		if events.CheckName(name) == nil && v.May(access.See, access.Server(name)) {
 			helpers.Go(func() { s.feed.follow(ctx, d.options.Bus, c, string(events.KeyOf(v.Tenant, name))) })
 			helpers.Go(func() { s.followStderr(ctx, d.step) })
 		}

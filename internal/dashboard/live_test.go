@@ -70,7 +70,7 @@ func TestAStreamEndsWithItsToken(t *testing.T) {
 	u := s.user(access.Token{Role: access.Read})
 	page := u.open("view=servers")
 	page.until("list", "names")
-	must(access.Revoke(t.Context(), s.bus, s.key, "acme", u.id))
+	must(access.Revoke(t.Context(), s.store, s.key, "acme", u.id))
 	if _, err := io.Copy(io.Discard, page.lines); err != nil {
 		t.Errorf("the stream ended with %v", err)
 	}

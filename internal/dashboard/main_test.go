@@ -20,8 +20,8 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
@@ -41,7 +41,7 @@ type site struct {
 	tb        testing.TB
 	nats      *natstest.Server
 	conn      *nats.Conn
-	bus       *bus.Bus
+	store     *store.Store
 	key       *seal.Key
 	keyText   string
 	directory *access.Directory
@@ -63,10 +63,10 @@ func newSite(tb testing.TB, change ...func(*site, *Options)) *site {
 	f := fleettest.Start(tb, func(o *workers.Options) { o.Logger = nil }) // benchmarks would print the log
 	s := &site{tb: tb, nats: f.NATS, keyText: f.Key, clients: map[string]*client.Client{}}
 	s.conn, s.key = s.nats.Connect(), must(seal.Parse(s.keyText))
-	s.bus = must(bus.New(s.conn, ""))
-	s.directory = must(access.Open(tb.Context(), s.bus, s.key, nil))
+	s.store = must(store.New(s.conn, ""))
+	s.directory = must(access.Open(tb.Context(), s.store, s.key, nil))
 	tb.Cleanup(s.directory.Close)
-	o := Options{Bus: s.bus, Directory: s.directory, Clients: func(_ context.Context, tenant string) (*client.Client, error) {
+	o := Options{Bus: s.store, Directory: s.directory, Clients: func(_ context.Context, tenant string) (*client.Client, error) {
 		return s.client(tenant), nil
 	}}
 	for _, f := range change {
@@ -124,7 +124,7 @@ func (s *site) user(t access.Token) user {
 		t.Tenant = "acme"
 	}
 	t.Caller = "the-" + string(t.Role)
-	t, token, err := access.Create(s.tb.Context(), s.bus, s.key, t)
+	t, token, err := access.Create(s.tb.Context(), s.store, s.key, t)
 	if err != nil {
 		s.tb.Fatal(err)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/bus"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 // request is a request about one server that the viewer may see.
@@ -33,11 +33,11 @@ func (d *Dashboard) about(answer func(request) (any, error)) http.HandlerFunc {
 		}
 		name := r.URL.Query().Get("server")
 		server, ok := c.Snapshot().Server(name)
-		if !ok || !v.SeesServer(name) {
-			fail(w, bus.ErrNoServer(v.Tenant, name))
+		if !ok || !v.May(access.See, access.Server(name)) {
+			fail(w, rpc.ErrNoServer(v.Tenant, name))
 			return
 		}
-		server = server.Filter(func(tool events.Definition) bool { return v.SeesTool(name, tool.Name) })
+		server = server.Filter(func(tool events.Definition) bool { return v.May(access.See, access.Tool(name, tool.Name)) })
 		value, err := answer(request{r, v, c, server})
 		if err != nil {
 			fail(w, v.failure(err))
@@ -57,7 +57,7 @@ func fail(w http.ResponseWriter, err error) {
 	}{Error: err.Error()}
 	status := http.StatusConflict
 	if e, ok := errors.AsType[*events.Error](err); ok {
-		status = bus.Status(e.Code)
+		status = rpc.Status(e.Code)
 		answer.Error, answer.Code, answer.NotRun = e.Message, e.Code, e.NotRun()
 		if e.Server != "" {
 			answer.Error = clip(string(e.Server), maxShown)

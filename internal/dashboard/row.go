@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/advice"
 )
 
@@ -53,7 +54,7 @@ func (v viewer) tools(e *entry) int {
 	}
 	n := 0
 	for tool := range e.server.Tools() {
-		if v.SeesTool(e.server.Name(), tool.Name) {
+		if v.May(access.See, access.Tool(e.server.Name(), tool.Name)) {
 			n++
 		}
 	}

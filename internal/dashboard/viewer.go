@@ -11,12 +11,12 @@ import (
 // viewer is a caller at the dashboard. Its methods cut things down to what it may see.
 type viewer struct{ *access.Caller }
 
-func (v viewer) admin() bool { return v.Has(access.Admin) }
+func (v viewer) admin() bool { return v.May(access.SeeWithheld, access.Target{}) }
 
 // knowsTool reports whether a tool may be named in events and diffs. An admin is
 // told of those that the server's own filters hide, having to approve them too.
 func (v viewer) knowsTool(server string, view events.View, tool string) bool {
-	return v.SeesTool(server, tool) && (v.admin() || view.Offers(tool))
+	return v.May(access.See, access.Tool(server, tool)) && (v.admin() || view.Offers(tool))
 }
 
 // failure returns any error as the viewer may read it.

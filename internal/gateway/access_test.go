@@ -149,7 +149,7 @@ func TestRevokingEndsSessionsStreamsAndCalls(t *testing.T) {
 		defer hangUp()
 		up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 1 && c.Subscriptions == 1 })
 
-		must(access.Revoke(t.Context(), f.bus, f.key, events.DefaultTenant, id))(t)
+		must(access.Revoke(t.Context(), f.store, f.key, events.DefaultTenant, id))(t)
 		for stream.next().Exists() {
 		}
 		equal(t, "the call failed", waittest.Receive(t, done).reply().Get("result.isError").Bool(), true)

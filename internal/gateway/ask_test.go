@@ -154,7 +154,7 @@ func TestParkedCallBelongsToItsTokenAndRunsOnce(t *testing.T) {
 	equal(t, "executions", up.Counts().Executions, 1)
 
 	p.callAsking("s__elicit")
-	must(access.Revoke(t.Context(), f.bus, f.key, events.DefaultTenant, id))(t)
+	must(access.Revoke(t.Context(), f.store, f.key, events.DefaultTenant, id))(t)
 	up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 0 })
 	waittest.Until(t, "the revoked token's call goes", func() bool { return f.held() == 0 })
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -73,7 +74,7 @@ func (t *tenant) announce(server string, old, e *entry, concerned func(*listener
 			continue
 		}
 		n, untold := l.naming(), l.untold()
-		if untold[tools] && slices.ContainsFunc(differ(n, tools), func(tool string) bool { return l.caller.SeesTool(server, tool) }) {
+		if untold[tools] && slices.ContainsFunc(differ(n, tools), func(tool string) bool { return l.caller.May(access.See, access.Tool(server, tool)) }) {
 			l.listChanged(tools)
 		}
 		if untold[prompts] && differ(n, prompts) != nil {

@@ -91,9 +91,9 @@ func TestCallerWithItsOwnCredentialHasItsOwnCatalog(t *testing.T) {
 	stream := f.listenSettled(hers, "s", up)
 
 	s, _ := f.client.Snapshot().Server("s")
-	secret := registry.CallerCredential(f.bus, f.key, s.Record(), "alice")
+	secret := registry.CallerCredential(f.store, f.key, s.Record(), "alice")
 	equal(t, "storing", secret.Swap(t.Context(), []byte(`{"headers":{"Authorization":"Bearer hers"}}`), 0), nil)
-	equal(t, "marking", registry.MarkCaller(t.Context(), f.bus, s.Record(), "alice", true), nil)
+	equal(t, "marking", registry.MarkCaller(t.Context(), f.store, s.Record(), "alice", true), nil)
 	stream.expect(kinds[tools].changed)
 	waittest.Until(t, "she gets her own tools", func() bool { return hers.tools() == "s__private" })
 	equal(t, "his", his.tools(), "s__common")

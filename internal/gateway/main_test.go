@@ -10,8 +10,8 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 type fleet struct {
 	t       testing.TB
 	base    *fleettest.Fleet
-	bus     *bus.Bus
+	store   *store.Store
 	key     *seal.Key
 	client  *client.Client
 	tokens  *access.Directory
@@ -59,14 +59,14 @@ func newFleet(t testing.TB, o Options) *fleet {
 	t.Helper()
 	base := fleettest.Start(t, func(o *workers.Options) { o.Logger = nil }) // benchmarks would print the log
 	f := &fleet{t: t, base: base, client: base.Client}
-	f.bus, f.key = must(bus.New(base.NATS.Connect(), ""))(t), must(seal.Parse(base.Key))(t)
-	f.tokens = must(access.Open(t.Context(), f.bus, f.key, nil))(t)
+	f.store, f.key = must(store.New(base.NATS.Connect(), ""))(t), must(seal.Parse(base.Key))(t)
+	f.tokens = must(access.Open(t.Context(), f.store, f.key, nil))(t)
 	t.Cleanup(f.tokens.Close)
 	return f.another(o)
 }
 
 func (f *fleet) clientOf(tenant string) *client.Client {
-	return f.base.NewClient(f.bus.Conn, client.Options{Tenant: tenant})
+	return f.base.NewClient(f.store.Conn, client.Options{Tenant: tenant})
 }
 
 // another returns the same fleet, behind a new gateway.
@@ -128,7 +128,7 @@ func (f *fleet) token(t access.Token) (id, bearer string) {
 	if t.Role == "" {
 		t.Role = access.Call
 	}
-	made, bearer, err := access.Create(f.t.Context(), f.bus, f.key, t)
+	made, bearer, err := access.Create(f.t.Context(), f.store, f.key, t)
 	if err != nil {
 		f.t.Fatal(err)
 	}

@@ -36,13 +36,10 @@ type target struct {
 // admit checks what every request that reaches a server must pass. It comes
 // before routing, so that its refusal says nothing about the name.
 func (r *request) admit() *events.Error {
-	if !r.caller.Has(access.Call) {
-		return events.Errorf(events.Denied, "this token may only list; ask for one with the role %q", access.Call)
+	if refusal := r.caller.Charge(); refusal != nil {
+		return refusal
 	}
-	if wait, ok := r.caller.Allow(); !ok {
-		return &events.Error{Code: events.Busy, Message: "this token is over its rate limit", RetryAfter: events.Duration(wait)}
-	}
-	return nil
+	return access.Authorize(r.caller, access.Use, access.Target{})
 }
 
 // turnAway answers a request that no worker will see, and audits it under the name

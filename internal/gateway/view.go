@@ -34,7 +34,7 @@ func (v view) naming() naming {
 }
 
 func (v view) sees(server string) bool {
-	return (v.Server == "" || v.Server == server) && v.caller.SeesServer(server)
+	return (v.Server == "" || v.Server == server) && v.caller.May(access.See, access.Server(server))
 }
 
 // exists reports whether there is anything at the endpoint for this caller.
@@ -71,7 +71,7 @@ func (v view) servers(ctx context.Context) []*entry {
 
 // shows reports whether the caller may see an item of a server that it may see.
 func (v view) shows(k kind, server string, it *item) bool {
-	return k != tools || v.caller.SeesTool(server, it.own)
+	return k != tools || v.caller.May(access.See, access.Tool(server, it.own))
 }
 
 // maxInstructions bounds the merged instructions, which a client puts before its

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // Credential is a caller's own headers or environment for a server, laid over
@@ -45,17 +45,17 @@ func overlay(base, top map[string]string, foldCase bool) map[string]string {
 
 // Secret is one sealed value of a registered server in the state bucket.
 type Secret struct {
-	bus     *bus.Bus
+	store   *store.Store
 	key     *seal.Key
 	name    string
 	binding []string
 }
 
 // SecretsPattern matches the keys of all the secrets of a record.
-func SecretsPattern(r *events.Record) string { return "secret." + bus.BodyPrefix(r) + ".>" }
+func SecretsPattern(r *events.Record) string { return "secret." + store.BodyPrefix(r) + ".>" }
 
-func newSecret(b *bus.Bus, key *seal.Key, r *events.Record, kind, caller string, binding ...string) Secret {
-	name := "secret." + bus.BodyPrefix(r) + "." + kind
+func newSecret(b *store.Store, key *seal.Key, r *events.Record, kind, caller string, binding ...string) Secret {
+	name := "secret." + store.BodyPrefix(r) + "." + kind
 	if caller != "" {
 		name += "." + events.Token(caller)
 	}
@@ -64,12 +64,12 @@ func newSecret(b *bus.Bus, key *seal.Key, r *events.Record, kind, caller string,
 
 // Grant returns the OAuth grant of a server, or of one of its callers. It is
 // bound to the server's URL, so that its tokens are never sent to another.
-func Grant(b *bus.Bus, key *seal.Key, r *events.Record, caller, url string) Secret {
+func Grant(b *store.Store, key *seal.Key, r *events.Record, caller, url string) Secret {
 	return newSecret(b, key, r, "grant", caller, url)
 }
 
 // CallerCredential returns where a caller's [Credential] for a server is kept.
-func CallerCredential(b *bus.Bus, key *seal.Key, r *events.Record, caller string) Secret {
+func CallerCredential(b *store.Store, key *seal.Key, r *events.Record, caller string) Secret {
 	return newSecret(b, key, r, "credential", caller)
 }
 
@@ -79,7 +79,7 @@ func (s Secret) Key() string { return s.name }
 // Read returns the value, nil if there is none for this binding, and the
 // sequence to swap against.
 func (s Secret) Read(ctx context.Context) ([]byte, uint64, error) {
-	entry, err := s.bus.State.Latest(ctx, s.name)
+	entry, err := s.store.State.Latest(ctx, s.name)
 	if err != nil || entry.Value == nil {
 		return nil, entry.Seq, err
 	}
@@ -89,20 +89,20 @@ func (s Secret) Read(ctx context.Context) ([]byte, uint64, error) {
 
 // Swap stores the value unless another was stored since seq was read.
 func (s Secret) Swap(ctx context.Context, plain []byte, seq uint64) error {
-	_, err := s.bus.State.Swap(ctx, s.name, s.key.Seal(plain, s.binding...), seq)
+	_, err := s.store.State.Swap(ctx, s.name, s.key.Seal(plain, s.binding...), seq)
 	return err
 }
 
 // Write stores the value, or with nil drops it.
 func (s Secret) Write(ctx context.Context, plain []byte) error {
 	if plain == nil {
-		return s.bus.State.Purge(ctx, s.name)
+		return s.store.State.Purge(ctx, s.name)
 	}
-	return s.bus.State.Put(ctx, s.name, s.key.Seal(plain, s.binding...))
+	return s.store.State.Put(ctx, s.name, s.key.Seal(plain, s.binding...))
 }
 
 // ReadCredential returns a caller's credential, which is empty if it has none.
-func ReadCredential(ctx context.Context, b *bus.Bus, key *seal.Key, r *events.Record, caller string) (Credential, error) {
+func ReadCredential(ctx context.Context, b *store.Store, key *seal.Key, r *events.Record, caller string) (Credential, error) {
 	var c Credential
 	plain, _, err := CallerCredential(b, key, r, caller).Read(ctx)
 	if err == nil && plain != nil {
@@ -114,9 +114,9 @@ func ReadCredential(ctx context.Context, b *bus.Bus, key *seal.Key, r *events.Re
 // MarkCaller notes in a server's record that a caller's own credential or grant
 // was stored, or with own false dropped. That ends the caller's instances, and
 // the next call starts one with what is stored now.
-func MarkCaller(ctx context.Context, b *bus.Bus, server *events.Record, caller string, own bool) error {
+func MarkCaller(ctx context.Context, b *store.Store, server *events.Record, caller string, own bool) error {
 	mark := rand.Text()[:8]
-	_, err := b.UpdateRecord(ctx, server.Key(), nil, func(r *events.Record) (*events.Record, error) {
+	_, err := b.Records.Update(ctx, server.Key(), nil, func(r *events.Record) (*events.Record, error) {
 		if r == nil || r.Removed || r.UID != server.UID {
 			return nil, fmt.Errorf("server %q was removed", server.Name)
 		}

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // sealedSpec is the stored form of a spec.
@@ -104,7 +104,7 @@ func Spec(key *seal.Key, r *events.Record) (*events.Spec, error) {
 		return nil, fmt.Errorf("reading the spec of %q: %w", r.Name, err)
 	}
 	if s.Format > events.Format {
-		return nil, fmt.Errorf("the spec of %q has format %d: %w", r.Name, s.Format, bus.ErrNewerFormat)
+		return nil, fmt.Errorf("the spec of %q has format %d: %w", r.Name, s.Format, store.ErrNewerFormat)
 	}
 	return &s.Spec, nil
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/client"
-	"github.com/toolberth/toolberth/internal/bus"
 	"github.com/toolberth/toolberth/internal/config"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 )
 
@@ -23,7 +23,7 @@ const (
 // Follow registers the servers again whenever a file changes, a signal arrives, or
 // the store is no longer the one given, which is the one that has them now. It
 // returns when ctx ends.
-func (f *Files) Follow(ctx context.Context, c *client.Client, b *bus.Bus, store string, signals <-chan os.Signal) {
+func (f *Files) Follow(ctx context.Context, c *client.Client, b *store.Store, storeID string, signals <-chan os.Signal) {
 	var watched atomic.Pointer[[]string]
 	watched.Store(new(f.paths()))
 	saved := make(chan struct{}, 1)
@@ -57,12 +57,12 @@ func (f *Files) Follow(ctx context.Context, c *client.Client, b *bus.Bus, store 
 			f.reread()
 			due = true
 		case <-poll.C:
-			if fleet, err := b.ReadFleet(ctx); err != nil {
+			if fleet, err := b.State.ReadFleet(ctx); err != nil {
 				continue // nothing can be registered until it is back
-			} else if fleet.Store != store {
+			} else if fleet.Store != storeID {
 				// Each worker that finds the store gone may give it a new identity.
 				f.log.Log(ctx, wipes.Level(5*time.Second), "the store is a new one; registering the config's servers again")
-				store, due = fleet.Store, true
+				storeID, due = fleet.Store, true
 			}
 		}
 		watched.Store(new(f.paths()))

@@ -1,0 +1,190 @@
+package rpc
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+const (
+	// maxRequests bounds the requests that one worker has in hand.
+	maxRequests = 32768
+	// abandonIntervals without a ping mean that the caller is lost.
+	abandonIntervals = 30
+	// drainTimeout bounds the wait for the requests that NATS has already sent.
+	drainTimeout = 2500 * time.Millisecond
+)
+
+// local holds this process's servers, so that a Caller can reach them directly.
+var local sync.Map
+
+type localKey struct {
+	conn      *nats.Conn
+	namespace events.Namespace
+	worker    string
+}
+
+// Incoming is a request as its handler sees it. The Listener's functions are
+// nil unless the caller asked for them.
+type Incoming struct {
+	Request
+	// Tenant comes from the subject, never from the payload.
+	Tenant string
+	Listener
+	link Link
+}
+
+// ReadBody returns the body if it is within limit. One that is too large is
+// refused without being fetched.
+func (in *Incoming) ReadBody(ctx context.Context, limit int) ([]byte, *events.Error) {
+	if in.Transfer != nil {
+		return in.link.PullFromCaller(ctx, in.Transfer, limit)
+	}
+	if len(in.Body) > limit {
+		return nil, tooLarge(len(in.Body), limit)
+	}
+	return in.Body, nil
+}
+
+// Server receives one worker's requests.
+type Server struct {
+	link    Link
+	worker  string
+	handle  func(context.Context, *Incoming) Reply
+	subs    []*nats.Subscription
+	ctx     context.Context // ends the remote requests in hand
+	abort   context.CancelFunc
+	serving sync.WaitGroup
+
+	mu      sync.Mutex
+	count   int
+	closed  bool
+	remotes map[string]*remote // by reply subject
+}
+
+// Serve passes the requests for a worker, and its share of those for AnyWorker,
+// to handle, each on a goroutine of its own.
+func Serve(l Link, worker string, handle func(context.Context, *Incoming) Reply) (*Server, error) {
+	s := &Server{link: l, worker: worker, handle: handle, remotes: map[string]*remote{}}
+	s.ctx, s.abort = context.WithCancel(context.Background())
+	for _, target := range []string{worker, AnyWorker} {
+		sub, err := l.Conn.QueueSubscribe(l.Subject("call.*."+target), target, s.receive)
+		if err != nil {
+			s.Close(s.ctx)
+			return nil, err
+		}
+		s.subs = append(s.subs, sub)
+	}
+	local.Store(localKey{l.Conn, l.Namespace, worker}, s)
+	return s, nil
+}
+
+// Close refuses new requests as Moved, waits for those in hand until ctx ends,
+// cancels the rest, and stops listening.
+func (s *Server) Close(ctx context.Context) {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	stop := context.AfterFunc(ctx, s.abort)
+	s.serving.Wait()
+	stop()
+	s.abort()
+	local.Delete(localKey{s.link.Conn, s.link.Namespace, s.worker})
+	// Draining answers the requests that were already on their way, whose callers
+	// could otherwise not tell that they did not run.
+	for _, sub := range s.subs {
+		DrainSubscription(s.link.Conn, sub)
+	}
+}
+
+// DrainSubscription ends a subscription once its pending messages are handled.
+func DrainSubscription(nc *nats.Conn, sub *nats.Subscription) {
+	closed := sub.StatusChanged(nats.SubscriptionClosed)
+	if nc.IsConnected() && sub.Drain() == nil {
+		select {
+		case <-closed:
+		case <-time.After(drainTimeout):
+		}
+	}
+	_ = sub.Unsubscribe()
+}
+
+// admit counts a request in, or returns its refusal.
+func (s *Server) admit() (refusal Reply, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return Reply{Moved: true}, false
+	case s.count >= maxRequests:
+		return Fail(events.Busy, "worker %s has %d requests in hand", s.worker, maxRequests), false
+	}
+	s.count++
+	s.serving.Add(1)
+	return Reply{}, true
+}
+
+func (s *Server) finish(reply string) {
+	s.mu.Lock()
+	s.count--
+	delete(s.remotes, reply)
+	s.mu.Unlock()
+	s.serving.Done()
+}
+
+func (s *Server) serveLocal(ctx context.Context, in *Incoming) Reply {
+	if refusal, ok := s.admit(); !ok {
+		return refusal
+	}
+	defer s.finish("")
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	return s.handle(ctx, in)
+}
+
+func (s *Server) receive(msg *nats.Msg) {
+	in := &Incoming{link: s.link}
+	body, err := decodeFrame(msg.Data, &in.Request)
+	in.Body = body
+	if err == nil {
+		in.Tenant, err = events.ParseToken(strings.Split(msg.Subject, ".")[2])
+	}
+	if err == nil && in.ID != "" {
+		s.mu.Lock()
+		r := s.remotes[in.ID]
+		s.mu.Unlock()
+		if r != nil && r.tenant == in.Tenant {
+			r.followUp(in)
+		}
+		return
+	}
+	if !InInbox(msg.Reply) {
+		return
+	}
+	r := &remote{link: s.link, tenant: in.Tenant, reply: msg.Reply}
+	if err != nil {
+		r.result(s.ctx, Fail(events.BadRequest, "%v", err))
+		return
+	}
+	if refusal, ok := s.admit(); !ok {
+		r.result(s.ctx, refusal)
+		return
+	}
+	// Registered before the next message is read, so a cancel cannot overtake it.
+	ctx := r.start(s.ctx, in)
+	s.mu.Lock()
+	s.remotes[r.reply] = r
+	s.mu.Unlock()
+	go func() { // admit has counted it, and Close waits for it
+		defer s.finish(r.reply)
+		reply := s.handle(ctx, in)
+		r.stop()
+		r.result(s.ctx, reply)
+	}()
+}
