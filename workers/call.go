@@ -31,6 +31,8 @@ type call struct {
 	name string
 	span trace.Span // nil unless it is traced
 	sent bool       // the server may have got it
+
+	toolError bool // the result has isError
 }
 
 // call relays a request to the server, and accounts for it.
@@ -41,8 +43,6 @@ func (t *tenure) call(ctx context.Context, in *rpc.Incoming, caller *access.Call
 	t.usage.enter()
 	defer t.usage.leave()
 
-	ctx, forget := rawjson.WithMemo(ctx)
-	defer forget()
 	c := &call{in: in, caller: caller}
 	reply := rpc.Reply{Error: c.read(ctx, t.limits().MaxRequestBytes)}
 	if reply.Error == nil {
@@ -52,7 +52,7 @@ func (t *tenure) call(ctx context.Context, in *rpc.Incoming, caller *access.Call
 		}
 	}
 
-	took, outcome := time.Since(began), outcomeOf(ctx, reply)
+	took, outcome := time.Since(began), outcomeOf(ctx, reply, c.toolError)
 	t.w.meters.calls.Of(outcome).Observe(took)
 	c.endSpan(outcome)
 	// A refusal says nothing of the server, unless it is for the server's being down.
@@ -71,9 +71,9 @@ func (t *tenure) call(ctx context.Context, in *rpc.Incoming, caller *access.Call
 	return reply
 }
 
-func outcomeOf(ctx context.Context, reply rpc.Reply) string {
+func outcomeOf(ctx context.Context, reply rpc.Reply, toolError bool) string {
 	switch {
-	case reply.Error == nil && rawjson.View(rawjson.OutlineIn(ctx, reply.Body)).Get("isError").Type == gjson.True:
+	case reply.Error == nil && toolError:
 		return audit.ToolError
 	case reply.Error == nil:
 		return audit.OK
@@ -165,8 +165,8 @@ func (t *tenure) attempt(ctx context.Context, c *call) (reply rpc.Reply, again b
 	clock.relay(&request, c.in.Listener)
 	result, err := t.send(limited, c, conn, request)
 	if err == nil {
-		c.sent = true
-		return rpc.Reply{Body: result, Child: conn.child, Restarted: conn.tellRestart(c.caller.Name, c.in.Session)}, false
+		c.sent, c.toolError = true, result.IsError
+		return rpc.Reply{Body: result.JSON, Child: conn.child, Restarted: conn.tellRestart(c.caller.Name, c.in.Session)}, false
 	}
 	failure := classify(err)
 	c.sent = c.sent || !failure.NotRun()

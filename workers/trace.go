@@ -40,7 +40,7 @@ func (c *call) endSpan(outcome string) {
 
 // send sends the request once. A traced one gets a span, which the server finds
 // in _meta as its parent.
-func (t *tenure) send(ctx context.Context, c *call, conn *connection, request upstream.Request) ([]byte, error) {
+func (t *tenure) send(ctx context.Context, c *call, conn *connection, request upstream.Request) (upstream.Result, error) {
 	if c.span == nil {
 		return conn.Call(ctx, request)
 	}
@@ -54,7 +54,7 @@ func (t *tenure) send(ctx context.Context, c *call, conn *connection, request up
 	failure := ""
 	if err != nil {
 		failure = string(classify(err).Code)
-	} else if rawjson.View(rawjson.OutlineIn(ctx, result)).Get("isError").Raw == "true" {
+	} else if result.IsError {
 		failure = audit.ToolError
 	}
 	// A tool was found in the catalog, but only its answer shows that a prompt exists.

@@ -52,13 +52,11 @@ func (g *Gateway) relay(r *request, to target, params string) reply {
 		}
 	}
 
-	ctx, forget := rawjson.WithMemo(r.ctx)
-	defer forget()
-	res, err := g.forward(ctx, r.view, to, req)
+	res, err := g.forward(r.ctx, r.view, to, req)
 	if err != nil {
 		return r.failure(err)
 	}
-	shape := shape{rawjson.View(rawjson.OutlineIn(ctx, res.JSON))}
+	shape := shapeOf(res.JSON)
 	if !r.modern && shape.needsInput() {
 		res, err = g.gatherInput(r, to, req, res)
 		return r.outcome(to, res, err)

@@ -2,7 +2,6 @@ package rawjson
 
 import (
 	"bytes"
-	"context"
 )
 
 // longString is more than any key or keyword of MCP takes, however it is escaped.
@@ -72,40 +71,4 @@ func closingQuote(data []byte, i int) int {
 			return i
 		}
 	}
-}
-
-// memo is the outline of a call's result, which came free with checking it.
-type memo struct{ of, outline []byte }
-
-type memoKey struct{}
-
-// WithMemo returns a context in which the layers of one call, on one goroutine,
-// share the outline of its result. Call forget when done: a stopped timer can keep
-// a context alive for long, and would keep the result with it.
-func WithMemo(ctx context.Context) (_ context.Context, forget func()) {
-	if ctx.Value(memoKey{}) != nil {
-		return ctx, func() {}
-	}
-	m := new(memo)
-	return context.WithValue(ctx, memoKey{}, m), func() { *m = memo{} }
-}
-
-// Remember keeps the outline of data, which must not change, if ctx has a memo.
-func Remember(ctx context.Context, data, outline []byte) {
-	if len(data) < smallText || outline == nil {
-		return
-	}
-	if m, ok := ctx.Value(memoKey{}).(*memo); ok {
-		m.of, m.outline = data, outline
-	}
-}
-
-// OutlineIn is [Outline], at no cost if these very bytes were remembered.
-func OutlineIn(ctx context.Context, data []byte) []byte {
-	if len(data) >= smallText {
-		if m, ok := ctx.Value(memoKey{}).(*memo); ok && len(m.of) == len(data) && &m.of[0] == &data[0] {
-			return m.outline
-		}
-	}
-	return Outline(data)
 }

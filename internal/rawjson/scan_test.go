@@ -61,18 +61,3 @@ func TestOutlineEmptiesOnlyLongStrings(t *testing.T) {
 		}
 	}
 }
-
-func TestARememberedOutlineIsOnlyForTheSameBytes(t *testing.T) {
-	t.Parallel()
-	data := []byte(`"` + strings.Repeat("x", smallText) + `"`)
-	ctx, forget := WithMemo(t.Context())
-	inner, leave := WithMemo(ctx)
-	Remember(inner, data, []byte("remembered"))
-	leave()
-	if same, other := OutlineIn(ctx, data), OutlineIn(ctx, bytes.Clone(data)); string(same) != "remembered" || string(other) != `""` {
-		t.Errorf("got %.20s for the same bytes, and %.20s for others", same, other)
-	}
-	if forget(); string(OutlineIn(ctx, data)) != `""` {
-		t.Error("it is still remembered")
-	}
-}

@@ -114,14 +114,14 @@ func TestModernCallerAnswersAllButRoots(t *testing.T) {
 		result, err := r.dial().Call(t.Context(), request)
 		equal(t, "error", err, nil)
 		equal(t, "capabilities", r.Last("tools/call").Get(capabilities).Raw, `{"roots":{},"elicitation":{"form":{}}}`)
-		equal(t, "what a caller with roots is asked", gjson.GetBytes(result, "inputRequests.@keys").Raw, `["r","e"]`)
+		equal(t, "what a caller with roots is asked", gjson.GetBytes(result.JSON, "inputRequests.@keys").Raw, `["r","e"]`)
 		request.Capabilities = []byte(`{"elicitation":{"form":{}}}`)
 		result, err = r.dial().Call(t.Context(), request)
 		equal(t, "error", err, nil)
-		equal(t, "what the caller is asked", gjson.GetBytes(result, "inputRequests").Raw, `{"e":{"method":"elicitation/create"}}`)
+		equal(t, "what the caller is asked", gjson.GetBytes(result.JSON, "inputRequests").Raw, `{"e":{"method":"elicitation/create"}}`)
 
 		const want = `["s\"1",{"e":{"action":"decline"},"r":{"roots":[{"uri":"file:///a"}]}}]`
-		request.Params = []byte(`{"name":"elicit","inputResponses":{"e":{"action":"decline"}},"requestState":` + gjson.GetBytes(result, "requestState").Raw + `}`)
+		request.Params = []byte(`{"name":"elicit","inputResponses":{"e":{"action":"decline"}},"requestState":` + gjson.GetBytes(result.JSON, "requestState").Raw + `}`)
 		equal(t, "the retry, on another connection", text(t, r.dial(), request), want)
 		request.Params = []byte(`{"name":"elicit","inputResponses":{"e":{"action":"decline"},"r":{"roots":[{"uri":"file:///"}]}},"requestState":"s\"1"}`)
 		equal(t, "a retry with the caller's own roots", text(t, r.dial(), request), want)

@@ -31,7 +31,7 @@ func TestCallKeepsEveryFieldDigitAndKeyOrder(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "result", string(got), result)
+		equal(t, "result", string(got.JSON), result)
 		sent := r.Last("tools/call")
 		equal(t, "arguments", sent.Get("arguments").Raw, arguments)
 		equal(t, "the caller's _meta", sent.Get("_meta.trace").Raw, "1.50")
@@ -48,7 +48,7 @@ func TestConcurrentCallsGetTheirOwnResults(t *testing.T) {
 				arguments := fmt.Sprintf(`{"n":%d}`, i)
 				result, err := c.Call(t.Context(), tool("echo", arguments))
 				equal(t, "error", err, nil)
-				equal(t, "echo", gjson.GetBytes(result, "content.0.text").Str, arguments)
+				equal(t, "echo", gjson.GetBytes(result.JSON, "content.0.text").Str, arguments)
 			})
 		}
 		calls.Wait()
@@ -104,8 +104,8 @@ func TestSizeLimitsAreExactAndTheConnectionLives(t *testing.T) {
 			equal(t, "not run", wantCause(t, err, events.CauseSizeCap).NotRun, false)
 		}
 		result, err := c.Call(t.Context(), tool("big", fmt.Sprintf(`{"bytes":%d}`, limit)))
-		if err != nil || string(result) != padded(limit) {
-			t.Errorf("a result at the limit: %d bytes, %v", len(result), err)
+		if err != nil || string(result.JSON) != padded(limit) {
+			t.Errorf("a result at the limit: %d bytes, %v", len(result.JSON), err)
 		}
 
 		room := limit - len(tool("error", "").Params)
@@ -311,5 +311,24 @@ func FuzzEncode(f *testing.F) {
 		equal(t, "valid", json.Valid(x.body), true)
 		equal(t, "token", sent.Get("_meta.progressToken").Raw, "1")
 		equal(t, "the rest", withMembers(sent, member{key: "_meta"}), withMembers(v, member{key: "_meta"}))
+	})
+}
+
+func TestResultSaysWhetherTheToolFailed(t *testing.T) {
+	each(t, []way{legacyHTTP, modernStdio}, func(t *testing.T, r *rig) {
+		c, long := r.dial(), strings.Repeat("x", 8<<10)
+		for result, want := range map[string]bool{
+			`{"isError":true}`:                       true,
+			`{"text":"` + long + `","isError":true}`: true,
+			`{"isError":"true"}`:                     false,
+			`{"inner":{"isError":true}}`:             false,
+		} {
+			remove := r.Answer("tools/call", mcptest.Result(result))
+			got, err := c.Call(t.Context(), tool("echo", "{}"))
+			remove()
+			if err != nil || string(got.JSON) != result || got.IsError != want {
+				t.Errorf("%.40s: IsError is %v, and the error %v", result, got.IsError, err)
+			}
+		}
 	})
 }

@@ -35,6 +35,9 @@ type exchange struct {
 	call  *Request
 	token string
 
+	// outline is that of the result, if checking the answer gave it.
+	outline []byte
+
 	// answer receives an answer that came on a shared stream.
 	answer chan wire.Message
 
@@ -104,9 +107,7 @@ func (c *Conn) attempt(ctx context.Context, x *exchange) ([]byte, *Error) {
 	if err != nil {
 		return nil, err
 	}
-	if x.call != nil {
-		rawjson.Remember(ctx, m.Result, m.Outline)
-	}
+	x.outline = m.Outline
 	return c.result(x, m)
 }
 

@@ -158,7 +158,7 @@ func text(t testing.TB, c *Conn, r Request) string {
 	if err != nil {
 		t.Fatalf("%s: %v", r.Name, err)
 	}
-	return gjson.GetBytes(result, "content.0.text").Str
+	return gjson.GetBytes(result.JSON, "content.0.text").Str
 }
 
 // background makes a call whose outcome is read later.

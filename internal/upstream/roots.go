@@ -36,19 +36,19 @@ func (c *Conn) showsRoots(r *Request) bool {
 }
 
 // callWithRoots calls a modern server, and answers its requests for roots.
-func (c *Conn) callWithRoots(ctx context.Context, r *Request, limit int) ([]byte, *Error) {
+func (c *Conn) callWithRoots(ctx context.Context, r *Request, limit int) (outlined, *Error) {
 	if err := c.completeResponses(r); err != nil {
-		return nil, err
+		return outlined{}, err
 	}
 	for round := range maxRootRounds {
 		raw, err := c.callOnce(ctx, r, limit)
 		if err != nil {
-			return nil, err.unsent(err.NotRun && round == 0)
+			return outlined{}, err.unsent(err.NotRun && round == 0)
 		}
-		if !bytes.Contains(rawjson.OutlineIn(ctx, raw), []byte(`"input_required"`)) || c.showsRoots(r) {
+		if !bytes.Contains(raw.outline, []byte(`"input_required"`)) || c.showsRoots(r) {
 			return raw, nil
 		}
-		result := rawjson.View(raw)
+		result := rawjson.View(raw.json)
 		requests, state := result.Get("inputRequests"), result.Get("requestState").Raw
 		var answers, hidden []member
 		var keys []string
@@ -63,14 +63,15 @@ func (c *Conn) callWithRoots(ctx context.Context, r *Request, limit int) ([]byte
 		}
 		if others := withMembers(requests, hidden...); others != "{}" {
 			ours := withMembers(noMeta, member{"keys", "[" + strings.Join(keys, ",") + "]"}, member{"state", state})
-			return []byte(withMembers(result, member{"inputRequests", others}, member{"requestState", quoted(statePrefix + ours)})), nil
+			raw.json = []byte(withMembers(result, member{"inputRequests", others}, member{"requestState", quoted(statePrefix + ours)}))
+			return raw, nil
 		}
 		next := *r
 		next.Params = []byte(withMembers(rawjson.View(r.Params),
 			member{"inputResponses", withMembers(noMeta, answers...)}, member{"requestState", state}))
 		r = &next
 	}
-	return nil, errorf(events.CauseProtocol, "the server asked for roots %d times in one call", maxRootRounds)
+	return outlined{}, errorf(events.CauseProtocol, "the server asked for roots %d times in one call", maxRootRounds)
 }
 
 // completeResponses adds to a caller's retry the answers about roots that it was

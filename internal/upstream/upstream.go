@@ -72,6 +72,14 @@ type Request struct {
 	OnAsk func(ctx context.Context, method string, params []byte) ([]byte, error)
 }
 
+// Result is the result of a call.
+type Result struct {
+	// JSON is the result as the server wrote it.
+	JSON []byte
+	// IsError says that it is a tool's report of its own failure.
+	IsError bool
+}
+
 // Info describes a connection.
 type Info struct {
 	Transport events.Transport
