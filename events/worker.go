@@ -12,6 +12,10 @@ type Worker struct {
 	Started    time.Time         `json:"started"`
 	Labels     map[string]string `json:"labels,omitempty"`
 	AllowStdio bool              `json:"allowStdio,omitempty"`
+	// Features names the keys of a spec that it enforces beyond those of the first release.
+	Features []string `json:"features,omitempty"`
+	// Store is the ID of the store that it works on. The first release names none.
+	Store string `json:"store,omitempty"`
 	// Draining is set once the worker takes no more servers, and Gone on its
 	// last beat.
 	Draining bool `json:"draining,omitempty"`

@@ -17,7 +17,7 @@ type Beats struct {
 
 // Send stores a heartbeat. Its success proves that the store has a quorum.
 func (b Beats) Send(ctx context.Context, w events.Worker) error {
-	w.Format = events.Format
+	w.Format = beatFormat
 	body, err := json.Marshal(w)
 	if err != nil {
 		return err

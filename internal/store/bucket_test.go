@@ -95,7 +95,7 @@ func TestUpdateWaitsForALeaderThatIsBehindItsReader(t *testing.T) {
 func TestARecordOfANewerFormatIsNotWritten(t *testing.T) {
 	t.Parallel()
 	b := provisioned(t, natstest.Start(t).Connect())
-	must(t, b.Records.Put(patient(t), "t.s", fmt.Appendf(nil, `{"v":%d,"tenant":"t","name":"s","uid":"u"}`, events.Format+1)))
+	must(t, b.Records.Put(patient(t), "t.s", fmt.Appendf(nil, `{"v":%d,"tenant":"t","name":"s","uid":"u"}`, RecordFormat+1)))
 	_, err := b.Records.Update(patient(t), "t.s", nil, func(r *events.Record) (*events.Record, error) { return r, nil })
 	if !errors.Is(err, ErrNewerFormat) {
 		t.Errorf("the update returned %v", err)

@@ -17,7 +17,7 @@ type Jobs struct{ Stream }
 // ErrConflict while another reconnect job for the server is queued: replacing
 // that one could lose a person's request, which asks for more.
 func (j Jobs) Queue(ctx context.Context, kind events.JobKind, key events.Key, job events.Job) (uint64, error) {
-	job.Format = events.Format
+	job.Format = jobFormat
 	body, err := json.Marshal(job)
 	if err != nil {
 		return 0, err

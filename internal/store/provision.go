@@ -10,8 +10,6 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/toolberth/toolberth/events"
 )
 
 // Retention is how long events and audit records are kept.
@@ -51,7 +49,7 @@ func (s *Store) provision(ctx context.Context, keyID string, replicas int) (Flee
 	}
 	fleet, err := s.State.ReadFleet(ctx)
 	if errors.Is(err, ErrNoStore) {
-		fleet = Fleet{Format: events.Format, Store: rand.Text(), KeyID: keyID}
+		fleet = Fleet{Format: fleetFormat, Store: rand.Text(), KeyID: keyID}
 		value, _ := json.Marshal(fleet)
 		_, err = s.State.Swap(ctx, fleetKey, value, 0)
 	}

@@ -13,9 +13,6 @@ import (
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
-// ErrNewerFormat is stored data that only a later version may write.
-var ErrNewerFormat = errors.New("it was written by a newer toolberth; upgrade this one")
-
 // ErrMalformed is a value in the catalog bucket that is not its key's record.
 var ErrMalformed = errors.New("something other than toolberth has overwritten it; apply the server again, or remove it")
 
@@ -30,6 +27,12 @@ type Stored struct {
 }
 
 const usualRecordBytes = 32 << 10
+
+// DecodeStored reads an entry of the catalog bucket.
+func DecodeStored(entry Entry) (Stored, error) {
+	r, err := DecodeRecord(entry.Key, entry.Value)
+	return Stored{Record: r, Seq: entry.Seq}, err
+}
 
 // DecodeRecord reads the value of a key in the catalog bucket.
 func DecodeRecord(key string, value []byte) (*events.Record, error) {
@@ -54,7 +57,7 @@ func DecodeRecord(key string, value []byte) (*events.Record, error) {
 	if err == nil {
 		return r, nil
 	}
-	if format := gjson.GetBytes(value, "v").Int(); format > events.Format {
+	if format := gjson.GetBytes(value, "v").Int(); format > RecordFormat {
 		return nil, fmt.Errorf("record %s has format %d: %w", key, format, ErrNewerFormat)
 	}
 	return nil, fmt.Errorf("record %s is malformed (%w): %w", key, err, ErrMalformed)
@@ -63,7 +66,7 @@ func DecodeRecord(key string, value []byte) (*events.Record, error) {
 // ReplaceMalformed writes r if its key holds a malformed value.
 func (k Records) ReplaceMalformed(ctx context.Context, r *events.Record) error {
 	key := string(r.Key())
-	r.Format = events.Format
+	r.Format = RecordFormat
 	_, err := k.Bucket.Update(ctx, key, nil, func(value []byte) ([]byte, error) {
 		if _, err := DecodeRecord(key, value); !errors.Is(err, ErrMalformed) {
 			return nil, Unchanged
@@ -105,7 +108,7 @@ func (k Records) Update(ctx context.Context, key events.Key, known *Stored, chan
 		}
 		var draft *events.Record
 		if current != nil {
-			if current.Format > events.Format {
+			if current.Format > RecordFormat {
 				return nil, fmt.Errorf("record %s has format %d: %w", key, current.Format, ErrNewerFormat)
 			}
 			draft = current.Clone()
@@ -116,7 +119,7 @@ func (k Records) Update(ctx context.Context, key events.Key, known *Stored, chan
 		if current = draft; draft == nil {
 			return nil, nil
 		}
-		draft.Format = events.Format
+		draft.Format = RecordFormat
 		return rawjson.Marshal(draft)
 	})
 	return Stored{current, entry.Seq}, err

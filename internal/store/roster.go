@@ -24,6 +24,7 @@ const (
 // its own process makes nobody else look dead. It is safe for concurrent use.
 type Roster struct {
 	mu    sync.Mutex
+	store string // the ID of ours, if it is known
 	ticks uint64
 	peers map[string]*peer
 	live  []events.Worker // sorted by ID, and replaced, never changed
@@ -53,10 +54,27 @@ func (r *Roster) Hear(w events.Worker) bool {
 	if p.beat != nil && p.beat.Gone {
 		return false
 	}
-	changed := p.beat == nil || p.dead != w.Gone || p.beat.Draining != w.Draining
-	p.beat, p.heard, p.dead = &w, r.ticks, w.Gone
+	changed := p.beat == nil || p.beat.Draining != w.Draining || p.beat.Store != w.Store
+	p.beat = &w
+	if w.Gone || r.oursLocked(&w) {
+		changed = changed || p.dead != w.Gone
+		p.heard, p.dead = r.ticks, w.Gone
+	}
 	r.listLocked()
 	return changed
+}
+
+// SetStore names our store. A worker that names another is left out of Live, and
+// its beats count as silence: after a wipe it has time to notice before it is dead.
+func (r *Roster) SetStore(id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.store = id
+	r.listLocked()
+}
+
+func (r *Roster) oursLocked(w *events.Worker) bool {
+	return r.store == "" || w.Store == "" || w.Store == r.store
 }
 
 // Tick counts one beat interval, and reports whether a worker died. While
@@ -83,7 +101,7 @@ func (r *Roster) Tick(frozen bool) bool {
 func (r *Roster) listLocked() {
 	live := make([]events.Worker, 0, len(r.live)+1)
 	for _, p := range r.peers {
-		if p.beat != nil && !p.dead {
+		if p.beat != nil && !p.dead && r.oursLocked(p.beat) {
 			live = append(live, *p.beat)
 		}
 	}

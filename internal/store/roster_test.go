@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/toolberth/toolberth/events"
@@ -61,5 +62,40 @@ func TestAWorkerNeverHeardOfGetsItsFullTime(t *testing.T) {
 	tick(&r, 100, false)
 	if r.Dead("a") || r.Beating("a") || tick(&r, 5, false) || !r.Tick(false) || !r.Dead("a") {
 		t.Error("it was not presumed to live for exactly six ticks")
+	}
+}
+
+func TestAWorkerOfAnotherStoreOwnsNothingOfOurs(t *testing.T) {
+	var r Roster
+	beat := func(late string) {
+		for id, store := range map[string]string{"released": "", "ours": "A", "other": "B", "late": late} {
+			r.Hear(events.Worker{ID: id, Store: store})
+		}
+	}
+	live := func(want ...string) {
+		t.Helper()
+		var got []string
+		for _, w := range r.Live() {
+			got = append(got, w.ID)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("the live workers are %q, want %q", got, want)
+		}
+	}
+	beat("B")
+	r.SetStore("A")
+	live("ours", "released")
+	for range missedBeats - 1 {
+		r.Tick(false)
+		beat("B")
+	}
+	if r.Dead("late") || !r.Hear(events.Worker{ID: "late", Store: "A"}) {
+		t.Error("a worker had no time to notice a wipe, or that it did is no change")
+	}
+	r.Tick(false)
+	beat("A")
+	live("late", "ours", "released")
+	if !r.Dead("other") || r.Hear(events.Worker{ID: "other", Store: "B"}) {
+		t.Error("the beats of another store's worker keep it alive")
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-
-	"github.com/toolberth/toolberth/events"
 )
 
 // State is the bucket of what belongs to no catalog.
@@ -44,7 +42,7 @@ func (s State) ReadFleet(ctx context.Context) (Fleet, error) {
 
 // Admit reports why a holder of the given key may not write to this store.
 func (f Fleet) Admit(keyID string) error {
-	if f.Format > events.Format {
+	if f.Format > fleetFormat {
 		return fmt.Errorf("the store has format %d: %w", f.Format, ErrNewerFormat)
 	}
 	if f.KeyID != keyID {
@@ -96,7 +94,7 @@ func (s State) RaiseRevisionFloor(ctx context.Context, revision uint64) error {
 		if json.Unmarshal(value, &f) == nil && f.Revision >= revision {
 			return nil, Unchanged
 		}
-		return json.Marshal(floor{events.Format, revision})
+		return json.Marshal(floor{floorFormat, revision})
 	})
 	return err
 }
