@@ -16,7 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/httpfield"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
 const maxMetadataBytes = 1 << 20
@@ -100,7 +100,7 @@ func (w *web) discover(ctx context.Context, c challenge) (*authority, error) {
 	legacy := resource == nil
 	if legacy {
 		// In MCP 2025-03-26 a server is its own authorization server.
-		resource = &oauthex.ProtectedResourceMetadata{Resource: w.resource(), AuthorizationServers: []string{httpfield.Origin(w.server)}}
+		resource = &oauthex.ProtectedResourceMetadata{Resource: w.resource(), AuthorizationServers: []string{mcpwire.Origin(w.server)}}
 	}
 	a := &authority{resource: resource.Resource, scopes: c.scopes()}
 	if len(a.scopes) == 0 {
@@ -132,7 +132,7 @@ func (w *web) discover(ctx context.Context, c challenge) (*authority, error) {
 // because it wants the resource to equal the URL to the byte, query and final slash included.
 func (w *web) resourceMetadata(ctx context.Context, named string) (*oauthex.ProtectedResourceMetadata, error) {
 	const step = "read the server's OAuth metadata"
-	root := httpfield.Origin(w.server) + "/.well-known/oauth-protected-resource"
+	root := mcpwire.Origin(w.server) + "/.well-known/oauth-protected-resource"
 	var refused error
 	for _, location := range slices.Compact([]string{named, root + strings.TrimSuffix(w.server.EscapedPath(), "/"), root}) {
 		if location == "" {
@@ -178,21 +178,21 @@ func (w *web) getJSON(ctx context.Context, location string, v any) bool {
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxMetadataBytes))
 	if err != nil {
-		w.failure = &blip{error: fmt.Errorf("the reply of %s broke off: %w", httpfield.Origin(req.URL), err)}
+		w.failure = &blip{error: fmt.Errorf("the reply of %s broke off: %w", mcpwire.Origin(req.URL), err)}
 	}
 	return err == nil && json.Unmarshal(body, v) == nil
 }
 
 // resource returns the server's canonical URI. A query may hold a key, and is left out.
 func (w *web) resource() string {
-	return httpfield.Origin(w.server) + strings.TrimSuffix(w.server.EscapedPath(), "/")
+	return mcpwire.Origin(w.server) + strings.TrimSuffix(w.server.EscapedPath(), "/")
 }
 
 // covers reports whether resource names the server or a path above it. A token
 // for any other resource must not be handed to this server.
 func (w *web) covers(resource string) bool {
 	u, err := url.Parse(resource)
-	return err == nil && strings.HasPrefix(w.resource()+"/", httpfield.Origin(u)+strings.TrimSuffix(u.EscapedPath(), "/")+"/")
+	return err == nil && strings.HasPrefix(w.resource()+"/", mcpwire.Origin(u)+strings.TrimSuffix(u.EscapedPath(), "/")+"/")
 }
 
 func isBlip(err error) bool {

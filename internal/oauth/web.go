@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/httpfield"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
 const (
@@ -72,7 +72,7 @@ func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := w.transport.RoundTrip(req)
 	if err != nil {
-		w.failure = &blip{error: fmt.Errorf("reach %s: %w", httpfield.Origin(req.URL), err)}
+		w.failure = &blip{error: fmt.Errorf("reach %s: %w", mcpwire.Origin(req.URL), err)}
 		return nil, w.failure
 	}
 	// A site's catch-all page is no metadata, and must not end the search for it.
@@ -82,8 +82,8 @@ func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 	w.status = resp.StatusCode
 	if w.status >= 500 && w.status != http.StatusNotImplemented || w.status == http.StatusTooManyRequests || w.status == http.StatusRequestTimeout {
 		_ = resp.Body.Close()
-		wait := min(httpfield.RetryAfter(resp.Header.Get("Retry-After"), time.Now()), maxRetryAfter)
-		w.failure = &blip{fmt.Errorf("%s answered HTTP %d", httpfield.Origin(req.URL), w.status), wait}
+		wait := min(mcpwire.RetryAfter(resp.Header.Get("Retry-After"), time.Now()), maxRetryAfter)
+		w.failure = &blip{fmt.Errorf("%s answered HTTP %d", mcpwire.Origin(req.URL), w.status), wait}
 		return nil, w.failure
 	}
 	return resp, nil
@@ -92,16 +92,16 @@ func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 // allow refuses a URL that a server should not be able to send this process to.
 // The origins that the operator wrote down are trusted as they are.
 func (w *web) allow(u *url.URL) error {
-	if configured, err := url.Parse(w.settings.TokenURL); httpfield.Origin(u) == httpfield.Origin(w.server) || err == nil && configured.Host != "" && httpfield.Origin(u) == httpfield.Origin(configured) {
+	if configured, err := url.Parse(w.settings.TokenURL); mcpwire.Origin(u) == mcpwire.Origin(w.server) || err == nil && configured.Host != "" && mcpwire.Origin(u) == mcpwire.Origin(configured) {
 		return nil
 	}
 	switch {
 	case isLoopback(u) && !isLoopback(w.server):
-		return fmt.Errorf("a remote server's OAuth settings lead to %s, on this machine", httpfield.Origin(u))
+		return fmt.Errorf("a remote server's OAuth settings lead to %s, on this machine", mcpwire.Origin(u))
 	case u.Scheme == "https" || u.Scheme == "http" && isLoopback(u):
 		return nil
 	default:
-		return fmt.Errorf("the server's OAuth settings lead to %q, which is not HTTPS", httpfield.Origin(u))
+		return fmt.Errorf("the server's OAuth settings lead to %q, which is not HTTPS", mcpwire.Origin(u))
 	}
 }
 
@@ -109,9 +109,9 @@ func (w *web) allow(u *url.URL) error {
 func (w *web) checkRedirect(req *http.Request, via []*http.Request) error {
 	first := via[0]
 	if len(via) > maxRedirects {
-		w.failure = fmt.Errorf("%s redirects more than %d times", httpfield.Origin(first.URL), maxRedirects)
-	} else if httpfield.Origin(req.URL) != httpfield.Origin(first.URL) && (first.Method != http.MethodGet || first.URL.String() == w.server.String()) {
-		w.failure = fmt.Errorf("%s redirects to %s, where its credentials must not go", httpfield.Origin(first.URL), httpfield.Origin(req.URL))
+		w.failure = fmt.Errorf("%s redirects more than %d times", mcpwire.Origin(first.URL), maxRedirects)
+	} else if mcpwire.Origin(req.URL) != mcpwire.Origin(first.URL) && (first.Method != http.MethodGet || first.URL.String() == w.server.String()) {
+		w.failure = fmt.Errorf("%s redirects to %s, where its credentials must not go", mcpwire.Origin(first.URL), mcpwire.Origin(req.URL))
 	}
 	req.Header.Del("Referer")
 	return w.failure

@@ -10,8 +10,30 @@ import (
 
 // View parses valid JSON without copying it. The result, and every string taken
 // from it, is good only while data stays unchanged.
-func View(data []byte) gjson.Result {
-	return gjson.Parse(unsafe.String(unsafe.SliceData(data), len(data))) //nolint:gosec // the contract is stated above
+func View(data []byte) gjson.Result { return gjson.Parse(Text(data)) }
+
+// Text returns data as a string without copying it. Data must not change afterwards.
+func Text(data []byte) string {
+	return unsafe.String(unsafe.SliceData(data), len(data)) //nolint:gosec // the contract is stated above
+}
+
+// Bytes lends a string to something that only reads it.
+func Bytes(text string) []byte {
+	return unsafe.Slice(unsafe.StringData(text), len(text)) //nolint:gosec // the contract is stated above
+}
+
+// Get returns an object's first member called key, which is not read as a path.
+func Get(object gjson.Result, key string) (found gjson.Result) {
+	if !object.IsObject() {
+		return found
+	}
+	object.ForEach(func(k, v gjson.Result) bool {
+		if k.Str == key {
+			found = v
+		}
+		return k.Str != key
+	})
+	return found
 }
 
 // Only returns the member of an object called key. It fails if another member

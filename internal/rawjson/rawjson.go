@@ -1,5 +1,6 @@
-// Package rawjson checks and encodes JSON without decoding it, so that every
-// field, digit and key order survives.
+// Package rawjson checks, reads and changes JSON without decoding it, so that every
+// field, digit and key order survives. [Check] comes first, since the rest takes its
+// input to be valid. [View], [Get] and [Only] read, and [With] changes an object.
 package rawjson
 
 import (
@@ -19,6 +20,9 @@ func Marshal(v any) ([]byte, error) {
 	}
 	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil
 }
+
+// Quote returns s as a JSON string.
+func Quote(s string) string { return Text(AppendString(make([]byte, 0, len(s)+2), s)) }
 
 // AppendString appends s as a JSON string.
 func AppendString(dst []byte, s string) []byte {

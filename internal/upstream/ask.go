@@ -9,26 +9,21 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
-	"github.com/toolberth/toolberth/internal/upstream/wire"
-)
-
-const (
-	methodElicit = "elicitation/create"
-	methodRoots  = "roots/list"
 )
 
 // serve answers a request from the server, which every request gets.
-func (c *Conn) serve(m wire.Message, from *exchange) {
+func (c *Conn) serve(m mcpwire.Message, from *exchange) {
 	outcome := refusal(jsonrpc.CodeMethodNotFound, "this client does not offer that method")
 	switch {
-	case m.Flaw != wire.Sound:
+	case m.Flaw != mcpwire.Sound:
 		outcome = refusal(jsonrpc.CodeInvalidRequest, "the request is malformed or too large")
 	case m.Method == "ping":
 		outcome = `"result":{}`
-	case m.Method == methodRoots && len(c.endpoint.Roots) > 0:
+	case m.Method == mcpwire.MethodListRoots && len(c.endpoint.Roots) > 0:
 		outcome = `"result":` + c.roots()
-	case c.endpoint.Interactive && (m.Method == methodElicit || m.Method == "sampling/createMessage"):
+	case c.endpoint.Interactive && (m.Method == mcpwire.MethodElicit || m.Method == "sampling/createMessage"):
 		if from == nil {
 			from = c.askSource()
 		}
@@ -50,7 +45,7 @@ func answerTo(id []byte, outcome string) []byte {
 }
 
 // ask puts a request to x's caller, unless the call is over.
-func (c *Conn) ask(m wire.Message, x *exchange) bool {
+func (c *Conn) ask(m mcpwire.Message, x *exchange) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.finished || len(x.endAsks) >= maxNotes {
@@ -93,14 +88,14 @@ func (c *Conn) withdraw(id string) bool {
 	return ok
 }
 
-func outcomeOf(m wire.Message, result []byte, err error) string {
+func outcomeOf(m mcpwire.Message, result []byte, err error) string {
 	var refused *events.Error
 	switch {
 	case errors.As(err, &refused) && rawjson.Check([]byte(refused.Server)) == nil:
 		return `"error":` + string(refused.Server)
 	case err != nil || rawjson.Check(result) != nil:
 		return refusal(jsonrpc.CodeInternalError, "the caller did not answer")
-	case m.Method == methodElicit:
+	case m.Method == mcpwire.MethodElicit:
 		return `"result":` + withDefaults(rawjson.View(result), rawjson.View(m.Params))
 	}
 	return `"result":` + string(result)

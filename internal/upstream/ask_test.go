@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -40,10 +41,10 @@ func contains(t *testing.T, text, part string) {
 
 func TestServerAsksOnlyTheCallerThatRaisedTheRequest(t *testing.T) {
 	each(t, legacyWays, func(t *testing.T, r *rig) {
-		r.asks(methodElicit, `{"requestedSchema":{"properties":{"a":{"default":1},"b":{"default":2.0}}}}`)
+		r.asks(mcpwire.MethodElicit, `{"requestedSchema":{"properties":{"a":{"default":1},"b":{"default":2.0}}}}`)
 		accept := answering("elicit", `{"action":"accept","content":{"a":9}}`, nil)
 		contains(t, text(t, r.dial(), accept), "refused")
-		equal(t, "capabilities unless interactive", r.Last(methodInitialize).Get("capabilities").Raw, "{}")
+		equal(t, "capabilities unless interactive", r.Last(mcpwire.MethodInitialize).Get("capabilities").Raw, "{}")
 
 		r.endpoint.Interactive = true
 		c := r.dial()

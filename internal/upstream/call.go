@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -66,7 +67,7 @@ func (o outlined) public() Result {
 // lowerLogLevel makes a legacy session log at least from level. The session is
 // shared, so its level only falls, and each call gets what it asked for.
 func (c *Conn) lowerLogLevel(ctx context.Context, level string) {
-	wanted := slices.Index(logLevels, level)
+	wanted := slices.Index(mcpwire.LogLevels, level)
 	if wanted < 0 || !c.profile.Load().declares("logging") {
 		return
 	}

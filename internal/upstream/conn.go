@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/upstream/wire"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
 // link is a transport.
 type link interface {
 	// roundTrip sends x and waits for its answer.
-	roundTrip(ctx context.Context, x *exchange) (wire.Message, *Error)
+	roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error)
 	// send delivers a notification or an answer.
 	send(ctx context.Context, body []byte) *Error
 	// close is called once, after the connection's life has ended.
@@ -44,7 +44,7 @@ type Conn struct {
 	dialect atomic.Pointer[dialect]
 	profile atomic.Pointer[profile]
 	// paramHeaders has, by tool, the arguments that are mirrored in headers.
-	paramHeaders atomic.Pointer[map[string][]paramHeader]
+	paramHeaders atomic.Pointer[map[string][]mcpwire.ParamHeader]
 	streaming    atomic.Bool
 
 	mu      sync.Mutex

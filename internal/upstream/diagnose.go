@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
 // Alive reports whether the server still answers a harmless request. An error in
@@ -21,7 +22,7 @@ func (c *Conn) Alive(ctx context.Context) bool {
 
 func (c *Conn) ping() *exchange {
 	if c.modern() {
-		return c.harmless(methodDiscover, "{}")
+		return c.harmless(mcpwire.MethodDiscover, "{}")
 	}
 	return c.harmless("ping", "{}")
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
 // Dial connects to a server and shakes hands, within Limits.Connect. A URL with no
@@ -55,8 +56,8 @@ func Dial(ctx context.Context, e events.Endpoint, o Options) (*Conn, error) {
 
 func firstApproach(e *events.Endpoint, guard *Guard) (approach, *Error) {
 	switch {
-	case e.Protocol != "" && !versionForm.MatchString(e.Protocol):
-		return approach{}, errorf(events.CauseProtocol, "the protocol %q is not an MCP version such as %s", e.Protocol, latestLegacy)
+	case e.Protocol != "" && !mcpwire.IsVersion(e.Protocol):
+		return approach{}, errorf(events.CauseProtocol, "the protocol %q is not an MCP version such as %s", e.Protocol, mcpwire.LatestLegacy)
 	case e.Command != "" || e.Transport == events.Stdio:
 		if guard != nil {
 			return approach{}, errorf(events.CauseDestination, "an on-demand server must be a URL, not a command")
@@ -95,7 +96,7 @@ func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*C
 	c := &Conn{
 		endpoint: *e, opts: o, log: o.Logger, secrets: &secrets{endpoint: e},
 		transport: a.transport, pending: map[int64]*exchange{},
-		settingLevel: make(chan struct{}, 1), logLevel: len(logLevels),
+		settingLevel: make(chan struct{}, 1), logLevel: len(mcpwire.LogLevels),
 	}
 	c.life, c.endLife = context.WithCancel(context.Background())
 	c.alive, c.endAlive = context.WithCancel(c.life)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -30,7 +31,7 @@ func TestDialFindsTransportAndEraAndOutlivesItsContext(t *testing.T) {
 		equal(t, "protocol", c.Info().Protocol, version)
 		equal(t, "alive", c.Alive(t.Context()), true)
 		if r.transport == events.HTTP {
-			equal(t, "version header", r.Last("tools/call").Header.Get(headerVersion), version)
+			equal(t, "version header", r.Last("tools/call").Header.Get(mcpwire.HeaderVersion), version)
 		}
 	})
 }
@@ -48,7 +49,7 @@ func TestOldServersSurviveTheProbeAndAreSparedItNextTime(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			each(t, []way{legacyHTTP, legacyStdio}, func(t *testing.T, r *rig) {
 				var probes atomic.Int32
-				r.Intercept(methodDiscover, func(*mcptest.Request) *mcptest.Reply { probes.Add(1); return reply })
+				r.Intercept(mcpwire.MethodDiscover, func(*mcptest.Request) *mcptest.Reply { probes.Add(1); return reply })
 				if name == "ignores it" {
 					r.limits.Probe = events.Duration(300 * time.Millisecond)
 				}
@@ -66,8 +67,8 @@ func TestOldServersSurviveTheProbeAndAreSparedItNextTime(t *testing.T) {
 
 func TestModernServerThatIsSlowToStartIsNotLost(t *testing.T) {
 	each(t, []way{modernHTTP, modernStdio}, func(t *testing.T, r *rig) {
-		r.Intercept(methodDiscover, func(*mcptest.Request) *mcptest.Reply {
-			if r.Requests(methodInitialize) == 0 {
+		r.Intercept(mcpwire.MethodDiscover, func(*mcptest.Request) *mcptest.Reply {
+			if r.Requests(mcpwire.MethodInitialize) == 0 {
 				return mcptest.Ignore()
 			}
 			return nil
@@ -101,11 +102,11 @@ func TestOnlyCredentialsThatWereSentAreSaidToBeRefused(t *testing.T) {
 func TestOverloadedServerIsNotDowngraded(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, way{events.HTTP, mcptest.Both, false})
-	r.Intercept(methodDiscover, mcptest.Times(1, mcptest.Status(503)))
+	r.Intercept(mcpwire.MethodDiscover, mcptest.Times(1, mcptest.Status(503)))
 	_, err := r.tryDial()
 	wantCause(t, err, events.CauseHTTP)
 	equal(t, "protocol", r.dial().Info().Protocol, mcptest.ModernVersion)
-	equal(t, "initialize requests", r.Requests(methodInitialize), 0)
+	equal(t, "initialize requests", r.Requests(mcpwire.MethodInitialize), 0)
 }
 
 func TestDialRecoversWhenTheRememberedApproachNoLongerWorks(t *testing.T) {
@@ -130,14 +131,14 @@ func TestVersionNegotiation(t *testing.T) {
 	r := newRig(t, both)
 	r.endpoint.Protocol = "2025-06-18"
 	equal(t, "pinned", r.dial().Info().Protocol, "2025-06-18")
-	equal(t, "probes when pinned", r.Requests(methodDiscover), 0)
+	equal(t, "probes when pinned", r.Requests(mcpwire.MethodDiscover), 0)
 
 	r = newRig(t, both)
-	r.Intercept(methodDiscover, mcptest.Times(1, unsupported(mcptest.ModernVersion)))
+	r.Intercept(mcpwire.MethodDiscover, mcptest.Times(1, unsupported(mcptest.ModernVersion)))
 	equal(t, "retried with the version offered", r.dial().Info().Protocol, mcptest.ModernVersion)
 
 	r = newRig(t, both)
-	r.Answer(methodDiscover, unsupported(mcptest.LegacyVersion))
+	r.Answer(mcpwire.MethodDiscover, unsupported(mcptest.LegacyVersion))
 	equal(t, "only legacy offered", r.dial().Info().Protocol, mcptest.LegacyVersion)
 
 	equal(t, "the server's choice", rigWith(t, legacyHTTP, mcptest.Options{Version: "2024-11-05"}).dial().Info().Protocol, "2024-11-05")
@@ -148,7 +149,7 @@ func TestVersionNegotiation(t *testing.T) {
 	equal(t, "sessions left", r.Counts().Sessions, 0)
 
 	r = newRig(t, modernHTTP)
-	r.Answer(methodDiscover, unsupported("2099-01-01"))
+	r.Answer(mcpwire.MethodDiscover, unsupported("2099-01-01"))
 	_, err = r.tryDial()
 	equal(t, err.Error(), strings.Contains(wantCause(t, err, events.CauseProtocol).Message, "2099-01-01"), true)
 }
@@ -184,7 +185,7 @@ func TestDialErrorsNameTheirCause(t *testing.T) {
 
 func TestHungOrCancelledDialLeavesNothingBehind(t *testing.T) {
 	each(t, []way{legacyHTTP, legacySSE, legacyStdio}, func(t *testing.T, r *rig) {
-		gate := r.Hold(methodInitialize)
+		gate := r.Hold(mcpwire.MethodInitialize)
 		ctx, cancel := context.WithCancel(t.Context())
 		failed := make(chan error, 1)
 		go func() {

@@ -8,22 +8,20 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
-	"github.com/toolberth/toolberth/internal/upstream/wire"
 )
 
 // abandonedFor is how long a call that was given up may still be the source of a
 // message that names no call.
 const abandonedFor = 5 * time.Second
 
-var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
-
 // receive handles a message from a stream that all requests share.
-func (c *Conn) receive(m wire.Message) { c.dispatch(m, nil) }
+func (c *Conn) receive(m mcpwire.Message) { c.dispatch(m, nil) }
 
 // dispatch handles a message that came on from's own stream, or on a shared one
 // if from is nil, and then it never blocks.
-func (c *Conn) dispatch(m wire.Message, from *exchange) {
+func (c *Conn) dispatch(m mcpwire.Message, from *exchange) {
 	switch {
 	case m.Method == "":
 		c.deliver(m)
@@ -31,17 +29,17 @@ func (c *Conn) dispatch(m wire.Message, from *exchange) {
 		c.serve(m, from)
 	case strings.HasPrefix(m.Method, "notifications/") && strings.HasSuffix(m.Method, "/list_changed"):
 		c.changed()
-	case m.Flaw == wire.Sound:
+	case m.Flaw == mcpwire.Sound:
 		c.notified(m, from)
 	}
 }
 
-func (c *Conn) deliver(m wire.Message) {
+func (c *Conn) deliver(m mcpwire.Message) {
 	x := c.lookup(m.ID)
 	if m.ID == nil && m.Error != nil {
 		// An old server may refuse the probe without naming it. Any other such
 		// error could be about a notification, or a request that was given up.
-		x = c.sole(func(x *exchange) bool { return x.handshake && x.method == methodDiscover })
+		x = c.sole(func(x *exchange) bool { return x.handshake && x.method == mcpwire.MethodDiscover })
 	}
 	if x != nil {
 		select {
@@ -51,7 +49,7 @@ func (c *Conn) deliver(m wire.Message) {
 	}
 }
 
-func (c *Conn) notified(m wire.Message, from *exchange) {
+func (c *Conn) notified(m mcpwire.Message, from *exchange) {
 	params := rawjson.View(m.Params)
 	switch m.Method {
 	case "notifications/progress":
@@ -70,7 +68,7 @@ func (c *Conn) notified(m wire.Message, from *exchange) {
 			x = c.logSource()
 		}
 		if x != nil && x.call != nil && x.call.OnNotify != nil && x.call.LogLevel != "" &&
-			slices.Index(logLevels, params.Get("level").Str) >= slices.Index(logLevels, x.call.LogLevel) {
+			slices.Index(mcpwire.LogLevels, params.Get("level").Str) >= slices.Index(mcpwire.LogLevels, x.call.LogLevel) {
 			x.notify(note{m.Method, m.Params}, x == from)
 		}
 	case "notifications/resources/updated":
@@ -89,7 +87,7 @@ func (c *Conn) notified(m wire.Message, from *exchange) {
 		id := params.Get("requestId").Raw
 		// A modern server ends a subscription this way, and may send no result for it.
 		if x := c.lookup([]byte(id)); x != nil && x.acknowledged != nil {
-			c.deliver(wire.Message{ID: []byte(id), Result: []byte("{}")})
+			c.deliver(mcpwire.Message{ID: []byte(id), Result: []byte("{}")})
 		}
 		c.withdraw(id)
 	}
@@ -114,7 +112,7 @@ func (c *Conn) askSource() *exchange {
 }
 
 func (c *Conn) lookup(id []byte) *exchange {
-	n := wire.Number(id)
+	n := mcpwire.Number(id)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.pending[n]

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
-	"github.com/toolberth/toolberth/internal/upstream/wire"
 )
 
 // exchange is one request, from its sending to its answer.
@@ -39,7 +39,7 @@ type exchange struct {
 	outline []byte
 
 	// answer receives an answer that came on a shared stream.
-	answer chan wire.Message
+	answer chan mcpwire.Message
 
 	mu       sync.Mutex
 	finished bool
@@ -52,7 +52,7 @@ type exchange struct {
 }
 
 func (c *Conn) newExchange(method string, limit int) *exchange {
-	return &exchange{id: c.lastID.Add(1), method: method, limit: limit, answer: make(chan wire.Message, 1)}
+	return &exchange{id: c.lastID.Add(1), method: method, limit: limit, answer: make(chan mcpwire.Message, 1)}
 }
 
 // harmless returns a request of our own, whose params have no _meta.
@@ -111,15 +111,15 @@ func (c *Conn) attempt(ctx context.Context, x *exchange) ([]byte, *Error) {
 	return c.result(x, m)
 }
 
-func (c *Conn) result(x *exchange, m wire.Message) ([]byte, *Error) {
+func (c *Conn) result(x *exchange, m mcpwire.Message) ([]byte, *Error) {
 	switch {
-	case m.Flaw == wire.Oversize || len(m.Result) > x.limit:
+	case m.Flaw == mcpwire.Oversize || len(m.Result) > x.limit:
 		return nil, oversize(x.limit)
-	case m.Flaw == wire.Malformed:
+	case m.Flaw == mcpwire.Malformed:
 		return nil, errorf(events.CauseProtocol, "the server's answer is not valid JSON")
 	case m.Error != nil:
 		return nil, c.serverError(m.Error)
-	case m.Flaw == wire.Deep && !x.listing:
+	case m.Flaw == mcpwire.Deep && !x.listing:
 		if err := rawjson.Check(m.Result); err != nil {
 			return nil, errorf(events.CauseProtocol, "the server's answer cannot be passed on: %v", err)
 		}
@@ -138,19 +138,19 @@ func (c *Conn) cancel(x *exchange) {
 }
 
 // await waits for an answer that comes on a shared stream.
-func (c *Conn) await(ctx context.Context, x *exchange) (wire.Message, *Error) {
+func (c *Conn) await(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
 	select {
 	case m := <-x.answer:
 		return m, nil
 	case <-ctx.Done():
-		return wire.Message{}, interrupted(ctx, false)
+		return mcpwire.Message{}, interrupted(ctx, false)
 	case <-c.alive.Done():
 	}
 	select {
 	case m := <-x.answer: // the server's last words
 		return m, nil
 	default:
-		return wire.Message{}, c.died(false)
+		return mcpwire.Message{}, c.died(false)
 	}
 }
 

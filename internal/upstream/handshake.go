@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,19 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
-)
-
-const (
-	methodDiscover   = "server/discover"
-	methodInitialize = "initialize"
-	firstModern      = "2026-07-28"
-	latestLegacy     = "2025-11-25"
-)
-
-var (
-	versions    = mcp.SupportedProtocolVersions() // newest first
-	versionForm = regexp.MustCompile(`^\d{4}-\d\d-\d\d$`)
 )
 
 // dialect is the protocol version in use. The zero value is that of initialize.
@@ -70,19 +58,19 @@ func objectText(v gjson.Result) string {
 
 func (c *Conn) handshake(ctx context.Context, skipProbe bool) *Error {
 	switch pinned := c.endpoint.Protocol; {
-	case pinned >= firstModern:
+	case pinned >= mcpwire.FirstModern:
 		return c.discover(ctx, pinned)
 	case pinned != "" || skipProbe:
 		return c.initialize(ctx)
 	}
 	probe, cancel := context.WithTimeout(ctx, c.opts.Limits().Probe.Std())
-	probeErr := c.discover(probe, versions[0])
+	probeErr := c.discover(probe, mcpwire.Versions[0])
 	cancel()
 	if probeErr == nil || !c.mayBeLegacy(probeErr) {
 		return probeErr
 	}
 	if ctx.Err() != nil {
-		return interrupted(ctx, true).during(methodDiscover)
+		return interrupted(ctx, true).during(mcpwire.MethodDiscover)
 	}
 	err := c.initialize(ctx)
 	switch {
@@ -91,7 +79,7 @@ func (c *Conn) handshake(ctx context.Context, skipProbe bool) *Error {
 		return probeErr
 	case probeErr.Cause == events.CauseTimeout || probeErr.Cause == events.CauseTransport:
 		// It was a modern server that was slow to start.
-		if c.discover(ctx, versions[0]) == nil {
+		if c.discover(ctx, mcpwire.Versions[0]) == nil {
 			return nil
 		}
 	}
@@ -112,7 +100,7 @@ func (c *Conn) discover(ctx context.Context, version string) *Error {
 	for retried := false; ; retried = true {
 		meta := fmt.Sprintf(`%q:%q,%q:%s`, mcp.MetaKeyProtocolVersion, version, mcp.MetaKeyClientInfo, c.clientInfo())
 		c.dialect.Store(&dialect{version: version, modern: true, meta: meta})
-		x := c.harmless(methodDiscover, "{}")
+		x := c.harmless(mcpwire.MethodDiscover, "{}")
 		x.handshake = true
 		raw, err := c.attempt(ctx, x)
 		var offered gjson.Result
@@ -122,7 +110,7 @@ func (c *Conn) discover(ctx context.Context, version string) *Error {
 		case err.code == mcp.CodeUnsupportedProtocolVersion:
 			offered = rawjson.View(err.Server).Get("data.supported")
 		default:
-			return err.during(methodDiscover)
+			return err.during(mcpwire.MethodDiscover)
 		}
 		shared := c.sharedModernVersion(offered)
 		if err == nil && shared == version {
@@ -151,12 +139,12 @@ func (c *Conn) learnDiscovered(raw []byte) {
 }
 
 func (c *Conn) sharedModernVersion(offered gjson.Result) string {
-	ours := versions
+	ours := mcpwire.Versions
 	if c.endpoint.Protocol != "" {
 		ours = []string{c.endpoint.Protocol}
 	}
 	for _, version := range ours {
-		if version >= firstModern && slices.ContainsFunc(offered.Array(), func(v gjson.Result) bool { return v.Str == version }) {
+		if version >= mcpwire.FirstModern && slices.ContainsFunc(offered.Array(), func(v gjson.Result) bool { return v.Str == version }) {
 			return version
 		}
 	}
@@ -172,16 +160,16 @@ func (c *Conn) initialize(ctx context.Context) *Error {
 		l.session.Store(new(x.session)) // even after a failure, so that Close ends it
 	}
 	if err != nil {
-		return err.during(methodInitialize)
+		return err.during(mcpwire.MethodInitialize)
 	}
 	result := rawjson.View(raw)
 	// A date that is not a release is let through: early servers name drafts.
 	version := strings.Clone(result.Get("protocolVersion").Str)
-	if !versionForm.MatchString(version) || version < "2024" || version > versions[0] {
+	if !mcpwire.IsVersion(version) || version < "2024" || version > mcpwire.Versions[0] {
 		return errorf(events.CauseProtocol, "the server chose protocol version %q; toolberth speaks %s",
-			c.secrets.quote(version), strings.Join(versions, ", "))
+			c.secrets.quote(version), strings.Join(mcpwire.Versions, ", "))
 	}
-	c.dialect.Store(&dialect{version: min(version, latestLegacy)})
+	c.dialect.Store(&dialect{version: min(version, mcpwire.LatestLegacy)})
 	c.learn(result, result.Get("serverInfo"))
 	// A server that merely dislikes the notification may still serve.
 	if err := c.link.send(ctx, []byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)); err != nil && !err.rejected() {
@@ -195,8 +183,8 @@ func (c *Conn) initialize(ctx context.Context) *Error {
 
 func (c *Conn) initializeRequest() *exchange {
 	const interactive = `{"elicitation":{"form":{},"url":{}},"sampling":{}}`
-	x := c.harmless(methodInitialize, fmt.Sprintf(`{"protocolVersion":%q,"capabilities":%s,"clientInfo":%s}`,
-		cmp.Or(c.endpoint.Protocol, latestLegacy), c.appendCapabilities(nil, []byte(interactive)), c.clientInfo()))
+	x := c.harmless(mcpwire.MethodInitialize, fmt.Sprintf(`{"protocolVersion":%q,"capabilities":%s,"clientInfo":%s}`,
+		cmp.Or(c.endpoint.Protocol, mcpwire.LatestLegacy), c.appendCapabilities(nil, []byte(interactive)), c.clientInfo()))
 	x.sessionless = true
 	return x
 }

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -20,7 +18,7 @@ func TestModernCallMirrorsItsNameAndArgumentsInHeaders(t *testing.T) {
 	c := r.dial()
 	catalog := mustList(t, c)
 	equal(t, "tools", names(catalog.Tools), "sql")
-	contains(t, catalog.Skipped[0].Reason, annotation)
+	contains(t, catalog.Skipped[0].Reason, "x-mcp-header")
 
 	for value, want := range map[string]string{
 		"us west": "us west", "": "", " a": "=?base64?IGE=?=", "é": "=?base64?w6k=?=", "a\nb": "=?base64?YQpi?=", "=?base64??=": "=?base64?PT9iYXNlNjQ/Pz0=?=",
@@ -32,25 +30,4 @@ func TestModernCallMirrorsItsNameAndArgumentsInHeaders(t *testing.T) {
 		equal(t, "headers for null", len(h["Mcp-Param-None"]), 0)
 	}
 	equal(t, "a header meant for net/http alone", len(r.Last("tools/list").Header["Idempotency-Key"]), 0)
-}
-
-func TestHeaderAnnotationRules(t *testing.T) {
-	t.Parallel()
-	const on = `{"type":"string","x-mcp-header":"A"}`
-	for properties, valid := range map[string]bool{
-		`{"p":` + on + `}`: true,
-		`{"p":{"type":["string","null"],"x-mcp-header":"A"}}`:       true,
-		`{"x-mcp-header":{"default":{"x-mcp-header":1}}}`:           true,
-		`{"p":` + on + `,"q":{"type":"string","x-mcp-header":"a"}}`: false,
-		`{"p":{"type":"string","x-mcp-header":""}}`:                 false,
-		`{"p":{"type":"string","x-mcp-header":"a b"}}`:              false,
-		`{"p":{"type":"string","x-mcp-header":7}}`:                  false,
-		`{"p":{"type":"object","x-mcp-header":"A"}}`:                false,
-		`{"p":{"x-mcp-header":"A"}}`:                                false,
-		`{"p":{"items":` + on + `}}`:                                false,
-		`{"p":{"anyOf":[{"properties":{"q":` + on + `}}]}}`:         false,
-	} {
-		_, err := paramHeadersOf(gjson.Parse(`{"type":"object","properties":` + properties + `}`))
-		equal(t, properties, err == nil, valid)
-	}
 }

@@ -17,21 +17,19 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/httpfield"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
 const (
-	typeJSON   = "application/json"
-	typeEvents = "text/event-stream"
 	// lingerTime is how long the rest of a body that nobody needs is waited for.
 	lingerTime = time.Second
 )
 
 // Header values that every request shares and none changes.
 var (
-	valueJSON   = []string{typeJSON}
-	valueEvents = []string{typeEvents}
-	valueBoth   = []string{typeJSON + ", " + typeEvents}
+	valueJSON   = []string{mcpwire.TypeJSON}
+	valueEvents = []string{mcpwire.TypeEvents}
+	valueBoth   = []string{mcpwire.TypeJSON + ", " + mcpwire.TypeEvents}
 )
 
 // web makes the HTTP requests of one connection.
@@ -68,7 +66,7 @@ func (c *Conn) newWeb() (*web, *Error) {
 	}
 	w.url.Store(u)
 	for name, value := range c.endpoint.Headers {
-		if !isToken(name) || !fitsHeader(value) {
+		if !mcpwire.IsHeaderName(name) || !mcpwire.IsHeaderValue(value) {
 			return nil, errorf(events.CauseProtocol, "the header %q has a character that HTTP does not allow", c.secrets.quote(name))
 		}
 		switch name = http.CanonicalHeaderKey(name); name {
@@ -77,7 +75,7 @@ func (c *Conn) newWeb() (*web, *Error) {
 		case "Idempotency-Key", "X-Idempotency-Key":
 			// In its usual spelling, this header lets net/http repeat a POST.
 			w.header[strings.ToLower(name)] = []string{value}
-		case "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Accept-Encoding", headerSession, headerVersion:
+		case "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Accept-Encoding", mcpwire.HeaderSession, mcpwire.HeaderVersion:
 		default:
 			w.header[name] = []string{value}
 		}
@@ -97,7 +95,7 @@ func (w *web) newRequest(method string, body []byte) *webRequest {
 		r.header["Accept"], r.header["Content-Type"] = valueBoth, valueJSON
 	}
 	if version := w.c.dialect.Load().version; version != "" {
-		r.header[headerVersion] = []string{version}
+		r.header[mcpwire.HeaderVersion] = []string{version}
 	}
 	return r
 }
@@ -168,7 +166,7 @@ func (w *web) follow(ctx context.Context, r *webRequest) (*http.Response, *Error
 		}
 		target, err := resp.Location()
 		untouched := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
-		if err == nil && httpfield.Origin(target) != httpfield.Origin(r.url) {
+		if err == nil && mcpwire.Origin(target) != mcpwire.Origin(r.url) {
 			_ = resp.Body.Close()
 			return nil, foreignOrigin("redirects to", target).unsent(untouched || r.repeatable)
 		}
@@ -272,7 +270,7 @@ func (w *web) openEvents(ctx context.Context, r *webRequest) (io.ReadCloser, *Er
 	if err != nil {
 		return nil, err
 	}
-	if mediaType(resp) != typeEvents {
+	if mcpwire.MediaType(resp.Header) != mcpwire.TypeEvents {
 		_ = resp.Body.Close()
 		return nil, w.notMCP(resp)
 	}

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -122,7 +123,7 @@ func TestCredentialsNeverReachAnotherOrigin(t *testing.T) {
 	var arrivals atomic.Int32
 	other := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { arrivals.Add(1) })).endpoint.URL
 	endpointEvent := func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", typeEvents)
+		w.Header().Set("Content-Type", mcpwire.TypeEvents)
 		fmt.Fprintf(w, "event: endpoint\ndata: %s\n\n", other)
 	}
 	for _, h := range []http.Handler{http.RedirectHandler(other, http.StatusFound), http.RedirectHandler(other, http.StatusTemporaryRedirect), http.HandlerFunc(endpointEvent)} {

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -64,7 +65,7 @@ type walk struct {
 
 	definitions []events.Definition
 	skipped     []events.Skipped
-	headers     map[string][]paramHeader
+	headers     map[string][]mcpwire.ParamHeader
 	// names has every name seen, and whether a definition of it was kept.
 	names       map[string]bool
 	meta        string
@@ -148,10 +149,10 @@ func (w *walk) admit(name string, item gjson.Result) error {
 	if !w.mirrored {
 		return nil
 	}
-	headers, err := paramHeadersOf(schema)
+	headers, err := mcpwire.ParamHeaders(schema)
 	if err == nil && headers != nil {
 		if w.headers == nil {
-			w.headers = map[string][]paramHeader{}
+			w.headers = map[string][]mcpwire.ParamHeader{}
 		}
 		w.headers[strings.Clone(name)] = headers
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -215,7 +216,7 @@ func answersOnChangeStream(t *testing.T) *rig {
 			answers <- fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":{"p":"%s"}}`, gjson.GetBytes(body, "id").Raw, strings.Repeat("x", maxNotification))
 			w.WriteHeader(http.StatusAccepted)
 		case req.Method == http.MethodGet:
-			w.Header().Set("Content-Type", typeEvents)
+			w.Header().Set("Content-Type", mcpwire.TypeEvents)
 			for http.NewResponseController(w).Flush() == nil {
 				select {
 				case answer := <-answers:
@@ -254,7 +255,7 @@ func TestCallsStreamIsResumedAfterTheServersDelay(t *testing.T) {
 			posts.Add(1)
 			id.Store(new(gjson.GetBytes(body, "id").Raw))
 			ended.Store(new(time.Now()))
-			w.Header().Set("Content-Type", typeEvents)
+			w.Header().Set("Content-Type", mcpwire.TypeEvents)
 			fmt.Fprintf(w, "id: e1\nretry: %d\ndata:\n\n", retry.Milliseconds())
 		case req.Header.Get("Last-Event-ID") != "e1":
 			next.ServeHTTP(w, req)
@@ -262,7 +263,7 @@ func TestCallsStreamIsResumedAfterTheServersDelay(t *testing.T) {
 			equal(t, "waited", time.Since(*ended.Load()) >= retry, true)
 			w.WriteHeader(http.StatusServiceUnavailable)
 		default:
-			w.Header().Set("Content-Type", typeEvents)
+			w.Header().Set("Content-Type", mcpwire.TypeEvents)
 			fmt.Fprintf(w, "id: e2\ndata: {\"jsonrpc\":\"2.0\",\"id\":%s,\ndata: \"result\":{\"content\":[{\"text\":\"resumed\"}]}}\n\n", *id.Load())
 		}
 	})

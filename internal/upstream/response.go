@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/httpfield"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
-	"github.com/toolberth/toolberth/internal/upstream/wire"
 )
 
 // statusError describes and closes a response that is not a success.
@@ -21,15 +20,15 @@ func (w *web) statusError(r *webRequest, resp *http.Response) *Error {
 	stop()
 	_ = resp.Body.Close()
 
-	e := &Error{Cause: events.CauseHTTP, status: resp.StatusCode, RetryAfter: httpfield.RetryAfter(resp.Header.Get("Retry-After"), time.Now())}
+	e := &Error{Cause: events.CauseHTTP, status: resp.StatusCode, RetryAfter: mcpwire.RetryAfter(resp.Header.Get("Retry-After"), time.Now())}
 	switch e.status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		e.Cause, e.NotRun = events.CauseAuth, true
 	case http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:
 		e.NotRun = true
 	}
-	if !(wire.Frame{Data: body}).Messages(func(m wire.Message) {
-		if m.Error == nil || m.Flaw != wire.Sound {
+	if !(mcpwire.Frame{Data: body}).Messages(func(m mcpwire.Message) {
+		if m.Error == nil || m.Flaw != mcpwire.Sound {
 			return
 		}
 		inner := w.c.serverError(m.Error)
@@ -37,7 +36,7 @@ func (w *web) statusError(r *webRequest, resp *http.Response) *Error {
 		if !e.NotRun && !e.transient() && (m.ID != nil || e.status < 500) {
 			e.Server = inner.Server
 		}
-	}) && mediaType(resp) != "text/html" {
+	}) && mcpwire.MediaType(resp.Header) != "text/html" {
 		e.said = w.c.secrets.quote(rawText(body))
 	}
 	e.Message = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.status, http.StatusText(e.status)))
@@ -72,12 +71,7 @@ func rawText(body []byte) string {
 	return string(body)
 }
 
-func mediaType(resp *http.Response) string {
-	media, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
-	return strings.ToLower(strings.TrimSpace(media))
-}
-
 func (w *web) notMCP(resp *http.Response) *Error {
 	return errorf(events.CauseNotMCP, "the answer (HTTP %d, content type %q) is not MCP; check the URL's path",
-		resp.StatusCode, w.c.secrets.quote(mediaType(resp)))
+		resp.StatusCode, w.c.secrets.quote(mcpwire.MediaType(resp.Header)))
 }

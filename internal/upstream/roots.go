@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -53,7 +54,7 @@ func (c *Conn) callWithRoots(ctx context.Context, r *Request, limit int) (outlin
 		var answers, hidden []member
 		var keys []string
 		requests.ForEach(func(key, request gjson.Result) bool {
-			if request.Get("method").Str == methodRoots && key.Type == gjson.String {
+			if request.Get("method").Str == mcpwire.MethodListRoots && key.Type == gjson.String {
 				answers, hidden, keys = append(answers, member{key.Str, c.roots()}), append(hidden, member{key: key.Str}), append(keys, key.Raw)
 			}
 			return len(keys) < maxRootRounds

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
@@ -19,10 +20,10 @@ func TestServersBuiltOnTheSDK(t *testing.T) {
 		transport events.Transport
 		protocol  string
 	}{
-		"stateful":  {&mcp.StreamableHTTPOptions{EventStore: mcp.NewMemoryEventStore(nil)}, events.HTTP, latestLegacy},
-		"JSON":      {&mcp.StreamableHTTPOptions{JSONResponse: true}, events.HTTP, latestLegacy},
-		"stateless": {&mcp.StreamableHTTPOptions{Stateless: true}, events.HTTP, firstModern},
-		"SSE":       {nil, events.SSE, latestLegacy},
+		"stateful":  {&mcp.StreamableHTTPOptions{EventStore: mcp.NewMemoryEventStore(nil)}, events.HTTP, mcpwire.LatestLegacy},
+		"JSON":      {&mcp.StreamableHTTPOptions{JSONResponse: true}, events.HTTP, mcpwire.LatestLegacy},
+		"stateless": {&mcp.StreamableHTTPOptions{Stateless: true}, events.HTTP, mcpwire.FirstModern},
+		"SSE":       {nil, events.SSE, mcpwire.LatestLegacy},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -8,8 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/httpfield"
-	"github.com/toolberth/toolberth/internal/upstream/wire"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
 // sse is the link over the HTTP+SSE transport of 2024: one event stream carries
@@ -30,7 +29,7 @@ func (c *Conn) openSSE(ctx context.Context) *Error {
 	r.handshake = true
 	body, err := w.openEvents(scoped, r)
 	if err == nil {
-		stream := wire.NewEvents(body, wire.Position{}, false, c.frameLimit)
+		stream := mcpwire.NewEvents(body, mcpwire.Position{}, false, c.frameLimit)
 		if err = l.findEndpoint(stream); err == nil {
 			c.spawn(func() {
 				defer end()
@@ -47,7 +46,7 @@ func (c *Conn) openSSE(ctx context.Context) *Error {
 	return err.during("opening the SSE stream")
 }
 
-func (l *sse) findEndpoint(stream *wire.Events) *Error {
+func (l *sse) findEndpoint(stream *mcpwire.Events) *Error {
 	for {
 		event, err := stream.Next()
 		if err != nil {
@@ -61,7 +60,7 @@ func (l *sse) findEndpoint(stream *wire.Events) *Error {
 		if err != nil {
 			return errorf(events.CauseProtocol, "the server named an endpoint that is not a URL")
 		}
-		if httpfield.Origin(target) != httpfield.Origin(base) {
+		if mcpwire.Origin(target) != mcpwire.Origin(base) {
 			return foreignOrigin("wants messages posted to", target)
 		}
 		l.url.Store(target)
@@ -70,7 +69,7 @@ func (l *sse) findEndpoint(stream *wire.Events) *Error {
 }
 
 // receiveEvents handles the messages of a shared stream until it ends.
-func (c *Conn) receiveEvents(stream *wire.Events) *Error {
+func (c *Conn) receiveEvents(stream *mcpwire.Events) *Error {
 	for {
 		event, err := stream.Next()
 		switch {
@@ -88,11 +87,11 @@ func (l *sse) send(ctx context.Context, body []byte) *Error {
 	return l.post(ctx, l.newRequest(http.MethodPost, body))
 }
 
-func (l *sse) roundTrip(ctx context.Context, x *exchange) (wire.Message, *Error) {
+func (l *sse) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
 	r := l.newRequest(http.MethodPost, x.body)
 	r.check = x.check
 	if err := l.post(ctx, r); err != nil {
-		return wire.Message{}, err
+		return mcpwire.Message{}, err
 	}
 	return l.c.await(ctx, x)
 }

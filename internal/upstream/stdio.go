@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/upstream/child"
-	"github.com/toolberth/toolberth/internal/upstream/wire"
 )
 
 // lastWords is how long a dead child's output is read if something that left its
@@ -67,7 +67,7 @@ func (l *stdio) run() {
 	defer pumps.Wait()
 	pumps.Go(func() {
 		defer close(readEnded)
-		_ = wire.ReadLines(l.process.Stdout, l.c.frameLimit, l.read) // any error is the end
+		_ = mcpwire.ReadLines(l.process.Stdout, l.c.frameLimit, func(f mcpwire.Frame) bool { l.read(f); return true }) // any error is the end
 	})
 	pumps.Go(func() {
 		defer close(writeEnded)
@@ -99,13 +99,13 @@ func (l *stdio) withOutput(err *Error) *Error {
 	return &e
 }
 
-func (l *stdio) read(f wire.Frame) {
-	var malformed []wire.Message
-	found := f.Messages(func(m wire.Message) {
+func (l *stdio) read(f mcpwire.Frame) {
+	var malformed []mcpwire.Message
+	found := f.Messages(func(m mcpwire.Message) {
 		if m.Method != "" {
-			l.askedUpTo = max(l.askedUpTo, wire.Number(m.ID))
+			l.askedUpTo = max(l.askedUpTo, mcpwire.Number(m.ID))
 		}
-		if m.Flaw == wire.Malformed {
+		if m.Flaw == mcpwire.Malformed {
 			malformed = append(malformed, m)
 		} else {
 			l.c.receive(m)
@@ -134,10 +134,10 @@ func (l *stdio) salvage(text []byte) (found bool) {
 			break
 		}
 		at += 1 + i
-		wire.Frame{Data: text[at:]}.Messages(func(m wire.Message) {
-			answer := m.Method == "" && wire.Number(m.ID) > l.askedUpTo
+		mcpwire.Frame{Data: text[at:]}.Messages(func(m mcpwire.Message) {
+			answer := m.Method == "" && mcpwire.Number(m.ID) > l.askedUpTo
 			news := m.Method != "" && m.ID == nil && m.Method != "notifications/cancelled" && m.Method != "notifications/initialized"
-			if m.Flaw == wire.Sound && (answer || news) {
+			if m.Flaw == mcpwire.Sound && (answer || news) {
 				found = true
 				l.noise(text[:at])
 				l.c.receive(m)
@@ -170,17 +170,7 @@ func (l *stdio) write() {
 }
 
 func (l *stdio) send(ctx context.Context, body []byte) *Error {
-	// In valid JSON a line break can only be spacing.
-	for _, lineBreak := range []byte("\r\n") {
-		for rest := body; ; {
-			i := bytes.IndexByte(rest, lineBreak)
-			if i < 0 {
-				break
-			}
-			rest[i], rest = ' ', rest[i+1:]
-		}
-	}
-	next := line{text: append(body, '\n'), written: make(chan bool, 1)}
+	next := line{text: mcpwire.ToLine(body), written: make(chan bool, 1)}
 	select {
 	case l.lines <- next:
 	case <-ctx.Done():
@@ -204,9 +194,9 @@ func (l *stdio) send(ctx context.Context, body []byte) *Error {
 	}
 }
 
-func (l *stdio) roundTrip(ctx context.Context, x *exchange) (wire.Message, *Error) {
+func (l *stdio) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
 	if err := l.send(ctx, x.body); err != nil {
-		return wire.Message{}, err
+		return mcpwire.Message{}, err
 	}
 	return l.c.await(ctx, x)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/upstream/wire"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
 const (
@@ -41,7 +41,7 @@ func (c *Conn) openStreamable() *Error {
 func (l *streamable) inSession(method string, body []byte) *webRequest {
 	r := l.newRequest(method, body)
 	if session := l.session.Load(); session != nil {
-		r.header[headerSession] = []string{*session}
+		r.header[mcpwire.HeaderSession] = []string{*session}
 	}
 	return r
 }
@@ -58,56 +58,56 @@ func (l *streamable) requestFor(x *exchange, plainName bool) *webRequest {
 		r.header["Idempotency-Key"] = nil
 	}
 	if x.sessionless {
-		delete(r.header, headerSession)
+		delete(r.header, mcpwire.HeaderSession)
 	} else if l.c.modern() {
 		l.c.mirror(r.header, x, plainName)
 	}
 	return r
 }
 
-func (l *streamable) roundTrip(ctx context.Context, x *exchange) (wire.Message, *Error) {
+func (l *streamable) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
 	scoped, end, detach := l.scope(ctx)
 	defer detach()
 	plain := l.plainNames.Load()
 	resp, err := l.do(scoped, l.requestFor(x, plain))
 	if err != nil && err.code == mcp.CodeHeaderMismatch && err.status == http.StatusBadRequest && !plain &&
-		x.call != nil && encodeHeader(x.call.Name) != x.call.Name && fitsHeader(x.call.Name) {
+		x.call != nil && mcpwire.EncodeHeader(x.call.Name) != x.call.Name && mcpwire.IsHeaderValue(x.call.Name) {
 		// The go-sdk's server compares Mcp-Name without decoding it. It ran nothing.
 		resp, err = l.do(scoped, l.requestFor(x, true))
 		l.plainNames.Store(err == nil)
 	}
 	if err != nil {
 		end()
-		return wire.Message{}, err
+		return mcpwire.Message{}, err
 	}
 	if x.sessionless {
-		x.session = resp.Header.Get(headerSession)
+		x.session = resp.Header.Get(mcpwire.HeaderSession)
 	}
-	if mediaType(resp) == typeEvents {
+	if mcpwire.MediaType(resp.Header) == mcpwire.TypeEvents {
 		return l.readEvents(scoped, end, x, resp.Body)
 	}
 	defer end()
 	defer resp.Body.Close()
-	data, readErr := wire.ReadBody(resp.Body, resp.ContentLength, x.limit+envelopeBytes)
+	data, readErr := mcpwire.ReadBody(resp.Body, resp.ContentLength, x.limit+envelopeBytes)
 	switch {
-	case errors.Is(readErr, wire.ErrOversize):
-		return wire.Message{}, oversize(x.limit)
+	case errors.Is(readErr, mcpwire.ErrOversize):
+		return mcpwire.Message{}, oversize(x.limit)
 	case readErr != nil:
-		return wire.Message{}, l.c.networkError(readErr, true)
+		return mcpwire.Message{}, l.c.networkError(readErr, true)
 	}
-	if m, ok := l.pick(wire.Frame{Data: data}, x); ok {
+	if m, ok := l.pick(mcpwire.Frame{Data: data}, x); ok {
 		return m, nil
 	}
 	if resp.StatusCode == http.StatusAccepted && l.c.streaming.Load() && !l.c.modern() {
 		return l.c.await(ctx, x) // some servers answer on the change stream
 	}
-	return wire.Message{}, l.notMCP(resp)
+	return mcpwire.Message{}, l.notMCP(resp)
 }
 
 // pick returns x's answer if the frame has it, and dispatches all else.
-func (l *streamable) pick(f wire.Frame, x *exchange) (answer wire.Message, found bool) {
-	f.Messages(func(m wire.Message) {
-		if m.Method == "" && (m.ID == nil || wire.Number(m.ID) == x.id || m.Error != nil && wire.Number(m.ID) == 0) {
+func (l *streamable) pick(f mcpwire.Frame, x *exchange) (answer mcpwire.Message, found bool) {
+	f.Messages(func(m mcpwire.Message) {
+		if m.Method == "" && (m.ID == nil || mcpwire.Number(m.ID) == x.id || m.Error != nil && mcpwire.Number(m.ID) == 0) {
 			answer, found = m, true
 		} else {
 			l.c.dispatch(m, x)
@@ -118,10 +118,10 @@ func (l *streamable) pick(f wire.Frame, x *exchange) (answer wire.Message, found
 
 // readEvents reads x's stream up to the answer. If a legacy stream that numbers
 // its events ends first, it is resumed, which runs nothing a second time.
-func (l *streamable) readEvents(ctx context.Context, end context.CancelFunc, x *exchange, body io.ReadCloser) (wire.Message, *Error) {
-	var at wire.Position
+func (l *streamable) readEvents(ctx context.Context, end context.CancelFunc, x *exchange, body io.ReadCloser) (mcpwire.Message, *Error) {
+	var at mcpwire.Position
 	for fruitless := 0; ; {
-		stream := wire.NewEvents(body, at, x.acknowledged == nil, func() int { return x.limit + envelopeBytes })
+		stream := mcpwire.NewEvents(body, at, x.acknowledged == nil, func() int { return x.limit + envelopeBytes })
 		m, err := l.nextAnswer(stream, x)
 		ended := stream.Ended()
 		stream.Release()
@@ -151,25 +151,25 @@ func (l *streamable) readEvents(ctx context.Context, end context.CancelFunc, x *
 	}
 }
 
-func (l *streamable) resume(ctx context.Context, x *exchange, at wire.Position) (io.ReadCloser, *Error) {
+func (l *streamable) resume(ctx context.Context, x *exchange, at mcpwire.Position) (io.ReadCloser, *Error) {
 	r := l.inSession(http.MethodGet, nil)
 	if x.session != "" {
-		r.header.Set(headerSession, x.session)
+		r.header.Set(mcpwire.HeaderSession, x.session)
 	}
-	r.header.Set(headerLastEvent, at.LastID)
+	r.header.Set(mcpwire.HeaderLastEvent, at.LastID)
 	return l.openEvents(ctx, r)
 }
 
-func (l *streamable) nextAnswer(stream *wire.Events, x *exchange) (wire.Message, *Error) {
+func (l *streamable) nextAnswer(stream *mcpwire.Events, x *exchange) (mcpwire.Message, *Error) {
 	for {
 		event, err := stream.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			return wire.Message{}, errorf(events.CauseTransport, "the server ended the stream without an answer")
+			return mcpwire.Message{}, errorf(events.CauseTransport, "the server ended the stream without an answer")
 		case err != nil:
-			return wire.Message{}, l.c.networkError(err, true)
+			return mcpwire.Message{}, l.c.networkError(err, true)
 		case event.Type == "endpoint" && x.handshake:
-			return wire.Message{}, errorf(events.CauseNotMCP, "the server speaks the older SSE transport; set its type to sse")
+			return mcpwire.Message{}, errorf(events.CauseNotMCP, "the server speaks the older SSE transport; set its type to sse")
 		case event.Type == "" || event.Type == "error":
 			if m, ok := l.pick(event.Frame, x); ok {
 				return m, nil
@@ -179,10 +179,10 @@ func (l *streamable) nextAnswer(stream *wire.Events, x *exchange) (wire.Message,
 }
 
 // listen holds a legacy session's GET stream open until it ends.
-func (l *streamable) listen(ctx context.Context, at *wire.Position, opened func()) *Error {
+func (l *streamable) listen(ctx context.Context, at *mcpwire.Position, opened func()) *Error {
 	r := l.inSession(http.MethodGet, nil)
 	if at.LastID != "" {
-		r.header.Set(headerLastEvent, at.LastID)
+		r.header.Set(mcpwire.HeaderLastEvent, at.LastID)
 	}
 	body, err := l.openEvents(ctx, r)
 	if err != nil {
@@ -197,7 +197,7 @@ func (l *streamable) listen(ctx context.Context, at *wire.Position, opened func(
 	if l.c.opts.Guard != nil {
 		limit = func() int { return maxNotification }
 	}
-	stream := wire.NewEvents(body, *at, false, limit)
+	stream := mcpwire.NewEvents(body, *at, false, limit)
 	err = l.c.receiveEvents(stream)
 	*at = stream.Position
 	return err
@@ -215,7 +215,7 @@ func (l *streamable) endSession(session string) {
 	ctx, cancel := context.WithTimeout(context.Background(), goodbyeTime)
 	defer cancel()
 	r := l.newRequest(http.MethodDelete, nil)
-	r.header[headerSession], r.header["Accept"], r.check = []string{session}, valueBoth, true
+	r.header[mcpwire.HeaderSession], r.header["Accept"], r.check = []string{session}, valueBoth, true
 	if resp, err := l.do(ctx, r); err == nil {
 		_ = resp.Body.Close()
 	}

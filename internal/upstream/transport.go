@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/httpfield"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/upstream/inline"
 )
 
@@ -117,7 +117,7 @@ func HTTPClient(e events.Endpoint) (*http.Client, error) {
 	t := newTransport(nil, config)
 	t.DisableKeepAlives = true
 	return &http.Client{Transport: t, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if httpfield.Origin(next.URL) != httpfield.Origin(via[0].URL) {
+		if mcpwire.Origin(next.URL) != mcpwire.Origin(via[0].URL) {
 			if via[0].Method != http.MethodGet {
 				return foreignOrigin("redirects to", next.URL)
 			}
@@ -133,5 +133,5 @@ func HTTPClient(e events.Endpoint) (*http.Client, error) {
 
 func foreignOrigin(does string, target *url.URL) *Error {
 	return errorf(events.CauseDestination,
-		"the server %s another origin, %.200q, where credentials are not sent; if you trust it, configure that URL", does, httpfield.Origin(target))
+		"the server %s another origin, %.200q, where credentials are not sent; if you trust it, configure that URL", does, mcpwire.Origin(target))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
-	"github.com/toolberth/toolberth/internal/upstream/wire"
 )
 
 // streamWait is the longest that Dial waits for the change stream. Some servers
@@ -26,7 +26,7 @@ const maxNotification = 1 << 20
 type watch struct {
 	c *Conn
 	// listen holds the stream open until it ends, and calls opened when it is.
-	listen func(ctx context.Context, at *wire.Position, opened func()) *Error
+	listen func(ctx context.Context, at *mcpwire.Position, opened func()) *Error
 	// afterGap is called when the stream opens and something may have been missed.
 	afterGap func()
 	open     *atomic.Bool
@@ -74,8 +74,8 @@ func (c *Conn) watchChanges(ctx context.Context) {
 
 // listener returns a watch's listen function for a modern server. The stream is
 // of use only if the server agrees to the needed member of the filter.
-func (c *Conn) listener(filter, needed string) func(context.Context, *wire.Position, func()) *Error {
-	return func(ctx context.Context, _ *wire.Position, opened func()) *Error {
+func (c *Conn) listener(filter, needed string) func(context.Context, *mcpwire.Position, func()) *Error {
+	return func(ctx context.Context, _ *mcpwire.Position, opened func()) *Error {
 		x := c.harmless("subscriptions/listen", `{"notifications":`+filter+`}`)
 		x.limit = maxNotification
 		ctx, decline := context.WithCancel(ctx)
@@ -128,7 +128,7 @@ func (w *watch) settle(outcome *Error) bool {
 
 func (w *watch) run(ctx context.Context) {
 	var (
-		at      wire.Position
+		at      mcpwire.Position
 		delays  *backoff.ExponentialBackOff
 		offered bool
 	)

@@ -61,37 +61,15 @@ func Continue(ctx context.Context, candidates ...Context) context.Context {
 // context. Nothing outside _meta changes, nor do its other keys and values. Params
 // that have no one place for it are returned as they are.
 func (c Context) Into(params []byte) []byte {
-	// Positions in a parsed value count from its first byte.
-	text := strings.TrimSpace(rawjson.View(params).Raw)
-	object := gjson.Parse(text)
+	object := rawjson.View(params)
 	meta, ambiguous := rawjson.Only(object, "_meta")
 	if c.Parent == "" || !object.IsObject() || ambiguous != nil || !meta.IsObject() && meta.Type != gjson.Null {
 		return params
 	}
-	b := make([]byte, 0, len(text)+len(c.Parent)+len(c.State)+64)
-	if meta.Exists() {
-		b = c.appendMeta(append(b, text[:meta.Index]...), meta)
-		return append(b, text[meta.Index+len(meta.Raw):]...)
-	}
-	if b = append(b, text[:len(text)-1]...); strings.TrimSpace(text[1:len(text)-1]) != "" {
-		b = append(b, ',')
-	}
-	return append(c.appendMeta(append(b, `"_meta":`...), meta), '}')
-}
-
-func (c Context) appendMeta(b []byte, meta gjson.Result) []byte {
-	b = append(b, '{')
-	if meta.IsObject() {
-		meta.ForEach(func(key, value gjson.Result) bool {
-			if key.Str != keyParent && key.Str != keyState {
-				b = append(append(append(append(b, key.Raw...), ':'), value.Raw...), ',')
-			}
-			return true
-		})
-	}
-	b = rawjson.AppendString(append(b, `"`+keyParent+`":`...), c.Parent)
+	state := rawjson.Remove(keyState)
 	if c.State != "" {
-		b = rawjson.AppendString(append(b, `,"`+keyState+`":`...), c.State)
+		state.Value = rawjson.Quote(c.State)
 	}
-	return append(b, '}')
+	traced := rawjson.With(meta, rawjson.Set(keyParent, rawjson.Quote(c.Parent)), state)
+	return rawjson.AppendWith(make([]byte, 0, len(params)+len(traced)+16), object, rawjson.Set("_meta", traced))
 }

@@ -1,6 +1,4 @@
-// Package wire frames and classes JSON-RPC messages without decoding them. Every
-// reader has a size limit, and can go on after a message that exceeds it.
-package wire
+package mcpwire
 
 import (
 	"bytes"
@@ -26,7 +24,8 @@ const (
 )
 
 // Message is a JSON-RPC message. Its fields are raw JSON that shares the memory
-// of the frame it came in; a missing or null member is nil, but for a result.
+// of the frame it came in, and nil if missing. A request has a Method and an ID, a
+// notification has no ID, and a response has no Method.
 type Message struct {
 	Method                    string
 	ID, Params, Result, Error []byte
@@ -46,7 +45,7 @@ func Number(raw []byte) int64 {
 }
 
 // Messages passes the message in f, or each of a batch, to handle, and reports
-// whether there was any.
+// whether there was any. A null member counts as missing, but for a result.
 func (f Frame) Messages(handle func(Message)) bool {
 	data, flaw := f.Data, Sound
 	var single envelope

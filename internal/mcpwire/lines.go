@@ -1,4 +1,4 @@
-package wire
+package mcpwire
 
 import (
 	"bytes"
@@ -75,16 +75,17 @@ func (s *scanner) piece() (p []byte, ends bool, err error) {
 }
 
 // ReadLines passes each line of r that is not empty to handle, until reading
-// fails. It asks for the limit anew at the start of each line.
-func ReadLines(r io.Reader, limit func() int, handle func(Frame)) error {
+// fails, with io.EOF at the end, or until handle returns false, with no error. It asks
+// for the limit anew at the start of each line.
+func ReadLines(r io.Reader, limit func() int, handle func(Frame) bool) error {
 	s := newScanner(r, false, true)
 	defer s.release()
 	c := collector{limit: limit}
 	for {
 		p, ends, err := s.piece()
 		c.write(p)
-		if (ends || err != nil) && c.size > 0 {
-			handle(c.take())
+		if (ends || err != nil) && c.size > 0 && !handle(c.take()) {
+			return nil
 		}
 		if err != nil {
 			return err

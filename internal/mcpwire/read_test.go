@@ -1,4 +1,4 @@
-package wire
+package mcpwire
 
 import (
 	"bytes"
@@ -43,7 +43,7 @@ func TestMessages(t *testing.T) {
 }
 
 func readLines(r io.Reader, limit int) (frames []Frame) {
-	_ = ReadLines(r, limitOf(limit), func(f Frame) { frames = append(frames, f) })
+	_ = ReadLines(r, limitOf(limit), func(f Frame) bool { frames = append(frames, f); return true })
 	return frames
 }
 

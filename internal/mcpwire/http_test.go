@@ -1,4 +1,4 @@
-package httpfield
+package mcpwire
 
 import (
 	"net/url"
