@@ -5,13 +5,15 @@ package export
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -28,11 +30,7 @@ func Start(ctx context.Context, service, version string, log *slog.Logger) (_ tr
 	if !env.wanted() {
 		return nil, func() {}
 	}
-	settings, err := env.settings()
-	var exporter sdk.SpanExporter
-	if err == nil {
-		exporter, err = otlptrace.New(ctx, newCollector(settings))
-	}
+	exporter, err := newExporter(ctx, env, log)
 	if err != nil {
 		log.Warn("traces are off", "error", err)
 		return nil, func() {}
@@ -46,7 +44,7 @@ func Start(ctx context.Context, service, version string, log *slog.Logger) (_ tr
 	if err != nil {
 		log.Warn("traces lack some resource attributes", "error", err)
 	}
-	provider := sdk.NewTracerProvider(sdk.WithResource(about), sdk.WithBatcher(&watched{SpanExporter: exporter, log: log}))
+	provider := sdk.NewTracerProvider(sdk.WithResource(about), sdk.WithBatcher(exporter))
 	log.Info("sending traces")
 	return provider, func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
@@ -55,20 +53,50 @@ func Start(ctx context.Context, service, version string, log *slog.Logger) (_ tr
 	}
 }
 
-// watched tells a collector's outage once, when it starts and when it ends.
-type watched struct {
+func newExporter(ctx context.Context, env environment, log *slog.Logger) (sdk.SpanExporter, error) {
+	s, err := env.settings()
+	if err != nil {
+		return nil, err
+	}
+	options := []otlptracehttp.Option{
+		otlptracehttp.WithRetry(otlptracehttp.RetryConfig{
+			Enabled: true, InitialInterval: 500 * time.Millisecond, MaxInterval: 5 * time.Second, MaxElapsedTime: s.timeout,
+		}),
+		// The headers often hold a key, which the exporter's own client would send on
+		// after a redirect.
+		otlptracehttp.WithHTTPClient(&http.Client{
+			Timeout:       s.timeout,
+			Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: s.tls, ForceAttemptHTTP2: true},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}),
+	}
+	if s.endpoint.Scheme == "http" {
+		options = append(options, otlptracehttp.WithInsecure(), otlptracehttp.WithTLSClientConfig(nil))
+	}
+	exporter, err := otlptracehttp.New(ctx, options...)
+	if err != nil {
+		return nil, err
+	}
+	return &outageLogger{SpanExporter: exporter, log: log, path: strings.TrimSuffix(s.endpoint.EscapedPath(), "/")}, nil
+}
+
+// outageLogger logs a collector's outage once, when it starts and when it ends.
+type outageLogger struct {
 	sdk.SpanExporter
-	log  *slog.Logger
+	log *slog.Logger
+	// path is the endpoint's. It may be a key, so it is kept out of the log.
+	path string
 	down atomic.Bool
 }
 
-func (w *watched) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
-	err := w.SpanExporter.ExportSpans(ctx, spans)
-	switch was := w.down.Swap(err != nil); {
-	case err != nil && !was:
-		w.log.Warn("cannot send traces; spans are dropped meanwhile", "error", err)
-	case err == nil && was:
-		w.log.Info("traces are being sent again")
+func (l *outageLogger) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
+	err := l.SpanExporter.ExportSpans(ctx, spans)
+	wasDown := l.down.Swap(err != nil)
+	switch {
+	case err != nil && !wasDown:
+		l.log.Warn("cannot send traces; spans are dropped meanwhile", "error", strings.ReplaceAll(err.Error(), l.path, ""))
+	case err == nil && wasDown:
+		l.log.Info("traces are being sent again")
 	}
-	return nil // it has been told, and the SDK would only tell it again
+	return nil // it has been logged, and the SDK would only log it again
 }

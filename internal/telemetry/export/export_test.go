@@ -7,11 +7,11 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 )
 
@@ -59,16 +59,37 @@ func TestABatchIsRetriedAndAnOutageIsLoggedOnce(t *testing.T) {
 		w.WriteHeader(answers[posts.Add(1)-1])
 	}))
 	defer server.Close()
-	s, err := with(otlp+"TRACES_ENDPOINT="+server.URL+"/as/given", otlp+"HEADERS=key=a%20b=", otlp+"COMPRESSION=gzip").settings()
+	t.Setenv(otlp+"TRACES_ENDPOINT", server.URL+"/as/given")
+	t.Setenv(otlp+"HEADERS", "key=a%20b=")
+	t.Setenv(otlp+"COMPRESSION", "gzip")
+	var log strings.Builder
+	exporter, err := newExporter(t.Context(), os.Getenv, slog.New(slog.NewTextHandler(&log, nil)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	var log strings.Builder
-	exporter := &watched{SpanExporter: otlptrace.NewUnstarted(newCollector(s)), log: slog.New(slog.NewTextHandler(&log, nil))}
 	for range 4 {
 		_ = exporter.ExportSpans(t.Context(), tracetest.SpanStubs{{Name: "a span"}}.Snapshots())
 	}
 	if got := log.String(); posts.Load() != 5 || strings.Count(got, "cannot send") != 1 || strings.Count(got, "sent again") != 1 {
+		t.Errorf("%d posts, and the log:\n%s", posts.Load(), got)
+	}
+}
+
+func TestKeysInTheSettingsFollowNoRedirectAndReachNoLog(t *testing.T) {
+	var posts atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		posts.Add(1)
+		http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
+	}))
+	defer server.Close()
+	t.Setenv(otlp+"ENDPOINT", server.URL+"/hunter2/")
+	var log strings.Builder
+	exporter, err := newExporter(t.Context(), os.Getenv, slog.New(slog.NewTextHandler(&log, nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = exporter.ExportSpans(t.Context(), tracetest.SpanStubs{{Name: "a span"}}.Snapshots())
+	if got := log.String(); posts.Load() != 1 || !strings.Contains(got, "307") || strings.Contains(got, "hunter2") {
 		t.Errorf("%d posts, and the log:\n%s", posts.Load(), got)
 	}
 }

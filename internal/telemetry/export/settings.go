@@ -6,25 +6,22 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
-// settings are how to reach a collector.
+// settings are what is needed of the OTEL_* variables beside the exporter, which
+// reads them itself.
 type settings struct {
-	url     string
-	header  http.Header
-	timeout time.Duration
-	gzip    bool
-	tls     *tls.Config
+	endpoint *url.URL
+	timeout  time.Duration
+	tls      *tls.Config
 }
-
-// The endpoint and the headers may hold keys, so no error quotes them.
-var errBadEndpoint = errors.New("the OTLP endpoint is not a URL such as http://collector:4318")
 
 type environment func(name string) string
 
@@ -42,6 +39,9 @@ func (e environment) wanted() bool {
 		!strings.EqualFold(exporter, "none") && !strings.EqualFold(e.get("OTEL_SDK_DISABLED"), "true")
 }
 
+// settings fails on a value that the exporter would pass over, to send spans some
+// other way than was asked. The endpoint and the headers may hold keys, so no error
+// quotes them.
 func (e environment) settings() (s settings, err error) {
 	milliseconds, badTimeout := strconv.ParseUint(cmp.Or(e.otlp("TIMEOUT"), "10000"), 10, 31)
 	switch exporter, protocol, packing := e.get("OTEL_TRACES_EXPORTER"), e.otlp("PROTOCOL"), e.otlp("COMPRESSION"); {
@@ -55,44 +55,28 @@ func (e environment) settings() (s settings, err error) {
 		return s, fmt.Errorf("the OTLP timeout %q is not a number of milliseconds", e.otlp("TIMEOUT"))
 	default:
 		// Zero means no limit, which leaves the batch processor's own.
-		s.gzip, s.timeout = packing == "gzip", cmp.Or(time.Duration(milliseconds)*time.Millisecond, time.Hour)
+		s.timeout = cmp.Or(time.Duration(milliseconds)*time.Millisecond, time.Hour)
 	}
-	if s.url, err = e.endpoint(); err != nil {
-		return s, err
+	s.endpoint, err = url.Parse(cmp.Or(e.otlp("ENDPOINT"), "http://localhost:4318"))
+	if err != nil || s.endpoint.Host == "" || s.endpoint.Scheme != "http" && s.endpoint.Scheme != "https" {
+		return s, errors.New("the OTLP endpoint is not a URL such as http://collector:4318")
 	}
-	if s.header, err = parseHeaders(e.otlp("HEADERS")); err != nil {
-		return s, err
+	if !validHeaders(e.otlp("HEADERS")) {
+		return s, errors.New("the OTLP headers are not a list such as name=value,other=percent%20encoded")
 	}
 	s.tls, err = e.tlsConfig()
 	return s, err
 }
 
-// endpoint returns the URL for traces as it is, or the path for them under the common one.
-func (e environment) endpoint() (string, error) {
-	u, err := url.Parse(cmp.Or(e.otlp("ENDPOINT"), "http://localhost:4318"))
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", errBadEndpoint
-	}
-	if e.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
-		u = u.JoinPath("v1", "traces")
-	}
-	return u.String(), nil
-}
-
-func parseHeaders(list string) (http.Header, error) {
-	header := http.Header{"User-Agent": {"toolberth"}}
+func validHeaders(list string) bool {
 	for pair := range strings.SplitSeq(list, ",") {
-		if strings.TrimSpace(pair) == "" {
-			continue
+		name, value, ok := strings.Cut(pair, "=")
+		_, err := url.PathUnescape(value)
+		if strings.TrimSpace(pair) != "" && (!ok || err != nil || !httpguts.ValidHeaderFieldName(strings.TrimSpace(name))) {
+			return false
 		}
-		name, escaped, ok := strings.Cut(pair, "=")
-		value, err := url.PathUnescape(strings.TrimSpace(escaped))
-		if name = strings.TrimSpace(name); !ok || err != nil || name == "" || strings.ContainsAny(name, " :") {
-			return nil, errors.New("the OTLP headers are not a list such as name=value,other=percent%20encoded")
-		}
-		header.Set(name, value)
 	}
-	return header, nil
+	return true
 }
 
 func (e environment) tlsConfig() (*tls.Config, error) {
