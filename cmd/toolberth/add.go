@@ -12,8 +12,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/config"
-	"github.com/toolberth/toolberth/internal/display"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 

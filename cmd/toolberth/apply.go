@@ -10,8 +10,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/config"
-	"github.com/toolberth/toolberth/internal/display"
 )
 
 func (a *app) applyCommand() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/config"
-	"github.com/toolberth/toolberth/internal/display"
 )
 
 func (a *app) checkCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/internal/config"
-	"github.com/toolberth/toolberth/internal/reload"
+	"github.com/toolberth/toolberth/internal/node/reload"
 	"github.com/toolberth/toolberth/internal/store"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/toolberth/toolberth/internal/embedded"
-	"github.com/toolberth/toolberth/internal/natsdial"
+	"github.com/toolberth/toolberth/internal/node/natsdial"
 )
 
 // servePatience is how long a serve that is starting is waited for.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/lmittmann/tint"
 
-	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/cli/display"
 )
 
 // newLogger returns a logger on standard error: lines for a terminal, else JSON.

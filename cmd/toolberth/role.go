@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolberth/toolberth/internal/natsdial"
+	"github.com/toolberth/toolberth/internal/node/natsdial"
 )
 
 // role is a long-running process: serve, worker or gateway.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/cli/display"
 )
 
 // app is what every command shares. A command's own context ends with the first

@@ -9,7 +9,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/embedded"
-	"github.com/toolberth/toolberth/internal/natsdial"
+	"github.com/toolberth/toolberth/internal/node/natsdial"
 	"github.com/toolberth/toolberth/internal/shell"
 )
 

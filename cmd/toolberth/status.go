@@ -12,8 +12,8 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/advice"
-	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/admin/advice"
+	"github.com/toolberth/toolberth/internal/cli/display"
 )
 
 // activityTimeout bounds the question to a server's owner. A frozen worker must

@@ -15,7 +15,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/embedded"
 	"github.com/toolberth/toolberth/internal/gateway"
-	"github.com/toolberth/toolberth/internal/natsdial"
+	"github.com/toolberth/toolberth/internal/node/natsdial"
 )
 
 // stdioStores is the pattern of the temporary stores' folders.

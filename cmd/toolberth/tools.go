@@ -11,7 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/cli/display"
 )
 
 var allKinds = []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/cli/display"
 )
 
 // eventLine and stateLine are the lines of watch --json.

@@ -31,6 +31,6 @@ var listingGuards = []guard{
 		edit("internal/upstream/exchange.go", "return m.Result, nil", "decoded, _ := rawjson.Marshal(rawjson.View(m.Result).Value())\nreturn decoded, nil")},
 	{"L4", "names are escaped in subjects", "events", "TestEveryNameHasASafeTokenOfItsOwn",
 		edit("events/names.go", "if !strings.ContainsFunc(name, needsEscape) {", "if true {")},
-	{"L4", "names are escaped in terminals", "internal/display", "TestSafeEscapesWhatCannotBeSeenAndKeepsTheRest",
-		edit("internal/display/safe.go", "case visible(r) || strings.ContainsRune(keep, r):", "case true:")},
+	{"L4", "names are escaped in terminals", "internal/cli/display", "TestSafeEscapesWhatCannotBeSeenAndKeepsTheRest",
+		edit("internal/cli/display/safe.go", "case visible(r) || strings.ContainsRune(keep, r):", "case true:")},
 }

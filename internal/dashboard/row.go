@@ -8,7 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/advice"
+	"github.com/toolberth/toolberth/internal/admin/advice"
 )
 
 // health is a server's state, or for a ready server whatever else is amiss.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/display"
+	"github.com/toolberth/toolberth/internal/cli/display"
 )
 
-// patience bounds the whole tour, which takes a few seconds.
-const patience = 2 * time.Minute
+// tourTimeout bounds the whole tour, which takes a few seconds.
+const tourTimeout = 2 * time.Minute
 
 // Tour shows a fleet at work on the samples. All that it prints as an event or a
 // job was read from the bus.
@@ -35,7 +35,7 @@ type Tour struct {
 
 // Run gives the tour.
 func (t *Tour) Run(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, tourTimeout)
 	defer cancel()
 	for _, step := range []func(context.Context) error{t.start, t.call, t.outage, t.drift} {
 		if err := step(ctx); err != nil {
