@@ -33,7 +33,7 @@ func (s *site) routes(ctx context.Context) (http.Handler, error) {
 	if !s.public {
 		return mux, nil
 	}
-	page := dashboard.New(dashboard.Options{Clients: s.client, Bus: s.store, Directory: s.tokens, Open: s.open})
+	page := dashboard.New(dashboard.Options{Clients: s.client, Store: s.store, Directory: s.tokens, Open: s.open})
 	s.closers = append(s.closers, page.Close)
 	mux.Handle("/", page)
 	s.log.Info("serving the dashboard", "url", s.url+"/")

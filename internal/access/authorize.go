@@ -29,6 +29,16 @@ const (
 	Approve Action = "approve a change"
 	// SeeOutput shows what a child has printed.
 	SeeOutput Action = "see what a server has printed"
+	// Register adds, changes and removes registered servers.
+	Register Action = "register or remove servers"
+	// ManageCredentials stores and drops callers' credentials and logins for a server.
+	ManageCredentials Action = "manage a server's credentials"
+	// ManageTokens creates, lists and revokes the tenant's tokens.
+	ManageTokens Action = "manage tokens"
+	// ReadAudit reads the tenant's audit records.
+	ReadAudit Action = "read the audit stream"
+	// SeeAllTenants widens a list of tokens or audit records to every tenant.
+	SeeAllTenants Action = "look at other tenants"
 )
 
 // leastRole is the role that each action needs. Nobody may do one that is missing.
@@ -36,7 +46,11 @@ var leastRole = map[Action]Role{
 	See: Read,
 	Use: Call, StartInstance: Call, BringServer: Call, RefreshPrivate: Call,
 	Refresh: Admin, Reconnect: Admin, SeeWithheld: Admin, Approve: Admin, SeeOutput: Admin,
+	Register: Admin, ManageCredentials: Admin, ManageTokens: Admin, ReadAudit: Admin, SeeAllTenants: Admin,
 }
+
+// tenantWide are the actions that reach past any globs, and so need a caller with none.
+var tenantWide = map[Action]bool{Register: true, ManageTokens: true, ReadAudit: true}
 
 // Target is what an action is on. The zero value is nothing in particular, for
 // which only the caller's role counts.
@@ -64,12 +78,19 @@ func Authorize(c *Caller, action Action, t Target) *events.Error {
 		return events.Errorf(events.UnknownTool, "server %q has no tool %q", t.server, t.tool)
 	case confined:
 		return events.Errorf(events.Denied, "this token may not %s: it is confined to some servers", action)
+	case notTenantWide:
+		return events.Errorf(events.Denied, "this token may not %s: it is confined to some servers or tools", action)
+	case notOperator:
+		return events.Errorf(events.Denied, "this token may not %s: that needs a connection to the fleet itself", action)
 	}
 	return events.Errorf(events.Denied, "this token may not %s: that needs the role %s, and it has %s", action, leastRole[action], c.Role)
 }
 
 // May reports whether [Authorize] would allow it, for those who filter a list.
 func (c *Caller) May(action Action, t Target) bool { return decide(c, action, t) == allowed }
+
+// SeesEveryTool reports whether the caller may see all the tools of each server that it sees.
+func (c *Caller) SeesEveryTool() bool { return c.Tools == nil }
 
 type verdict int
 
@@ -79,6 +100,8 @@ const (
 	hiddenTool
 	lowRole
 	confined
+	notTenantWide
+	notOperator
 )
 
 func decide(c *Caller, action Action, t Target) verdict {
@@ -90,6 +113,10 @@ func decide(c *Caller, action Action, t Target) verdict {
 		return lowRole
 	case action == BringServer && c.Servers != nil: // what it brought would be outside them
 		return confined
+	case (c.Servers != nil || c.Tools != nil) && tenantWide[action]:
+		return notTenantWide
+	case action == SeeAllTenants && !c.operator:
+		return notOperator
 	case t.hasTool && c.Tools != nil && !glob.Match(c.Tools, t.tool):
 		return hiddenTool
 	}

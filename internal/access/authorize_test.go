@@ -12,6 +12,8 @@ func TestEachActionNeedsItsRole(t *testing.T) {
 		Use: {false, true, true}, StartInstance: {false, true, true}, BringServer: {false, true, true}, RefreshPrivate: {false, true, true},
 		Refresh: {false, false, true}, Reconnect: {false, false, true}, SeeWithheld: {false, false, true},
 		Approve: {false, false, true}, SeeOutput: {false, false, true},
+		Register: {false, false, true}, ManageCredentials: {false, false, true}, ManageTokens: {false, false, true}, ReadAudit: {false, false, true},
+		SeeAllTenants:         {},
 		"do what has no rule": {},
 	} {
 		for i, role := range []Role{Read, Call, Admin} {

@@ -27,7 +27,8 @@ var rank = map[Role]int{Read: 1, Call: 2, Admin: 3}
 
 // Caller is a verified caller. It never changes.
 type Caller struct {
-	// ID is its token's. It is LocalName for the local caller, and empty for the bus caller.
+	// ID is its token's. It is LocalName for the local caller, and empty for the bus
+	// caller and an operator.
 	ID     string
 	Name   string
 	Tenant string
@@ -35,6 +36,7 @@ type Caller struct {
 	// Servers and Tools are globs of what it may see and call. Nil allows all.
 	Servers, Tools []string
 
+	operator  bool
 	assertion string
 	done      chan struct{}
 	limiter   *rate.Limiter // nil without a limit
@@ -50,6 +52,12 @@ const (
 
 // Bus returns the caller that presents no token, whom NATS permissions alone confine.
 func Bus(tenant string) *Caller { return &Caller{Name: BusName, Tenant: tenant, Role: Admin} }
+
+// Operator returns the person who runs a command on a connection of their own to
+// the fleet. Nothing verifies the name: NATS permissions and the fleet key confine them.
+func Operator(name, tenant string) *Caller {
+	return &Caller{Name: name, Tenant: tenant, Role: Admin, operator: true}
+}
 
 // Assertion returns what a gateway sends on the bus in place of the caller's
 // token. Only a key holder can make one, it opens no HTTP listener, and it stops

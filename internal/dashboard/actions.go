@@ -11,8 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -23,55 +22,41 @@ const (
 	maxArguments = 8 << 20
 )
 
-// acting returns the context of an admin's act, which the audit stream puts to their name.
-func (r request) acting() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(audit.WithActor(r.Context(), r.viewer.Name), actTimeout)
-}
-
 // job answers with what a refresh or a reconnect left.
-func job(do func(*client.Client, context.Context, string) (*client.Server, error)) func(request) (any, error) {
+func job(kind events.JobKind) func(request) (any, error) {
 	return func(r request) (any, error) {
-		ctx, cancel := r.acting()
+		ctx, cancel := context.WithTimeout(r.Context(), actTimeout)
 		defer cancel()
-		server, err := do(r.client, ctx, r.server.Name())
+		server, err := r.servers.RunJob(ctx, kind, r.server.Name())
 		if err != nil {
 			return nil, err
 		}
-		after := struct {
+		return struct {
 			Revision uint64 `json:"revision"`
 			Tools    int    `json:"tools"`
-		}{Revision: server.Status().Revision}
-		for tool := range server.Tools() {
-			if r.viewer.May(access.See, access.Tool(server.Name(), tool.Name)) {
-				after.Tools++
-			}
-		}
-		return after, nil
+		}{server.Status().Revision, countTools(server)}, nil
 	}
 }
 
 // approve releases the held change with the digest that the admin was shown.
 func approve(r request) (any, error) {
-	shown, err := r.review()
-	switch {
-	case err != nil:
-		return nil, err
-	case shown.Digest != r.param("digest"):
-		return nil, errors.New("the server has changed again since that was shown: review the latest change")
-	case shown.Hidden:
-		return nil, events.Errorf(events.Denied, "the change touches tools that your token does not cover")
-	}
-	ctx, cancel := r.acting()
+	ctx, cancel := context.WithTimeout(r.Context(), actTimeout)
 	defer cancel()
-	return struct{}{}, r.client.Approve(ctx, r.server.Name(), r.param("caller"), shown.Digest)
+	shown, err := r.revisions().Held(ctx, r.param("caller"))
+	if err != nil {
+		return nil, err
+	} else if shown.Digest != r.param("digest") {
+		return nil, admin.ErrChangedAgain
+	}
+	return struct{}{}, r.revisions().Approve(ctx, r.param("caller"), shown.Digest)
 }
 
 // call calls a tool in the viewer's name. The body is the arguments, and they
 // reach the server byte for byte.
 func call(r request) (any, error) {
 	tool := r.param("tool")
-	if !r.viewer.May(access.See, access.Tool(r.server.Name(), tool)) {
-		return nil, events.Errorf(events.UnknownTool, "server %q has no tool %q", r.server.Name(), tool)
+	if refusal := r.viewer.authorizeCall(r.server.Name(), tool); refusal != nil {
+		return nil, refusal
 	}
 	arguments, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxArguments))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {

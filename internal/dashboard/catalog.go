@@ -2,13 +2,13 @@ package dashboard
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/access"
 )
 
 var kinds = []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template}
@@ -37,16 +37,10 @@ func catalog(r request) (any, error) {
 	answer.Skipped = slices.DeleteFunc(c.Skipped, func(s events.Skipped) bool {
 		return s.Kind == events.Tool && !r.viewer.knowsTool(name, record.View, s.Name)
 	})
-	if view := record.View; r.viewer.admin() && record.Catalog != nil && (view.Include != nil || view.Exclude != nil) {
-		// While NATS is away the rest, which is all in memory, is still worth showing.
-		if whole, err := r.catalogAt(record.Revision); err == nil {
-			for _, tool := range whole.Tools {
-				if !view.Offers(tool.Name) && r.viewer.May(access.See, access.Tool(name, tool.Name)) {
-					answer.Filtered = append(answer.Filtered, tool.Name)
-				}
-			}
-		}
-	}
+	ctx, cancel := context.WithTimeout(r.Context(), askTimeout)
+	defer cancel()
+	// The rest is worth showing to a viewer who is refused these, and while NATS is away.
+	answer.Filtered, _ = r.revisions().FilteredTools(ctx)
 	return answer, nil
 }
 

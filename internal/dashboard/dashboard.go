@@ -6,7 +6,8 @@
 //
 // All viewers of a tenant share one hub, which follows the tenant's servers and
 // events and samples their calls. A viewer's stream is cut from the hub, down to
-// what the token covers and the page shows.
+// what the token covers and the page shows. What a viewer may see and call is asked
+// in viewer.go, and what it may do to a server in package admin.
 package dashboard
 
 import (
@@ -30,8 +31,8 @@ type Options struct {
 	// Clients returns a tenant's client, which needs the fleet key. It is called
 	// for every request, and the client stays its maker's to close.
 	Clients func(ctx context.Context, tenant string) (*client.Client, error)
-	// Bus is where past events are read.
-	Bus       *store.Store
+	// Store is where past events are read.
+	Store     *store.Store
 	Directory *access.Directory
 	// Open is who a viewer with no token is, as under --no-auth. Nil has all sign in.
 	Open *access.Caller
@@ -60,20 +61,20 @@ func New(o Options) *Dashboard {
 
 	mux := http.NewServeMux()
 	serveFiles(mux)
-	route := func(method, name string, action access.Action, h http.HandlerFunc) {
-		mux.Handle(method+" /ui/api/"+name, fromPage(o.Directory.Require(o.Open, needs(action, h))))
+	route := func(method, name string, h http.HandlerFunc) {
+		mux.Handle(method+" /ui/api/"+name, fromPage(o.Directory.Require(o.Open, h)))
 	}
-	route("GET", "me", access.See, d.me)
-	route("GET", "live", access.See, d.live)
-	route("GET", "catalog", access.See, d.about(catalog))
-	route("GET", "definition", access.See, d.about(definition))
-	route("GET", "history", access.See, d.about(history))
-	route("GET", "diff", access.See, d.about(revisionDiff))
-	route("GET", "held", access.SeeWithheld, d.about(held))
-	route("POST", "call", access.Use, limited(d.about(call)))
-	route("POST", "refresh", access.Refresh, limited(d.about(job((*client.Client).Refresh))))
-	route("POST", "reconnect", access.Reconnect, limited(d.about(job((*client.Client).Reconnect))))
-	route("POST", "approve", access.Approve, limited(d.about(approve)))
+	route("GET", "me", looking(d.me))
+	route("GET", "live", looking(d.live))
+	route("GET", "catalog", d.about(catalog))
+	route("GET", "definition", d.about(definition))
+	route("GET", "history", d.about(history))
+	route("GET", "diff", d.about(revisionDiff))
+	route("GET", "held", d.about(held))
+	route("POST", "call", charged(d.about(call)))
+	route("POST", "refresh", charged(d.about(job(events.Refresh))))
+	route("POST", "reconnect", charged(d.about(job(events.Reconnect))))
+	route("POST", "approve", charged(d.about(approve)))
 	d.routes = secured(mux)
 	return d
 }
@@ -91,7 +92,7 @@ func (d *Dashboard) Close() {
 }
 
 func (d *Dashboard) me(w http.ResponseWriter, r *http.Request) {
-	c := access.From(r.Context())
+	c := viewerOf(r)
 	reply(w, http.StatusOK, struct {
 		Name   string      `json:"name"`
 		Tenant string      `json:"tenant"`
@@ -130,7 +131,7 @@ func (d *Dashboard) host(tenant string, h *hub) {
 	var parts sync.WaitGroup
 	parts.Go(func() { h.watch(ctx); stop() })
 	parts.Go(func() { h.sample(ctx, d.step) })
-	parts.Go(func() { h.feed.follow(ctx, d.options.Bus, h.client, events.Token(tenant)) })
+	parts.Go(func() { h.feed.follow(ctx, d.options.Store, h.client, events.Token(tenant)) })
 	for !d.retire(ctx, tenant, h) {
 		select {
 		case <-ctx.Done():

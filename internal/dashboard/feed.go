@@ -10,7 +10,6 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -93,7 +92,7 @@ func (f *feed) addTo(p parts, v viewer, limit int, keep func(event) bool) {
 		if len(ids) == limit {
 			break
 		}
-		if !v.May(access.See, access.Server(l.Server)) {
+		if !v.seesServer(l.Server) {
 			continue
 		}
 		e := v.event(l.Event, l.view)

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/access"
 )
 
 // pageSize is how many servers a page lists.
@@ -24,29 +23,29 @@ func (h *hub) addTo(p parts, v viewer, q query) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	snapshot := h.client.Snapshot()
-	seen := make([]*entry, 0, snapshot.Len())
+	seen := make([]visibleServer, 0, snapshot.Len())
 	all := summary{Health: map[health]int{}}
 	for s := range snapshot.Servers() {
-		if !v.May(access.See, access.Server(s.Name())) {
+		if !v.seesServer(s.Name()) {
 			continue
 		}
-		e := h.entryLocked(s)
+		e := v.filter(h.entryLocked(s))
 		seen = append(seen, e)
-		state := v.health(e)
+		state := e.health()
 		all.Servers++
-		all.Tools += v.tools(e)
+		all.Tools += e.tools
 		all.Health[state]++
 		if state.problem() {
 			all.Problems++
 		}
 		if q.view == "server" && s.Name() == q.name {
-			p["server"] = v.detail(e, h.taken)
+			p["server"] = e.detail(h.taken)
 		}
 	}
 	p["summary"] = all
 	switch q.view {
 	case "servers":
-		addList(p, v, q, seen, h.taken)
+		addList(p, q, seen, h.taken)
 	case "workers":
 		p["workers"] = loads(v, h.client.Workers(), seen, h.taken)
 	}
@@ -57,13 +56,13 @@ func (h *hub) addTo(p parts, v viewer, q query) {
 
 // addList adds one page of the servers that match, the worst first, and the
 // traffic of all.
-func addList(p parts, v viewer, q query, seen []*entry, taken int) {
+func addList(p parts, q query, seen []visibleServer, taken int) {
 	var total series
 	// The servers come in order of name, and keep it within each health.
-	byHealth := make([][]*entry, len(healths))
+	byHealth := make([][]visibleServer, len(healths))
 	for _, e := range seen {
 		total.add(e.series)
-		if state := v.health(e); q.wants(v, e, state) {
+		if state := e.health(); q.wants(e, state) {
 			byHealth[state.rank()] = append(byHealth[state.rank()], e)
 		}
 	}
@@ -71,8 +70,8 @@ func addList(p parts, v viewer, q query, seen []*entry, taken int) {
 	page := max(1, min(q.page, (len(found)+pageSize-1)/pageSize))
 	names := []string{}
 	for _, e := range found[(page-1)*pageSize : min(page*pageSize, len(found))] {
-		r := v.row(e, taken)
-		r.Error, r.Matches = clip(r.Error, maxLine), q.matchingTools(v, e)
+		r := e.row(taken)
+		r.Error, r.Matches = clip(r.Error, maxLine), q.matchingTools(e)
 		names, p["server:"+r.Name] = append(names, r.Name), r
 	}
 	p["traffic"] = total.traffic(taken)
@@ -84,7 +83,7 @@ func addList(p parts, v viewer, q query, seen []*entry, taken int) {
 	}{names, page, pageSize, len(found)}
 }
 
-func (q query) wants(v viewer, e *entry, state health) bool {
+func (q query) wants(e visibleServer, state health) bool {
 	status := e.server.Status()
 	switch {
 	case q.owner != "" && q.owner != status.Owner:
@@ -95,22 +94,23 @@ func (q query) wants(v viewer, e *entry, state health) bool {
 		return true
 	}
 	text := strings.ToLower(strings.Join([]string{
-		status.Name, e.record.Target, string(state), string(status.Cause), v.Reason(status.Error),
+		status.Name, e.record.Target, string(state), string(status.Cause), e.reason,
 	}, "\n"))
-	return hasAll(text, q.words) || q.matchingTools(v, e) != nil
+	return hasAll(text, q.words) || q.matchingTools(e) != nil
 }
 
 // matchingTools returns a few of the server's tools that the search finds. The
 // words may be spread over the server's name and the tool's.
-func (q query) matchingTools(v viewer, e *entry) (tools []string) {
+func (q query) matchingTools(e visibleServer) (tools []string) {
 	server := e.server.Name()
 	words := slices.DeleteFunc(slices.Clone(q.words), func(word string) bool { return strings.Contains(strings.ToLower(server), word) })
 	if len(words) == 0 || !hasAll(e.toolNames, words) {
 		return nil
 	}
 	for tool := range e.server.Tools() {
-		if hasAll(strings.ToLower(tool.Name), words) && v.May(access.See, access.Tool(server, tool.Name)) {
-			if tools = append(tools, tool.Name); len(tools) == 5 {
+		if hasAll(strings.ToLower(tool.Name), words) {
+			tools = append(tools, tool.Name)
+			if len(tools) == 5 {
 				break
 			}
 		}
@@ -140,15 +140,15 @@ type load struct {
 	Traffic  *traffic `json:"traffic"`
 }
 
-func loads(v viewer, workers []events.Worker, seen []*entry, taken int) []load {
-	owned := map[string][]*entry{}
+func loads(v viewer, workers []events.Worker, seen []visibleServer, taken int) []load {
+	owned := map[string][]visibleServer{}
 	for _, e := range seen {
 		owned[e.record.Owner] = append(owned[e.record.Owner], e)
 	}
 	all := make([]load, len(workers))
 	for i, w := range workers {
 		l := load{ID: w.ID, Version: w.Version, Started: stamp(w.Started), AllowStdio: w.AllowStdio, Draining: w.Draining}
-		if v.admin() {
+		if v.seesWithheld() {
 			l.Host, l.Labels = w.Host, w.Labels
 		}
 		var total series
@@ -157,7 +157,7 @@ func loads(v viewer, workers []events.Worker, seen []*entry, taken int) []load {
 			l.Servers++
 			l.Running += e.activity.Running
 			l.Queued += e.activity.Queued
-			if v.health(e).problem() {
+			if e.health().problem() {
 				l.Problems++
 			}
 		}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/access"
 )
 
 const (
@@ -59,7 +58,7 @@ type stream struct {
 }
 
 func (d *Dashboard) live(w http.ResponseWriter, r *http.Request) {
-	v := viewer{access.From(r.Context())}
+	v := viewerOf(r)
 	c, err := d.options.Clients(r.Context(), v.Tenant)
 	if err != nil {
 		fail(w, err)
@@ -80,8 +79,8 @@ func (d *Dashboard) live(w http.ResponseWriter, r *http.Request) {
 	if name := s.query.name; s.query.view == "server" {
 		// The tenant's feed may have little of one server among thousands.
 		s.feed = new(feed)
-		if events.CheckName(name) == nil && v.May(access.See, access.Server(name)) {
-			helpers.Go(func() { s.feed.follow(ctx, d.options.Bus, c, string(events.KeyOf(v.Tenant, name))) })
+		if events.CheckName(name) == nil && v.seesServer(name) {
+			helpers.Go(func() { s.feed.follow(ctx, d.options.Store, c, string(events.KeyOf(v.Tenant, name))) })
 			helpers.Go(func() { s.followStderr(ctx, d.step) })
 		}
 	}
@@ -93,7 +92,7 @@ func (d *Dashboard) live(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
-	s.run(ctx, w, d.options.Bus.Conn.IsConnected)
+	s.run(ctx, w, d.options.Store.Conn.IsConnected)
 }
 
 // run sends frames until the viewer leaves, its token ends or the hub does. Each
@@ -177,7 +176,7 @@ func (s *stream) frame(p parts) ([]byte, error) {
 // in the viewer's name, so that the owner checks the role as well.
 func (s *stream) followStderr(ctx context.Context, step time.Duration) {
 	c := s.hub.client
-	for s.viewer.admin() && ctx.Err() == nil {
+	for s.viewer.seesOutput() && ctx.Err() == nil {
 		if server, ok := c.Snapshot().Server(s.query.name); ok && server.Record().Transport == events.Stdio {
 			ask, cancel := context.WithTimeout(ctx, askTimeout)
 			a, err := c.Activity(ask, s.query.name, client.Caller{Token: s.viewer.Assertion()})

@@ -66,7 +66,7 @@ func newSite(tb testing.TB, change ...func(*site, *Options)) *site {
 	s.store = must(store.New(s.conn, ""))
 	s.directory = must(access.Open(tb.Context(), s.store, s.key, nil))
 	tb.Cleanup(s.directory.Close)
-	o := Options{Bus: s.store, Directory: s.directory, Clients: func(_ context.Context, tenant string) (*client.Client, error) {
+	o := Options{Store: s.store, Directory: s.directory, Clients: func(_ context.Context, tenant string) (*client.Client, error) {
 		return s.client(tenant), nil
 	}}
 	for _, f := range change {

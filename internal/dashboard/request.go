@@ -7,38 +7,40 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 // request is a request about one server that the viewer may see.
 type request struct {
 	*http.Request
-	viewer viewer
-	client *client.Client
+	viewer  viewer
+	client  *client.Client
+	servers admin.Servers
 	// server has only the tools that the viewer's token covers.
 	server *client.Server
 }
 
 func (r request) param(name string) string { return r.URL.Query().Get(name) }
 
+func (r request) revisions() admin.Revisions { return r.servers.Revisions(r.server) }
+
 // about makes a handler of a function that answers a request about one server.
 func (d *Dashboard) about(answer func(request) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := viewer{access.From(r.Context())}
+		v := viewerOf(r)
 		c, err := d.options.Clients(r.Context(), v.Tenant)
 		if err != nil {
 			fail(w, err)
 			return
 		}
-		name := r.URL.Query().Get("server")
-		server, ok := c.Snapshot().Server(name)
-		if !ok || !v.May(access.See, access.Server(name)) {
-			fail(w, rpc.ErrNoServer(v.Tenant, name))
+		servers := admin.NewServers(v.Caller, c)
+		server, err := servers.Find(r.URL.Query().Get("server"))
+		if err != nil {
+			fail(w, err)
 			return
 		}
-		server = server.Filter(func(tool events.Definition) bool { return v.May(access.See, access.Tool(name, tool.Name)) })
-		value, err := answer(request{r, v, c, server})
+		value, err := answer(request{r, v, c, servers, server})
 		if err != nil {
 			fail(w, v.failure(err))
 			return

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/admin/advice"
 )
 
@@ -31,34 +30,20 @@ func (h health) rank() int { return max(0, slices.Index(healths, h)) }
 
 func (h health) problem() bool { return h.rank() <= holding.rank() }
 
-func (v viewer) health(e *entry) health {
-	switch s := e.server.Status(); {
-	case s.State == events.Pending && s.Error != "": // no worker may take it
+func (s visibleServer) health() health {
+	switch status := s.server.Status(); {
+	case status.State == events.Pending && status.Error != "": // no worker may take it
 		return health(events.Reconnecting)
-	case s.State != events.Ready:
-		return health(s.State)
-	case e.activity.Failing():
+	case status.State != events.Ready:
+		return health(status.State)
+	case s.activity.Failing():
 		return failing
-	case s.Stale:
+	case status.Stale:
 		return stale
-	case s.Held && v.admin():
+	case status.Held && s.showWithheld:
 		return holding
 	}
 	return health(events.Ready)
-}
-
-// tools counts the server's tools that the viewer may see.
-func (v viewer) tools(e *entry) int {
-	if v.Tools == nil {
-		return e.tools
-	}
-	n := 0
-	for tool := range e.server.Tools() {
-		if v.May(access.See, access.Tool(e.server.Name(), tool.Name)) {
-			n++
-		}
-	}
-	return n
 }
 
 // row is a server in the list.
@@ -82,15 +67,15 @@ type row struct {
 	Matches []string `json:"matches,omitempty"`
 }
 
-func (v viewer) row(e *entry, taken int) row {
-	s := e.server.Status()
+func (s visibleServer) row(taken int) row {
+	status := s.server.Status()
 	r := row{
-		Name: s.Name, Target: e.record.Target, Health: v.health(e), Owner: s.Owner,
-		HasCatalog: s.Listed, Tools: v.tools(e), Listed: stamp(e.activity.Listed), Stale: s.Stale,
-		Error: v.Reason(s.Error), Attempt: s.Attempt, NextTry: stamp(s.NextTry), Traffic: e.series.traffic(taken),
+		Name: status.Name, Target: s.record.Target, Health: s.health(), Owner: status.Owner,
+		HasCatalog: status.Listed, Tools: s.tools, Listed: stamp(s.activity.Listed), Stale: status.Stale,
+		Error: s.reason, Attempt: status.Attempt, NextTry: stamp(status.NextTry), Traffic: s.series.traffic(taken),
 	}
 	if r.Health == failing {
-		r.Streak, r.LastFailure = e.activity.Streak, clip(v.Reason(e.activity.LastFailure), maxLine)
+		r.Streak, r.LastFailure = s.activity.Streak, clip(s.lastFailure, maxLine)
 	}
 	return r
 }
@@ -127,24 +112,24 @@ type heldChange struct {
 	Digest string `json:"digest"`
 }
 
-func (v viewer) detail(e *entry, taken int) detail {
-	s, a := e.server.Status(), e.activity
+func (s visibleServer) detail(taken int) detail {
+	status, a := s.server.Status(), s.activity
 	d := detail{
-		row: v.row(e, taken), State: s.State, Since: stamp(s.Since), Expired: s.Expired, Revision: s.Revision,
-		Version:   fmt.Sprint(e.record.UID, s.Revision, e.record.SpecSum),
-		Transport: cmp.Or(a.Transport, e.record.Transport), Protocol: a.Protocol, Streaming: a.Streaming, Sharing: e.record.Sharing,
+		row: s.row(taken), State: status.State, Since: stamp(status.Since), Expired: status.Expired, Revision: status.Revision,
+		Version:   fmt.Sprint(s.record.UID, status.Revision, s.record.SpecSum),
+		Transport: cmp.Or(a.Transport, s.record.Transport), Protocol: a.Protocol, Streaming: a.Streaming, Sharing: s.record.Sharing,
 		Calls: a.Calls, Running: a.Running, Queued: a.Queued,
 	}
-	s.Held = false // a held change has a card of its own
+	status.Held = false // a held change has a card of its own
 	if d.Health == failing {
-		d.What, d.Next = advice.ForCalls(s, a)
+		d.What, d.Next = advice.ForCalls(status, a)
 	} else {
-		d.What, d.Next = advice.For(s, e.record.Target)
+		d.What, d.Next = advice.For(status, s.record.Target)
 	}
-	if v.admin() {
-		d.Source = e.record.Source
-		for _, caller := range slices.Sorted(maps.Keys(e.record.Held)) {
-			d.Held = append(d.Held, heldChange{caller, e.record.Held[caller].Digest})
+	if s.showWithheld {
+		d.Source = s.record.Source
+		for _, caller := range slices.Sorted(maps.Keys(s.record.Held)) {
+			d.Held = append(d.Held, heldChange{caller, s.record.Held[caller].Digest})
 		}
 	}
 	return d

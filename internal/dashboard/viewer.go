@@ -2,21 +2,85 @@ package dashboard
 
 import (
 	"errors"
-	"slices"
+	"net/http"
+	"strconv"
 
+	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/admin"
 )
 
-// viewer is a caller at the dashboard. Its methods cut things down to what it may see.
+// viewer is a caller at the dashboard.
 type viewer struct{ *access.Caller }
 
-func (v viewer) admin() bool { return v.May(access.SeeWithheld, access.Target{}) }
+func viewerOf(r *http.Request) viewer { return viewer{access.From(r.Context())} }
 
-// knowsTool reports whether a tool may be named in events and diffs. An admin is
-// told of those that the server's own filters hide, having to approve them too.
-func (v viewer) knowsTool(server string, view events.View, tool string) bool {
-	return v.May(access.See, access.Tool(server, tool)) && (v.admin() || view.Offers(tool))
+// looking refuses a viewer who may see nothing, on a route that is about no one server.
+func looking(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if refusal := access.Authorize(viewerOf(r).Caller, access.See, access.Target{}); refusal != nil {
+			fail(w, refusal)
+			return
+		}
+		next(w, r)
+	}
+}
+
+// charged counts a request against the token's rate, before it is authorized. Looking
+// is not counted, or an open page would use up the calls of an agent with the same token.
+func charged(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if refusal := viewerOf(r).Charge(); refusal != nil {
+			seconds := int(refusal.RetryAfter.Std().Seconds()) + 1
+			w.Header().Set("Retry-After", strconv.Itoa(seconds))
+			fail(w, events.Errorf(events.Busy, "your token is over its rate limit: try again in %d s", seconds))
+			return
+		}
+		next(w, r)
+	}
+}
+
+func (v viewer) authorizeCall(server, tool string) *events.Error {
+	return access.Authorize(v.Caller, access.Use, access.Tool(server, tool))
+}
+
+func (v viewer) seesServer(name string) bool { return v.May(access.See, access.Server(name)) }
+func (v viewer) seesWithheld() bool          { return v.May(access.SeeWithheld, access.Target{}) }
+func (v viewer) seesOutput() bool            { return v.May(access.SeeOutput, access.Target{}) }
+
+func (v viewer) knowsTool(server string, filters events.View, tool string) bool {
+	return admin.KnowsTool(v.Caller, server, filters, tool)
+}
+
+// visibleServer is a hub's entry, cut down to what one viewer may see.
+type visibleServer struct {
+	*entry
+	// server and tools leave out the tools that the viewer's token does not cover.
+	server *client.Server
+	tools  int
+	// reason and lastFailure are the server's errors, as the viewer may read them.
+	reason, lastFailure string
+	showWithheld        bool
+}
+
+// filter cuts down the entry of a server that the viewer sees.
+func (v viewer) filter(e *entry) visibleServer {
+	s := visibleServer{
+		entry: e, server: admin.Visible(v.Caller, e.server), tools: e.tools, showWithheld: v.seesWithheld(),
+		reason: v.Reason(e.server.Status().Error), lastFailure: v.Reason(e.activity.LastFailure),
+	}
+	if !v.SeesEveryTool() {
+		s.tools = countTools(s.server)
+	}
+	return s
+}
+
+func countTools(server *client.Server) (n int) {
+	for range server.Tools() {
+		n++
+	}
+	return n
 }
 
 // failure returns any error as the viewer may read it.
@@ -26,41 +90,4 @@ func (v viewer) failure(err error) error {
 		return errors.New(v.Reason(err.Error()))
 	}
 	return v.Failure(e)
-}
-
-// event is an event as the page gets it.
-type event struct {
-	Type     events.Type  `json:"type"`
-	Server   string       `json:"server"`
-	Time     string       `json:"time"`
-	Worker   string       `json:"worker,omitempty"`
-	Revision uint64       `json:"revision,omitempty"`
-	Added    []string     `json:"added,omitempty"`
-	Changed  []string     `json:"changed,omitempty"`
-	Removed  []string     `json:"removed,omitempty"`
-	More     int          `json:"more,omitempty"`
-	Breaking bool         `json:"breaking,omitempty"`
-	Cause    events.Cause `json:"cause,omitempty"`
-	Error    string       `json:"error,omitempty"`
-	// Repeats counts the like failures in a row that this one stands for.
-	Repeats int `json:"repeats,omitempty"`
-}
-
-func (v viewer) event(e *events.Event, view events.View) event {
-	whole := true
-	known := func(tools []string) []string {
-		kept := slices.DeleteFunc(slices.Clone(tools), func(tool string) bool { return !v.knowsTool(e.Server, view, tool) })
-		whole = whole && len(kept) == len(tools)
-		return kept
-	}
-	shown := event{
-		Type: e.Type, Server: e.Server, Time: stamp(e.Time), Worker: e.Worker, Revision: e.Revision,
-		Added: known(e.Added), Changed: known(e.Changed), Removed: known(e.Removed),
-		Cause: e.Cause, Error: clip(v.Reason(e.Error), maxLine),
-	}
-	// These two sum up all the tools, so they would tell of hidden ones.
-	if whole && (e.More == 0 || v.Tools == nil) {
-		shown.More, shown.Breaking = e.More, e.Breaking
-	}
-	return shown
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestEveryCauseHasAdviceOfItsOwn(t *testing.T) {
-	source, err := os.ReadFile("../../events/errors.go")
+	source, err := os.ReadFile("../../../events/errors.go")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func TestEveryCauseHasAdviceOfItsOwn(t *testing.T) {
 }
 
 func TestTheSettingsThatAdviceNamesExist(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/config.md")
+	manual, err := os.ReadFile("../../../docs/config.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,10 +2,8 @@ package dashboard
 
 import (
 	"net/http"
-	"strconv"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/access"
 )
 
 // policy allows only the page's own files. With no trusted type allowed, the
@@ -44,28 +42,4 @@ func fromPage(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-func needs(action access.Action, next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if refusal := access.Authorize(access.From(r.Context()), action, access.Target{}); refusal != nil {
-			fail(w, refusal)
-			return
-		}
-		next(w, r)
-	}
-}
-
-// limited counts a request against the token's rate. Looking is not counted, or
-// an open page would use up the calls of an agent with the same token.
-func limited(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if refusal := access.From(r.Context()).Charge(); refusal != nil {
-			seconds := int(refusal.RetryAfter.Std().Seconds()) + 1
-			w.Header().Set("Retry-After", strconv.Itoa(seconds))
-			fail(w, events.Errorf(events.Busy, "your token is over its rate limit: try again in %d s", seconds))
-			return
-		}
-		next(w, r)
-	}
 }

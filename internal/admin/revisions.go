@@ -1,0 +1,190 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/audit"
+)
+
+// Revisions compares the catalogs of one server, and approves its held changes.
+// Where a method takes a holder, "" is the server's own catalog, and a name is the
+// catalog of that caller's credential.
+type Revisions struct {
+	caller *access.Caller
+	client *client.Client
+	server *client.Server
+}
+
+// Revisions returns those of a server.
+func (s Servers) Revisions(server *client.Server) Revisions {
+	return Revisions{s.caller, s.client, server}
+}
+
+// Comparison is how two catalogs of a server differ, as far as the caller may know.
+type Comparison struct {
+	Server string `json:"server"`
+	// From and To are revisions. A held change has neither.
+	From uint64 `json:"from,omitempty"`
+	To   uint64 `json:"to,omitempty"`
+	Held bool   `json:"held"`
+	// Digest is that of the newer catalog.
+	Digest   string `json:"digest"`
+	Breaking bool   `json:"breaking"`
+	events.Diff
+	// Hidden says that tools which the caller may not know of differ too.
+	Hidden bool `json:"-"`
+
+	newer map[definitionKey]events.Definition
+}
+
+type definitionKey struct {
+	kind events.Kind
+	name string
+}
+
+// Definition returns what a change leaves in the newer catalog, if anything.
+func (c *Comparison) Definition(change events.Change) (events.Definition, bool) {
+	d, ok := c.newer[definitionKey{change.Kind, change.Name}]
+	return d, ok
+}
+
+// Compare compares two revisions. Revision 0 is the empty catalog.
+func (r Revisions) Compare(ctx context.Context, from, to uint64) (*Comparison, error) {
+	if err := authorize(r.caller, access.See, access.Server(r.server.Name())); err != nil {
+		return nil, err
+	}
+	before, err := r.catalogAt(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	after, err := r.catalogAt(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	c := r.compare(before, after)
+	c.From, c.To = from, to
+	return c, nil
+}
+
+// FilteredTools names the tools that the server's own filters hide from agents.
+func (r Revisions) FilteredTools(ctx context.Context) (names []string, err error) {
+	name, record := r.server.Name(), r.server.Record()
+	if err := authorize(r.caller, access.SeeWithheld, access.Server(name)); err != nil {
+		return nil, err
+	}
+	if record.Catalog == nil || record.View.Include == nil && record.View.Exclude == nil {
+		return nil, nil
+	}
+	whole, err := r.catalogAt(ctx, record.Revision)
+	if err != nil {
+		return nil, err
+	}
+	for _, tool := range whole.Tools {
+		if !record.View.Offers(tool.Name) && KnowsTool(r.caller, name, record.View, tool.Name) {
+			names = append(names, tool.Name)
+		}
+	}
+	return names, nil
+}
+
+func (r Revisions) catalogAt(ctx context.Context, revision uint64) (*events.Catalog, error) {
+	if revision == 0 {
+		return new(events.Catalog), nil
+	}
+	return r.client.CatalogAt(ctx, r.server.Name(), revision)
+}
+
+func (r Revisions) compare(before, after *events.Catalog) *Comparison {
+	c := &Comparison{
+		Server: r.server.Name(), Digest: after.Digest(), Diff: events.Compare(before, after),
+		newer: map[definitionKey]events.Definition{},
+	}
+	filters, all := r.server.Record().View, len(c.Changes)
+	c.Changes = slices.DeleteFunc(c.Changes, func(change events.Change) bool {
+		return change.Kind == events.Tool && !KnowsTool(r.caller, c.Server, filters, change.Name)
+	})
+	c.Breaking, c.Hidden = c.Diff.Breaking(), len(c.Changes) < all
+	for _, kind := range []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template} {
+		for _, d := range *after.Of(kind) {
+			c.newer[definitionKey{kind, d.Name}] = d
+		}
+	}
+	return c
+}
+
+// Held returns the change that awaits approval, or [client.ErrNothingHeld].
+func (r Revisions) Held(ctx context.Context, holder string) (*Comparison, error) {
+	if err := authorize(r.caller, access.SeeWithheld, access.Server(r.server.Name())); err != nil {
+		return nil, err
+	}
+	return r.held(ctx, holder)
+}
+
+func (r Revisions) held(ctx context.Context, holder string) (*Comparison, error) {
+	held, err := r.client.Held(ctx, r.server.Name(), holder)
+	if err != nil {
+		return nil, err
+	}
+	c := r.compare(held.Approved, held.Candidate)
+	c.Held = true
+	return c, nil
+}
+
+// ErrChangedAgain refuses the approval of a change that is no longer the held one.
+var ErrChangedAgain = errors.New("the server has changed again since that was shown: review the latest change")
+
+// Approve releases the held change that has the digest, and returns once it is published.
+func (r Revisions) Approve(ctx context.Context, holder, digest string) error {
+	if err := r.authorizeApproval(ctx, holder, digest); err != nil {
+		return err
+	}
+	return r.client.Approve(audit.WithActor(ctx, r.caller.Name), r.server.Name(), holder, digest)
+}
+
+// authorizeApproval also refuses a change that the caller could not be shown whole.
+func (r Revisions) authorizeApproval(ctx context.Context, holder, digest string) error {
+	if err := authorize(r.caller, access.Approve, access.Server(r.server.Name())); err != nil || r.caller.SeesEveryTool() {
+		return err
+	}
+	held, err := r.held(ctx, holder)
+	switch {
+	case err != nil:
+		return err
+	case held.Digest != digest:
+		return ErrChangedAgain
+	case held.Hidden:
+		return events.Errorf(events.Denied, "the change touches tools that your token does not cover")
+	}
+	return nil
+}
+
+var errStored = errors.New("the approval is stored")
+
+// ApproveNoWait is [Revisions.Approve], but returns once the approval is stored.
+func (r Revisions) ApproveNoWait(ctx context.Context, holder, digest string) error {
+	if err := r.authorizeApproval(ctx, holder, digest); err != nil {
+		return err
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	watching.Go(func() {
+		for change := range r.client.Watch(ctx) {
+			if change.Name == r.server.Name() && change.Server != nil && change.Server.Record().Approved[holder].Digest == digest {
+				stop(errStored)
+			}
+		}
+	})
+	err := r.client.Approve(audit.WithActor(ctx, r.caller.Name), r.server.Name(), holder, digest)
+	if errors.Is(context.Cause(ctx), errStored) {
+		return nil
+	}
+	return err
+}
