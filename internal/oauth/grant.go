@@ -19,6 +19,9 @@ import (
 	"github.com/toolberth/toolberth/events"
 )
 
+// grantFormat is the format of a stored grant, which it carries as "v".
+const grantFormat = 1
+
 // maxScopes bounds the scopes that a server's challenges can pile up in a grant.
 const maxScopes = 200
 
@@ -67,7 +70,7 @@ func parseGrant(data []byte) (Grant, error) {
 		return g, nil
 	}
 	err := json.Unmarshal(data, &g)
-	if g.Format > events.Format {
+	if g.Format > grantFormat {
 		return Grant{}, errNewerGrant
 	}
 	if err != nil || g.Format < 1 {
@@ -77,7 +80,7 @@ func parseGrant(data []byte) (Grant, error) {
 }
 
 func (g Grant) encode() ([]byte, error) {
-	g.Format = events.Format
+	g.Format = grantFormat
 	return json.Marshal(g)
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 const (
@@ -76,7 +77,11 @@ func (k *keeper) run(ctx context.Context, n need) (token string, err error) {
 		if acted = true; !k.unsaved {
 			return nil, nil
 		}
-		return k.grant.encode()
+		next, encodeErr := k.grant.encode()
+		if k.grant.ID == stored.ID { // a later state of the stored grant, not its replacement
+			next = rawjson.KeepUnknown[Grant](data, next, nil)
+		}
+		return next, encodeErr
 	})
 	if storeErr == nil {
 		k.unsaved, k.storeRetry = false, time.Time{}

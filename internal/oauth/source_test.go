@@ -282,3 +282,16 @@ func BenchmarkCachedToken(b *testing.B) {
 		}
 	}
 }
+
+func TestARefreshKeepsTheGrantsUnknownFields(t *testing.T) {
+	withFakeTime(t, oauthtest.Options{}, func(t *testing.T, r *rig) {
+		r.login(t)
+		before := r.stored(t)
+		r.store.grant = append([]byte(`{"later":[1],`), r.store.grant[1:]...)
+		r.ExpireAccessTokens()
+		succeeds(t, r.call(t, r.source()))
+		if r.stored(t).RefreshToken == before.RefreshToken || !strings.Contains(string(r.store.grant), `"later":[1]`) {
+			t.Errorf("after a refresh the grant is %s", r.store.grant)
+		}
+	})
+}

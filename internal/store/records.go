@@ -24,43 +24,54 @@ type Records struct{ Bucket }
 type Stored struct {
 	Record *events.Record
 	Seq    uint64
+	// source is the stored value, and is kept only if that has fields that Record lacks.
+	source string
 }
 
 const usualRecordBytes = 32 << 10
 
-// DecodeStored reads an entry of the catalog bucket.
-func DecodeStored(entry Entry) (Stored, error) {
-	r, err := DecodeRecord(entry.Key, entry.Value)
-	return Stored{Record: r, Seq: entry.Seq}, err
+// DecodeRecord reads the value of a key in the catalog bucket, for a reader that
+// will not write it back.
+func DecodeRecord(key string, value []byte) (*events.Record, error) {
+	stored, err := DecodeStored(Entry{Key: key, Value: value})
+	return stored.Record, err
 }
 
-// DecodeRecord reads the value of a key in the catalog bucket.
-func DecodeRecord(key string, value []byte) (*events.Record, error) {
+// DecodeStored reads an entry of the catalog bucket, in the form that [Records.Update] starts from.
+func DecodeStored(entry Entry) (Stored, error) {
+	stored, key, value := Stored{Seq: entry.Seq}, entry.Key, entry.Value
 	if value == nil {
-		return nil, nil
+		return stored, nil
 	}
-	// The decoder would make room for ten events, which outweighs all the rest.
-	r := &events.Record{Events: make([]events.Event, 0, 2)}
-	// Every worker and every client decodes every write, which encoding/json makes the
-	// largest cost of a fleet's start. But only it has a limit on nesting.
-	decode := fastjson.Unmarshal
-	if len(value) > usualRecordBytes {
-		decode = json.Unmarshal
-	}
-	err := decode(value, r)
-	if len(r.Events) == 0 {
-		r.Events = nil
-	}
+	r, source, err := decode(value)
 	if err == nil && (r.UID == "" || events.Token(r.UID) != r.UID || string(r.Key()) != key) {
 		err = errors.New("it does not describe the server that its key names")
 	}
 	if err == nil {
-		return r, nil
+		stored.Record, stored.source = r, source
+		return stored, nil
 	}
 	if format := gjson.GetBytes(value, "v").Int(); format > RecordFormat {
-		return nil, fmt.Errorf("record %s has format %d: %w", key, format, ErrNewerFormat)
+		return stored, fmt.Errorf("record %s has format %d: %w", key, format, ErrNewerFormat)
 	}
-	return nil, fmt.Errorf("record %s is malformed (%w): %w", key, err, ErrMalformed)
+	return stored, fmt.Errorf("record %s is malformed (%w): %w", key, err, ErrMalformed)
+}
+
+func decode(value []byte) (r *events.Record, source string, err error) {
+	// Every worker and every client decodes every write, which encoding/json makes the
+	// largest cost of a fleet's start. But only it has a limit on nesting.
+	if len(value) <= usualRecordBytes || json.Valid(value) {
+		// The decoder would make room for ten events, which outweighs all the rest.
+		r = &events.Record{Events: make([]events.Event, 0, 2)}
+		if rest, err := fastjson.Parse(value, r, fastjson.DisallowUnknownFields); err == nil && len(rest) == 0 {
+			if len(r.Events) == 0 {
+				r.Events = nil
+			}
+			return r, "", nil
+		}
+	}
+	r = new(events.Record)
+	return r, string(value), json.Unmarshal(value, r)
 }
 
 // ReplaceMalformed writes r if its key holds a malformed value.
@@ -88,39 +99,43 @@ func (k Records) Reread(ctx context.Context, key events.Key, seq uint64) (Stored
 	if err != nil {
 		return Stored{}, err
 	}
-	r, err := DecodeRecord(string(key), entry.Value)
-	return Stored{r, entry.Seq}, err
+	entry.Key = string(key)
+	return DecodeStored(entry)
 }
 
 // Update is [Bucket.Update] for a record. The change function gets a copy
-// of its own, or nil if there is no record, and returns nil to delete it.
+// of its own, or nil if there is no record, and returns nil to delete it. Fields
+// that this build does not know are kept, so known must have come from this package.
 func (k Records) Update(ctx context.Context, key events.Key, known *Stored, change func(*events.Record) (*events.Record, error)) (Stored, error) {
 	var start *Entry
 	if known != nil {
 		start = &Entry{Seq: known.Seq}
 	}
-	var current *events.Record
-	entry, err := k.Bucket.Update(ctx, string(key), start, func(value []byte) (_ []byte, err error) {
+	var current Stored
+	entry, err := k.Bucket.Update(ctx, string(key), start, func(value []byte) (next []byte, err error) {
 		if known != nil {
-			current, known = known.Record, nil
-		} else if current, err = DecodeRecord(string(key), value); err != nil {
+			current, known = *known, nil
+		} else if current, err = DecodeStored(Entry{Key: string(key), Value: value}); err != nil {
 			return nil, err
 		}
 		var draft *events.Record
-		if current != nil {
-			if current.Format > RecordFormat {
-				return nil, fmt.Errorf("record %s has format %d: %w", key, current.Format, ErrNewerFormat)
+		if r := current.Record; r != nil {
+			if r.Format > RecordFormat {
+				return nil, fmt.Errorf("record %s has format %d: %w", key, r.Format, ErrNewerFormat)
 			}
-			draft = current.Clone()
+			draft = r.Clone()
 		}
 		if draft, err = change(draft); err != nil {
 			return nil, err
 		}
-		if current = draft; draft == nil {
+		if draft == nil {
+			current = Stored{}
 			return nil, nil
 		}
 		draft.Format = RecordFormat
-		return rawjson.Marshal(draft)
+		current, next, err = current.followedBy(draft)
+		return next, err
 	})
-	return Stored{current, entry.Seq}, err
+	current.Seq = entry.Seq
+	return current, err
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 // State is the bucket of what belongs to no catalog.
@@ -60,7 +62,8 @@ func (s State) renewID(ctx context.Context) error {
 			return nil, Unchanged
 		}
 		fleet.Store = rand.Text()
-		return json.Marshal(fleet)
+		next, err := json.Marshal(fleet)
+		return rawjson.KeepUnknown[Fleet](value, next, nil), err
 	})
 	if errors.Is(err, ErrNoStore) {
 		return nil
@@ -91,10 +94,16 @@ func (s State) RevisionFloor(ctx context.Context) (uint64, error) {
 func (s State) RaiseRevisionFloor(ctx context.Context, revision uint64) error {
 	_, err := s.Update(ctx, floorKey, nil, func(value []byte) ([]byte, error) {
 		var f floor
-		if json.Unmarshal(value, &f) == nil && f.Revision >= revision {
+		switch err := json.Unmarshal(value, &f); {
+		case err == nil && f.Revision >= revision:
 			return nil, Unchanged
+		case f.Format > floorFormat:
+			return nil, fmt.Errorf("the revision floor has format %d: %w", f.Format, ErrNewerFormat)
+		case err != nil:
+			value = nil // there is none, or nothing of it to keep
 		}
-		return json.Marshal(floor{floorFormat, revision})
+		next, err := json.Marshal(floor{floorFormat, revision})
+		return rawjson.KeepUnknown[floor](value, next, nil), err
 	})
 	return err
 }
