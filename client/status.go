@@ -77,12 +77,20 @@ func unplaceable(r *events.Record, live []events.Worker) string {
 	if slices.ContainsFunc(live, func(w events.Worker) bool { return !w.Draining && registry.MayOwn(&w, r) }) {
 		return ""
 	}
-	var flags []string
+	var flags, needs []string
 	if r.Transport == events.Stdio {
 		flags = append(flags, "--allow-stdio")
 	}
 	for _, label := range slices.Sorted(maps.Keys(r.Placement)) {
-		flags = append(flags, "--label "+label+"="+r.Placement[label])
+		if feature, needed := registry.NeededFeature(label); needed {
+			needs = append(needs, feature)
+		} else {
+			flags = append(flags, "--label "+label+"="+r.Placement[label])
+		}
 	}
-	return strings.TrimSpace("no eligible worker: start one with toolberth worker " + strings.Join(flags, " "))
+	start := strings.TrimSpace("start one with toolberth worker " + strings.Join(flags, " "))
+	if len(needs) > 0 {
+		return fmt.Sprintf("needs a newer worker, which enforces %q: upgrade toolberth, and %s", needs, start)
+	}
+	return "no eligible worker: " + start
 }

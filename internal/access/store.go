@@ -10,16 +10,24 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
 const (
 	keyPrefix = "token."
-	// format rises with any field that restricts a token, since a reader that
-	// ignored one would grant too much.
-	format = 1
+	// The first release ignores the fields of a token that it does not know, and so would
+	// grant too much. It refuses any format but firstFormat, which only a token with no
+	// later field gets. Readers of format refuse a token with a field that they do not know.
+	firstFormat = 1
+	format      = 2
 )
+
+// firstFields are the fields of a token that the first release enforces. None is ever added.
+var firstFields = []string{"v", "id", "caller", "tenant", "role", "servers", "tools", "rate", "created", "expires", "revoked", "hash"}
 
 // ErrNoToken is a token ID that the tenant does not have.
 var ErrNoToken = errors.New("no such token")
@@ -37,7 +45,18 @@ func (s stored) seal(key *seal.Key) ([]byte, error) {
 	return key.Seal(plain, "token", s.ID), err
 }
 
-func unseal(key *seal.Key, id string, value []byte) (stored, error) {
+// formatOf returns the oldest format whose readers enforce all of a token's JSON.
+func formatOf(plain []byte) int {
+	for field := range gjson.ParseBytes(plain).Map() {
+		if !slices.Contains(firstFields, field) {
+			return format
+		}
+	}
+	return firstFormat
+}
+
+// decode returns a token and its JSON, which may have more fields.
+func decode(key *seal.Key, id string, value []byte) (stored, []byte, error) {
 	var s stored
 	plain, err := key.Open(value, "token", id)
 	if err == nil {
@@ -47,9 +66,18 @@ func unseal(key *seal.Key, id string, value []byte) (stored, error) {
 		err = store.ErrNewerFormat
 	}
 	if err != nil {
-		return stored{}, fmt.Errorf("reading token %s: %w", id, err)
+		return stored{}, nil, fmt.Errorf("reading token %s: %w", id, err)
 	}
-	return s, nil
+	return s, plain, nil
+}
+
+// unseal returns a token that this build can enforce in full.
+func unseal(key *seal.Key, id string, value []byte) (stored, error) {
+	s, plain, err := decode(key, id, value)
+	if unknown := rawjson.Unknown[stored](plain); len(unknown) > 0 {
+		return stored{}, fmt.Errorf("token %s is limited by %q: %w", id, unknown, store.ErrNewerFormat)
+	}
+	return s, err
 }
 
 // Create stores a token to the description t. It returns the description with
@@ -78,7 +106,13 @@ func ensure(ctx context.Context, b *store.Store, key *seal.Key, t Token, bearer 
 		if value != nil {
 			return nil, store.Unchanged
 		}
-		return stored{Format: format, Token: t, Hash: sum[:]}.seal(key)
+		s := stored{Token: t, Hash: sum[:]}
+		plain, err := json.Marshal(s)
+		if err != nil {
+			return nil, err
+		}
+		s.Format = formatOf(plain)
+		return s.seal(key)
 	})
 	if err != nil {
 		return stored{}, fmt.Errorf("storing token %s: %w", t.ID, err)
@@ -135,7 +169,9 @@ func Revoke(ctx context.Context, b *store.Store, key *seal.Key, tenant, id strin
 		if value == nil {
 			return nil, missing
 		}
-		switch s, err = unseal(key, id, value); {
+		var old []byte
+		s, old, err = decode(key, id, value) // a token that cannot be enforced can still be ended
+		switch {
 		case err != nil:
 			return nil, err
 		case s.Tenant != tenant:
@@ -144,7 +180,8 @@ func Revoke(ctx context.Context, b *store.Store, key *seal.Key, tenant, id strin
 			return nil, store.Unchanged
 		}
 		s.Revoked = time.Now().UTC()
-		return s.seal(key)
+		next, err := json.Marshal(s)
+		return key.Seal(rawjson.KeepUnknown[stored](old, next, nil), "token", id), err
 	})
 	if err != nil {
 		return Token{}, err

@@ -4,12 +4,16 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 )
@@ -20,10 +24,16 @@ type Credential struct {
 	Format  int               `json:"v"`
 	Headers map[string]string `json:"headers,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
+	// loggedIn says that the caller's own OAuth token takes the place of any registered one.
+	loggedIn bool
 }
 
 // Apply returns e with the credential laid over it.
 func (c Credential) Apply(e events.Endpoint) events.Endpoint {
+	if c.loggedIn {
+		e.Headers = maps.Clone(e.Headers)
+		maps.DeleteFunc(e.Headers, func(name, _ string) bool { return strings.EqualFold(name, "Authorization") })
+	}
 	e.Headers, e.Env = overlay(e.Headers, c.Headers, true), overlay(e.Env, c.Env, false)
 	for _, values := range []map[string]string{c.Headers, c.Env} {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -43,72 +53,44 @@ func overlay(base, top map[string]string, foldCase bool) map[string]string {
 	return merged
 }
 
-// Secret is one sealed value of a registered server in the state bucket.
-type Secret struct {
-	store   *store.Store
-	key     *seal.Key
-	name    string
-	binding []string
-}
-
-// SecretsPattern matches the keys of all the secrets of a record.
-func SecretsPattern(r *events.Record) string { return "secret." + store.BodyPrefix(r) + ".>" }
-
-func newSecret(b *store.Store, key *seal.Key, r *events.Record, kind, caller string, binding ...string) Secret {
-	name := "secret." + store.BodyPrefix(r) + "." + kind
-	if caller != "" {
-		name += "." + events.Token(caller)
-	}
-	return Secret{b, key, name, append([]string{name}, binding...)}
-}
-
-// Grant returns the OAuth grant of a server, or of one of its callers. It is
-// bound to the server's URL, so that its tokens are never sent to another.
-func Grant(b *store.Store, key *seal.Key, r *events.Record, caller, url string) Secret {
-	return newSecret(b, key, r, "grant", caller, url)
-}
-
-// CallerCredential returns where a caller's [Credential] for a server is kept.
-func CallerCredential(b *store.Store, key *seal.Key, r *events.Record, caller string) Secret {
-	return newSecret(b, key, r, "credential", caller)
-}
-
-// Key returns the value's key in the state bucket.
-func (s Secret) Key() string { return s.name }
-
-// Read returns the value, nil if there is none for this binding, and the
-// sequence to swap against.
-func (s Secret) Read(ctx context.Context) ([]byte, uint64, error) {
-	entry, err := s.store.State.Latest(ctx, s.name)
-	if err != nil || entry.Value == nil {
-		return nil, entry.Seq, err
-	}
-	plain, _ := s.key.Open(entry.Value, s.binding...) // one sealed for another URL counts as none
-	return plain, entry.Seq, nil
-}
-
-// Swap stores the value unless another was stored since seq was read.
-func (s Secret) Swap(ctx context.Context, plain []byte, seq uint64) error {
-	_, err := s.store.State.Swap(ctx, s.name, s.key.Seal(plain, s.binding...), seq)
-	return err
-}
-
-// Write stores the value, or with nil drops it.
-func (s Secret) Write(ctx context.Context, plain []byte) error {
-	if plain == nil {
-		return s.store.State.Purge(ctx, s.name)
-	}
-	return s.store.State.Put(ctx, s.name, s.key.Seal(plain, s.binding...))
-}
-
-// ReadCredential returns a caller's credential, which is empty if it has none.
+// ReadCredential returns a caller's credential, which is empty if it has none. A caller
+// whose own credential or login cannot be used must not run on the registered one, and
+// is refused with an *events.Error.
 func ReadCredential(ctx context.Context, b *store.Store, key *seal.Key, r *events.Record, caller string) (Credential, error) {
-	var c Credential
-	plain, _, err := CallerCredential(b, key, r, caller).Read(ctx)
-	if err == nil && plain != nil {
-		err = json.Unmarshal(plain, &c)
+	refuse := func(reason string) (Credential, error) {
+		return Credential{}, events.Errorf(events.Denied,
+			"caller %q has its own credential for server %q, but %s; an operator can replace it with `toolberth credential set` "+
+				"or `toolberth login`, or drop it with `toolberth credential remove`, each with --caller", caller, r.Name, reason)
 	}
-	return c, err
+	var c Credential
+	secret := CallerCredential(b, key, r, caller)
+	plain, _, err := secret.open(ctx)
+	switch {
+	case errors.Is(err, errUnopened):
+		return refuse("it cannot be unsealed, since it is damaged or was sealed under another key")
+	case err != nil:
+		return c, err
+	case gjson.GetBytes(plain, "v").Int() > CredentialFormat || len(rawjson.Unknown[Credential](plain)) > 0:
+		return refuse("it was written by a newer toolberth than this worker")
+	case plain != nil && json.Unmarshal(plain, &c) != nil:
+		return refuse("it is damaged")
+	case r.Callers[caller] == "":
+		return c, nil
+	}
+	if secret.other != nil {
+		grant, _, err := secret.other.open(ctx)
+		if errors.Is(err, errUnopened) {
+			return refuse("its login cannot be unsealed, since it is damaged or was made for a URL that the server no longer has")
+		} else if err != nil {
+			return c, err
+		}
+		// Workers store grants too, but those have no ID or come from client credentials.
+		c.loggedIn = gjson.GetBytes(grant, "id").Str != "" && !gjson.GetBytes(grant, "clientCredentials").Bool()
+	}
+	if plain == nil && !c.loggedIn {
+		return refuse("it is missing from the store")
+	}
+	return c, nil
 }
 
 // MarkCaller notes in a server's record that a caller's own credential or grant

@@ -4,18 +4,31 @@
 package registry
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/seal"
-	"github.com/toolberth/toolberth/internal/store"
+)
+
+// The format of each payload, which it carries as "v".
+const (
+	specFormat  = 1
+	eventFormat = 1
+	// CredentialFormat is that of a [Credential].
+	CredentialFormat = 1
 )
 
 // sealedSpec is the stored form of a spec.
@@ -33,7 +46,10 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 	if err := check(spec); err != nil && spec.Invalid == "" {
 		spec.Invalid = err.Error()
 	}
-	plain, _ := json.Marshal(sealedSpec{events.Format, spec}) // plain data always encodes
+	// The labels are sealed too, so that an instance made from the spec by a worker that
+	// drops the keys behind them still needs what that worker cannot place.
+	spec.Placement = withNeeds(spec.Placement, needsOf(spec))
+	plain, _ := json.Marshal(sealedSpec{specFormat, spec}) // plain data always encodes
 	sum := key.Sum("spec", string(r.Key()), string(plain))
 	if r.SpecSum == sum {
 		moved := r.Source != source
@@ -93,19 +109,28 @@ func Successor(old *events.Record, tenant, name string, floor uint64) *events.Re
 	return r
 }
 
-// Spec opens a record's spec.
+// Spec opens a record's spec. One with a key that this build does not know may restrict
+// in a way that it cannot enforce, and fails with [store.ErrNewerFormat].
 func Spec(key *seal.Key, r *events.Record) (*events.Spec, error) {
 	plain, err := key.Open(r.Spec, specBinding(r)...)
 	if err != nil {
 		return nil, fmt.Errorf("opening the spec of %q: %w; register the server again", r.Name, err)
 	}
+	if format := gjson.GetBytes(plain, "v").Int(); format > specFormat {
+		return nil, &newerSpecError{r.Name, []string{fmt.Sprint("format-", format)}}
+	}
 	var s sealedSpec
-	if err := json.Unmarshal(plain, &s); err != nil {
-		return nil, fmt.Errorf("reading the spec of %q: %w", r.Name, err)
+	strict := json.NewDecoder(bytes.NewReader(plain))
+	strict.DisallowUnknownFields()
+	if err := strict.Decode(&s); err != nil {
+		if keys := rawjson.Unknown[events.Spec]([]byte(gjson.GetBytes(plain, "spec").Raw)); len(keys) > 0 {
+			return nil, &newerSpecError{r.Name, keys}
+		}
+		if err := json.Unmarshal(plain, &s); err != nil { // a member beside the spec restricts nothing
+			return nil, fmt.Errorf("reading the spec of %q: %w", r.Name, err)
+		}
 	}
-	if s.Format > events.Format {
-		return nil, fmt.Errorf("the spec of %q has format %d: %w", r.Name, s.Format, store.ErrNewerFormat)
-	}
+	s.Spec.Placement = withNeeds(s.Spec.Placement, nil)
 	return &s.Spec, nil
 }
 
@@ -153,6 +178,11 @@ func Origin(parent *events.Record, caller string) string {
 }
 
 func check(spec events.Spec) error {
+	for _, label := range slices.Sorted(maps.Keys(spec.Placement)) {
+		if _, reserved := NeededFeature(label); reserved {
+			return fmt.Errorf("the placement label %q is reserved: choose one that does not start with %q", label, needPrefix)
+		}
+	}
 	e := spec.Endpoint
 	switch {
 	case spec.Sharing != "" && spec.Sharing != events.PerCaller && spec.Sharing != events.PerSession:

@@ -35,22 +35,8 @@ func Emit(r *events.Record, now time.Time, happened ...events.Event) {
 	}
 	for _, e := range happened {
 		seq++
-		e.Format, e.ID, e.Seq, e.Time = events.Format, fmt.Sprintf("%s-%d", r.UID, seq), seq, now.UTC()
+		e.Format, e.ID, e.Seq, e.Time = eventFormat, fmt.Sprintf("%s-%d", r.UID, seq), seq, now.UTC()
 		e.Tenant, e.Server, e.UID, e.Worker = r.Tenant, r.Name, r.UID, r.Owner
 		r.Events = append(r.Events, e)
 	}
-}
-
-// MayOwn reports whether the server may be placed on the worker. Any worker may
-// look after a record that needs no connection.
-func MayOwn(w *events.Worker, r *events.Record) bool {
-	if !r.Runs() {
-		return true
-	}
-	for label, want := range r.Placement {
-		if got, ok := w.Labels[label]; !ok || got != want {
-			return false
-		}
-	}
-	return w.AllowStdio || r.Transport != events.Stdio
 }

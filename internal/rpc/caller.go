@@ -85,7 +85,7 @@ func (c *Caller) receive(msg *nats.Msg) {
 // request provably reached no worker. A worker on the same NATS connection is
 // called directly, through the same handler.
 func (c *Caller) Do(ctx context.Context, worker string, req Request, l Listener) Reply {
-	req.Format, req.Listens, req.Answers = events.Format, l.Notify != nil, l.Ask != nil
+	req.Format, req.Listens, req.Answers = frameFormat, l.Notify != nil, l.Ask != nil
 	if ctx.Err() != nil {
 		return Fail(events.Unavailable, "the caller gave up before the request was sent")
 	}
@@ -146,7 +146,7 @@ func (c *Caller) await(ctx context.Context, subject, id string, x *exchange, l L
 		asking, stopAsking = context.WithCancel(ctx)
 		defer stopAsking()
 	}
-	follow := func(op Op) { _, _ = c.send(subject, "", Request{Format: events.Format, Op: op, ID: id}) }
+	follow := func(op Op) { _, _ = c.send(subject, "", Request{Format: frameFormat, Op: op, ID: id}) }
 
 	ticker := time.NewTicker(aliveInterval)
 	defer ticker.Stop()
@@ -214,7 +214,7 @@ func (c *Caller) open(ctx context.Context, data []byte) (Reply, error) {
 }
 
 func (c *Caller) answer(ctx context.Context, subject, id string, question Reply, l Listener) {
-	req := Request{Format: events.Format, Op: opAnswer, ID: id, Question: question.Question}
+	req := Request{Format: frameFormat, Op: opAnswer, ID: id, Question: question.Question}
 	body, err := l.Ask(ctx, question.Method, question.Body)
 	if known, ok := errors.AsType[*events.Error](err); ok {
 		req.Error = known

@@ -8,6 +8,9 @@ import (
 	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 )
 
+// frameFormat is the format of requests and replies, which they carry as "v".
+const frameFormat = 1
+
 // AnyWorker stands for a worker's ID in a request that any of them can serve.
 const AnyWorker = "any"
 

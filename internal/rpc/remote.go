@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -134,7 +133,7 @@ func (r *remote) result(ctx context.Context, reply Reply) {
 // send publishes a frame, and waits until a large body has been pulled. A frame
 // that cannot be sent is lost, which the caller notices by the silence.
 func (r *remote) send(ctx context.Context, reply Reply) {
-	reply.Format = events.Format
+	reply.Format = frameFormat
 	if !r.link.Inline(len(reply.Body)) {
 		offer, err := r.link.OfferTo(r.tenant, reply.Body)
 		if err != nil {

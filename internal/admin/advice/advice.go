@@ -51,7 +51,7 @@ var byCause = map[events.Cause]entry{
 	events.CauseSizeCap: {"TARGET's listing is larger than is allowed.",
 		"If it really is that large, raise \"maxListingBytes\" in its entry."},
 	events.CauseNoOwner: {"No running worker owns this server.",
-		"Run `toolberth workers`. A stdio server needs a worker with --allow-stdio, and one with \"placement\" a worker with those labels."},
+		"Run `toolberth workers`. A stdio server needs a worker with --allow-stdio, and one with \"placement\" a worker with those labels. If it needs a newer worker, upgrade one."},
 	events.CauseStore: {"The server's catalog or registration could not be stored in NATS, or read back.",
 		"Check JetStream's health and free space, and that every process has the same fleet key."},
 }
