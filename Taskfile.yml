@@ -34,6 +34,10 @@ tasks:
     desc: Test against real MCP servers from npm (needs Node 22)
     cmd: go test -tags interop {{.CLI_ARGS}} ./integration/interop/... ./integration/operations/...
 
+  upgrade:
+    desc: Run the latest release in one fleet with this build (needs git history, and builds the release once)
+    cmd: go test -tags upgrade -run '^TestUpgrade' {{.CLI_ARGS}} ./integration
+
   conformance:
     desc: Run the official MCP conformance suite (needs Node 22)
     cmd: go test -tags conformance {{.CLI_ARGS}} ./integration/conformance/...

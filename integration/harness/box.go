@@ -27,19 +27,20 @@ type Box struct {
 	// Home is also every process's working folder. Data does not exist at first.
 	Home, Data string
 
-	tb  testing.TB
-	env []string
+	tb     testing.TB
+	env    []string
+	binary string
 }
 
 // New returns an empty box. Its processes inherit only PATH and the like.
 func New(tb testing.TB) *Box {
 	tb.Helper()
-	Binary(tb)
+	binary := Binary(tb)
 	dir, err := filepath.EvalSymlinks(tb.TempDir())
 	if err != nil {
 		tb.Fatal(err)
 	}
-	b := &Box{Home: filepath.Join(dir, "home"), Data: filepath.Join(dir, "data"), tb: tb}
+	b := &Box{Home: filepath.Join(dir, "home"), Data: filepath.Join(dir, "data"), tb: tb, binary: binary}
 	for _, folder := range []string{b.Home, b.Temp()} {
 		if err := os.Mkdir(folder, 0o700); err != nil {
 			tb.Fatal(err)
@@ -86,7 +87,7 @@ func NewKey() string {
 
 // Command returns toolberth with these arguments, for the caller to run and end.
 func (b *Box) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(Binary(b.tb), args...)
+	cmd := exec.Command(b.binary, args...)
 	cmd.Env, cmd.Dir, cmd.WaitDelay = append([]string{}, b.env...), b.Home, time.Second
 	return cmd
 }
