@@ -50,7 +50,8 @@ func (c *Client) Activity(ctx context.Context, server string, caller Caller) (ev
 func withCalls(a, x, y events.Activity) events.Activity {
 	a.Calls, a.Failures, a.Busy = x.Calls+y.Calls, x.Failures+y.Failures, x.Busy+y.Busy
 	a.Running, a.Queued = x.Running+y.Running, x.Queued+y.Queued
-	if a.Streak, a.LastFailure = x.Streak, x.LastFailure; y.Streak > x.Streak {
+	a.Streak, a.LastFailure = x.Streak, x.LastFailure
+	if y.Streak > x.Streak {
 		a.Streak, a.LastFailure = y.Streak, y.LastFailure
 	}
 	return a

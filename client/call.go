@@ -98,7 +98,7 @@ func (s *Server) Do(ctx context.Context, req Request) (Result, error) {
 // do sends a request to the server's owner. It sends again only after a reply
 // that proves that nothing ran.
 func (c *Client) do(ctx context.Context, name string, pin *rpc.Pin, op rpc.Op, req Request) (Result, error) {
-	var wait patience
+	var wait ownerWait
 	for {
 		r := c.mirror.latest(name).Record
 		switch {
@@ -165,23 +165,23 @@ func (c *Client) unowned(r *events.Record) *events.Error {
 	return failure
 }
 
-// patience paces the tries of a request that has found no owner. The zero value
+// ownerWait paces the tries of a request that has found no owner. The zero value
 // costs nothing until its first pause.
-type patience struct {
+type ownerWait struct {
 	pace  backoff.BackOff
 	until time.Time
 }
 
 // pause waits for the next try, or for changed, and reports whether to make it.
-func (p *patience) pause(ctx context.Context, limit events.Duration, changed <-chan struct{}) bool {
-	if p.pace == nil {
+func (w *ownerWait) pause(ctx context.Context, limit events.Duration, changed <-chan struct{}) bool {
+	if w.pace == nil {
 		spec := events.Spec{Limits: events.Limits{ConnectionWait: limit}}
-		p.pace, p.until = store.Backoff(context.WithoutCancel(ctx)), time.Now().Add(spec.EffectiveLimits().ConnectionWait.Std())
+		w.pace, w.until = store.Backoff(context.WithoutCancel(ctx)), time.Now().Add(spec.EffectiveLimits().ConnectionWait.Std())
 	}
-	left := time.Until(p.until)
+	left := time.Until(w.until)
 	select {
 	case <-changed:
-	case <-time.After(min(p.pace.NextBackOff(), left)):
+	case <-time.After(min(w.pace.NextBackOff(), left)):
 	case <-ctx.Done():
 	}
 	return left > 0 && ctx.Err() == nil

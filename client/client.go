@@ -56,7 +56,7 @@ type Client struct {
 	actor  string
 	key    *seal.Key // nil without Options.Key
 	store  *store.Store
-	caller *rpc.Caller
+	rpc    *rpc.Client
 	mirror *mirror
 
 	privates privates
@@ -86,12 +86,12 @@ func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
 	if c.store, err = store.New(nc, o.Namespace); err != nil {
 		return nil, err
 	}
-	if c.caller, err = rpc.NewCaller(rpc.Link{Conn: nc, Namespace: c.store.Namespace}, c.tenant); err != nil {
+	if c.rpc, err = rpc.NewClient(rpc.Link{Conn: nc, Namespace: c.store.Namespace}, c.tenant); err != nil {
 		return nil, err
 	}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	c.privates.servers, c.privates.flights = map[identity]*Server{}, map[identity]*flight{}
-	c.mirror = newMirror(c, o)
+	c.privates.servers, c.privates.fetches = map[identity]*Server{}, map[identity]*fetch{}
+	c.mirror = newMirror(c.store, c.tenant, c.newServer, c.ctx.Done(), o)
 	c.start(c.mirror.run)
 	c.start(c.privates.expire)
 	if err := c.mirror.awaitSynced(ctx); err != nil {
@@ -107,7 +107,7 @@ func (c *Client) Close() {
 	c.stop()
 	c.mu.Unlock()
 	c.background.Wait()
-	c.caller.Close()
+	c.rpc.Close()
 }
 
 var errClosed = errors.New("the client is closed")
@@ -128,6 +128,10 @@ func (c *Client) bound(ctx context.Context) (context.Context, context.CancelFunc
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(c.ctx, cancel)
 	return ctx, func() { stop(); cancel() }
+}
+
+func (c *Client) newServer(r *events.Record, status Status, catalog *contents) *Server {
+	return &Server{client: c, record: r, status: status, contents: catalog}
 }
 
 func (c *Client) unknown(server string) *events.Error {

@@ -12,9 +12,9 @@ import (
 
 const (
 	loadsAtOnce = 16
-	// loadPatience is how long a catalog may be missing before its server is
+	// loadTimeout is how long a catalog may be missing before its server is
 	// shown without it. A replica that is behind catches up well within it.
-	loadPatience = 3 * time.Second
+	loadTimeout = 3 * time.Second
 )
 
 func (m *mirror) queueLoadLocked(s *slot) {
@@ -63,16 +63,17 @@ func (m *mirror) load(ctx context.Context, s *slot) {
 	var stored store.Stored
 	var catalog *events.Catalog
 	var failure error
-	patience, cancel := context.WithTimeout(ctx, loadPatience)
+	retrying, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
-	_ = store.Retry(patience, func() error {
+	_ = store.Retry(retrying, func() error {
 		// Each try takes the newest record: an older body may have been collected.
 		m.mu.RLock()
 		stored = s.latest
 		gone := m.slots[stored.Record.Name] != s
 		m.mu.RUnlock()
-		if failure = nil; !gone && stored.Record.Catalog != nil {
-			catalog, failure = m.client.store.Bodies.ReadCatalog(ctx, stored.Record.Catalog.Body)
+		failure = nil
+		if !gone && stored.Record.Catalog != nil {
+			catalog, failure = m.store.Bodies.ReadCatalog(ctx, stored.Record.Catalog.Body)
 		}
 		return failure
 	})
@@ -88,7 +89,8 @@ func (m *mirror) load(ctx context.Context, s *slot) {
 		if s.unreadable == nil {
 			m.log.Warn("cannot read a catalog", "server", name, "error", failure)
 		}
-		if s.unreadable = failure; s.shown.Record == nil {
+		s.unreadable = failure
+		if s.shown.Record == nil {
 			s.shown.Record = stored.Record.Clone()
 			s.shown.Record.Catalog = nil
 		}

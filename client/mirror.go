@@ -17,7 +17,12 @@ import (
 
 // mirror keeps a tenant's records and catalogs, and turns them into snapshots.
 type mirror struct {
-	client *Client
+	store  *store.Store
+	tenant string
+	// newServer makes what a snapshot holds, and closed ends every wait.
+	newServer func(*events.Record, Status, *contents) *Server
+	closed    <-chan struct{}
+
 	wanted func(server string) bool
 	log    *slog.Logger
 	roster store.Roster
@@ -50,9 +55,10 @@ type slot struct {
 	orphanSince time.Time
 }
 
-func newMirror(c *Client, o Options) *mirror {
+func newMirror(b *store.Store, tenant string, newServer func(*events.Record, Status, *contents) *Server, closed <-chan struct{}, o Options) *mirror {
 	return &mirror{
-		client: c, wanted: o.Catalogs, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		store: b, tenant: tenant, newServer: newServer, closed: closed,
+		wanted: o.Catalogs, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		synced: make(chan struct{}), failed: make(chan error, 1), loadable: make(chan struct{}, 1),
 		slots: map[string]*slot{}, stale: map[string]*slot{},
 		waiters: map[string]chan struct{}{}, watchers: map[*watcher]struct{}{}, removed: map[string]time.Time{},
@@ -60,10 +66,10 @@ func newMirror(c *Client, o Options) *mirror {
 }
 
 func (m *mirror) run(ctx context.Context) {
-	b := m.client.store
+	b := m.store
 	hear := func(w events.Worker) {
 		if m.roster.Hear(w) {
-			m.reshow(true)
+			m.updateStatuses(true)
 		}
 	}
 	beats, err := b.Beats.Hear(hear)
@@ -78,7 +84,7 @@ func (m *mirror) run(ctx context.Context) {
 	defer group.Wait()
 	group.Go(func() { m.loadCatalogs(ctx) })
 	group.Go(func() {
-		b.Records.Follow(ctx, events.Token(m.client.tenant)+".*", store.Follower{Entry: m.apply, Broken: m.fail, Synced: func() {
+		b.Records.Follow(ctx, events.Token(m.tenant)+".*", store.Follower{Entry: m.apply, Broken: m.fail, Synced: func() {
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			m.caughtUp = true
@@ -92,7 +98,7 @@ func (m *mirror) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			m.reshow(m.roster.Tick(false))
+			m.updateStatuses(m.roster.Tick(false))
 		}
 	}
 }
@@ -137,7 +143,7 @@ func (m *mirror) apply(e store.Entry) {
 		m.log.Warn("ignoring a record", "error", err)
 		return
 	}
-	name, err := events.ParseToken(e.Key[len(events.Token(m.client.tenant))+1:])
+	name, err := events.ParseToken(e.Key[len(events.Token(m.tenant))+1:])
 	if err != nil {
 		return
 	}
@@ -188,12 +194,12 @@ func (m *mirror) advanceLocked(s *slot) {
 	m.showLocked(s)
 }
 
-// reshow looks again at the servers whose status may have changed with time, or
+// updateStatuses looks again at the servers whose status may have changed with time, or
 // at all of them when the workers have.
-func (m *mirror) reshow(all bool) {
+func (m *mirror) updateStatuses(all bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.removed, func(_ string, at time.Time) bool { return time.Since(at) > loadPatience })
+	maps.DeleteFunc(m.removed, func(_ string, at time.Time) bool { return time.Since(at) > loadTimeout })
 	for name := range m.waiters {
 		if m.slots[name] == nil { // no change may ever come to drop it
 			m.wakeLocked(name)
@@ -239,7 +245,7 @@ func (m *mirror) showLocked(s *slot) {
 	if old != nil && old.record == r && old.status == status {
 		return
 	}
-	server := &Server{client: m.client, record: r, status: status, contents: s.contents}
+	server := m.newServer(r, status, s.contents)
 	if old != nil && old.status == status && sameToWatchers(old.record, r) {
 		m.root.Store(m.root.Load().set(r.Name, server))
 	} else {
@@ -306,7 +312,7 @@ func (m *mirror) await(ctx context.Context, name string, done func(*Server) bool
 		case <-changed:
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-m.client.ctx.Done():
+		case <-m.closed:
 			return nil, errClosed
 		}
 	}

@@ -17,7 +17,7 @@ func TestTheFirstReadWaitsForNoCatalogThatCameAfterIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := newMirror(&Client{tenant: "acme", store: b}, Options{})
+	m := newMirror(b, "acme", new(Client).newServer, nil, Options{})
 	arrive := func(name string) {
 		value, _ := json.Marshal(events.Record{Format: events.Format, Tenant: "acme", Name: name, UID: name, Catalog: &events.Manifest{Digest: name}})
 		m.apply(store.Entry{Key: "acme." + name, Value: value})

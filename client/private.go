@@ -40,11 +40,11 @@ type private struct {
 type privates struct {
 	mu      sync.Mutex
 	servers map[identity]*Server
-	flights map[identity]*flight
+	fetches map[identity]*fetch
 }
 
-// flight is one fetch of a description, shared by all who want it.
-type flight struct {
+// fetch is one request for a description, shared by all who want it.
+type fetch struct {
 	done   chan struct{}
 	server *Server
 	err    error
@@ -85,14 +85,14 @@ func (c *Client) ensure(ctx context.Context, id identity) (*Server, error) {
 		p.mu.Unlock()
 		return known, nil
 	}
-	f := p.flights[id]
+	f := p.fetches[id]
 	if f == nil {
-		f = &flight{done: make(chan struct{})}
-		if !c.start(func(ctx context.Context) { c.fly(ctx, id, known, f) }) {
+		f = &fetch{done: make(chan struct{})}
+		if !c.start(func(ctx context.Context) { c.runFetch(ctx, id, known, f) }) {
 			p.mu.Unlock()
 			return nil, events.Errorf(events.Unavailable, "%v", errClosed)
 		}
-		p.flights[id] = f
+		p.fetches[id] = f
 	}
 	p.mu.Unlock()
 	if known != nil && now.Before(known.private.expires) {
@@ -106,15 +106,15 @@ func (c *Client) ensure(ctx context.Context, id identity) (*Server, error) {
 	}
 }
 
-// fly runs on the client's context, so that a caller who gives up cancels
+// runFetch runs on the client's context, so that a caller who gives up cancels
 // nothing for the others.
-func (c *Client) fly(ctx context.Context, id identity, known *Server, f *flight) {
+func (c *Client) runFetch(ctx context.Context, id identity, known *Server, f *fetch) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	f.server, f.err = c.describe(ctx, id, known, rpc.OpDescribe)
 	c.privates.set(id, f.server)
 	c.privates.mu.Lock()
-	delete(c.privates.flights, id)
+	delete(c.privates.fetches, id)
 	c.privates.mu.Unlock()
 	close(f.done)
 }
@@ -127,7 +127,7 @@ func (c *Client) describe(ctx context.Context, id identity, known *Server, op rp
 	if known != nil {
 		place, pin = known.private.place, new(rpc.PinOf(known.record))
 	}
-	for wait := (patience{}); ; place = (rpc.Place{}) {
+	for wait := (ownerWait{}); ; place = (rpc.Place{}) {
 		asked := time.Now()
 		var reply rpc.Reply
 		if place.Owner == "" {
@@ -137,7 +137,8 @@ func (c *Client) describe(ctx context.Context, id identity, known *Server, op rp
 			}
 		}
 		if place.Owner != "" {
-			if reply = c.send(ctx, place, pin, op, Request{Caller: id.caller}); reply.Error == nil && !reply.Moved {
+			reply = c.send(ctx, place, pin, op, Request{Caller: id.caller})
+			if reply.Error == nil && !reply.Moved {
 				return c.privateServer(&private{identity: id, place: place}, known, reply.Body, asked)
 			}
 		}
@@ -169,7 +170,7 @@ func (c *Client) privateServer(p *private, known *Server, body []byte, asked tim
 // doPrivate is do for a private server, which is opened again if it has expired.
 func (c *Client) doPrivate(ctx context.Context, id identity, pin *rpc.Pin, op rpc.Op, req Request) (Result, error) {
 	req.Caller.Token = cmp.Or(req.Caller.Token, id.caller.Token)
-	for wait := (patience{}); ; {
+	for wait := (ownerWait{}); ; {
 		s, err := c.ensure(ctx, id)
 		if err != nil {
 			return Result{}, err

@@ -125,7 +125,8 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 				return nil, err
 			}
 		}
-		if guessing = false; added {
+		guessing = false
+		if added {
 			r = registry.Successor(r, c.tenant, spec.Name, floor)
 		}
 		identity := r.Identity
@@ -148,7 +149,7 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 		if o.DryRun {
 			return Added, nil
 		}
-		if err = c.bury(ctx, spec.Name); err == nil {
+		if err = c.replaceMalformed(ctx, spec.Name); err == nil {
 			return c.register(ctx, spec, o, floor)
 		}
 	}
@@ -188,7 +189,7 @@ func (c *Client) remove(ctx context.Context, server string) error {
 		return r, nil
 	})
 	if errors.Is(err, store.ErrMalformed) {
-		if err = c.bury(ctx, server); err == nil {
+		if err = c.replaceMalformed(ctx, server); err == nil {
 			c.catchUp(ctx, server, func(s *Server) bool { return s == nil })
 		}
 		return err
@@ -203,10 +204,10 @@ func (c *Client) remove(ctx context.Context, server string) error {
 	return nil
 }
 
-// bury puts a tombstone in the place of a malformed record, so that its owner and
+// replaceMalformed puts a tombstone in the place of a malformed record, so that its owner and
 // its watchers let go of what they remember. The record took its revision with it,
 // which the last event still knows.
-func (c *Client) bury(ctx context.Context, server string) error {
+func (c *Client) replaceMalformed(ctx context.Context, server string) error {
 	subject := string(events.KeyOf(c.tenant, server)) + "." + string(events.CatalogUpdated)
 	m, err := c.store.Events.Newest(ctx, subject)
 	if err != nil {
@@ -225,7 +226,7 @@ func (c *Client) bury(ctx context.Context, server string) error {
 // catchUp lets the client read its own write. The wait is bounded, since another
 // write may have replaced this one before the mirror saw it.
 func (c *Client) catchUp(ctx context.Context, name string, seen func(*Server) bool) {
-	ctx, cancel := context.WithTimeout(ctx, 2*loadPatience)
+	ctx, cancel := context.WithTimeout(ctx, 2*loadTimeout)
 	defer cancel()
 	_, _ = c.mirror.await(ctx, name, seen)
 }

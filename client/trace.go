@@ -15,12 +15,12 @@ func (c *Client) deliver(ctx context.Context, worker string, req rpc.Request, l 
 	parent := trace.SpanFromContext(ctx)
 	if req.Op != rpc.OpCall || !parent.IsRecording() {
 		req.Trace = tracing.From(ctx)
-		return c.caller.Do(ctx, worker, req, l)
+		return c.rpc.Do(ctx, worker, req, l)
 	}
 	ctx, span := tracing.Tracer(parent.TracerProvider(), "client").Start(ctx, "bus call",
 		trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(tracing.Worker.String(worker)))
 	req.Trace = tracing.From(ctx)
-	reply, failure := c.caller.Do(ctx, worker, req, l), ""
+	reply, failure := c.rpc.Do(ctx, worker, req, l), ""
 	if reply.Moved {
 		failure = "moved"
 	} else if reply.Error != nil {

@@ -39,7 +39,8 @@ func (w *watcher) markLocked(name string) {
 	case !w.known[name] && w.mirror.root.Load().get(name) == nil:
 		// It came and went unseen. Its place in the queue goes too, or churn
 		// would grow the queue for ever.
-		if delete(w.queued, name); len(w.queue) > 2*len(w.queued)+64 {
+		delete(w.queued, name)
+		if len(w.queue) > 2*len(w.queued)+64 {
 			w.queue = slices.DeleteFunc(w.queue, func(n string) bool { return !w.queued[n] })
 		}
 	case !w.queued[name]:
@@ -57,7 +58,8 @@ func (w *watcher) next() (Change, bool) {
 	defer w.mirror.mu.Unlock()
 	for len(w.queue) > 0 {
 		name := w.queue[0]
-		if w.queue = w.queue[1:]; !w.queued[name] {
+		w.queue = w.queue[1:]
+		if !w.queued[name] {
 			continue
 		}
 		delete(w.queued, name)
@@ -136,7 +138,8 @@ func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change]
 			snapshot, n := c.Snapshot(), 0
 			for server := range snapshot.Servers() {
 				change := Change{Name: server.Name(), Server: server}
-				if n++; n == snapshot.Len() { // one who stops sooner must start over
+				n++
+				if n == snapshot.Len() { // one who stops sooner must start over
 					change.Position = newest.Seq
 				}
 				if !yield(change) {
@@ -158,7 +161,7 @@ func (c *Client) changeAt(ctx context.Context, m store.Message) (Change, bool) {
 	if json.Unmarshal(m.Data, e) != nil || e.ID == "" {
 		return Change{}, false
 	}
-	ctx, cancel := context.WithTimeout(ctx, min(loadPatience-time.Since(m.Time), loadPatience))
+	ctx, cancel := context.WithTimeout(ctx, min(loadTimeout-time.Since(m.Time), loadTimeout))
 	defer cancel()
 	_, _ = c.mirror.await(ctx, e.Server, func(s *Server) bool {
 		if s == nil || s.record.UID != e.UID {

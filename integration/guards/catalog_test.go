@@ -14,7 +14,7 @@ var catalogGuards = []guard{
 	{"C2", "old snapshots are let go", "client", "TestAnOldSnapshotIsKeptAliveOnlyByItsHolder",
 		slices.Concat(
 			edit("client/mirror.go", "type mirror struct {", "type mirror struct {\nkept []*Server"),
-			edit("client/mirror.go", "status: status, contents: s.contents}", "status: status, contents: s.contents}\nm.kept = append(m.kept, server)"))},
+			edit("client/mirror.go", "m.newServer(r, status, s.contents)", "m.newServer(r, status, s.contents)\nm.kept = append(m.kept, server)"))},
 	{"C3", "equal content is no revision", "workers", "TestTheRevisionRisesOnlyWithContent",
 		edit("workers/publish.go", "same := r.Catalog != nil && r.Catalog.Digest == digest", "same := false")},
 	{"C3", "order does not count", "events", "TestTheDigestChangesWithContentAlone",

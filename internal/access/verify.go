@@ -62,7 +62,8 @@ func (d *Directory) asserted(ctx context.Context, tenant, credential string) *Ca
 	genuine := func() bool { return equal(credential, assertion(d.key, tenant, id)) }
 	var c *Caller
 	if id == LocalName {
-		if c = d.knownLocal(tenant); c == nil && genuine() {
+		c = d.knownLocal(tenant)
+		if c == nil && genuine() {
 			c = d.Local(tenant)
 		}
 	} else {

@@ -121,7 +121,8 @@ func (w *web) discover(ctx context.Context, c challenge) (*authority, error) {
 			RegistrationEndpoint: issuer + "/register", CodeChallengeMethodsSupported: []string{"S256"},
 		}
 	}
-	if a.TokenEndpoint = cmp.Or(w.settings.TokenURL, a.TokenEndpoint); a.TokenEndpoint == "" {
+	a.TokenEndpoint = cmp.Or(w.settings.TokenURL, a.TokenEndpoint)
+	if a.TokenEndpoint == "" {
 		return nil, fmt.Errorf("the authorization server %s names no token endpoint; set oauth.tokenUrl", w.quote(issuer))
 	}
 	return a, nil

@@ -74,7 +74,8 @@ func (k *keeper) run(ctx context.Context, n need) (token string, err error) {
 		if !n.flush {
 			token, err = k.act(ctx, n)
 		}
-		if acted = true; !k.unsaved {
+		acted = true
+		if !k.unsaved {
 			return nil, nil
 		}
 		next, encodeErr := k.grant.encode()
@@ -109,12 +110,14 @@ func (k *keeper) reconcile(stored Grant) {
 	if !stored.fits(k.settings) {
 		old := stored
 		// A new secret or new scopes leave the client bound to its authorization server.
-		if stored = blankGrant(k.settings); stored.ClientCredentials && old.ClientID == stored.ClientID {
+		stored = blankGrant(k.settings)
+		if stored.ClientCredentials && old.ClientID == stored.ClientID {
 			stored.Issuer = old.Issuer
 		}
 	}
 	k.loaded = true
-	if k.unsaved = stored.ID == k.grant.ID && stored.Serial < k.grant.Serial; k.unsaved {
+	k.unsaved = stored.ID == k.grant.ID && stored.Serial < k.grant.Serial
+	if k.unsaved {
 		return
 	}
 	if stored.ID != k.grant.ID || stored.AccessToken != k.grant.AccessToken {
@@ -176,7 +179,10 @@ func (k *keeper) renew(ctx context.Context, c challenge, refused bool) error {
 				backoff.WithRandomizationFactor(0.2), backoff.WithMaxInterval(15*time.Second), backoff.WithMaxElapsedTime(0))
 		}
 		k.retryAt = time.Now().Add(max(k.backoff.NextBackOff(), b.retryAfter))
-	} else if k.backoff = nil; k.failure != nil {
+		return k.failure
+	}
+	k.backoff = nil
+	if k.failure != nil {
 		k.retryAt = time.Now().Add(refusalPause)
 	}
 	return k.failure

@@ -64,7 +64,8 @@ func newWeb(e events.Endpoint, hc *http.Client) (*web, error) {
 // RoundTrip implements [http.RoundTripper].
 func (w *web) RoundTrip(req *http.Request) (*http.Response, error) {
 	w.status = 0
-	if w.failure = w.allow(req.URL); w.failure != nil {
+	w.failure = w.allow(req.URL)
+	if w.failure != nil {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}

@@ -53,7 +53,8 @@ func (r *remote) sendAlive() {
 	if r.alive == nil {
 		return
 	}
-	if r.unpinged++; r.unpinged > abandonIntervals {
+	r.unpinged++
+	if r.unpinged > abandonIntervals {
 		r.cancel()
 	}
 	if r.link.Conn.IsConnected() {

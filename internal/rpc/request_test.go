@@ -20,14 +20,14 @@ import (
 const smallPayload = 8 << 10
 
 // serve starts worker "w", and returns a caller on another connection.
-func serve(t *testing.T, server *natstest.Server, handle func(context.Context, *Incoming) Reply) (*Server, *Caller) {
+func serve(t *testing.T, server *natstest.Server, handle func(context.Context, *Incoming) Reply) (*Server, *Client) {
 	t.Helper()
 	b := newLink(server.Connect())
 	s, err := Serve(b, "w", handle)
 	must(t, err)
 	t.Cleanup(func() { s.Close(t.Context()) })
 	must(t, b.Conn.Flush())
-	c, err := NewCaller(newLink(server.Connect()), "acme")
+	c, err := NewClient(newLink(server.Connect()), "acme")
 	must(t, err)
 	t.Cleanup(c.Close)
 	return s, c

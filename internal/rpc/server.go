@@ -20,7 +20,7 @@ const (
 	drainTimeout = 2500 * time.Millisecond
 )
 
-// local holds this process's servers, so that a Caller can reach them directly.
+// local holds this process's servers, so that a Client can reach them directly.
 var local sync.Map
 
 type localKey struct {

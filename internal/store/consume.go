@@ -71,7 +71,8 @@ func (s Stream) consume(ctx context.Context, config jetstream.ConsumerConfig, ha
 			if behind && doubted {
 				return errors.New("messages stopped arriving")
 			}
-			if doubted = behind; !behind {
+			doubted = behind
+			if !behind {
 				backlog = 0
 				idle()
 			}
@@ -83,7 +84,8 @@ func (s Stream) consume(ctx context.Context, config jetstream.ConsumerConfig, ha
 		if err != nil {
 			return err
 		}
-		if seen++; meta.Sequence.Consumer != seen {
+		seen++
+		if meta.Sequence.Consumer != seen {
 			return errors.New("a message was lost on the way")
 		}
 		doubted = false

@@ -78,7 +78,8 @@ func (f *follow) take(e Entry, v version) {
 func (f *follow) pass(e Entry, v version) {
 	_, had := f.known[e.Key]
 	delete(f.doubted, e.Key)
-	if delete(f.known, e.Key); e.Value != nil {
+	delete(f.known, e.Key)
+	if e.Value != nil {
 		f.known[e.Key] = v
 	}
 	if had || e.Value != nil {
@@ -90,7 +91,8 @@ func (f *follow) pass(e Entry, v version) {
 // doubt after the grace is the truth: the store has lost its latest writes.
 func (f *follow) caughtUp(now time.Time) {
 	if f.syncedAt.IsZero() {
-		if f.syncedAt = now; f.Synced != nil {
+		f.syncedAt = now
+		if f.Synced != nil {
 			f.Synced()
 		}
 	}

@@ -92,7 +92,8 @@ func (s Stream) Tail(ctx context.Context, t Tail, handle func(Message) bool) err
 			t.After, t.Since = m.Seq, m.Time
 			return handle(m)
 		}, func() {
-			if finished = t.Stop; finished {
+			finished = t.Stop
+			if finished {
 				stop()
 			}
 		})

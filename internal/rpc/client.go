@@ -28,8 +28,8 @@ type Listener struct {
 	Ask    func(ctx context.Context, method string, params []byte) ([]byte, error)
 }
 
-// Caller sends requests to workers for one tenant.
-type Caller struct {
+// Client sends requests to workers for one tenant.
+type Client struct {
 	link   Link
 	tenant string
 	prefix string // of request subjects
@@ -44,12 +44,12 @@ type Caller struct {
 // exchange is one request in flight.
 type exchange struct {
 	ready  chan struct{} // has a value while frames may be waiting
-	frames []*nats.Msg   // guarded by Caller.mu
+	frames []*nats.Msg   // guarded by Client.mu
 }
 
-// NewCaller subscribes to the replies. Close ends that.
-func NewCaller(l Link, tenant string) (*Caller, error) {
-	c := &Caller{
+// NewClient subscribes to the replies. Close ends that.
+func NewClient(l Link, tenant string) (*Client, error) {
+	c := &Client{
 		link: l, tenant: tenant, prefix: l.Subject("call." + events.Token(tenant) + "."),
 		inbox: l.Conn.NewInbox() + ".", waiting: map[string]*exchange{},
 	}
@@ -61,9 +61,9 @@ func NewCaller(l Link, tenant string) (*Caller, error) {
 }
 
 // Close stops listening for replies.
-func (c *Caller) Close() { _ = c.sub.Unsubscribe() }
+func (c *Client) Close() { _ = c.sub.Unsubscribe() }
 
-func (c *Caller) receive(msg *nats.Msg) {
+func (c *Client) receive(msg *nats.Msg) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	x := c.waiting[msg.Subject]
@@ -84,7 +84,7 @@ func (c *Caller) receive(msg *nats.Msg) {
 // Do sends a request once, and waits for its result. The reply is Moved if the
 // request provably reached no worker. A worker on the same NATS connection is
 // called directly, through the same handler.
-func (c *Caller) Do(ctx context.Context, worker string, req Request, l Listener) Reply {
+func (c *Client) Do(ctx context.Context, worker string, req Request, l Listener) Reply {
 	req.Format, req.Listens, req.Answers = frameFormat, l.Notify != nil, l.Ask != nil
 	if ctx.Err() != nil {
 		return Fail(events.Unavailable, "the caller gave up before the request was sent")
@@ -121,7 +121,7 @@ func (c *Caller) Do(ctx context.Context, worker string, req Request, l Listener)
 
 // send publishes a request, and returns a function that withdraws its body if
 // that had to be offered.
-func (c *Caller) send(subject, reply string, req Request) (withdraw func(), err error) {
+func (c *Client) send(subject, reply string, req Request) (withdraw func(), err error) {
 	withdraw = func() {}
 	if !c.link.Inline(len(req.Body)) {
 		offer, err := c.link.offer(c.link.Conn.NewInbox(), req.Body)
@@ -137,7 +137,7 @@ func (c *Caller) send(subject, reply string, req Request) (withdraw func(), err 
 	return withdraw, c.link.Conn.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Data: data})
 }
 
-func (c *Caller) await(ctx context.Context, subject, id string, x *exchange, l Listener) Reply {
+func (c *Client) await(ctx context.Context, subject, id string, x *exchange, l Listener) Reply {
 	var answers sync.WaitGroup
 	defer answers.Wait()
 	asking := ctx
@@ -200,10 +200,11 @@ func (c *Caller) await(ctx context.Context, subject, id string, x *exchange, l L
 	}
 }
 
-func (c *Caller) open(ctx context.Context, data []byte) (Reply, error) {
+func (c *Client) open(ctx context.Context, data []byte) (Reply, error) {
 	var reply Reply
 	body, err := decodeFrame(data, &reply)
-	if reply.Body = body; err != nil || reply.Transfer == nil {
+	reply.Body = body
+	if err != nil || reply.Transfer == nil {
 		return reply, err
 	}
 	if !strings.HasPrefix(reply.Transfer.Subject, c.link.Subject("pull.")) {
@@ -213,7 +214,7 @@ func (c *Caller) open(ctx context.Context, data []byte) (Reply, error) {
 	return reply, err
 }
 
-func (c *Caller) answer(ctx context.Context, subject, id string, question Reply, l Listener) {
+func (c *Client) answer(ctx context.Context, subject, id string, question Reply, l Listener) {
 	req := Request{Format: frameFormat, Op: opAnswer, ID: id, Question: question.Question}
 	body, err := l.Ask(ctx, question.Method, question.Body)
 	if known, ok := errors.AsType[*events.Error](err); ok {
