@@ -45,7 +45,7 @@ func (c Credentials) Set(ctx context.Context, server, holder string, credential 
 	case endpoint.Command == "" && credential.Env != nil:
 		return fmt.Errorf("%q is an HTTP server, which gets no variables: use --header", server)
 	}
-	credential.Format = events.Format
+	credential.Format = registry.CredentialFormat
 	plain, err := json.Marshal(credential)
 	if err != nil {
 		return err
