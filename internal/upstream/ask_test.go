@@ -83,6 +83,12 @@ func TestQuestionEndsWithItsCall(t *testing.T) {
 	})
 }
 
+func TestADefaultDoesNotReplaceAFieldOfAnotherCase(t *testing.T) {
+	t.Parallel()
+	got := withDefaults(gjson.Parse(`{"action":"accept","content":{"A":9}}`), gjson.Parse(`{"requestedSchema":{"properties":{"a":{"default":1}}}}`))
+	equal(t, "answer", got, `{"action":"accept","content":{"A":9,"a":1}}`)
+}
+
 func TestServersPingIsAnswered(t *testing.T) {
 	each(t, legacyWays, func(t *testing.T, r *rig) {
 		r.asks("ping", "{}")

@@ -67,10 +67,8 @@ func BenchmarkCall(b *testing.B) {
 			}
 		})
 		b.Run(name+"/proxy", func(b *testing.B) {
-			x := c.newExchange(request.Method, 0)
-			x.call = &request
-			c.encode(x, string(request.Params), noMeta)
-			sent := c.link.(*streamable).requestFor(x, false)
+			x, _ := c.caller.encoder.call(&request)
+			sent := c.transport.(*streamable).requestFor(x, false)
 			proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: sent.url.Host})
 			proxy.Transport, proxy.BufferPool = sharedPool.transport, make(oneBuffer, 32<<10)
 			b.ReportAllocs()

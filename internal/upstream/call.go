@@ -13,78 +13,123 @@ import (
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
-// Call sends a request, at most once, and returns its raw result. When ctx ends,
-// the server is told to stop, and no other call is affected. A result that asks
-// for input is returned as it is, but for requests for roots, which are answered
-// here.
-func (c *Conn) Call(ctx context.Context, r Request) (Result, error) {
-	limits := c.opts.Limits()
-	if len(r.Params) > limits.MaxRequestBytes {
-		return Result{}, errorf(events.CauseSizeCap, "the request is %d bytes, over the limit of %d; send less, or raise maxRequestBytes",
-			len(r.Params), limits.MaxRequestBytes).unsent(true)
-	}
-	if r.Params = bytes.TrimSpace(r.Params); len(r.Params) == 0 {
-		r.Params = []byte("{}")
-	}
-	if r.Params[0] != '{' || r.Params[len(r.Params)-1] != '}' {
-		return Result{}, errorf(events.CauseProtocol, "the request's params are not a JSON object").unsent(true)
-	}
-	if c.modern() {
-		result, err := c.callWithRoots(ctx, &r, limits.MaxResultBytes)
-		return result.public(), err.orNil()
-	}
-	c.lowerLogLevel(ctx, r.LogLevel)
-	result, err := c.callOnce(ctx, &r, limits.MaxResultBytes)
-	return result.public(), err.orNil()
+// caller makes the calls to tools, prompts, resources and completions.
+type caller struct {
+	protocol  *protocol
+	encoder   *encoder
+	health    *health
+	roots     roots
+	logLevel  *logLevel
+	listeners listeners
+	limits    func() events.Limits
 }
 
-func (c *Conn) callOnce(ctx context.Context, r *Request, limit int) (outlined, *Error) {
-	params := rawjson.View(r.Params)
-	meta, ambiguous := rawjson.Only(params, "_meta")
-	if ambiguous != nil {
-		return outlined{}, errorf(events.CauseProtocol, "in the request's params, %v", ambiguous).unsent(true)
+func (c *caller) call(ctx context.Context, r *Request, headers []mcpwire.ParamHeader) (Result, *Error) {
+	limits := c.limits()
+	var err *Error
+	if r.Params, err = usableParams(r.Params, limits.MaxRequestBytes); err != nil {
+		return Result{}, err
 	}
-	x := c.newExchange(r.Method, limit)
-	x.call = r
-	c.encode(x, params.Raw, meta)
-	result, err := c.request(ctx, x)
-	if err != nil && err.code == mcp.CodeHeaderMismatch && c.modern() {
-		c.changed() // the tool may have new header annotations
+	var got outlined
+	if c.protocol.modern() {
+		got, err = c.sendWithRoots(ctx, r, headers, limits.MaxResultBytes)
+	} else {
+		c.logLevel.lowerTo(ctx, r.LogLevel)
+		got, err = c.send(ctx, r, headers, limits.MaxResultBytes)
 	}
-	if x.outline == nil {
-		x.outline = rawjson.Outline(result)
+	if err != nil {
+		return Result{}, err
 	}
-	return outlined{result, x.outline}, err
+	return Result{JSON: got.json, IsError: rawjson.View(got.outline).Get("isError").Type == gjson.True}, nil
 }
 
-// outlined is a result with its [rawjson.Outline].
-type outlined struct{ json, outline []byte }
-
-func (o outlined) public() Result {
-	return Result{JSON: o.json, IsError: o.json != nil && rawjson.View(o.outline).Get("isError").Type == gjson.True}
+// usableParams returns params as an object with no space around it.
+func usableParams(params []byte, limit int) ([]byte, *Error) {
+	if len(params) > limit {
+		return nil, errorf(events.CauseSizeCap, "the request is %d bytes, over the limit of %d; send less, or raise maxRequestBytes",
+			len(params), limit).unsent(true)
+	}
+	params = bytes.TrimSpace(params)
+	if len(params) == 0 {
+		return []byte("{}"), nil
+	}
+	if params[0] != '{' || params[len(params)-1] != '}' {
+		return nil, errorf(events.CauseProtocol, "the request's params are not a JSON object").unsent(true)
+	}
+	return params, nil
 }
 
-// lowerLogLevel makes a legacy session log at least from level. The session is
-// shared, so its level only falls, and each call gets what it asked for.
-func (c *Conn) lowerLogLevel(ctx context.Context, level string) {
+// sendWithRoots calls a modern server, and again for as long as it asks only for roots.
+func (c *caller) sendWithRoots(ctx context.Context, r *Request, headers []mcpwire.ParamHeader, limit int) (outlined, *Error) {
+	var err *Error
+	if r.Params, err = c.roots.completeRetry(r.Params); err != nil {
+		return outlined{}, err
+	}
+	for round := range maxRootRounds {
+		got, err := c.send(ctx, r, headers, limit)
+		if err != nil {
+			return outlined{}, err.unsent(err.NotRun && round == 0)
+		}
+		result, retry := c.roots.answer(r, got)
+		if retry == nil {
+			return outlined{result, got.outline}, nil
+		}
+		next := *r
+		next.Params = retry
+		r = &next
+	}
+	return outlined{}, errorf(events.CauseProtocol, "the server asked for roots %d times in one call", maxRootRounds)
+}
+
+func (c *caller) send(ctx context.Context, r *Request, headers []mcpwire.ParamHeader, limit int) (outlined, *Error) {
+	x, err := c.encoder.call(r)
+	if err != nil {
+		return outlined{}, err
+	}
+	x.headers, x.limit = headers, limit
+	got, err := c.health.request(ctx, x)
+	if err != nil && err.code == mcp.CodeHeaderMismatch && x.modern {
+		c.listeners.listChanged() // the tool may have new header annotations
+	}
+	return got, err
+}
+
+// logLevel is the level from which a legacy session logs. The session is shared, so
+// its level only falls, and each call gets what it asked for.
+type logLevel struct {
+	session *session
+	encoder *encoder
+	sender  *sender
+	limits  func() events.Limits
+
+	// lock is held to use lowest, an index of [mcpwire.LogLevels].
+	lock   chan struct{}
+	lowest int
+}
+
+func newLogLevel(s *session, e *encoder, sender *sender, limits func() events.Limits) *logLevel {
+	return &logLevel{session: s, encoder: e, sender: sender, limits: limits, lock: make(chan struct{}, 1), lowest: len(mcpwire.LogLevels)}
+}
+
+func (l *logLevel) lowerTo(ctx context.Context, level string) {
 	wanted := slices.Index(mcpwire.LogLevels, level)
-	if wanted < 0 || !c.profile.Load().declares("logging") {
+	if wanted < 0 || !l.session.profile.Load().declares("logging") {
 		return
 	}
 	select {
-	case c.settingLevel <- struct{}{}:
-		defer func() { <-c.settingLevel }()
+	case l.lock <- struct{}{}:
+		defer func() { <-l.lock }()
 	case <-ctx.Done():
 		return
 	}
-	if wanted >= c.logLevel {
+	if wanted >= l.lowest {
 		return
 	}
-	brief, cancel := context.WithTimeout(ctx, c.opts.Limits().Probe.Std())
+	brief, cancel := context.WithTimeout(ctx, l.limits().Probe.Std())
 	defer cancel()
 	// The call goes ahead whatever the answer, and a server is not asked twice.
-	_, _ = c.attempt(brief, c.harmless("logging/setLevel", `{"level":"`+level+`"}`))
+	_, _ = l.sender.send(brief, l.encoder.harmless(mcpwire.MethodSetLevel, rawjson.Object(rawjson.Set("level", rawjson.Quote(level)))))
 	if ctx.Err() == nil {
-		c.logLevel = wanted
+		l.lowest = wanted
 	}
 }

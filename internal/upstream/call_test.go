@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
@@ -246,7 +247,7 @@ func TestProgressReachesItsOwnCallWithItsOwnToken(t *testing.T) {
 func TestStalledCallerHoldsUpNoOtherAndItsBacklogIsBounded(t *testing.T) {
 	each(t, []way{legacySSE, legacyStdio}, func(t *testing.T, r *rig) {
 		c := r.dial()
-		const steps = maxNotes + 200
+		const steps = maxQueued + 200
 		stalled, release := make(chan struct{}, 1), make(chan struct{})
 		var count, last int64
 		request := tool("progress", fmt.Sprintf(`{"steps":%d}`, steps))
@@ -261,7 +262,7 @@ func TestStalledCallerHoldsUpNoOtherAndItsBacklogIsBounded(t *testing.T) {
 		wantWorking(t, c)
 		close(release)
 		equal(t, "error", waittest.Receive(t, call), nil)
-		equal(t, "notifications beyond the backlog, 0 or the one in hand", count == maxNotes || count == maxNotes+1, true)
+		equal(t, "notifications beyond the backlog, 0 or the one in hand", count == maxQueued || count == maxQueued+1, true)
 		equal(t, "the last one", last, steps)
 	})
 }
@@ -298,20 +299,33 @@ func FuzzEncode(f *testing.F) {
 	f.Add(`{ }`, false)
 	f.Fuzz(func(t *testing.T, params string, modern bool) {
 		v := gjson.Parse(params)
-		meta, err := rawjson.Only(v, "_meta")
+		_, err := rawjson.Only(v, "_meta")
 		if rawjson.Check([]byte(params)) != nil || !v.IsObject() || strings.TrimSpace(params) != params || err != nil {
 			return
 		}
-		c := new(Conn)
-		c.dialect.Store(&dialect{modern: modern, meta: `"v":1`})
-		x := c.newExchange("m", 0)
-		x.call = &Request{Progress: true}
-		c.encode(x, params, meta)
+		e := newEncoder(new(events.Endpoint), Options{}, new(protocol))
+		if modern {
+			e.protocol.set(mcpwire.FirstModern)
+		}
+		x, failed := e.call(&Request{Method: "m", Params: []byte(params), Progress: true})
+		if failed != nil {
+			t.Fatal(failed)
+		}
 		sent := gjson.GetBytes(x.body, "params")
 		equal(t, "valid", json.Valid(x.body), true)
 		equal(t, "token", sent.Get("_meta.progressToken").Raw, "1")
-		equal(t, "the rest", withMembers(sent, member{key: "_meta"}), withMembers(v, member{key: "_meta"}))
+		equal(t, "the rest", allButMeta(sent), allButMeta(v))
 	})
+}
+
+func allButMeta(params gjson.Result) (members string) {
+	params.ForEach(func(key, value gjson.Result) bool {
+		if key.Str != "_meta" {
+			members += key.Raw + ":" + value.Raw + ","
+		}
+		return true
+	})
+	return members
 }
 
 func TestResultSaysWhetherTheToolFailed(t *testing.T) {

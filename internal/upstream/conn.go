@@ -2,171 +2,133 @@ package upstream
 
 import (
 	"context"
-	"log/slog"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/mcpwire"
 )
-
-// link is a transport.
-type link interface {
-	// roundTrip sends x and waits for its answer.
-	roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error)
-	// send delivers a notification or an answer.
-	send(ctx context.Context, body []byte) *Error
-	// close is called once, after the connection's life has ended.
-	close()
-}
 
 // Conn is a connection to one server. It is safe for concurrent use.
 type Conn struct {
-	endpoint  events.Endpoint
-	opts      Options
-	log       *slog.Logger
-	secrets   *secrets
-	transport events.Transport
-	link      link
+	kind        events.Transport
+	interactive bool
+	closeOnce   sync.Once
 
-	// life ends with Close. alive also ends when the connection dies, which lets
-	// HTTP requests under way finish and learn whether they ran.
-	life, alive       context.Context
-	endLife, endAlive context.CancelFunc
-	closeOnce         sync.Once
-	goroutines        sync.WaitGroup
-	errands           atomic.Int32
-
-	lastID atomic.Int64
-	// dialect is replaced during the handshake only, and profile when a modern
-	// server is asked about itself again.
-	dialect atomic.Pointer[dialect]
-	profile atomic.Pointer[profile]
-	// paramHeaders has, by tool, the arguments that are mirrored in headers.
-	paramHeaders atomic.Pointer[map[string][]mcpwire.ParamHeader]
-	streaming    atomic.Bool
-
-	mu      sync.Mutex
-	err     *Error
-	pending map[int64]*exchange
-	// abandoned is when the server was last left with a call that nobody awaits.
-	abandoned     time.Time
-	asks          map[string]context.CancelFunc
-	subscriptions map[string]context.CancelFunc
-
-	// settingLevel is held to use logLevel, the most verbose level that a legacy
-	// session was set to.
-	settingLevel chan struct{}
-	logLevel     int
+	life          *lifetime
+	protocol      *protocol
+	transport     transport
+	session       *session
+	health        *health
+	caller        *caller
+	lister        *lister
+	changes       *changeStream
+	subscriptions *subscriptions
 }
+
+// connect puts a connection's parts together, opens its transport and shakes hands.
+func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*Conn, *Error) {
+	life, protocol, secrets := newLifetime(), new(protocol), &secrets{endpoint: e}
+	transport, err := newTransport(a.transport, e, o, life, protocol, secrets)
+	if err != nil {
+		return nil, err
+	}
+	listeners := listeners{onChange: o.OnChange, onResource: o.OnResource}
+	roots := roots{uris: e.Roots, interactive: e.Interactive}
+	pending := &pending{byID: map[int64]*exchange{}}
+	encoder := newEncoder(e, o, protocol)
+	outbox := &outbox{life: life, transport: transport, limits: o.Limits, log: o.Logger}
+	inbox := &inbox{
+		pending: pending, protocol: protocol, interactive: e.Interactive, listeners: listeners,
+		questions: &questions{life: life, outbox: outbox, roots: roots, interactive: e.Interactive},
+	}
+	sender := &sender{life: life, transport: transport, pending: pending, outbox: outbox, secrets: secrets}
+	health := &health{life: life, transport: transport, kind: a.transport, encoder: encoder, sender: sender, limits: o.Limits}
+	session := &session{
+		life: life, transport: transport, protocol: protocol, encoder: encoder, sender: sender, secrets: secrets,
+		pinned: e.Protocol, hasAuth: o.Auth != nil, limits: o.Limits,
+	}
+	streams := &streams{life: life, encoder: encoder, health: health, limits: o.Limits, log: o.Logger}
+	c := &Conn{
+		kind: a.transport, interactive: e.Interactive, life: life, protocol: protocol, transport: transport, session: session, health: health,
+		caller: &caller{
+			protocol: protocol, encoder: encoder, health: health, roots: roots, listeners: listeners, limits: o.Limits,
+			logLevel: newLogLevel(session, encoder, sender, o.Limits),
+		},
+		lister:  &lister{life: life, protocol: protocol, session: session, encoder: encoder, health: health, overHTTP: a.transport == events.HTTP, limits: o.Limits},
+		changes: &changeStream{life: life, protocol: protocol, transport: transport, streams: streams, listeners: listeners, limits: o.Limits, log: o.Logger},
+		subscriptions: &subscriptions{
+			life: life, protocol: protocol, encoder: encoder, health: health, streams: streams, listeners: listeners, limits: o.Limits,
+		},
+	}
+
+	if err = transport.open(ctx, inbox); err == nil {
+		err = session.handshake(ctx, a.skipProbe)
+	}
+	if err == nil {
+		return c, nil
+	}
+	_ = c.Close()
+	if t, ok := transport.(*stdio); ok && err.Cause != events.CauseExited {
+		err = t.withOutput(err)
+	}
+	return nil, err
+}
+
+// Call sends a request, at most once, and returns its raw result. When ctx ends,
+// the server is told to stop, and no other call is affected. A result that asks
+// for input is returned as it is, but for requests for roots, which are answered
+// here.
+func (c *Conn) Call(ctx context.Context, r Request) (Result, error) {
+	result, err := c.caller.call(ctx, &r, c.lister.paramHeaders(r))
+	return result, err.orNil()
+}
+
+// List reads every page of the server's lists, never from a cache. It fails if
+// the tools cannot be read whole; another list that cannot is left out and noted
+// in Catalog.Skipped. The deadline for the whole listing is ctx's.
+func (c *Conn) List(ctx context.Context) (Listing, error) {
+	listing, err := c.lister.list(ctx)
+	return listing, err.orNil()
+}
+
+// Subscribe has OnResource called when the resource changes. It does nothing for
+// a resource that is already subscribed to. Calls of Subscribe and Unsubscribe for
+// one URI must not overlap.
+func (c *Conn) Subscribe(ctx context.Context, uri string) error {
+	return c.subscriptions.add(ctx, uri).orNil()
+}
+
+// Unsubscribe ends a subscription, if there is one.
+func (c *Conn) Unsubscribe(ctx context.Context, uri string) error {
+	return c.subscriptions.remove(ctx, uri).orNil()
+}
+
+// Alive reports whether the server still answers a harmless request. An error in
+// answer counts.
+func (c *Conn) Alive(ctx context.Context) bool { return c.health.alive(ctx) }
 
 // Info describes the connection as it is now.
 func (c *Conn) Info() Info {
-	d := c.dialect.Load()
 	return Info{
-		Transport: c.transport,
-		Protocol:  d.version,
-		Streaming: c.streaming.Load() && c.profile.Load().announces && c.alive.Err() == nil,
-		Serial:    c.endpoint.Interactive && !d.modern && c.transport != events.HTTP,
+		Transport: c.kind,
+		Protocol:  c.protocol.version(),
+		Streaming: c.changes.isOpen.Load() && c.session.profile.Load().announces && c.life.alive.Err() == nil,
+		Serial:    c.interactive && !c.protocol.modern() && c.kind != events.HTTP,
 	}
 }
 
 // Done is closed when the connection has died or was closed. One that died must
 // still be closed.
-func (c *Conn) Done() <-chan struct{} { return c.alive.Done() }
+func (c *Conn) Done() <-chan struct{} { return c.life.alive.Done() }
 
 // Err returns why Done is closed, or nil while it is not.
-func (c *Conn) Err() error { return c.failure().orNil() }
-
-func (c *Conn) failure() *Error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.err
-}
-
-// fail ends the connection. The first reason stands.
-func (c *Conn) fail(err *Error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.err == nil {
-		c.err = err
-		c.endAlive()
-	}
-}
+func (c *Conn) Err() error { return c.life.failure().orNil() }
 
 // Close fails the calls in flight, ends the session or the child's process group,
 // and waits for the connection's goroutines. It always returns nil.
 func (c *Conn) Close() error {
 	c.closeOnce.Do(func() {
-		c.fail(errorf(events.CauseTransport, "the connection was closed"))
-		c.mu.Lock()
-		c.endLife() // under the lock, so that spawn starts nothing after the wait begins
-		c.mu.Unlock()
-		c.goroutines.Wait()
-		if c.link != nil {
-			c.link.close()
-		}
+		c.life.close()
+		c.transport.close()
 	})
 	return nil
-}
-
-// spawn runs f in a goroutine that Close waits for, unless Close has begun.
-func (c *Conn) spawn(f func()) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.life.Err() != nil {
-		return false
-	}
-	c.goroutines.Go(f)
-	return true
-}
-
-const maxErrands = 512
-
-// errand is spawn for work that a server or a caller can cause without end.
-func (c *Conn) errand(f func()) bool {
-	started := c.errands.Add(1) <= maxErrands && c.spawn(func() {
-		defer c.errands.Add(-1)
-		f()
-	})
-	if !started {
-		c.errands.Add(-1)
-	}
-	return started
-}
-
-// tell sends a message that nobody waits for.
-func (c *Conn) tell(body []byte) {
-	ctx, cancel := context.WithTimeout(c.alive, c.opts.Limits().Page.Std())
-	defer cancel()
-	if err := c.link.send(ctx, body); err != nil {
-		c.log.Debug("a message did not reach the server", "error", err)
-	}
-}
-
-func (c *Conn) modern() bool { return c.dialect.Load().modern }
-
-func (c *Conn) changed() {
-	if c.opts.OnChange != nil {
-		c.opts.OnChange()
-	}
-}
-
-// envelopeBytes is the room for what surrounds a result in its message.
-const envelopeBytes = 64 << 10
-
-// frameLimit caps a message on a stream that carries the answers to any request.
-func (c *Conn) frameLimit() int {
-	l := c.opts.Limits()
-	return max(l.MaxResultBytes, l.MaxListingBytes) + envelopeBytes
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

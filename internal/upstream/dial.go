@@ -29,7 +29,8 @@ func Dial(ctx context.Context, e events.Endpoint, o Options) (*Conn, error) {
 	var c *Conn
 	known := o.Memory.recall()
 	fits := known.transport == first.transport || known.transport == events.SSE && e.Transport == "" && e.Command == ""
-	if fits = fits && known != first; fits {
+	fits = fits && known != first
+	if fits {
 		c, err = connect(limited, &e, o, known)
 	}
 	if !fits || err != nil && wrongApproach(err) {
@@ -41,10 +42,11 @@ func Dial(ctx context.Context, e events.Endpoint, o Options) (*Conn, error) {
 		}
 		return nil, err.unsent(true)
 	}
-	o.Memory.remember(approach{transport: c.transport, skipProbe: !c.modern()})
+	o.Memory.remember(approach{transport: c.kind, skipProbe: !c.protocol.modern()})
 
-	c.watchChanges(limited)
-	if err = c.failure(); err == nil && ctx.Err() != nil {
+	c.changes.start(limited, c.session.profile.Load(), c.subscriptions.afterGap)
+	err = c.life.failure()
+	if err == nil && ctx.Err() != nil {
 		err = interrupted(ctx, true)
 	}
 	if err != nil {
@@ -91,35 +93,3 @@ func explore(ctx context.Context, e *events.Endpoint, o Options, first approach)
 
 // wrongApproach reports whether another transport or era might do better.
 func wrongApproach(err *Error) bool { return err.rejected() || err.Cause == events.CauseNotMCP }
-
-func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*Conn, *Error) {
-	c := &Conn{
-		endpoint: *e, opts: o, log: o.Logger, secrets: &secrets{endpoint: e},
-		transport: a.transport, pending: map[int64]*exchange{},
-		settingLevel: make(chan struct{}, 1), logLevel: len(mcpwire.LogLevels),
-	}
-	c.life, c.endLife = context.WithCancel(context.Background())
-	c.alive, c.endAlive = context.WithCancel(c.life)
-	c.dialect.Store(new(dialect))
-
-	var err *Error
-	switch a.transport {
-	case events.Stdio:
-		err = c.openStdio()
-	case events.SSE:
-		err = c.openSSE(ctx)
-	default:
-		err = c.openStreamable()
-	}
-	if err == nil {
-		err = c.handshake(ctx, a.skipProbe)
-	}
-	if err == nil {
-		return c, nil
-	}
-	_ = c.Close()
-	if l, ok := c.link.(*stdio); ok && err.Cause != events.CauseExited {
-		err = l.withOutput(err)
-	}
-	return nil, err
-}

@@ -98,32 +98,32 @@ func oversize(limit int) *Error {
 }
 
 // serverError wraps a JSON-RPC error object.
-func (c *Conn) serverError(object []byte) *Error {
+func serverError(object []byte, secrets *secrets) *Error {
 	v := rawjson.View(object)
 	if !v.IsObject() || rawjson.Check(object) != nil {
-		return errorf(events.CauseProtocol, "the server answered with a malformed error: %s", c.secrets.quote(string(object)))
+		return errorf(events.CauseProtocol, "the server answered with a malformed error: %s", secrets.quote(string(object)))
 	}
-	code, said := v.Get("code").Int(), c.secrets.quote(v.Get("message").Str)
+	code, said := v.Get("code").Int(), secrets.quote(v.Get("message").Str)
 	e := errorf(events.CauseProtocol, "the server answered with error %d: %s", code, said)
 	e.Server, e.code, e.said = object, code, said
 	return e
 }
 
 // networkError classes a failure to send a request or to read its answer.
-func (c *Conn) networkError(err error, connected bool) *Error {
+func networkError(err error, connected bool, secrets *secrets) *Error {
 	var (
 		dns       *net.DNSError
 		verify    *tls.CertificateVerificationError
 		forbidden *forbiddenError
 	)
-	text := c.secrets.quote(err.Error())
+	text := secrets.quote(err.Error())
 	var e *Error
 	switch {
 	case errors.As(err, &forbidden):
 		e = errorf(events.CauseDestination, "%s", forbidden.Error())
 	case errors.As(err, &dns):
 		// The full text has the resolver's address, which is not for an untrusted caller.
-		e = errorf(events.CauseDNS, "the host name %q did not resolve: %s", c.secrets.quote(dns.Name),
+		e = errorf(events.CauseDNS, "the host name %q did not resolve: %s", secrets.quote(dns.Name),
 			strings.TrimSpace(dns.Err[strings.LastIndex(dns.Err, ": ")+1:]))
 	case errors.As(err, &verify):
 		e = errorf(events.CauseTLS, "the server's certificate was not accepted (set its CA if it has a private one): %s", text)
@@ -138,11 +138,11 @@ func (c *Conn) networkError(err error, connected bool) *Error {
 	return e
 }
 
-func (c *Conn) authorizerError(ctx context.Context, err error, status int) *Error {
+func authorizerError(ctx context.Context, err error, status int, secrets *secrets) *Error {
 	if ctx.Err() != nil {
 		return interrupted(ctx, true)
 	}
-	e := &Error{Cause: events.CauseAuth, Message: c.secrets.quote(err.Error()), NotRun: true, status: status, wrapped: err}
+	e := &Error{Cause: events.CauseAuth, Message: secrets.quote(err.Error()), NotRun: true, status: status, wrapped: err}
 	var temporary interface{ Temporary() bool }
 	if errors.As(err, &temporary) && temporary.Temporary() {
 		e.Cause, e.status = events.CauseUnreachable, 0

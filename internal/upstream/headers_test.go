@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -23,7 +24,7 @@ func TestModernCallMirrorsItsNameAndArgumentsInHeaders(t *testing.T) {
 	for value, want := range map[string]string{
 		"us west": "us west", "": "", " a": "=?base64?IGE=?=", "é": "=?base64?w6k=?=", "a\nb": "=?base64?YQpi?=", "=?base64??=": "=?base64?PT9iYXNlNjQ/Pz0=?=",
 	} {
-		text(t, c, tool("sql", `{"a.b":`+quoted(value)+`,"n":42.0,"in":{"on":false},"none":null}`))
+		text(t, c, tool("sql", `{"a.b":`+rawjson.Quote(value)+`,"n":42.0,"in":{"on":false},"none":null}`))
 		h := r.Last("tools/call").Header
 		equal(t, "headers", strings.Join([]string{h.Get("Mcp-Method"), h.Get("Mcp-Name"), h.Get("Mcp-Param-N"), h.Get("Mcp-Param-On")}, " "), "tools/call sql 42 false")
 		equal(t, "text", h["Mcp-Param-Text"][0], want)

@@ -101,16 +101,16 @@ func TestHTTP2RepeatsOnlyARequestThatWasNotTaken(t *testing.T) {
 			}
 		}}
 		s.StartTLS()
-		c := &Conn{endpoint: events.Endpoint{URL: s.URL, TLS: material}}
-		c.secrets = &secrets{endpoint: &c.endpoint}
-		c.dialect.Store(new(dialect))
-		w, failed := c.newWeb()
+		e := &events.Endpoint{URL: s.URL, TLS: material}
+		w, failed := newHTTPClient(e, Options{}, newLifetime(), new(protocol), &secrets{endpoint: e})
 		if failed != nil {
 			t.Fatal(failed)
 		}
-		w.http2.Store(test.known)
+		once := &atMostOnce{standard: w.pool.transport}
+		once.http2.Store(test.known)
+		w.transport = once
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
-		_, failed = w.once(ctx, w.newRequest(http.MethodPost, []byte("{}"))) //nolint:bodyclose // there is no response
+		_, failed = w.roundTrip(ctx, w.newRequest(http.MethodPost, []byte("{}"))) //nolint:bodyclose // there is no response
 		cancel()
 		equal(t, fmt.Sprint(test, " not run"), wantCause(t, failed, events.CauseTransport).NotRun, test.code == refusedStream)
 		equal(t, fmt.Sprint(test, " arrivals"), arrivals.Load(), test.arrivals)
@@ -209,7 +209,6 @@ func TestRefusedTokenIsReplacedOnce(t *testing.T) {
 
 func TestDNSFailureIsClassedAndHidesTheResolver(t *testing.T) {
 	t.Parallel()
-	c := &Conn{secrets: &secrets{endpoint: new(events.Endpoint)}}
-	err := c.networkError(&net.OpError{Err: &net.DNSError{Name: "a.test", Server: "resolver", Err: "read udp resolver: i/o timeout"}}, false)
+	err := networkError(&net.OpError{Err: &net.DNSError{Name: "a.test", Server: "resolver", Err: "read udp resolver: i/o timeout"}}, false, &secrets{endpoint: new(events.Endpoint)})
 	equal(t, "message", wantCause(t, err, events.CauseDNS).Message, `the host name "a.test" did not resolve: i/o timeout`)
 }

@@ -3,16 +3,15 @@ package upstream
 import (
 	"context"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
-
-// profileAge is how long what a modern server said about itself is trusted. It
-// has no session, so it can be replaced without the connection noticing.
-const profileAge = 30 * time.Second
 
 // Listing is one complete reading of a server's lists.
 type Listing struct {
@@ -28,28 +27,46 @@ type list struct {
 }
 
 var (
-	toolList   = list{events.Tool, "tools", "tools/list", "tools"}
+	toolList   = list{events.Tool, "tools", mcpwire.MethodListTools, "tools"}
 	otherLists = []list{
-		{events.Prompt, "prompts", "prompts/list", "prompts"},
-		{events.Resource, "resources", "resources/list", "resources"},
-		{events.Template, "resources", "resources/templates/list", "resourceTemplates"},
+		{events.Prompt, "prompts", mcpwire.MethodListPrompts, "prompts"},
+		{events.Resource, "resources", mcpwire.MethodListResources, "resources"},
+		{events.Template, "resources", mcpwire.MethodListTemplates, "resourceTemplates"},
 	}
 )
 
-// List reads every page of the server's lists, never from a cache. It fails if
-// the tools cannot be read whole; another list that cannot is left out and noted
-// in Catalog.Skipped. The deadline for the whole listing is ctx's.
-func (c *Conn) List(ctx context.Context) (Listing, error) {
-	c.refreshProfile(ctx)
-	p := c.profile.Load()
+// lister reads a server's lists.
+type lister struct {
+	life     *lifetime
+	protocol *protocol
+	session  *session
+	encoder  *encoder
+	health   *health
+	overHTTP bool
+	limits   func() events.Limits
+
+	// headers has, by tool, the arguments that the latest listing wants in headers.
+	headers atomic.Pointer[map[string][]mcpwire.ParamHeader]
+}
+
+// paramHeaders returns the arguments that a call must repeat in headers.
+func (r *lister) paramHeaders(call Request) []mcpwire.ParamHeader {
+	if byTool := r.headers.Load(); byTool != nil && call.Method == mcpwire.MethodCallTool {
+		return (*byTool)[call.Name]
+	}
+	return nil
+}
+
+func (r *lister) list(ctx context.Context) (Listing, *Error) {
+	p := r.session.freshProfile(ctx)
 	listing := Listing{Catalog: &events.Catalog{
 		Tools: []events.Definition{}, Instructions: p.instructions,
 		Capabilities: events.Raw(p.capabilities), ServerInfo: events.Raw(p.serverInfo),
 	}}
-	budget := c.opts.Limits().MaxListingBytes
+	budget := r.limits().MaxListingBytes
 
 	// Some servers have tools without saying so.
-	tools, err := c.readList(ctx, toolList, budget)
+	tools, err := r.readList(ctx, toolList, budget)
 	switch {
 	case err == nil:
 		budget -= listing.add(tools)
@@ -62,18 +79,18 @@ func (c *Conn) List(ctx context.Context) (Listing, error) {
 			continue
 		}
 		share, cancel := halfOf(ctx)
-		w, err := c.readList(share, l, budget)
+		w, err := r.readList(share, l, budget)
 		cancel()
 		switch {
 		case err == nil:
 			budget -= listing.add(w)
-		case ctx.Err() != nil || c.failure() != nil:
+		case ctx.Err() != nil || r.life.failure() != nil:
 			return Listing{}, err
 		case l.kind != events.Template || w.pages > 0 || !unknownMethod(err): // templates are optional
 			listing.Catalog.Skipped = append(listing.Catalog.Skipped, events.Skipped{Kind: l.kind, Listing: true, Reason: err.Message})
 		}
 	}
-	c.paramHeaders.Store(new(tools.headers))
+	r.headers.Store(new(tools.headers))
 	return listing, nil
 }
 
@@ -98,29 +115,18 @@ func unknownMethod(err *Error) bool {
 	return err.code == jsonrpc.CodeMethodNotFound || err.Cause == events.CauseHTTP && err.status == http.StatusNotImplemented
 }
 
-func (c *Conn) refreshProfile(ctx context.Context) {
-	if !c.modern() || time.Since(c.profile.Load().at) < profileAge {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.opts.Limits().Probe.Std())
-	defer cancel()
-	// If this fails, the listing that follows tells whether it matters.
-	if raw, err := c.attempt(ctx, c.ping()); err == nil {
-		c.learnDiscovered(raw)
-	}
-}
-
 // readList reads one list whole, starting over once if a cursor is refused. The
 // walk that it returns is never nil.
-func (c *Conn) readList(ctx context.Context, l list, budget int) (*walk, *Error) {
+func (r *lister) readList(ctx context.Context, l list, budget int) (*walk, *Error) {
 	for restarted := false; ; restarted = true {
-		w := newWalk(l, c.transport == events.HTTP && c.modern())
-		err := c.readPages(ctx, w, budget)
+		w := newWalk(l, r.overHTTP && r.protocol.modern())
+		err := r.readPages(ctx, w, budget)
 		if err == nil {
 			return w, nil
 		}
 		if restarted || w.pages == 0 || !err.rejected() {
-			if err = err.during(l.method); err.Server != nil {
+			err = err.during(l.method)
+			if err.Server != nil {
 				err.Cause = events.CauseListing
 			}
 			return w, err
@@ -128,19 +134,19 @@ func (c *Conn) readList(ctx context.Context, l list, budget int) (*walk, *Error)
 	}
 }
 
-func (c *Conn) readPages(ctx context.Context, w *walk, budget int) *Error {
-	limits := c.opts.Limits()
+func (r *lister) readPages(ctx context.Context, w *walk, budget int) *Error {
+	limits := r.limits()
 	followed := map[string]bool{}
 	for cursor := ""; ; {
 		// An empty cursor is valid, but some servers mean "the end" by it.
 		doubtful := cursor == `""`
-		x := c.harmless(w.method, withMembers(noMeta, member{"cursor", cursor}))
-		x.listing = true
-		if x.limit = budget - w.size; doubtful {
+		x := r.encoder.harmless(w.method, rawjson.Object(rawjson.Set("cursor", cursor)))
+		x.listing, x.limit = true, budget-w.size
+		if doubtful {
 			x.limit = budget // it may be the first page again
 		}
 		timed, cancel := context.WithTimeout(ctx, limits.Page.Std())
-		raw, err := c.request(timed, x)
+		got, err := r.health.request(timed, x)
 		cancel()
 		switch {
 		case err != nil && err.Cause == events.CauseSizeCap:
@@ -150,7 +156,7 @@ func (c *Conn) readPages(ctx context.Context, w *walk, budget int) *Error {
 		case err != nil:
 			return err
 		}
-		p, err := parsePage(raw, w.member)
+		p, err := parsePage(got.json, w.member)
 		switch {
 		case doubtful && (err != nil || !w.gainsFrom(p)):
 			return nil
@@ -158,7 +164,8 @@ func (c *Conn) readPages(ctx context.Context, w *walk, budget int) *Error {
 			return err
 		}
 		w.add(p)
-		switch cursor = p.next; {
+		cursor = p.next
+		switch {
 		case w.size > budget:
 			return listingTooLarge(limits)
 		case w.pages > limits.MaxPages || w.pages == limits.MaxPages && cursor != "" && cursor != `""`:

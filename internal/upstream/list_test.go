@@ -230,9 +230,9 @@ func TestModernServerIsAskedAboutItselfAgain(t *testing.T) {
 	c := r.dial()
 	r.SetInstructions("redeployed")
 	equal(t, "at first", mustList(t, c).Instructions, "")
-	aged := *c.profile.Load()
+	aged := *c.session.profile.Load()
 	aged.at = aged.at.Add(-profileAge)
-	c.profile.Store(&aged)
+	c.session.profile.Store(&aged)
 	equal(t, "later", mustList(t, c).Instructions, "redeployed")
 }
 

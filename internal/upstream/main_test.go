@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -148,7 +149,7 @@ func offer[T any](ch chan T, v T) {
 }
 
 func tool(name, arguments string) Request {
-	return Request{Method: "tools/call", Name: name, Params: []byte(`{"name":` + quoted(name) + `,"arguments":` + arguments + `}`)}
+	return Request{Method: "tools/call", Name: name, Params: []byte(`{"name":` + rawjson.Quote(name) + `,"arguments":` + arguments + `}`)}
 }
 
 // text makes a call that must succeed, and returns the text of its result.

@@ -40,7 +40,8 @@ func parsePage(raw []byte, member string) (page, *Error) {
 				p.next = value.Raw
 			}
 		case "_meta":
-			if p.meta = objectText(value); rawjson.Check([]byte(p.meta)) != nil {
+			p.meta = objectText(value)
+			if rawjson.Check([]byte(p.meta)) != nil {
 				p.meta = ""
 			}
 		case "ttlMs":

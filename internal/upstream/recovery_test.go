@@ -78,7 +78,7 @@ func TestChangeStreamThatIsNotOfferedIsAskedForOnce(t *testing.T) {
 			each(t, []way{legacyHTTP, modernHTTP}, func(t *testing.T, r *rig) {
 				r.RefuseStreams(status)
 				c := r.dial()
-				c.goroutines.Wait() // the watch has given up
+				c.life.goroutines.Wait() // the watch has given up
 				wantWorking(t, c)
 				equal(t, "streaming", c.Info().Streaming, false)
 				equal(t, "tries", r.Requests("GET")+r.Requests("subscriptions/listen"), 1)
@@ -116,8 +116,8 @@ func TestCallThatCannotConnectEndsTheConnection(t *testing.T) {
 	r := rigWith(t, legacyHTTP, mcptest.Options{Stateless: true})
 	r.endpoint.TLS = &events.TLS{CA: newCertificate(t).CA} // for a socket pool of its own
 	c := r.dial()
-	c.goroutines.Wait()
-	c.link.(*streamable).pool.transport.CloseIdleConnections()
+	c.life.goroutines.Wait()
+	c.transport.(*streamable).client.pool.transport.CloseIdleConnections()
 	r.Down()
 	_, err := c.Call(t.Context(), tool("echo", "{}"))
 	equal(t, "not run", wantCause(t, err, events.CauseUnreachable).NotRun, true)

@@ -13,9 +13,9 @@ import (
 )
 
 // statusError describes and closes a response that is not a success.
-func (w *web) statusError(r *webRequest, resp *http.Response) *Error {
+func (c *httpClient) statusError(r *httpRequest, resp *http.Response) *Error {
 	// The status is the news. A body that stalls must not hold it back.
-	stop := time.AfterFunc(lingerTime, func() { _ = resp.Body.Close() }).Stop
+	stop := time.AfterFunc(drainWait, func() { _ = resp.Body.Close() }).Stop
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, envelopeBytes))
 	stop()
 	_ = resp.Body.Close()
@@ -31,29 +31,29 @@ func (w *web) statusError(r *webRequest, resp *http.Response) *Error {
 		if m.Error == nil || m.Flaw != mcpwire.Sound {
 			return
 		}
-		inner := w.c.serverError(m.Error)
+		inner := serverError(m.Error, c.secrets)
 		e.said, e.code = inner.said, inner.code
 		if !e.NotRun && !e.transient() && (m.ID != nil || e.status < 500) {
 			e.Server = inner.Server
 		}
 	}) && mcpwire.MediaType(resp.Header) != "text/html" {
-		e.said = w.c.secrets.quote(rawText(body))
+		e.said = c.secrets.quote(rawText(body))
 	}
 	e.Message = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.status, http.StatusText(e.status)))
 	if e.said != "" {
 		e.Message += ": " + e.said
 	}
 	if e.Cause == events.CauseAuth {
-		e.Message = w.refusal(r, e.status) + " (" + e.Message + ")"
+		e.Message = c.refusal(r, e.status) + " (" + e.Message + ")"
 	}
 	return e
 }
 
 // refusal words a 401 or 403 by whether the request had a credential. Any configured
 // header may be one, and so may a query.
-func (w *web) refusal(r *webRequest, status int) string {
+func (c *httpClient) refusal(r *httpRequest, status int) string {
 	switch {
-	case r.header["Authorization"] != nil || len(w.c.endpoint.Headers) > 0 || w.url.Load().RawQuery != "":
+	case r.header["Authorization"] != nil || c.hasOwnHeaders || c.url.Load().RawQuery != "":
 		return "the server refused the credentials"
 	case status == http.StatusUnauthorized:
 		return "the server asks for credentials"
@@ -71,7 +71,7 @@ func rawText(body []byte) string {
 	return string(body)
 }
 
-func (w *web) notMCP(resp *http.Response) *Error {
+func (c *httpClient) notMCP(resp *http.Response) *Error {
 	return errorf(events.CauseNotMCP, "the answer (HTTP %d, content type %q) is not MCP; check the URL's path",
-		resp.StatusCode, w.c.secrets.quote(mcpwire.MediaType(resp.Header)))
+		resp.StatusCode, c.secrets.quote(mcpwire.MediaType(resp.Header)))
 }

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"bytes"
-	"context"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -20,71 +19,70 @@ const (
 	statePrefix = "toolberth.roots.v1:"
 )
 
-// roots returns the result of roots/list.
-func (c *Conn) roots() string {
-	list := make([]string, len(c.endpoint.Roots))
-	for i, uri := range c.endpoint.Roots {
-		list[i] = `{"uri":` + quoted(uri) + `}`
-	}
-	return `{"roots":[` + strings.Join(list, ",") + `]}`
+// roots are the folders that a server may use. They are the endpoint's, never a
+// caller's. A legacy server asks for them in a request, and a modern one in the
+// result of a call, which is then sent again with the answer.
+type roots struct {
+	uris        []string
+	interactive bool
 }
 
-// showsRoots reports whether a caller gets the server's requests for roots with
-// its other questions. One that declared roots expects the result as the server
-// gave it, though completeResponses overrules its answer.
-func (c *Conn) showsRoots(r *Request) bool {
-	return c.endpoint.Interactive && rawjson.Check(r.Capabilities) == nil && rawjson.View(r.Capabilities).Get("roots").IsObject()
+// list returns the result of roots/list.
+func (r roots) list() string {
+	list := make([]string, len(r.uris))
+	for i, uri := range r.uris {
+		list[i] = uriParams(uri)
+	}
+	return rawjson.Object(rawjson.Set("roots", rawjson.Array(list)))
 }
 
-// callWithRoots calls a modern server, and answers its requests for roots.
-func (c *Conn) callWithRoots(ctx context.Context, r *Request, limit int) (outlined, *Error) {
-	if err := c.completeResponses(r); err != nil {
-		return outlined{}, err
-	}
-	for round := range maxRootRounds {
-		raw, err := c.callOnce(ctx, r, limit)
-		if err != nil {
-			return outlined{}, err.unsent(err.NotRun && round == 0)
-		}
-		if !bytes.Contains(raw.outline, []byte(`"input_required"`)) || c.showsRoots(r) {
-			return raw, nil
-		}
-		result := rawjson.View(raw.json)
-		requests, state := result.Get("inputRequests"), result.Get("requestState").Raw
-		var answers, hidden []member
-		var keys []string
-		requests.ForEach(func(key, request gjson.Result) bool {
-			if request.Get("method").Str == mcpwire.MethodListRoots && key.Type == gjson.String {
-				answers, hidden, keys = append(answers, member{key.Str, c.roots()}), append(hidden, member{key: key.Str}), append(keys, key.Raw)
-			}
-			return len(keys) < maxRootRounds
-		})
-		if keys == nil || result.Get("resultType").Str != "input_required" {
-			return raw, nil
-		}
-		if others := withMembers(requests, hidden...); others != "{}" {
-			ours := withMembers(noMeta, member{"keys", "[" + strings.Join(keys, ",") + "]"}, member{"state", state})
-			raw.json = []byte(withMembers(result, member{"inputRequests", others}, member{"requestState", quoted(statePrefix + ours)}))
-			return raw, nil
-		}
-		next := *r
-		next.Params = []byte(withMembers(rawjson.View(r.Params),
-			member{"inputResponses", withMembers(noMeta, answers...)}, member{"requestState", state}))
-		r = &next
-	}
-	return outlined{}, errorf(events.CauseProtocol, "the server asked for roots %d times in one call", maxRootRounds)
+// shownTo reports whether a caller gets the server's requests for roots with its
+// other questions. One that declared roots expects the result as the server gave
+// it, though completeRetry overrules its answer.
+func (r roots) shownTo(call *Request) bool {
+	return r.interactive && rawjson.Check(call.Capabilities) == nil && rawjson.View(call.Capabilities).Get("roots").IsObject()
 }
 
-// completeResponses adds to a caller's retry the answers about roots that it was
-// not asked for, and overrules any that it gave.
-func (c *Conn) completeResponses(r *Request) *Error {
-	params := rawjson.View(r.Params)
+// answer deals with the requests for roots in a modern result. If they are all that
+// it asks, it returns the params with which to call again. Otherwise it returns the
+// result for the caller.
+func (r roots) answer(call *Request, got outlined) (forCaller, retry []byte) {
+	if !bytes.Contains(got.outline, []byte(`"input_required"`)) || r.shownTo(call) {
+		return got.json, nil
+	}
+	result := rawjson.View(got.json)
+	requests, state := result.Get("inputRequests"), result.Get("requestState").Raw
+	var answers, hidden []rawjson.Member
+	var keys []string
+	requests.ForEach(func(key, request gjson.Result) bool {
+		if request.Get("method").Str == mcpwire.MethodListRoots && key.Type == gjson.String {
+			answers = append(answers, rawjson.Set(key.Str, r.list()))
+			hidden = append(hidden, anyCase(key.Str, ""))
+			keys = append(keys, key.Raw)
+		}
+		return len(keys) < maxRootRounds
+	})
+	if keys == nil || result.Get("resultType").Str != "input_required" {
+		return got.json, nil
+	}
+	others := rawjson.With(requests, hidden...)
+	if len(gjson.Parse(others).Map()) == 0 {
+		return nil, withResponses(rawjson.View(call.Params), rawjson.Object(answers...), state)
+	}
+	ours := statePrefix + rawjson.Object(rawjson.Set("keys", rawjson.Array(keys)), rawjson.Set("state", state))
+	return rawjson.AppendWith(nil, result, anyCase("inputRequests", others), anyCase("requestState", rawjson.Quote(ours))), nil
+}
+
+// completeRetry adds to a caller's params the answers about roots that it was not
+// asked for, and overrules any that it gave.
+func (r roots) completeRetry(raw []byte) ([]byte, *Error) {
+	params := rawjson.View(raw)
 	responses, err := rawjson.Only(params, "inputResponses")
 	if err != nil {
-		return errorf(events.CauseProtocol, "in the request's params, %v", err).unsent(true)
+		return nil, ambiguousParams(err)
 	}
-	if !responses.Exists() && !bytes.Contains(r.Params, []byte(statePrefix)) {
-		return nil
+	if !responses.Exists() && !bytes.Contains(raw, []byte(statePrefix)) {
+		return raw, nil
 	}
 	var keys []gjson.Result
 	responses.ForEach(func(key, response gjson.Result) bool {
@@ -97,14 +95,18 @@ func (c *Conn) completeResponses(r *Request) *Error {
 	if ours, ok := strings.CutPrefix(state.Str, statePrefix); ok && rawjson.Check([]byte(ours)) == nil {
 		keys, state = append(keys, gjson.Get(ours, "keys").Array()...), gjson.Get(ours, "state")
 	}
+	if keys == nil {
+		return raw, nil
+	}
 	if len(keys) > 2*maxRootRounds {
-		return errorf(events.CauseProtocol, "the request has %d answers about roots, which are not a caller's to give", len(keys)).unsent(true)
+		return nil, errorf(events.CauseProtocol, "the request has %d answers about roots, which are not a caller's to give", len(keys)).unsent(true)
 	}
 	for _, key := range keys {
-		responses = gjson.Parse(withMembers(responses, member{key.Str, c.roots()}))
+		responses = gjson.Parse(rawjson.With(responses, anyCase(key.Str, r.list())))
 	}
-	if keys != nil {
-		r.Params = []byte(withMembers(params, member{"inputResponses", responses.Raw}, member{"requestState", state.Raw}))
-	}
-	return nil
+	return withResponses(params, responses.Raw, state.Raw), nil
+}
+
+func withResponses(params gjson.Result, responses, state string) []byte {
+	return rawjson.AppendWith(nil, params, anyCase("inputResponses", responses), anyCase("requestState", state))
 }

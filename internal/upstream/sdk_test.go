@@ -57,7 +57,7 @@ func TestServersBuiltOnTheSDK(t *testing.T) {
 				equal(t, "echo", text(t, c, tool(d.Name, arguments)), arguments)
 			}
 			_, err := c.Call(t.Context(), tool("missing", "{}"))
-			contains(t, string(wantCause(t, err, map[bool]events.Cause{false: events.CauseProtocol, true: events.CauseHTTP}[c.modern()]).Server), "missing")
+			contains(t, string(wantCause(t, err, map[bool]events.Cause{false: events.CauseProtocol, true: events.CauseHTTP}[c.protocol.modern()]).Server), "missing")
 
 			add("b")
 			waittest.Receive(t, r.changes)

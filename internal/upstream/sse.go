@@ -11,30 +11,29 @@ import (
 	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
-// sse is the link over the HTTP+SSE transport of 2024: one event stream carries
+// sse is the transport over the HTTP+SSE transport of 2024: one event stream carries
 // all that the server says, and its first event names the URL to post to. The
 // session lasts as long as that stream.
-type sse struct{ *web }
+type sse struct {
+	client  *httpClient
+	life    *lifetime
+	secrets *secrets
+	limits  func() events.Limits
+}
 
-func (c *Conn) openSSE(ctx context.Context) *Error {
-	w, err := c.newWeb()
-	if err != nil {
-		return err
-	}
-	l := &sse{w}
-	c.link = l
-	scoped, end, detach := w.scope(ctx)
+func (t *sse) open(ctx context.Context, to receiver) *Error {
+	scoped, end, detach := t.client.scope(ctx)
 	defer detach()
-	r := w.newRequest(http.MethodGet, nil)
+	r := t.client.newRequest(http.MethodGet, nil)
 	r.handshake = true
-	body, err := w.openEvents(scoped, r)
+	body, err := t.client.openEvents(scoped, r)
 	if err == nil {
-		stream := mcpwire.NewEvents(body, mcpwire.Position{}, false, c.frameLimit)
-		if err = l.findEndpoint(stream); err == nil {
-			c.spawn(func() {
+		stream := mcpwire.NewEvents(body, mcpwire.Position{}, false, frameLimit(t.limits))
+		if err = t.findEndpoint(stream); err == nil {
+			t.life.spawn(func() {
 				defer end()
 				defer body.Close()
-				c.fail(c.receiveEvents(stream))
+				t.life.fail(receiveEvents(stream, to, t.secrets))
 			})
 			return nil
 		}
@@ -46,7 +45,7 @@ func (c *Conn) openSSE(ctx context.Context) *Error {
 	return err.during("opening the SSE stream")
 }
 
-func (l *sse) findEndpoint(stream *mcpwire.Events) *Error {
+func (t *sse) findEndpoint(stream *mcpwire.Events) *Error {
 	for {
 		event, err := stream.Next()
 		if err != nil {
@@ -55,7 +54,7 @@ func (l *sse) findEndpoint(stream *mcpwire.Events) *Error {
 		if event.Type != "endpoint" {
 			continue
 		}
-		base := l.url.Load()
+		base := t.client.url.Load()
 		target, err := base.Parse(strings.TrimSpace(string(event.Data)))
 		if err != nil {
 			return errorf(events.CauseProtocol, "the server named an endpoint that is not a URL")
@@ -63,37 +62,39 @@ func (l *sse) findEndpoint(stream *mcpwire.Events) *Error {
 		if mcpwire.Origin(target) != mcpwire.Origin(base) {
 			return foreignOrigin("wants messages posted to", target)
 		}
-		l.url.Store(target)
+		t.client.url.Store(target)
 		return nil
 	}
 }
 
 // receiveEvents handles the messages of a shared stream until it ends.
-func (c *Conn) receiveEvents(stream *mcpwire.Events) *Error {
+func receiveEvents(stream *mcpwire.Events, to receiver, s *secrets) *Error {
 	for {
 		event, err := stream.Next()
 		switch {
 		case errors.Is(err, io.EOF):
 			return errorf(events.CauseTransport, "the server ended its event stream")
 		case err != nil:
-			return c.networkError(err, true)
+			return networkError(err, true, s)
 		case event.Type == "":
-			event.Messages(c.receive)
+			event.Messages(func(m mcpwire.Message) { to.receive(m, nil) })
 		}
 	}
 }
 
-func (l *sse) send(ctx context.Context, body []byte) *Error {
-	return l.post(ctx, l.newRequest(http.MethodPost, body))
+func (t *sse) send(ctx context.Context, body []byte) *Error {
+	return t.client.post(ctx, t.client.newRequest(http.MethodPost, body))
 }
 
-func (l *sse) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
-	r := l.newRequest(http.MethodPost, x.body)
+func (t *sse) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
+	r := t.client.newRequest(http.MethodPost, x.body)
 	r.check = x.check
-	if err := l.post(ctx, r); err != nil {
+	if err := t.client.post(ctx, r); err != nil {
 		return mcpwire.Message{}, err
 	}
-	return l.c.await(ctx, x)
+	return x.answer.await(ctx, t.life)
 }
 
-func (l *sse) close() { l.pool.release() }
+func (t *sse) hasSession() bool { return true }
+
+func (t *sse) close() { t.client.close() }

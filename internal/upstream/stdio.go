@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"log/slog"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -14,16 +15,22 @@ import (
 	"github.com/toolberth/toolberth/internal/upstream/child"
 )
 
-// lastWords is how long a dead child's output is read if something that left its
+// lastOutputWait is how long a dead child's output is read if something that left its
 // process group still holds the pipe.
-const lastWords = time.Second
+const lastOutputWait = time.Second
 
 // maxSalvages is how many places in a line of noise are tried as a message's start.
 const maxSalvages = 4
 
-// stdio is the link to a child process.
+// stdio is the transport to a child process.
 type stdio struct {
-	c       *Conn
+	endpoint *events.Endpoint
+	life     *lifetime
+	secrets  *secrets
+	limits   func() events.Limits
+	log      *slog.Logger
+	to       receiver
+
 	process *child.Process
 	output  *output
 	// lines is unbuffered: a line that the writer has not taken was never sent.
@@ -38,11 +45,11 @@ type line struct {
 	written chan bool
 }
 
-func (c *Conn) openStdio() *Error {
-	e := &c.endpoint
-	l := &stdio{c: c, output: c.opts.Memory.newOutput(c.secrets), lines: make(chan line)}
+func (t *stdio) open(_ context.Context, to receiver) *Error {
+	t.to = to
+	e := t.endpoint
 	var err error
-	l.process, err = child.Start(child.Command{Name: e.Command, Args: e.Args, Env: e.Env, Dir: e.Dir, Stderr: &l.output.stderr})
+	t.process, err = child.Start(child.Command{Name: e.Command, Args: e.Args, Env: e.Env, Dir: e.Dir, Stderr: &t.output.stderr})
 	if err != nil {
 		cause := events.CauseUnreachable
 		if errors.Is(err, child.ErrNotFound) {
@@ -50,84 +57,83 @@ func (c *Conn) openStdio() *Error {
 		}
 		// A command line given as the command has its arguments after a space.
 		name, _, _ := bytes.Cut([]byte(e.Command), []byte(" -"))
-		return errorf(cause, "cannot start %q: %s", c.secrets.quote(filepath.Base(string(name))), c.secrets.quote(err.Error()))
+		return errorf(cause, "cannot start %q: %s", t.secrets.quote(filepath.Base(string(name))), t.secrets.quote(err.Error()))
 	}
-	if !l.process.Watched() && runtime.GOOS != "windows" {
-		c.log.Warn("there is no /bin/sh to act as watchdog, so the child may outlive a killed worker")
+	if !t.process.Watched() && runtime.GOOS != "windows" {
+		t.log.Warn("there is no /bin/sh to act as watchdog, so the child may outlive a killed worker")
 	}
-	c.link = l
-	c.spawn(l.run)
+	t.life.spawn(t.run)
 	return nil
 }
 
 // run owns the child, and ends the connection when the child is of no more use.
-func (l *stdio) run() {
+func (t *stdio) run() {
 	readEnded, writeEnded := make(chan struct{}), make(chan struct{})
 	var pumps sync.WaitGroup
 	defer pumps.Wait()
 	pumps.Go(func() {
 		defer close(readEnded)
-		_ = mcpwire.ReadLines(l.process.Stdout, l.c.frameLimit, func(f mcpwire.Frame) bool { l.read(f); return true }) // any error is the end
+		_ = mcpwire.ReadLines(t.process.Stdout, frameLimit(t.limits), func(f mcpwire.Frame) bool { t.read(f); return true }) // any error is the end
 	})
 	pumps.Go(func() {
 		defer close(writeEnded)
-		l.write()
+		t.write()
 	})
 	select {
-	case <-l.process.Exited():
+	case <-t.process.Exited():
 	case <-readEnded:
 	case <-writeEnded:
-	case <-l.c.alive.Done():
+	case <-t.life.alive.Done():
 	}
-	status := l.process.Stop()
+	status := t.process.Stop()
 	select {
 	case <-readEnded:
-	case <-l.c.alive.Done():
-	case <-time.After(lastWords):
+	case <-t.life.alive.Done():
+	case <-time.After(lastOutputWait):
 	}
-	_ = l.process.Stdout.Close()
-	l.c.fail(l.withOutput(errorf(events.CauseExited, "the server's process ended (%s)", status)))
+	_ = t.process.Stdout.Close()
+	t.life.fail(t.withOutput(errorf(events.CauseExited, "the server's process ended (%s)", status)))
 }
 
 // withOutput adds the child's last lines. Package access cuts them off, at the words
 // that introduce them, for callers who are not admins.
-func (l *stdio) withOutput(err *Error) *Error {
+func (t *stdio) withOutput(err *Error) *Error {
 	e := *err
-	if printed := l.output.lastLines(); printed != "" {
+	if printed := t.output.lastLines(); printed != "" {
 		e.Message += "; its last output:\n" + printed
 	}
 	return &e
 }
 
-func (l *stdio) read(f mcpwire.Frame) {
+func (t *stdio) read(f mcpwire.Frame) {
 	var malformed []mcpwire.Message
 	found := f.Messages(func(m mcpwire.Message) {
 		if m.Method != "" {
-			l.askedUpTo = max(l.askedUpTo, mcpwire.Number(m.ID))
+			t.askedUpTo = max(t.askedUpTo, mcpwire.Number(m.ID))
 		}
 		if m.Flaw == mcpwire.Malformed {
 			malformed = append(malformed, m)
 		} else {
-			l.c.receive(m)
+			t.to.receive(m, nil)
 		}
 	})
-	if found && malformed == nil || f.Oversize || l.salvage(f.Data) {
+	if found && malformed == nil || f.Oversize || t.salvage(f.Data) {
 		return
 	}
 	// Malformed messages are worth reporting to their calls only on a line of their own.
 	if !found || !bytes.HasPrefix(f.Data, []byte(`{"`)) {
-		l.noise(f.Data)
+		t.noise(f.Data)
 		return
 	}
 	for _, m := range malformed {
-		l.c.receive(m)
+		t.to.receive(m, nil)
 	}
 }
 
 // salvage finds a message at the end of a line of noise, where a print without a
 // newline leaves it. But the line may be a log of what the server received, so
 // nothing counts that could be one of our own messages.
-func (l *stdio) salvage(text []byte) (found bool) {
+func (t *stdio) salvage(text []byte) (found bool) {
 	for at, tries := 0, 0; !found && tries < maxSalvages; tries++ {
 		i := bytes.Index(text[at+1:], []byte(`{"`))
 		if i < 0 {
@@ -135,48 +141,48 @@ func (l *stdio) salvage(text []byte) (found bool) {
 		}
 		at += 1 + i
 		mcpwire.Frame{Data: text[at:]}.Messages(func(m mcpwire.Message) {
-			answer := m.Method == "" && mcpwire.Number(m.ID) > l.askedUpTo
-			news := m.Method != "" && m.ID == nil && m.Method != "notifications/cancelled" && m.Method != "notifications/initialized"
+			answer := m.Method == "" && mcpwire.Number(m.ID) > t.askedUpTo
+			news := m.Method != "" && m.ID == nil && m.Method != mcpwire.NotifyCancelled && m.Method != mcpwire.NotifyInitialized
 			if m.Flaw == mcpwire.Sound && (answer || news) {
 				found = true
-				l.noise(text[:at])
-				l.c.receive(m)
+				t.noise(text[:at])
+				t.to.receive(m, nil)
 			}
 		})
 	}
 	return found
 }
 
-func (l *stdio) noise(text []byte) {
-	_, _ = l.output.noise.Write(text) // a tail never fails
-	_, _ = l.output.noise.Write([]byte("\n"))
+func (t *stdio) noise(text []byte) {
+	_, _ = t.output.noise.Write(text) // a tail never fails
+	_, _ = t.output.noise.Write([]byte("\n"))
 }
 
 // write alone blocks on a child that has stopped reading. It finishes a line even
 // if its caller has left, since half a line would spoil the next.
-func (l *stdio) write() {
+func (t *stdio) write() {
 	for {
 		select {
-		case next := <-l.lines:
-			n, err := l.process.Stdin.Write(next.text)
+		case next := <-t.lines:
+			n, err := t.process.Stdin.Write(next.text)
 			next.written <- n >= len(next.text)-1
 			if err != nil {
 				return
 			}
-		case <-l.c.alive.Done():
+		case <-t.life.alive.Done():
 			return
 		}
 	}
 }
 
-func (l *stdio) send(ctx context.Context, body []byte) *Error {
+func (t *stdio) send(ctx context.Context, body []byte) *Error {
 	next := line{text: mcpwire.ToLine(body), written: make(chan bool, 1)}
 	select {
-	case l.lines <- next:
+	case t.lines <- next:
 	case <-ctx.Done():
 		return interrupted(ctx, true)
-	case <-l.c.alive.Done():
-		return l.c.died(true)
+	case <-t.life.alive.Done():
+		return t.life.died(true)
 	}
 	select {
 	case written := <-next.written:
@@ -189,17 +195,19 @@ func (l *stdio) send(ctx context.Context, body []byte) *Error {
 	select {
 	case <-ctx.Done():
 		return interrupted(ctx, true)
-	case <-l.c.alive.Done():
-		return l.c.died(true)
+	case <-t.life.alive.Done():
+		return t.life.died(true)
 	}
 }
 
-func (l *stdio) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
-	if err := l.send(ctx, x.body); err != nil {
+func (t *stdio) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
+	if err := t.send(ctx, x.body); err != nil {
 		return mcpwire.Message{}, err
 	}
-	return l.c.await(ctx, x)
+	return x.answer.await(ctx, t.life)
 }
 
+func (t *stdio) hasSession() bool { return false }
+
 // close has nothing to do, because run stops the child.
-func (l *stdio) close() {}
+func (t *stdio) close() {}

@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,78 +12,104 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
-const (
-	// maxResumes is how often in a row a call's stream is resumed to no effect.
-	maxResumes  = 5
-	goodbyeTime = time.Second
-)
+// endSessionWait is how long the server is given to end a session.
+const endSessionWait = time.Second
 
-// streamable is the link over streamable HTTP. A request's answer is read on its
+// streamable is the transport over streamable HTTP. A request's answer is read on its
 // caller's goroutine.
 type streamable struct {
-	*web
+	client    *httpClient
+	life      *lifetime
+	secrets   *secrets
+	limits    func() events.Limits
+	untrusted bool
+	to        receiver
+
 	session atomic.Pointer[string]
+	// listening is set while the session's GET stream is open.
+	listening atomic.Bool
 	// plainNames is set for a server that does not decode Mcp-Name.
 	plainNames atomic.Bool
 }
 
-func (c *Conn) openStreamable() *Error {
-	w, err := c.newWeb()
-	if err == nil {
-		c.link = &streamable{web: w}
-	}
-	return err
+func (t *streamable) open(_ context.Context, to receiver) *Error {
+	t.to = to
+	return nil
 }
 
-func (l *streamable) inSession(method string, body []byte) *webRequest {
-	r := l.newRequest(method, body)
-	if session := l.session.Load(); session != nil {
+func (t *streamable) hasSession() bool { return t.session.Load() != nil }
+
+func (t *streamable) inSession(method string, body []byte) *httpRequest {
+	r := t.client.newRequest(method, body)
+	if session := t.session.Load(); session != nil {
 		r.header[mcpwire.HeaderSession] = []string{*session}
 	}
 	return r
 }
 
-func (l *streamable) send(ctx context.Context, body []byte) *Error {
-	return l.post(ctx, l.inSession(http.MethodPost, body))
+func (t *streamable) send(ctx context.Context, body []byte) *Error {
+	return t.client.post(ctx, t.inSession(http.MethodPost, body))
 }
 
-func (l *streamable) requestFor(x *exchange, plainName bool) *webRequest {
-	r := l.inSession(http.MethodPost, x.body)
-	r.repeatable, r.handshake, r.check = x.repeatable, x.handshake, x.check
+func (t *streamable) requestFor(x *exchange, plainName bool) *httpRequest {
+	r := t.inSession(http.MethodPost, x.body)
+	r.handshake, r.check = x.handshake, x.check
 	if x.repeatable {
-		// Never sent, this lets net/http try again when an idle socket proves dead.
-		r.header["Idempotency-Key"] = nil
+		r.markRepeatable()
 	}
-	if x.sessionless {
+	if x.method == mcpwire.MethodInitialize {
 		delete(r.header, mcpwire.HeaderSession)
-	} else if l.c.modern() {
-		l.c.mirror(r.header, x, plainName)
+	} else if x.modern {
+		mirror(r.header, x, plainName)
 	}
 	return r
 }
 
-func (l *streamable) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
-	scoped, end, detach := l.scope(ctx)
+// mirror sets the headers in which a modern request repeats parts of its body.
+func mirror(h http.Header, x *exchange, plainName bool) {
+	h[mcpwire.HeaderMethod] = []string{x.method}
+	if !x.isCall() || x.call.Name == "" || mcpwire.NameKey(x.method) == "" {
+		return
+	}
+	name := x.call.Name
+	if !plainName || !mcpwire.IsHeaderValue(name) {
+		name = mcpwire.EncodeHeader(name)
+	}
+	h[mcpwire.HeaderName] = []string{name}
+	for _, p := range x.headers {
+		p.Set(h, rawjson.View(x.call.Params))
+	}
+}
+
+func (t *streamable) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
+	scoped, end, detach := t.client.scope(ctx)
 	defer detach()
-	plain := l.plainNames.Load()
-	resp, err := l.do(scoped, l.requestFor(x, plain))
+	plain := t.plainNames.Load()
+	resp, err := t.client.do(scoped, t.requestFor(x, plain))
 	if err != nil && err.code == mcp.CodeHeaderMismatch && err.status == http.StatusBadRequest && !plain &&
 		x.call != nil && mcpwire.EncodeHeader(x.call.Name) != x.call.Name && mcpwire.IsHeaderValue(x.call.Name) {
 		// The go-sdk's server compares Mcp-Name without decoding it. It ran nothing.
-		resp, err = l.do(scoped, l.requestFor(x, true))
-		l.plainNames.Store(err == nil)
+		resp, err = t.client.do(scoped, t.requestFor(x, true))
+		t.plainNames.Store(err == nil)
 	}
 	if err != nil {
 		end()
 		return mcpwire.Message{}, err
 	}
-	if x.sessionless {
-		x.session = resp.Header.Get(mcpwire.HeaderSession)
+	var newSession string
+	if x.method == mcpwire.MethodInitialize {
+		newSession = resp.Header.Get(mcpwire.HeaderSession)
+	}
+	if newSession != "" && x.check {
+		defer t.endSession(newSession) // it was only a test of the credentials
+	} else if newSession != "" {
+		t.session.Store(new(newSession)) // whatever the answer, so that close ends it
 	}
 	if mcpwire.MediaType(resp.Header) == mcpwire.TypeEvents {
-		return l.readEvents(scoped, end, x, resp.Body)
+		return t.readEvents(scoped, end, x, newSession, resp.Body)
 	}
 	defer end()
 	defer resp.Body.Close()
@@ -93,130 +118,59 @@ func (l *streamable) roundTrip(ctx context.Context, x *exchange) (mcpwire.Messag
 	case errors.Is(readErr, mcpwire.ErrOversize):
 		return mcpwire.Message{}, oversize(x.limit)
 	case readErr != nil:
-		return mcpwire.Message{}, l.c.networkError(readErr, true)
+		return mcpwire.Message{}, networkError(readErr, true, t.secrets)
 	}
-	if m, ok := l.pick(mcpwire.Frame{Data: data}, x); ok {
+	if m, ok := t.pick(mcpwire.Frame{Data: data}, x); ok {
 		return m, nil
 	}
-	if resp.StatusCode == http.StatusAccepted && l.c.streaming.Load() && !l.c.modern() {
-		return l.c.await(ctx, x) // some servers answer on the change stream
+	if resp.StatusCode == http.StatusAccepted && t.listening.Load() {
+		return x.answer.await(ctx, t.life) // some servers answer on the change stream
 	}
-	return mcpwire.Message{}, l.notMCP(resp)
+	return mcpwire.Message{}, t.client.notMCP(resp)
 }
 
-// pick returns x's answer if the frame has it, and dispatches all else.
-func (l *streamable) pick(f mcpwire.Frame, x *exchange) (answer mcpwire.Message, found bool) {
-	f.Messages(func(m mcpwire.Message) {
-		if m.Method == "" && (m.ID == nil || mcpwire.Number(m.ID) == x.id || m.Error != nil && mcpwire.Number(m.ID) == 0) {
-			answer, found = m, true
-		} else {
-			l.c.dispatch(m, x)
-		}
-	})
-	return answer, found
-}
-
-// readEvents reads x's stream up to the answer. If a legacy stream that numbers
-// its events ends first, it is resumed, which runs nothing a second time.
-func (l *streamable) readEvents(ctx context.Context, end context.CancelFunc, x *exchange, body io.ReadCloser) (mcpwire.Message, *Error) {
-	var at mcpwire.Position
-	for fruitless := 0; ; {
-		stream := mcpwire.NewEvents(body, at, x.acknowledged == nil, func() int { return x.limit + envelopeBytes })
-		m, err := l.nextAnswer(stream, x)
-		ended := stream.Ended()
-		stream.Release()
-		if err == nil && !ended {
-			l.linger(body, end)
-			return m, nil
-		}
-		_ = body.Close()
-		if stream.LastID != at.LastID {
-			fruitless = 0
-		}
-		at, body = stream.Position, nil
-		resumable := err != nil && err.Cause == events.CauseTransport && at.LastID != "" && !l.c.modern()
-		for ; resumable && body == nil && fruitless < maxResumes; fruitless++ {
-			limits := l.c.opts.Limits()
-			if !sleep(ctx, min(cmp.Or(at.Retry, limits.BackoffMin.Std()), limits.BackoffMax.Std())) {
-				break
-			}
-			var refused *Error
-			body, refused = l.resume(ctx, x, at)
-			resumable = refused == nil || refused.transient() || refused.Cause == events.CauseTransport
-		}
-		if body == nil {
-			end()
-			return m, err
-		}
-	}
-}
-
-func (l *streamable) resume(ctx context.Context, x *exchange, at mcpwire.Position) (io.ReadCloser, *Error) {
-	r := l.inSession(http.MethodGet, nil)
-	if x.session != "" {
-		r.header.Set(mcpwire.HeaderSession, x.session)
-	}
-	r.header.Set(mcpwire.HeaderLastEvent, at.LastID)
-	return l.openEvents(ctx, r)
-}
-
-func (l *streamable) nextAnswer(stream *mcpwire.Events, x *exchange) (mcpwire.Message, *Error) {
-	for {
-		event, err := stream.Next()
-		switch {
-		case errors.Is(err, io.EOF):
-			return mcpwire.Message{}, errorf(events.CauseTransport, "the server ended the stream without an answer")
-		case err != nil:
-			return mcpwire.Message{}, l.c.networkError(err, true)
-		case event.Type == "endpoint" && x.handshake:
-			return mcpwire.Message{}, errorf(events.CauseNotMCP, "the server speaks the older SSE transport; set its type to sse")
-		case event.Type == "" || event.Type == "error":
-			if m, ok := l.pick(event.Frame, x); ok {
-				return m, nil
-			}
-		}
-	}
-}
-
-// listen holds a legacy session's GET stream open until it ends.
-func (l *streamable) listen(ctx context.Context, at *mcpwire.Position, opened func()) *Error {
-	r := l.inSession(http.MethodGet, nil)
+// openSessionStream opens a legacy session's GET stream, for readSessionStream.
+func (t *streamable) openSessionStream(ctx context.Context, at *mcpwire.Position) (io.ReadCloser, *Error) {
+	r := t.inSession(http.MethodGet, nil)
 	if at.LastID != "" {
 		r.header.Set(mcpwire.HeaderLastEvent, at.LastID)
 	}
-	body, err := l.openEvents(ctx, r)
-	if err != nil {
-		if err.status != 0 {
-			at.LastID = "" // the server may have forgotten that event
-		}
-		return l.c.diagnose(ctx, err)
+	body, err := t.client.openEvents(ctx, r)
+	if err != nil && err.status != 0 {
+		at.LastID = "" // the server may have forgotten that event
 	}
+	t.listening.Store(err == nil)
+	return body, err
+}
+
+// readSessionStream reads the stream until it ends, and closes it.
+func (t *streamable) readSessionStream(body io.ReadCloser, at *mcpwire.Position) *Error {
+	defer t.listening.Store(false)
 	defer body.Close()
-	opened()
-	limit := l.c.frameLimit // some servers send results here
-	if l.c.opts.Guard != nil {
+	limit := frameLimit(t.limits) // some servers send results here
+	if t.untrusted {
 		limit = func() int { return maxNotification }
 	}
 	stream := mcpwire.NewEvents(body, *at, false, limit)
-	err = l.c.receiveEvents(stream)
+	err := receiveEvents(stream, t.to, t.secrets)
 	*at = stream.Position
 	return err
 }
 
-func (l *streamable) close() {
-	if session, why := l.session.Load(), l.c.failure(); session != nil && why.Cause != events.CauseSessionLost && !why.gone {
-		l.endSession(*session)
+func (t *streamable) close() {
+	if session, why := t.session.Load(), t.life.failure(); session != nil && why.Cause != events.CauseSessionLost && !why.gone {
+		t.endSession(*session)
 	}
-	l.pool.release()
+	t.client.close()
 }
 
 // endSession is a courtesy, since sessions expire, so its outcome is ignored.
-func (l *streamable) endSession(session string) {
-	ctx, cancel := context.WithTimeout(context.Background(), goodbyeTime)
+func (t *streamable) endSession(session string) {
+	ctx, cancel := context.WithTimeout(context.Background(), endSessionWait)
 	defer cancel()
-	r := l.newRequest(http.MethodDelete, nil)
+	r := t.client.newRequest(http.MethodDelete, nil)
 	r.header[mcpwire.HeaderSession], r.header["Accept"], r.check = []string{session}, valueBoth, true
-	if resp, err := l.do(ctx, r); err == nil {
+	if resp, err := t.client.do(ctx, r); err == nil {
 		_ = resp.Body.Close()
 	}
 }

@@ -2,79 +2,99 @@ package upstream
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"sync"
 	"sync/atomic"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
-// Subscribe has OnResource called when the resource changes. It does nothing for
-// a resource that is already subscribed to. Calls of Subscribe and Unsubscribe for
-// one URI must not overlap.
-func (c *Conn) Subscribe(ctx context.Context, uri string) error {
-	c.mu.Lock()
-	_, subscribed := c.subscriptions[uri]
-	dead := c.err
-	c.mu.Unlock()
-	if dead != nil {
+// subscriptions are the resources whose updates are wanted. A legacy session is asked
+// for them, and on a modern server each has a stream of its own.
+type subscriptions struct {
+	life      *lifetime
+	protocol  *protocol
+	encoder   *encoder
+	health    *health
+	streams   *streams
+	listeners listeners
+	limits    func() events.Limits
+
+	mu    sync.Mutex
+	byURI map[string]context.CancelFunc
+}
+
+func (s *subscriptions) add(ctx context.Context, uri string) *Error {
+	if dead := s.life.failure(); dead != nil {
 		return dead.unsent(true)
 	}
+	s.mu.Lock()
+	_, subscribed := s.byURI[uri]
+	s.mu.Unlock()
 	if subscribed {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.opts.Limits().Page.Std())
-	defer cancel()
-	life, end := context.WithCancel(c.alive)
-	var err *Error
-	if c.modern() {
-		w := &watch{
-			c: c, open: new(atomic.Bool), afterGap: func() { c.mayHaveChanged(uri) },
-			listen: c.listener(`{"resourceSubscriptions":[`+quoted(uri)+`]}`, "resourceSubscriptions"),
-		}
-		err = w.start(ctx, life)
-	} else {
-		_, err = c.request(ctx, c.harmless("resources/subscribe", uriParams(uri)))
-	}
-	if err != nil {
+	life, end := context.WithCancel(s.life.alive)
+	if err := s.subscribe(ctx, life, uri); err != nil {
 		end()
 		return err.during("subscribing to a resource")
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.subscriptions == nil {
-		c.subscriptions = map[string]context.CancelFunc{}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byURI == nil {
+		s.byURI = map[string]context.CancelFunc{}
 	}
-	if earlier, ok := c.subscriptions[uri]; ok {
+	if earlier, ok := s.byURI[uri]; ok {
 		earlier()
 	}
-	c.subscriptions[uri] = end
+	s.byURI[uri] = end
 	return nil
 }
 
-// Unsubscribe ends a subscription, if there is one.
-func (c *Conn) Unsubscribe(ctx context.Context, uri string) error {
-	c.mu.Lock()
-	end, subscribed := c.subscriptions[uri]
-	delete(c.subscriptions, uri)
-	c.mu.Unlock()
+func (s *subscriptions) subscribe(ctx, life context.Context, uri string) *Error {
+	ctx, cancel := context.WithTimeout(ctx, s.limits().Page.Std())
+	defer cancel()
+	if !s.protocol.modern() {
+		_, err := s.health.request(ctx, s.encoder.harmless(mcpwire.MethodSubscribe, uriParams(uri)))
+		return err
+	}
+	const key = "resourceSubscriptions"
+	return s.streams.keepOpen(ctx, life, &watch{
+		listen:   s.streams.modern(rawjson.Object(rawjson.Set(key, "["+rawjson.Quote(uri)+"]")), key),
+		afterGap: func() { s.listeners.resourceMayHaveChanged(uri) },
+		open:     new(atomic.Bool),
+	})
+}
+
+func (s *subscriptions) remove(ctx context.Context, uri string) *Error {
+	s.mu.Lock()
+	end, subscribed := s.byURI[uri]
+	delete(s.byURI, uri)
+	s.mu.Unlock()
 	if !subscribed {
 		return nil
 	}
-	if end(); c.modern() {
+	end()
+	if s.protocol.modern() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.opts.Limits().Page.Std())
+	ctx, cancel := context.WithTimeout(ctx, s.limits().Page.Std())
 	defer cancel()
-	if _, err := c.request(ctx, c.harmless("resources/unsubscribe", uriParams(uri))); err != nil {
+	if _, err := s.health.request(ctx, s.encoder.harmless(mcpwire.MethodUnsubscribe, uriParams(uri))); err != nil {
 		return err.during("unsubscribing from a resource")
 	}
 	return nil
 }
 
-func uriParams(uri string) string { return `{"uri":` + quoted(uri) + `}` }
-
-func (c *Conn) mayHaveChanged(uris ...string) {
-	if c.opts.OnResource == nil {
-		return
-	}
+// afterGap reports every resource as changed, since an update may have been missed.
+func (s *subscriptions) afterGap() {
+	s.mu.Lock()
+	uris := slices.Collect(maps.Keys(s.byURI))
+	s.mu.Unlock()
 	for _, uri := range uris {
-		c.opts.OnResource(uri, []byte(uriParams(uri)))
+		s.listeners.resourceMayHaveChanged(uri)
 	}
 }

@@ -1,137 +1,58 @@
 package upstream
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"net"
-	"net/http"
-	"net/url"
-	"sync/atomic"
-	"time"
+	"context"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
-	"github.com/toolberth/toolberth/internal/upstream/inline"
 )
 
-const maxRedirects = 5
-
-// socketPool is an HTTP transport whose idle sockets close with its last user.
-type socketPool struct {
-	transport *http.Transport
-	// inline takes the requests that it can.
-	inline *inline.Transport
-	users  atomic.Int64
+// transport carries messages to a server and back: [stdio], [streamable] or [sse].
+type transport interface {
+	// open makes it ready to send. What the server says from then on goes to the
+	// receiver, but for an answer that comes on its own request's stream.
+	open(ctx context.Context, to receiver) *Error
+	// roundTrip sends x and waits for its answer.
+	roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error)
+	// send delivers a notification or an answer.
+	send(ctx context.Context, body []byte) *Error
+	// hasSession reports whether the server holds a session that it could forget.
+	hasSession() bool
+	// close is called once, after the connection's goroutines have ended.
+	close()
 }
 
-var sharedPool = newSocketPool(nil, nil)
-
-func newSocketPool(guard *Guard, config *tls.Config) *socketPool {
-	t := newTransport(guard, config)
-	return &socketPool{transport: t, inline: inline.Beside(t)}
+// receiver takes a message that came on from's own stream. If it came on a stream
+// that all requests share, from is nil, and it does not block.
+type receiver interface {
+	receive(m mcpwire.Message, from *exchange)
 }
 
-func acquirePool(e *events.Endpoint, guard *Guard) (*socketPool, *Error) {
-	config, err := tlsConfig(e.TLS)
+func newTransport(kind events.Transport, e *events.Endpoint, o Options, life *lifetime, p *protocol, s *secrets) (transport, *Error) {
+	if kind == events.Stdio {
+		return &stdio{endpoint: e, life: life, secrets: s, limits: o.Limits, log: o.Logger, output: o.Memory.newOutput(s), lines: make(chan line)}, nil
+	}
+	client, err := newHTTPClient(e, o, life, p, s)
 	if err != nil {
 		return nil, err
 	}
-	p := sharedPool
-	if config != nil {
-		p = newSocketPool(guard, config)
-	} else if guard != nil {
-		p = guard.pool
+	if kind == events.SSE {
+		return &sse{client: client, life: life, secrets: s, limits: o.Limits}, nil
 	}
-	p.users.Add(1)
-	return p, nil
+	return &streamable{client: client, life: life, secrets: s, limits: o.Limits, untrusted: o.Guard != nil}, nil
 }
 
-func (p *socketPool) release() {
-	if p.users.Add(-1) == 0 {
-		p.closeIdle()
-	}
-}
+// envelopeBytes is the room for what surrounds a result in its message.
+const envelopeBytes = 64 << 10
 
-func (p *socketPool) closeIdle() {
-	p.transport.CloseIdleConnections()
-	p.inline.CloseIdle()
-}
+// maxNotification caps a message on a stream that is not meant for results, where
+// a server could otherwise keep a whole result's worth of memory in use for ever.
+const maxNotification = 1 << 20
 
-func newTransport(guard *Guard, config *tls.Config) *http.Transport {
-	dialer := &net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}
-	t := &http.Transport{
-		DialContext:            dialer.DialContext,
-		TLSClientConfig:        config,
-		TLSHandshakeTimeout:    30 * time.Second,
-		ForceAttemptHTTP2:      true,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: time.Minute},
-		MaxIdleConns:           2048,
-		MaxIdleConnsPerHost:    512,
-		IdleConnTimeout:        90 * time.Second,
-		MaxResponseHeaderBytes: 256 << 10,
-		// A compressed event stream is held back by proxies, and its decompressor
-		// is larger than all the rest of an idle connection.
-		DisableCompression: true,
+// frameLimit caps a message on a stream that carries the answers to any request.
+func frameLimit(limits func() events.Limits) func() int {
+	return func() int {
+		l := limits()
+		return max(l.MaxResultBytes, l.MaxListingBytes) + envelopeBytes
 	}
-	if guard != nil {
-		dialer.Control = guard.control
-	} else {
-		t.Proxy = http.ProxyFromEnvironment
-	}
-	return t
-}
-
-func tlsConfig(t *events.TLS) (*tls.Config, *Error) {
-	if t == nil || *t == (events.TLS{}) {
-		return nil, nil
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if t.CA != "" {
-		// The system's roots stay, for an authorization server with a public certificate.
-		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
-			config.RootCAs = x509.NewCertPool()
-		}
-		if !config.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
-			return nil, errorf(events.CauseTLS, "the server's CA holds no PEM certificate")
-		}
-	}
-	if t.Cert != "" || t.Key != "" {
-		pair, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key))
-		if err != nil {
-			return nil, errorf(events.CauseTLS, "the client certificate and key cannot be used: %v", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
-}
-
-// HTTPClient returns a client for OAuth traffic. It has the endpoint's CA and
-// client certificate and honours the proxy variables, but sends none of the
-// endpoint's headers. Only a GET may be redirected to another origin. It keeps no
-// idle sockets, so it needs no closing.
-func HTTPClient(e events.Endpoint) (*http.Client, error) {
-	config, err := tlsConfig(e.TLS)
-	if err != nil {
-		return nil, err
-	}
-	t := newTransport(nil, config)
-	t.DisableKeepAlives = true
-	return &http.Client{Transport: t, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if mcpwire.Origin(next.URL) != mcpwire.Origin(via[0].URL) {
-			if via[0].Method != http.MethodGet {
-				return foreignOrigin("redirects to", next.URL)
-			}
-			next.Header.Del("Authorization")
-			next.Header.Del("Referer")
-		}
-		if len(via) > maxRedirects {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}, nil
-}
-
-func foreignOrigin(does string, target *url.URL) *Error {
-	return errorf(events.CauseDestination,
-		"the server %s another origin, %.200q, where credentials are not sent; if you trust it, configure that URL", does, mcpwire.Origin(target))
 }

@@ -2,6 +2,17 @@
 // older SSE transport, in the legacy era (to 2025-11-25) or the modern one.
 // Definitions, arguments and results stay raw JSON.
 //
+// A [Conn] is made of parts, which connect puts together. From the top:
+//
+//   - caller, lister, changeStream and subscriptions each do one thing for Conn.
+//   - session shakes hands, and keeps what the server says about itself.
+//   - encoder writes a request as an exchange. sender sends it, with an entry in
+//     pending, and health decides whether its failure ends the connection.
+//   - A transport (stdio, streamable or sse) carries messages both ways. The last
+//     two use httpClient.
+//   - inbox routes what the server sends, and questions answers its requests.
+//   - lifetime says whether the connection works, and owns its goroutines.
+//
 // The go-sdk supplies the protocol's versions, keys and codes, but its client is
 // not used. Its transports end a session for one refused call or one stray line,
 // cannot tell "not sent" from "may have run", and have no cap on replies. Its

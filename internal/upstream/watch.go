@@ -2,8 +2,7 @@ package upstream
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -14,69 +13,23 @@ import (
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
-// streamWait is the longest that Dial waits for the change stream. Some servers
-// send a stream's headers only with its first event.
-const streamWait = time.Second
+// listenFunc holds a stream open until it ends, and calls opened when it is open.
+type listenFunc func(ctx context.Context, at *mcpwire.Position, opened func()) *Error
 
-// maxNotification caps a message on a stream that is not meant for results, where
-// a server could otherwise keep a whole result's worth of memory in use for ever.
-const maxNotification = 1 << 20
-
-// watch keeps one notification stream open.
-type watch struct {
-	c *Conn
-	// listen holds the stream open until it ends, and calls opened when it is.
-	listen func(ctx context.Context, at *mcpwire.Position, opened func()) *Error
-	// afterGap is called when the stream opens and something may have been missed.
-	afterGap func()
-	open     *atomic.Bool
-
-	// first receives the outcome of the first try. settled is set by that outcome
-	// or by whoever stops waiting for it; any opening after that follows a gap.
-	first   chan *Error
-	settled atomic.Bool
+// streams opens notification streams, for the change stream and for subscriptions.
+type streams struct {
+	life    *lifetime
+	encoder *encoder
+	health  *health
+	limits  func() events.Limits
+	log     *slog.Logger
 }
 
-// watchChanges opens the stream on which the server announces changes.
-func (c *Conn) watchChanges(ctx context.Context) {
-	w := &watch{c: c, afterGap: c.changed, open: &c.streaming}
-	if l, ok := c.link.(*streamable); ok && !c.modern() {
-		w.listen, w.afterGap = l.listen, func() {
-			c.changed()
-			c.mu.Lock()
-			uris := slices.Collect(maps.Keys(c.subscriptions))
-			c.mu.Unlock()
-			c.mayHaveChanged(uris...)
-		}
-	} else if !c.modern() {
-		c.streaming.Store(true)
-		return
-	} else {
-		filter := []byte{'{'}
-		var needed string
-		for _, list := range []string{"resources", "prompts", "tools"} {
-			if c.profile.Load().declares(list + ".listChanged") {
-				needed = list + "ListChanged"
-				filter = appendMember(filter, needed, "true")
-			}
-		}
-		if needed == "" {
-			return
-		}
-		w.listen = c.listener(string(filter)+"}", needed)
-	}
-	ctx, cancel := context.WithTimeout(ctx, min(streamWait, c.opts.Limits().Probe.Std()))
-	defer cancel()
-	if err := w.start(ctx, c.alive); err != nil {
-		c.log.Debug("the change stream is not open", "error", err)
-	}
-}
-
-// listener returns a watch's listen function for a modern server. The stream is
-// of use only if the server agrees to the needed member of the filter.
-func (c *Conn) listener(filter, needed string) func(context.Context, *mcpwire.Position, func()) *Error {
+// modern listens with subscriptions/listen. The stream is of use only if the server
+// agrees to the needed member of the filter.
+func (s *streams) modern(filter, needed string) listenFunc {
 	return func(ctx context.Context, _ *mcpwire.Position, opened func()) *Error {
-		x := c.harmless("subscriptions/listen", `{"notifications":`+filter+`}`)
+		x := s.encoder.harmless(mcpwire.MethodListen, rawjson.Object(rawjson.Set("notifications", filter)))
 		x.limit = maxNotification
 		ctx, decline := context.WithCancel(ctx)
 		defer decline()
@@ -90,7 +43,7 @@ func (c *Conn) listener(filter, needed string) func(context.Context, *mcpwire.Po
 				decline()
 			}
 		}
-		_, err := c.request(ctx, x)
+		_, err := s.health.request(ctx, x)
 		if declined.Load() {
 			return errorf(events.CauseNotMCP, "the server does not send such notifications")
 		}
@@ -101,11 +54,23 @@ func (c *Conn) listener(filter, needed string) func(context.Context, *mcpwire.Po
 	}
 }
 
-// start runs the watch until life ends, and waits for its first try until ctx does.
-func (w *watch) start(ctx, life context.Context) *Error {
+// legacy listens on a session's GET stream.
+func (s *streams) legacy(t *streamable) listenFunc {
+	return func(ctx context.Context, at *mcpwire.Position, opened func()) *Error {
+		body, err := t.openSessionStream(ctx, at)
+		if err != nil {
+			return s.health.diagnose(ctx, err)
+		}
+		opened()
+		return t.readSessionStream(body, at)
+	}
+}
+
+// keepOpen runs a watch until life ends, and waits for its first try until ctx does.
+func (s *streams) keepOpen(ctx, life context.Context, w *watch) *Error {
 	w.first = make(chan *Error, 1)
-	if !w.c.spawn(func() { w.run(life) }) {
-		return w.c.died(true)
+	if !s.life.spawn(func() { w.run(life, s.limits, s.log) }) {
+		return s.life.died(true)
 	}
 	select {
 	case err := <-w.first:
@@ -118,6 +83,19 @@ func (w *watch) start(ctx, life context.Context) *Error {
 	}
 }
 
+// watch opens one notification stream again whenever it ends.
+type watch struct {
+	listen listenFunc
+	// afterGap is called when the stream opens and something may have been missed.
+	afterGap func()
+	open     *atomic.Bool
+
+	// first receives the outcome of the first try. settled is set by that outcome
+	// or by whoever stops waiting for it; any opening after that follows a gap.
+	first   chan *Error
+	settled atomic.Bool
+}
+
 func (w *watch) settle(outcome *Error) bool {
 	first := w.settled.CompareAndSwap(false, true)
 	if first {
@@ -126,7 +104,7 @@ func (w *watch) settle(outcome *Error) bool {
 	return first
 }
 
-func (w *watch) run(ctx context.Context) {
+func (w *watch) run(ctx context.Context, currentLimits func() events.Limits, log *slog.Logger) {
 	var (
 		at      mcpwire.Position
 		delays  *backoff.ExponentialBackOff
@@ -134,23 +112,13 @@ func (w *watch) run(ctx context.Context) {
 	)
 	for {
 		began := time.Now()
-		var opened atomic.Bool
-		err := w.listen(ctx, &at, func() {
-			if opened.Swap(true) {
-				return
-			}
-			if w.open.Store(true); !w.settle(nil) {
-				w.afterGap()
-			}
-		})
-		wasOpen := opened.Swap(true) // so that a late acknowledgement opens nothing
-		w.open.Store(false)
-		w.settle(err)
+		wasOpen, err := w.listenOnce(ctx, &at)
 		// A stream that was once on offer is worth asking for again.
-		if offered = offered || wasOpen; ctx.Err() != nil || !offered && (wrongApproach(err) || err.Cause == events.CauseAuth) {
+		offered = offered || wasOpen
+		if ctx.Err() != nil || !offered && (wrongApproach(err) || err.Cause == events.CauseAuth) {
 			return
 		}
-		limits := w.c.opts.Limits()
+		limits := currentLimits()
 		wait := max(min(at.Retry, limits.BackoffMax.Std()), err.RetryAfter)
 		if delays == nil || wasOpen && time.Since(began) >= limits.BackoffReset.Std() {
 			// The first try is at once, and finds out whether the server is gone.
@@ -159,9 +127,27 @@ func (w *watch) run(ctx context.Context) {
 		} else {
 			wait = max(wait, min(delays.NextBackOff(), limits.BackoffMax.Std()))
 		}
-		w.c.log.Debug("reopening a notification stream", "error", err, "after", wait)
+		log.Debug("reopening a notification stream", "error", err, "after", wait)
 		if !sleep(ctx, wait) {
 			return
 		}
 	}
+}
+
+// listenOnce returns whether the stream opened, and why it ended.
+func (w *watch) listenOnce(ctx context.Context, at *mcpwire.Position) (wasOpen bool, err *Error) {
+	var opened atomic.Bool
+	err = w.listen(ctx, at, func() {
+		if opened.Swap(true) {
+			return
+		}
+		w.open.Store(true)
+		if !w.settle(nil) {
+			w.afterGap()
+		}
+	})
+	wasOpen = opened.Swap(true) // so that a late acknowledgement opens nothing
+	w.open.Store(false)
+	w.settle(err)
+	return wasOpen, err
 }

@@ -1,20 +1,18 @@
-// Package inline makes small, unencrypted HTTP/1.1 requests on the caller's own
-// goroutine. An [http.Transport] hands each to a writing and a reading goroutine,
-// and to a server nearby, waking those takes longer than all else that a gateway
-// does. Responses are still parsed by net/http.
+// Package inline is an [http.RoundTripper] that makes small, unencrypted HTTP/1.1
+// requests on the caller's own goroutine. An [http.Transport] hands each to a writing
+// and a reading goroutine, and to a server nearby, waking those takes longer than all
+// else that a gateway does. Responses are still parsed by net/http.
 package inline
 
 import (
 	"bufio"
 	"context"
 	"errors"
-	"io"
 	"math"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 )
 
 // maxBody is what a socket takes without its peer reading. With more, a server's
@@ -23,21 +21,45 @@ const maxBody = 16 << 10
 
 var errLongHead = errors.New("the server's response headers are too long")
 
-// Transport stands beside an [http.Transport], and has its dialer and its limits.
-type Transport struct {
+// Pool has the sockets of inline requests.
+type Pool struct {
 	like *http.Transport
 	idle idleSockets
 }
 
-// Beside returns a transport that dials, and keeps sockets, as t does.
-func Beside(t *http.Transport) *Transport {
-	return &Transport{like: t, idle: idleSockets{most: t.MaxIdleConns, mostEach: t.MaxIdleConnsPerHost, timeout: t.IdleConnTimeout}}
+// NewPool returns a pool that dials, and keeps sockets, as t does.
+func NewPool(t *http.Transport) *Pool {
+	return &Pool{like: t, idle: idleSockets{most: t.MaxIdleConns, mostEach: t.MaxIdleConnsPerHost, timeout: t.IdleConnTimeout}}
 }
 
-// Takes reports whether a request is one for Send, which writes it as it stands.
-// Any other is for net/http to encode or refuse. Header names must be valid, and
-// not those that frame a message.
-func (t *Transport) Takes(req *http.Request) bool {
+// Before returns a RoundTripper that makes the requests it can, and hands the others
+// to next. Header names must be valid, and not those that frame a message.
+//
+// It sends a request once and never again, unless that has net/http's mark of one
+// that does no harm twice: the header Idempotency-Key with a nil value. If the server
+// cannot have had any of a request, the error has a method NotSent.
+func (p *Pool) Before(next http.RoundTripper) http.RoundTripper { return &transport{p, next} }
+
+type transport struct {
+	pool *Pool
+	next http.RoundTripper
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !t.pool.takes(req) {
+		return t.next.RoundTrip(req)
+	}
+	return t.pool.send(req)
+}
+
+type notSentError struct{ error }
+
+func (notSentError) NotSent()        {}
+func (e notSentError) Unwrap() error { return e.error }
+
+// takes reports whether a request can be written as it stands. Any other is for
+// net/http to encode or refuse.
+func (p *Pool) takes(req *http.Request) bool {
 	if !canPeek || req.URL.Scheme != "http" || req.ContentLength <= 0 && req.Body != nil || req.ContentLength > maxBody || req.Host != "" {
 		return false
 	}
@@ -51,10 +73,10 @@ func (t *Transport) Takes(req *http.Request) bool {
 			}
 		}
 	}
-	if t.like.Proxy == nil {
+	if p.like.Proxy == nil {
 		return true
 	}
-	proxy, err := t.like.Proxy(req)
+	proxy, err := p.like.Proxy(req)
 	return proxy == nil && err == nil
 }
 
@@ -68,47 +90,50 @@ func printable(text string) bool {
 }
 
 // CloseIdle closes the sockets that are not in use, and the others after it.
-func (t *Transport) CloseIdle() { t.idle.closeAll() }
+func (p *Pool) CloseIdle() { p.idle.closeAll() }
 
-// Send sends a request once, never again, and returns the response. With an error,
-// sent is false if the server cannot have had any of it. The end of ctx closes the
-// socket, until the body has been read.
-func (t *Transport) Send(ctx context.Context, req *http.Request) (resp *http.Response, sent bool, err error) {
-	return t.sendOn(ctx, t.idle.take(req.URL.Host), req)
-}
-
-// SendRepeatable is Send for a request that does no harm twice. If a socket that was
-// idle ends without a byte of answer, the server may just have been closing it, and
-// the request is sent again on a new one, with a body from its GetBody.
-func (t *Transport) SendRepeatable(ctx context.Context, req *http.Request) (resp *http.Response, sent bool, err error) {
-	s := t.idle.take(req.URL.Host)
-	resp, sent, err = t.sendOn(ctx, s, req)
-	if err == nil || s == nil || ctx.Err() != nil || s.allowance < t.like.MaxResponseHeaderBytes {
-		return resp, sent, err
+// send makes a request. If a socket that was idle ends without a byte of answer, the
+// server may just have been closing it, and a repeatable request gets a new one.
+func (p *Pool) send(req *http.Request) (*http.Response, error) {
+	s := p.idle.take(req.URL.Host)
+	resp, err := p.sendOn(s, req)
+	if err == nil || s == nil || !repeatable(req) || req.Context().Err() != nil || s.allowance < p.like.MaxResponseHeaderBytes {
+		return resp, err
 	}
+	again := *req
 	if req.Body != nil {
-		if req.Body, err = req.GetBody(); err != nil {
-			return nil, sent, err
+		if again.Body, err = req.GetBody(); err != nil {
+			return nil, err
 		}
 	}
-	return t.sendOn(ctx, nil, req)
+	return p.sendOn(nil, &again)
 }
 
-// sendOn dials if it is given no socket.
-func (t *Transport) sendOn(ctx context.Context, s *socket, req *http.Request) (resp *http.Response, sent bool, err error) {
+func repeatable(req *http.Request) bool {
+	values, marked := req.Header["Idempotency-Key"]
+	return marked && values == nil && (req.Body == nil || req.GetBody != nil)
+}
+
+// sendOn dials if it is given no socket. The end of the request's context closes the
+// socket, until the response's body has been read.
+func (p *Pool) sendOn(s *socket, req *http.Request) (resp *http.Response, err error) {
+	if req.Body != nil {
+		defer req.Body.Close()
+	}
+	ctx := req.Context()
 	if ctx.Err() != nil {
 		if s != nil {
-			t.idle.put(s)
+			p.idle.put(s)
 		}
-		return nil, false, context.Cause(ctx)
+		return nil, notSentError{context.Cause(ctx)}
 	}
 	if s == nil {
-		if s, err = t.dial(ctx, req); err != nil {
-			return nil, false, err
+		if s, err = p.dial(ctx, req); err != nil {
+			return nil, notSentError{err}
 		}
 	}
-	b := &body{ctx: ctx, socket: s, idle: &t.idle, detach: context.AfterFunc(ctx, s.close)}
-	s.written, s.allowance = 0, t.like.MaxResponseHeaderBytes
+	b := &body{ctx: ctx, socket: s, idle: &p.idle, detach: context.AfterFunc(ctx, s.close)}
+	s.written, s.allowance = 0, p.like.MaxResponseHeaderBytes
 	b.reader = readers.Get().(*bufio.Reader)
 	b.reader.Reset(s)
 	if err = s.send(req); err == nil {
@@ -116,7 +141,10 @@ func (t *Transport) sendOn(ctx context.Context, s *socket, req *http.Request) (r
 	}
 	if err != nil {
 		_ = b.Close()
-		return nil, s.written > 0, b.explain(err)
+		if s.written == 0 {
+			return nil, notSentError{b.explain(err)}
+		}
+		return nil, b.explain(err)
 	}
 	s.allowance = math.MaxInt64
 	b.content, b.reusable = resp.Body, !resp.Close && resp.StatusCode != http.StatusSwitchingProtocols
@@ -125,15 +153,15 @@ func (t *Transport) sendOn(ctx context.Context, s *socket, req *http.Request) (r
 	} else {
 		resp.Body = b
 	}
-	return resp, true, nil
+	return resp, nil
 }
 
-func (t *Transport) dial(ctx context.Context, req *http.Request) (*socket, error) {
+func (p *Pool) dial(ctx context.Context, req *http.Request) (*socket, error) {
 	address := req.URL.Host
 	if req.URL.Port() == "" {
 		address = net.JoinHostPort(req.URL.Hostname(), "80")
 	}
-	conn, err := t.like.DialContext(ctx, "tcp", address)
+	conn, err := p.like.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
@@ -155,61 +183,3 @@ var (
 	readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 	writers = sync.Pool{New: func() any { return bufio.NewWriter(nil) }}
 )
-
-// body is a response's body, which has the socket until its end or until Close.
-// Close may be called during a Read, to interrupt it.
-type body struct {
-	ctx      context.Context
-	socket   *socket
-	idle     *idleSockets
-	detach   func() bool
-	reader   *bufio.Reader
-	content  io.Reader // nil after its end
-	reusable bool
-	released atomic.Bool
-}
-
-func (b *body) Read(p []byte) (int, error) {
-	if b.content == nil {
-		return 0, io.EOF
-	}
-	n, err := b.content.Read(p)
-	if err == io.EOF { //nolint:errorlint // a reader ends with this very value
-		b.finish()
-	} else if err != nil {
-		_ = b.Close()
-		err = b.explain(err)
-	}
-	return n, err
-}
-
-// finish keeps the socket, if the response was all that came on it.
-func (b *body) finish() {
-	reusable := b.reusable && b.reader.Buffered() == 0
-	b.reader.Reset(nil)
-	readers.Put(b.reader)
-	if b.content = nil; b.released.Swap(true) {
-		return
-	}
-	if b.detach() && reusable {
-		b.idle.put(b.socket)
-	} else {
-		b.socket.close()
-	}
-}
-
-func (b *body) Close() error {
-	if !b.released.Swap(true) {
-		b.detach()
-		b.socket.close()
-	}
-	return nil
-}
-
-// explain gives the reason for a closed socket, if that was the context.
-func (b *body) explain(err error) error {
-	if b.ctx.Err() != nil {
-		return context.Cause(b.ctx)
-	}
-	return err
-}

@@ -27,7 +27,7 @@ const fine = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
 // rig is a transport, and a server that does with each request what it is told.
 type rig struct {
-	*Transport
+	*Pool
 	url                      string
 	dials, requests, hangUps atomic.Int32
 }
@@ -37,7 +37,7 @@ func start(t *testing.T, idleTimeout time.Duration, serve func(net.Conn)) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{url: "http://" + listener.Addr().String(), Transport: Beside(&http.Transport{
+	r := &rig{url: "http://" + listener.Addr().String(), Pool: NewPool(&http.Transport{
 		DialContext: new(net.Dialer).DialContext, MaxIdleConns: 4, MaxIdleConnsPerHost: 2,
 		IdleConnTimeout: idleTimeout, MaxResponseHeaderBytes: 8 << 10,
 	})}
@@ -76,7 +76,8 @@ func post(address, body string) *http.Request {
 }
 
 func (r *rig) call(ctx context.Context) (body string, sent bool, err error) {
-	resp, sent, err := r.Send(ctx, post(r.url, "{}"))
+	resp, err := r.Before(nil).RoundTrip(post(r.url, "{}").WithContext(ctx))
+	sent = !errors.As(err, new(interface{ NotSent() }))
 	if err != nil {
 		return "", sent, err
 	}
@@ -178,9 +179,17 @@ func TestIdleSocketsAreBoundedInNumberAndTime(t *testing.T) {
 	}
 }
 
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
 func TestOnlySmallUnencryptedRequestsWithNoProxyAreTaken(t *testing.T) {
 	t.Parallel()
-	transport := Beside(&http.Transport{Proxy: func(req *http.Request) (*url.URL, error) {
+	errPassed := errors.New("passed on")
+	next := roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, errPassed })
+	ended, cancel := context.WithCancel(t.Context())
+	cancel() // so that nothing is dialled
+	pool := NewPool(&http.Transport{Proxy: func(req *http.Request) (*url.URL, error) {
 		if req.URL.Host == "far.test" {
 			return url.Parse("http://proxy.test")
 		}
@@ -197,7 +206,8 @@ func TestOnlySmallUnencryptedRequestsWithNoProxyAreTaken(t *testing.T) {
 		post("http://nähe.test", "{}"):  false,
 		post("http://near.test", strings.Repeat("x", maxBody+1)): false,
 	} {
-		if transport.Takes(req) != want {
+		_, err := pool.Before(next).RoundTrip(req.WithContext(ended)) //nolint:bodyclose // there is no response
+		if taken := !errors.Is(err, errPassed); taken != want {
 			t.Errorf("%s with %d bytes: want %v", req.URL, req.ContentLength, want)
 		}
 	}
@@ -230,11 +240,11 @@ func TestOnlyARepeatableRequestIsSentAgainWhenAnIdleSocketEnds(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		send := r.Send
+		req := post(r.url, "{}").WithContext(t.Context())
 		if c.repeatable {
-			send = r.SendRepeatable
+			req.Header["Idempotency-Key"] = nil
 		}
-		resp, _, err := send(t.Context(), post(r.url, "{}"))
+		resp, err := r.Before(nil).RoundTrip(req)
 		if err == nil {
 			_ = resp.Body.Close()
 		}

@@ -8,52 +8,63 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
-// Alive reports whether the server still answers a harmless request. An error in
-// answer counts.
-func (c *Conn) Alive(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, c.opts.Limits().Page.Std())
-	defer cancel()
-	_, err := c.request(ctx, c.ping())
-	return (err == nil || err.Server != nil) && c.failure() == nil
+// health decides whether a request's failure is that of the whole connection.
+type health struct {
+	life      *lifetime
+	transport transport
+	kind      events.Transport
+	encoder   *encoder
+	sender    *sender
+	limits    func() events.Limits
 }
 
-func (c *Conn) ping() *exchange {
-	if c.modern() {
-		return c.harmless(mcpwire.MethodDiscover, "{}")
+// request sends x and returns its result. If the failure is not x's alone, it
+// also ends the connection.
+func (h *health) request(ctx context.Context, x *exchange) (outlined, *Error) {
+	got, err := h.sender.send(ctx, x)
+	if err != nil {
+		return outlined{}, h.diagnose(ctx, err)
 	}
-	return c.harmless("ping", "{}")
+	return got, nil
+}
+
+func (h *health) alive(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, h.limits().Page.Std())
+	defer cancel()
+	_, err := h.request(ctx, h.encoder.ping())
+	return (err == nil || err.Server != nil) && h.life.failure() == nil
 }
 
 // diagnose tells a failure of one request from one of the connection, which it
 // then ends. Servers report a lost session in many ways, most of which can also
 // mean one bad request, so it asks again with a harmless one.
-func (c *Conn) diagnose(ctx context.Context, err *Error) *Error {
+func (h *health) diagnose(ctx context.Context, err *Error) *Error {
 	if err.gone {
-		c.fail(err)
+		h.life.fail(err)
 		return err
 	}
 	denied := err.Cause == events.CauseAuth
-	if !denied && (!c.hasSession() || !err.suggestsLostSession()) {
+	if !denied && (!h.transport.hasSession() || !err.suggestsLostSession()) {
 		return err
 	}
-	again := c.check(ctx, c.ping())
+	again := h.check(ctx, h.encoder.ping())
 	var verdict *Error
-	switch dead := c.failure(); {
+	switch dead := h.life.failure(); {
 	case again == nil:
 	case dead != nil:
 		if dead.Cause == events.CauseSessionLost && (err.status/100 == 4 || err.said == dead.said) {
 			verdict = dead
 		}
 	case again.gone:
-		c.fail(again)
+		h.life.fail(again)
 	case denied:
 		if again.Cause != events.CauseAuth {
 			break
 		}
-		if verdict = err; again.status != 0 && c.hasSession() && !c.refusesNewSession(ctx) {
+		verdict = err
+		if again.status != 0 && h.transport.hasSession() && !h.refusesNewSession(ctx) {
 			verdict = lostSession(err)
 		}
 	case again.suggestsLostSession() && (err.status/100 == 4 && again.status/100 == 4 || again.said == err.said):
@@ -62,7 +73,7 @@ func (c *Conn) diagnose(ctx context.Context, err *Error) *Error {
 	if verdict == nil {
 		return err
 	}
-	c.fail(verdict)
+	h.life.fail(verdict)
 	return verdict
 }
 
@@ -79,31 +90,21 @@ func (e *Error) suggestsLostSession() bool {
 		strings.Contains(said, "session") || strings.Contains(said, "not initialized")
 }
 
-func (c *Conn) hasSession() bool {
-	l, ok := c.link.(*streamable)
-	return c.transport == events.SSE || ok && l.session.Load() != nil
-}
-
-func (c *Conn) check(ctx context.Context, x *exchange) *Error {
-	ctx, cancel := context.WithTimeout(ctx, c.opts.Limits().Probe.Std())
+func (h *health) check(ctx context.Context, x *exchange) *Error {
+	ctx, cancel := context.WithTimeout(ctx, h.limits().Probe.Std())
 	defer cancel()
 	x.check = true
-	_, err := c.attempt(ctx, x)
+	_, err := h.sender.send(ctx, x)
 	return err
 }
 
 // refusesNewSession tells a 401 for the credentials from one for the session. Only
 // a refusal counts: a try that was slow, or cut short because another request
 // ended the connection, proves nothing, and the reconnect will find out.
-func (c *Conn) refusesNewSession(ctx context.Context) bool {
-	l, ok := c.link.(*streamable)
-	if !ok {
+func (h *health) refusesNewSession(ctx context.Context) bool {
+	if h.kind != events.HTTP {
 		return true
 	}
-	x := c.initializeRequest()
-	err := c.check(ctx, x)
-	if x.session != "" {
-		l.endSession(x.session)
-	}
+	err := h.check(ctx, h.encoder.initialize())
 	return err != nil && err.Cause == events.CauseAuth
 }

@@ -1,0 +1,142 @@
+package upstream
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/upstream/inline"
+)
+
+const maxRedirects = 5
+
+// socketPool has the sockets of many connections. The idle ones close with its last user.
+type socketPool struct {
+	transport *http.Transport
+	inline    *inline.Pool
+	users     atomic.Int64
+}
+
+var sharedPool = newSocketPool(nil, nil)
+
+func newSocketPool(guard *Guard, config *tls.Config) *socketPool {
+	t := newStandardTransport(guard, config)
+	return &socketPool{transport: t, inline: inline.NewPool(t)}
+}
+
+func acquirePool(e *events.Endpoint, guard *Guard) (*socketPool, *Error) {
+	config, err := tlsConfig(e.TLS)
+	if err != nil {
+		return nil, err
+	}
+	p := sharedPool
+	if config != nil {
+		p = newSocketPool(guard, config)
+	} else if guard != nil {
+		p = guard.pool
+	}
+	p.users.Add(1)
+	return p, nil
+}
+
+// roundTripper returns what one connection sends its requests through. It delivers
+// each at most once, and tells one that was not sent with a [notSent] error.
+func (p *socketPool) roundTripper() http.RoundTripper {
+	return p.inline.Before(&atMostOnce{standard: p.transport})
+}
+
+func (p *socketPool) release() {
+	if p.users.Add(-1) == 0 {
+		p.closeIdle()
+	}
+}
+
+func (p *socketPool) closeIdle() {
+	p.transport.CloseIdleConnections()
+	p.inline.CloseIdle()
+}
+
+func newStandardTransport(guard *Guard, config *tls.Config) *http.Transport {
+	dialer := &net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}
+	t := &http.Transport{
+		DialContext:            dialer.DialContext,
+		TLSClientConfig:        config,
+		TLSHandshakeTimeout:    30 * time.Second,
+		ForceAttemptHTTP2:      true,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: time.Minute},
+		MaxIdleConns:           2048,
+		MaxIdleConnsPerHost:    512,
+		IdleConnTimeout:        90 * time.Second,
+		MaxResponseHeaderBytes: 256 << 10,
+		// A compressed event stream is held back by proxies, and its decompressor
+		// is larger than all the rest of an idle connection.
+		DisableCompression: true,
+	}
+	if guard != nil {
+		dialer.Control = guard.control
+	} else {
+		t.Proxy = http.ProxyFromEnvironment
+	}
+	return t
+}
+
+func tlsConfig(t *events.TLS) (*tls.Config, *Error) {
+	if t == nil || *t == (events.TLS{}) {
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if t.CA != "" {
+		// The system's roots stay, for an authorization server with a public certificate.
+		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		if !config.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
+			return nil, errorf(events.CauseTLS, "the server's CA holds no PEM certificate")
+		}
+	}
+	if t.Cert != "" || t.Key != "" {
+		pair, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key))
+		if err != nil {
+			return nil, errorf(events.CauseTLS, "the client certificate and key cannot be used: %v", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// HTTPClient returns a client for OAuth traffic. It has the endpoint's CA and
+// client certificate and honours the proxy variables, but sends none of the
+// endpoint's headers. Only a GET may be redirected to another origin. It keeps no
+// idle sockets, so it needs no closing.
+func HTTPClient(e events.Endpoint) (*http.Client, error) {
+	config, err := tlsConfig(e.TLS)
+	if err != nil {
+		return nil, err
+	}
+	t := newStandardTransport(nil, config)
+	t.DisableKeepAlives = true
+	return &http.Client{Transport: t, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if mcpwire.Origin(next.URL) != mcpwire.Origin(via[0].URL) {
+			if via[0].Method != http.MethodGet {
+				return foreignOrigin("redirects to", next.URL)
+			}
+			next.Header.Del("Authorization")
+			next.Header.Del("Referer")
+		}
+		if len(via) > maxRedirects {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}}, nil
+}
+
+func foreignOrigin(does string, target *url.URL) *Error {
+	return errorf(events.CauseDestination,
+		"the server %s another origin, %.200q, where credentials are not sent; if you trust it, configure that URL", does, mcpwire.Origin(target))
+}
