@@ -157,7 +157,7 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 		return action, err
 	}
 	if action != Updated && stored.Record.Runs() {
-		// Workers act on the record too, so a job that is lost costs nothing.
+		// If this is lost, the owner starts the discovery by itself after a few seconds.
 		_, _ = c.store.Jobs.Queue(ctx, events.Discover, key, events.Job{})
 	}
 	c.catchUp(ctx, spec.Name, func(s *Server) bool {

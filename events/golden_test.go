@@ -78,8 +78,8 @@ func TestEveryMemberIsDocumented(t *testing.T) {
 		"record": {"@this", "retry", "catalog", "catalog.body", "refresh", "view", "private"},
 		"events": {"1", "2"}, "errors": {"0", "1", "2"}, "catalog": {"@this", "skipped.0", "skipped.1"},
 		"job": {"@this"}, "beat": {"@this"}, "activity": {"@this"},
-		"../../workers/testdata/api-request": {"@this", "transfer"},
-		"../../workers/testdata/api-replies": {"0.server", "1", "3"},
+		"../../internal/natsapi/testdata/api-request": {"@this", "transfer"},
+		"../../internal/natsapi/testdata/api-replies": {"0.server", "1", "3"},
 	} {
 		golden, err := os.ReadFile(filepath.Join("testdata", file+".json"))
 		if err != nil {

@@ -63,6 +63,8 @@ type Record struct {
 	// Connections counts the connections that have become ready.
 	Connections uint64 `json:"connections,omitempty"`
 
+	// DiscoverQueued is set when the discover job of a pending server has arrived.
+	DiscoverQueued bool `json:"discoverQueued,omitempty"`
 	// Refresh and Reconnect track the explicit jobs of those kinds.
 	Refresh   Work `json:"refresh,omitzero"`
 	Reconnect Work `json:"reconnect,omitzero"`
@@ -124,6 +126,8 @@ type Retry struct {
 type Work struct {
 	Asked uint64 `json:"asked"`
 	Done  uint64 `json:"done"`
+	// Job identifies the last job that raised Asked, so that it cannot do so twice.
+	Job string `json:"job,omitempty"`
 	// Error is how the work last ended, if it failed.
 	Error *Error `json:"error,omitempty"`
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/telemetry/metrics"
 	"github.com/toolberth/toolberth/pool"
+	"github.com/toolberth/toolberth/workers/internal/connections"
+	"github.com/toolberth/toolberth/workers/internal/owned"
+	"github.com/toolberth/toolberth/workers/internal/placement"
 )
 
 var (
@@ -34,7 +37,7 @@ type meters struct {
 	jobLag, queueWait          metrics.Timer
 }
 
-func newMeters(w *Worker) *meters {
+func newMeters() *meters {
 	m := new(meters)
 	s := &m.set
 	m.calls = s.Timers("call_duration_seconds", "Calls that this worker answered, with their waits.",
@@ -48,7 +51,6 @@ func newMeters(w *Worker) *meters {
 		"cause", texts(allCauses)...)
 	m.removals = s.Counters("connections_removed_total", "Connections that left the pool.", "reason", texts(allReasons)...)
 	m.jobLag = s.Timer("job_lag_seconds", "Time from a job's or an eviction's arrival in its stream until this worker took it.")
-	s.Read = readings(w, s)
 	return m
 }
 
@@ -71,43 +73,52 @@ func resultOf(ctx context.Context, err error) string {
 	return audit.Failed
 }
 
-func readings(w *Worker, s *metrics.Set) func(metrics.Report) {
+func (m *meters) dialed(ctx context.Context, err error) { m.dials.Of(resultOf(ctx, err)).Inc() }
+
+func (m *meters) listed(ctx context.Context, took time.Duration, err error) {
+	m.listings.Of(resultOf(ctx, err)).Observe(took)
+}
+
+func (m *meters) evicted(cause events.Cause) { m.evictions.Of(string(cause)).Inc() }
+
+// readings returns what reports a worker's gauges when it is scraped.
+func readings(s *metrics.Set, t *table, members *placement.Members, conns *connections.Pool, log *audit.Writer) func(metrics.Report) {
 	var (
-		servers     = s.Reading("servers", "Registered servers that this worker owns.", "state")
-		private     = s.Reading("private_servers", "On-demand servers and private instances that this worker owns.", "kind")
-		failing     = s.Reading("servers_failing_calls", "Registered servers of this worker whose latest calls all failed.")
-		unowned     = s.Reading("fleet_unowned_servers", "Servers of the whole fleet that should run and have no live owner.")
-		workers     = s.Reading("fleet_workers", "Live workers, as this one sees them.")
-		held        = s.Reading("held_changes", "Changes of this worker's servers that await approval.")
-		stale       = s.Reading("stale_catalogs", "Registered servers of this worker whose catalogs are marked stale.")
-		age         = s.Reading("oldest_catalog_age_seconds", "Time since the last good listing of the registered server that has gone longest without.")
-		connections = s.Reading("connections", "Open connections to servers.", "state")
-		running     = s.Reading("calls_running", "Calls in hand that are not queued.")
-		queued      = s.Reading("calls_queued", "Calls that wait for their turn at a server.")
-		dropped     = s.Reading("audit_dropped_total", "Audit records that could not be stored.")
+		servers = s.Reading("servers", "Registered servers that this worker owns.", "state")
+		private = s.Reading("private_servers", "On-demand servers and private instances that this worker owns.", "kind")
+		failing = s.Reading("servers_failing_calls", "Registered servers of this worker whose latest calls all failed.")
+		unowned = s.Reading("fleet_unowned_servers", "Servers of the whole fleet that should run and have no live owner.")
+		workers = s.Reading("fleet_workers", "Live workers, as this one sees them.")
+		held    = s.Reading("held_changes", "Changes of this worker's servers that await approval.")
+		stale   = s.Reading("stale_catalogs", "Registered servers of this worker whose catalogs are marked stale.")
+		age     = s.Reading("oldest_catalog_age_seconds", "Time since the last good listing of the registered server that has gone longest without.")
+		open    = s.Reading("connections", "Open connections to servers.", "state")
+		running = s.Reading("calls_running", "Calls in hand that are not queued.")
+		queued  = s.Reading("calls_queued", "Calls that wait for their turn at a server.")
+		dropped = s.Reading("audit_dropped_total", "Audit records that could not be stored.")
 	)
 	return func(report metrics.Report) {
-		c, stats := takeCensus(w.table.allTenures(), time.Now()), w.pool.Stats()
+		c, stats := takeCensus(t, time.Now()), conns.Stats()
 		for _, state := range allStates {
 			report.Gauge(servers, c.states[state], string(state))
 		}
 		report.Gauge(private, c.onDemand, "on-demand")
 		report.Gauge(private, c.instances, "instance")
 		report.Gauge(failing, c.failing)
-		report.Gauge(unowned, float64(w.table.unowned()))
-		report.Gauge(workers, float64(len(w.members.roster.Live())))
+		report.Gauge(unowned, float64(t.Unowned()))
+		report.Gauge(workers, float64(len(members.Live())))
 		report.Gauge(held, c.held)
 		report.Gauge(stale, c.stale)
 		report.Gauge(age, c.oldest.Seconds())
-		report.Gauge(connections, float64(stats.Size), "pooled")
-		report.Gauge(connections, float64(stats.Draining), "draining")
+		report.Gauge(open, float64(stats.Size), "pooled")
+		report.Gauge(open, float64(stats.Draining), "draining")
 		report.Gauge(running, c.running)
 		report.Gauge(queued, c.queued)
-		report.Total(dropped, w.audit.Dropped())
+		report.Total(dropped, log.Dropped())
 	}
 }
 
-// census sums up a worker's tenures.
+// census sums up a worker's servers.
 type census struct {
 	states                                    map[events.State]float64
 	onDemand, instances, failing, held, stale float64
@@ -115,15 +126,15 @@ type census struct {
 	oldest                                    time.Duration
 }
 
-func takeCensus(tenures []*tenure, now time.Time) census {
+func takeCensus(t *table, now time.Time) census {
 	c := census{states: map[events.State]float64{}}
-	for _, t := range tenures {
-		a := t.activity()
+	for s := range t.Servers() {
+		a := s.calls.Activity()
 		c.running, c.queued = c.running+float64(a.Running), c.queued+float64(a.Queued)
 		// A private server that is down is its caller's affair, and pages nobody.
-		switch r, _ := t.current(); {
+		switch r, _ := s.State().Record.Current(); {
 		case r.Removed:
-		case onDemand(r):
+		case owned.OnDemand(r):
 			c.onDemand++
 		case r.Private != nil:
 			c.instances++
@@ -150,27 +161,4 @@ func (c *census) addRegistered(r *events.Record, a events.Activity, now time.Tim
 	if r.Catalog != nil && r.Runs() && !listed.IsZero() {
 		c.oldest = max(c.oldest, now.Sub(listed))
 	}
-}
-
-// unowned counts the fleet's registered servers that lack an owner, as one does
-// whose placement no worker matches.
-func (tb *table) unowned() (n int) {
-	live := map[string]bool{}
-	for _, worker := range tb.w.members.roster.Live() {
-		live[worker.ID] = true
-	}
-	tb.mu.RLock()
-	defer tb.mu.RUnlock()
-	for _, e := range tb.entries {
-		if r := e.stored.Record; r.Runs() && r.Private == nil && !live[r.Owner] {
-			n++
-		}
-	}
-	return n
-}
-
-// leftPool counts a connection out, and tells its tenure.
-func (w *Worker) leftPool(key pool.Key, reason pool.Reason) {
-	w.meters.removals.Of(string(reason)).Inc()
-	w.table.leftPool(key, reason)
 }

@@ -2,123 +2,64 @@ package workers
 
 import (
 	"context"
-	"errors"
-	"strings"
+	"sync/atomic"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/telemetry/tracing"
+	"github.com/toolberth/toolberth/workers/internal/calls"
+	"github.com/toolberth/toolberth/workers/internal/owned"
+	"github.com/toolberth/toolberth/workers/internal/private"
 )
 
-var moved = rpc.Reply{Moved: true}
-
-// handle serves one request, whether it came over NATS or from this process.
-func (w *Worker) handle(ctx context.Context, in *rpc.Incoming) rpc.Reply {
-	caller, err := w.tokens.Verify(ctx, in.Tenant, in.Token)
-	if err != nil {
-		return refuse(err)
+// routes returns the handler of each kind of request that a worker serves.
+func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
+	o := calls.Options{
+		Worker: w.opts.ID, Tokens: w.tokens, Audit: w.audit, Tracer: tracing.Tracer(w.opts.Traces, "workers"),
+		Durations: w.meters.calls, QueueWait: w.meters.queueWait,
+		Find: func(key events.Key) *calls.Server {
+			if s, ok := w.table.Server(key); ok {
+				return s.calls
+			}
+			return nil
+		},
 	}
-	ctx, stop := untilRevoked(ctx, caller, in.Token)
-	defer stop()
-	reply := w.route(ctx, in, caller)
-	reply.Error = caller.Failure(reply.Error)
-	return reply
-}
-
-func (w *Worker) route(ctx context.Context, in *rpc.Incoming, caller *access.Caller) rpc.Reply {
-	switch {
-	case in.Op == rpc.OpOpen:
-		return w.open(ctx, in, caller)
-	case in.Op == rpc.OpInspect && in.Key == "":
-		return w.inspectAll(caller)
+	opener := &private.Opener{
+		Store: env.Store, Key: env.Key, Mirror: w.table, Choose: w.members.Choose,
+		MaxOnDemand: w.opts.MaxOnDemandPerTenant, Idle: w.opts.OnDemandIdle,
 	}
-	t, refusal := w.reach(in, caller)
-	if t == nil {
-		return refusal
-	}
-	switch in.Op {
-	case rpc.OpCall:
-		return t.call(ctx, in, caller)
-	case rpc.OpSubscribe:
-		return t.subscribe(ctx, in, caller)
-	case rpc.OpDescribe, rpc.OpRefresh:
-		return t.describe(ctx, in, caller)
-	case rpc.OpInspect:
-		return t.inspect(caller)
-	}
-	return rpc.Fail(events.BadRequest, "this worker does not know the request %q", in.Op)
-}
-
-// reach returns the tenure that a request names, if the caller may know of it.
-func (w *Worker) reach(in *rpc.Incoming, caller *access.Caller) (*tenure, rpc.Reply) {
-	tenant, server, _ := strings.Cut(string(in.Key), ".")
-	name, err := events.ParseToken(server)
-	unknown := func() (*tenure, rpc.Reply) {
-		return nil, rpc.Reply{Error: rpc.ErrNoServer(in.Tenant, name)}
-	}
-	if err != nil || !in.Key.Private() && (tenant != events.Token(in.Tenant) || !caller.May(access.See, access.Server(name))) {
-		return unknown()
-	}
-	_, t := w.table.lookup(in.Key)
-	if t == nil || closed(t.retired) {
-		return nil, moved
-	}
-	r, _ := t.current()
-	switch {
-	case r.Removed:
-		return nil, moved
-	case r.Private == nil:
-	case r.Tenant != in.Tenant, onDemand(r) && mayEnsure(caller) != nil,
-		!onDemand(r) && (r.Private.Caller != caller.Name || !caller.May(access.See, access.Server(r.Name))):
-		return unknown()
-	}
-	return t, rpc.Reply{}
-}
-
-func refuse(err error) rpc.Reply {
-	if failure, ok := errors.AsType[*events.Error](err); ok {
-		return rpc.Reply{Error: failure}
-	}
-	return rpc.Fail(events.Unavailable, "%v", err)
-}
-
-func answer[T any](value T) rpc.Reply {
-	body, err := rawjson.Marshal(value)
-	if err != nil {
-		return refuse(err)
-	}
-	return rpc.Reply{Body: body}
-}
-
-// mayCall checks a caller's role and rate. A gateway has applied the rate itself.
-func mayCall(caller *access.Caller, token string) *events.Error {
-	if !access.IsAssertion(token) {
-		if refusal := caller.Charge(); refusal != nil {
-			return refusal
+	describer := &private.Describer{Store: env.Store, Hold: func(key events.Key) func() {
+		if s, ok := w.table.Server(key); ok {
+			return s.Hold()
 		}
+		return func() {}
+	}}
+	authenticate, locate := calls.Authenticate(o.Tokens), calls.Locate(o.Find)
+	return map[rpc.Op]calls.Handler{
+		rpc.OpCall:      calls.Chain(calls.Call(o), counted(&w.callsInHand)),
+		rpc.OpSubscribe: calls.Subscribe(o),
+		rpc.OpOpen:      calls.Chain(opener.Open, authenticate),
+		rpc.OpDescribe:  calls.Chain(describer.Describe, authenticate, locate),
+		rpc.OpRefresh:   calls.Chain(describer.Describe, authenticate, locate, calls.LimitRate),
+		rpc.OpInspect:   calls.Chain(inspectOne, authenticate, inspectAll(w.table), locate),
 	}
-	return access.Authorize(caller, access.Use, access.Target{})
 }
 
-// untilRevoked returns a context that also ends when the caller's token does. A
-// gateway sees to that itself.
-func untilRevoked(ctx context.Context, caller *access.Caller, token string) (context.Context, func()) {
-	if caller.Done() == nil || access.IsAssertion(token) {
-		return ctx, func() {}
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		select {
-		case <-caller.Done():
-			cancel()
-		case <-ctx.Done():
+// dispatch serves each request, whether it came over NATS or from this process.
+func dispatch(routes map[rpc.Op]calls.Handler) func(context.Context, *rpc.Incoming) rpc.Reply {
+	return func(ctx context.Context, in *rpc.Incoming) rpc.Reply {
+		handle := routes[in.Op]
+		if handle == nil {
+			return rpc.Fail(events.BadRequest, "this worker does not know the request %q", in.Op)
 		}
-	}()
-	return ctx, func() {
-		cancel()
-		<-stopped
+		return handle(ctx, &calls.Request{Incoming: in})
+	}
+}
+
+func counted(inHand *atomic.Int64) calls.Stage {
+	return func(ctx context.Context, r *calls.Request, next calls.Handler) rpc.Reply {
+		inHand.Add(1)
+		defer inHand.Add(-1)
+		return next(ctx, r)
 	}
 }

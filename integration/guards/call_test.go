@@ -4,9 +4,9 @@ package guards_test
 
 var callGuards = []guard{
 	{"X1", "only what did not run is sent again", "workers", "TestACallCutOffRanOnceAndItsOutcomeIsUnknown",
-		edit("workers/call.go", "case reply.Error.NotRun():", "case true:")},
+		edit("workers/internal/calls/resend.go", "case reply.Error.NotRun():", "case true:")},
 	{"X1", "an opted-in tool is repeated once", "workers", "TestOnlyAnOptedInToolIsSentAgainAndOnlyOnce",
-		edit("workers/call.go", "repeated = true", "")},
+		edit("workers/internal/calls/resend.go", "repeated = true", "")},
 	{"X1", "the HTTP client repeats nothing", "internal/upstream", "TestLargeCallCutShortOnAReusedSocketRunsOnce",
 		edit("internal/upstream/http.go", `case "Idempotency-Key", "X-Idempotency-Key":`, `case "X-Idempotency-Key":`)},
 	{"X2", "progress crosses", "workers", "TestProgressCancellationAndDeadlinesCrossTheBus",

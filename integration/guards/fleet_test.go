@@ -9,18 +9,18 @@ import (
 )
 
 var fleetGuards = []guard{
-	{"F1", "fencing", "workers", "TestAFormerOwnersWriteIsRefused",
+	{"F1", "fencing", "workers/internal/owned", "TestAFormerOwnersWriteIsRefused",
 		mutant.NoFencing},
 	{"F1", "compare-and-swap", "internal/store", "TestConcurrentUpdatesLoseNothing",
 		edit("internal/store/bucket.go", "jetstream.WithExpectLastSequencePerSubject(seq)", "")},
 	{"F1", "the old owner disconnects", "workers", "TestAServerThatMovedHasOneConnection",
-		edit("workers/tenure.go", "t.disconnect(drain)", "")},
+		edit("workers/internal/placement/ownership.go", "o.server.Disconnect(handOver || fenced && !exclusive)", "")},
 	{"F2", "the outbox", "integration", "TestEventSurvivesACrashBetweenCommitAndPublish",
 		mutant.NoOutbox},
-	{"F2", "a repeat has the same ID", "workers", "TestEventsThatTwoOwnersSendAreStoredOnceAndInOrder",
-		edit("workers/commit.go", ", jetstream.WithMsgID(e.ID)", "")},
+	{"F2", "a repeat has the same ID", "workers/internal/owned", "TestEventsThatTwoOwnersSendAreStoredOnceAndInOrder",
+		edit("workers/internal/owned/outbox.go", ", jetstream.WithMsgID(e.ID)", "")},
 	{"F2", "a job outlives its owner", "integration", "TestAcknowledgedJobSurvivesItsWorker",
-		edit("workers/placement.go", "r.Owner = owner", "r.Owner, r.Refresh.Done = owner, r.Refresh.Asked")},
+		edit("workers/internal/placement/choose.go", "r.Owner = owner", "r.Owner, r.Refresh.Done = owner, r.Refresh.Asked")},
 	{"F3", "following starts again", "internal/store", "TestFollowCarriesOnThroughAnOutageARestartAndAWipe",
 		edit("internal/store/follow.go", "if !Pause(pace) {", "if true {")},
 	{"F3", "a replica may be behind", "internal/store", "TestAReplicaThatIsBehindTakesNothingBack",

@@ -18,7 +18,7 @@ var listingGuards = []guard{
 	{"L2", "empty is not unlisted", "workers", "TestAnEmptyCatalogIsServedAndRecheckedOnTime",
 		edit("client/status.go", "if r.Catalog != nil {", "if r.Catalog != nil && r.Catalog.Tools > 0 {")},
 	{"L2", "empty is rechecked", "workers", "TestAnEmptyCatalogIsServedAndRecheckedOnTime",
-		edit("workers/schedule.go", "interval = min(interval, l.PollEmpty.Std())", "")},
+		edit("workers/internal/reconcile/schedule.go", "interval = min(interval, l.PollEmpty.Std())", "")},
 	{"L3", "a bad definition is left out", "internal/upstream", "TestBadDefinitionCostsOnlyItself",
 		edit("internal/upstream/page.go", `if !schema.IsObject() || schema.Get("type").Str != "object" {`, "if false {")},
 	{"L3", "the first of a name wins", "internal/upstream", "TestBadDefinitionCostsOnlyItself",

@@ -24,13 +24,15 @@ type Patch []Edit
 var (
 	// NoFencing lets a worker write whoever owns the record now.
 	NoFencing = Patch{
-		{"workers/commit.go", "case r.Owner == t.w.opts.ID && r.Epoch == t.epoch:", "case !r.Removed || r.Epoch == t.epoch:"},
+		{"workers/internal/owned/record.go", "if err := o.Fence(r); err != nil {", "if err := o.Fence(r); errors.Is(err, ErrRemoved) {"},
+		{"workers/internal/owned/record.go", "if err := o.Fence(stored.Record); err != nil {", "if err := o.Fence(stored.Record); errors.Is(err, ErrRemoved) {"},
+		{"workers/internal/owned/record.go", "import (", "import (\n\"errors\""},
 		// Or it would take the new owner's writes for its own, and stop.
-		{"workers/commit.go", "if swapped && r.Writes >= mark {", "if swapped && r.Writes >= mark && r.Epoch == t.epoch {"},
+		{"workers/internal/owned/record.go", "if swapped && r.Writes >= mark {", "if swapped && r.Writes >= mark && r.Epoch == o.epoch {"},
 	}
 	// NoOutbox has a worker publish the events of its own writes, and none that another left.
 	NoOutbox = Patch{
-		{"workers/commit.go", "if e.Seq <= t.sent {", "if e.Seq <= t.sent || e.Worker != t.w.opts.ID && e.Type != events.Removed {"},
+		{"workers/internal/owned/outbox.go", "if e.Seq <= o.sent {", "if e.Seq <= o.sent || e.Worker != o.env.Worker && e.Type != events.Removed {"},
 	}
 )
 

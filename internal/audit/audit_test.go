@@ -219,7 +219,32 @@ func BenchmarkWrite(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		if w.Write(r); len(w.records) == maxRecords {
-			w.take(w.records[:0])
+			w.take(w.records[:0], false)
 		}
+	}
+}
+
+func TestRefusalsBeyondTheFirstFewAreOnlyCounted(t *testing.T) {
+	t.Parallel()
+	b := provision(t, natstest.Start(t).Connect())
+	w := NewWriter(b, nil)
+	for i := range 100 {
+		for _, outcome := range []string{"denied", "busy", OK} {
+			r := call("acme", i)
+			r.Outcome = outcome
+			w.Write(r)
+		}
+	}
+	w.Write(Record{Tenant: "acme", Caller: "bob", Act: "tools/call", Outcome: "denied"})
+	w.Close()
+	got := map[string]uint64{}
+	for _, r := range read(t, b, Query{}, nil) {
+		got[r.Caller+" "+r.Act+" "+r.Outcome] += max(r.Count, 1)
+	}
+	if diff := cmp.Diff(map[string]uint64{
+		"alice tools/call ok": 100, "bob tools/call denied": 1,
+		"alice tools/call denied": 5, "alice refused denied": 95, "alice tools/call busy": 1, "alice refused busy": 99,
+	}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 // Record is one call or admin act.
@@ -32,7 +31,7 @@ type Record struct {
 	// MaxPayload is stored as {"omittedBytes": N}.
 	Arguments events.Raw `json:"arguments,omitempty"`
 	Result    events.Raw `json:"result,omitempty"`
-	// Count is how many records a record of the act Dropped stands for.
+	// Count is how many records a record of the act Dropped or Refused stands for.
 	Count uint64 `json:"count,omitempty"`
 }
 
@@ -50,6 +49,8 @@ const (
 	CredentialRemove = "credential-remove" //nolint:gosec // an act's name
 	// Dropped stands for records that a writer had no room for.
 	Dropped = "dropped"
+	// Refused stands for one caller's refused calls beyond the first few of a minute.
+	Refused = "refused"
 )
 
 // The outcomes that are not error codes.
@@ -103,23 +104,6 @@ func (r *Record) bound() int {
 
 func omitted(raw events.Raw) events.Raw {
 	return events.Raw(fmt.Sprintf(`{"omittedBytes":%d}`, len(raw)))
-}
-
-// appendJSON writes the record of an ordinary call by itself, since there is one
-// for each.
-func (r *Record) appendJSON(b []byte, limit int) []byte {
-	usual := Record{Time: r.Time, Tenant: r.Tenant, Caller: r.Caller, Act: r.Act, Server: r.Server, Name: r.Name, Outcome: r.Outcome, Duration: r.Duration, Worker: r.Worker}
-	if *r != usual || r.Caller == "" || r.Server == "" || r.Name == "" || r.Duration == 0 || r.Worker == "" {
-		return append(b, r.encode(limit)...)
-	}
-	b = append(r.Time.UTC().AppendFormat(append(b, `{"time":"`...), time.RFC3339Nano), '"')
-	for _, m := range [...][2]string{
-		{`,"tenant":`, r.Tenant}, {`,"caller":`, r.Caller}, {`,"act":`, r.Act}, {`,"server":`, r.Server}, {`,"name":`, r.Name},
-		{`,"outcome":`, r.Outcome}, {`,"worker":`, r.Worker},
-	} {
-		b = rawjson.AppendString(append(b, m[0]...), m[1])
-	}
-	return append(append(append(b, `,"duration":"`...), r.Duration.Std().String()...), `"}`...)
 }
 
 // encode keeps the record even if a payload is not JSON, or is over limit.

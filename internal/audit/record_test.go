@@ -14,7 +14,7 @@ func TestACallsRecordReadsBackAsItWasWritten(t *testing.T) {
 			Outcome: OK, Duration: 1500, Worker: "w", Count: count,
 		}
 		var got Record
-		if err := json.Unmarshal(want.appendJSON(nil, maxMessage), &got); err != nil || got != want {
+		if err := json.Unmarshal(want.encode(maxMessage), &got); err != nil || got != want {
 			t.Errorf("got %+v (%v), want %+v", got, err, want)
 		}
 	}

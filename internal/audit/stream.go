@@ -82,7 +82,8 @@ func write(ctx context.Context, b *store.Store, tenant, lane string, records []R
 		start, n := len(data), 0
 		for ; n < len(records); n++ {
 			end := len(data)
-			if data = append(records[n].appendJSON(data, limit), ','); len(data)-start > limit && n > 0 {
+			data = append(append(data, records[n].encode(limit)...), ',')
+			if len(data)-start > limit && n > 0 {
 				data = data[:end]
 				break
 			}

@@ -34,6 +34,7 @@ type Writer struct {
 	records []Record
 	bytes   int
 	drops   map[string]uint64 // by tenant, not yet in the stream
+	refused refusals
 	closed  bool
 
 	dropped           atomic.Uint64
@@ -51,7 +52,7 @@ func NewWriter(b *store.Store, log *slog.Logger) *Writer {
 	}
 	ctx, abandon := context.WithCancel(context.Background())
 	w := &Writer{
-		store: b, log: log, drops: map[string]uint64{}, abandon: abandon,
+		store: b, log: log, drops: map[string]uint64{}, refused: refusals{}, abandon: abandon,
 		waiting: make(chan struct{}, 1), filling: make(chan struct{}, 1),
 		closing: make(chan struct{}), done: make(chan struct{}),
 	}
@@ -60,11 +61,14 @@ func NewWriter(b *store.Store, log *slog.Logger) *Writer {
 }
 
 // Write queues a record, and never waits. If the buffer is full the record is
-// dropped and counted.
+// dropped and counted. So are a caller's refusals, after the first few of a minute.
 func (w *Writer) Write(r Record) {
 	size := r.bound()
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if !w.closed && w.refused.fold(&r) {
+		return
+	}
 	if w.closed || len(w.records) >= maxRecords || w.bytes+size > maxBytes {
 		w.dropped.Add(1)
 		w.noteDropsLocked(r.Tenant, 1)
@@ -112,9 +116,14 @@ func (w *Writer) Close() {
 
 func (w *Writer) run(ctx context.Context) {
 	defer close(w.done)
+	window := time.NewTicker(refusalWindow)
+	defer window.Stop()
 	var spare []Record
 	for last := false; !last; {
+		windowEnded := false
 		select {
+		case <-window.C:
+			windowEnded = true
 		case <-w.waiting:
 		case <-w.closing:
 		}
@@ -124,7 +133,7 @@ func (w *Writer) run(ctx context.Context) {
 		case <-w.closing:
 		}
 		var records []Record
-		records, last = w.take(spare)
+		records, last = w.take(spare, windowEnded)
 		w.flush(ctx, records)
 		clear(records)
 		spare = records[:0]
@@ -132,12 +141,15 @@ func (w *Writer) run(ctx context.Context) {
 }
 
 // take swaps the buffer for spare, and returns its records and those of the
-// drops, and whether they are the last.
-func (w *Writer) take(spare []Record) ([]Record, bool) {
+// counts, and whether they are the last.
+func (w *Writer) take(spare []Record, windowEnded bool) ([]Record, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	records := w.records
 	w.records, w.bytes = spare, 0
+	if windowEnded || w.closed {
+		records = append(records, w.refused.close()...)
+	}
 	for tenant, n := range w.drops {
 		records = append(records, Record{Time: time.Now(), Tenant: tenant, Act: Dropped, Outcome: Failed, Count: n})
 	}
@@ -158,8 +170,8 @@ func (w *Writer) flush(ctx context.Context, records []Record) {
 		w.log.Log(ctx, w.failing.Level(time.Minute), "could not store audit records", "tenant", tenant, "count", len(lost), "error", err)
 		w.mu.Lock()
 		for _, r := range lost {
-			if r.Count == 0 {
-				w.dropped.Add(1)
+			if r.Act != Dropped {
+				w.dropped.Add(max(r.Count, 1))
 			}
 			w.noteDropsLocked(tenant, max(r.Count, 1))
 		}

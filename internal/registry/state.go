@@ -13,7 +13,13 @@ func SetState(r *events.Record, state events.State, cause events.Cause, reason s
 	if r.State != state {
 		r.Since = now.UTC()
 	}
-	r.State, r.Cause, r.Error = state, cause, reason
+	r.State, r.Cause, r.Error, r.DiscoverQueued = state, cause, reason, false
+}
+
+// AwaitsDiscovery reports whether a registered server has not been tried yet, and its
+// discover job has not arrived. A private record has no such job.
+func AwaitsDiscovery(r *events.Record) bool {
+	return r.State == events.Pending && r.Runs() && r.Private == nil && !r.DiscoverQueued
 }
 
 // MarkStale notes that the catalog may be out of date from now on.

@@ -1,0 +1,200 @@
+package natsapi
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
+)
+
+// catchUp is how long this worker gets to learn what an agent has already seen
+// through another. It outlasts a client's memory of a private server.
+const catchUp = 3 * time.Second
+
+type verb struct {
+	run     func(context.Context, *exchange) (response, error)
+	timeout time.Duration // of a request that sets none
+}
+
+var verbs = map[string]verb{
+	"catalog": {catalogVerb, defaultTimeout},
+	"ensure":  {ensureVerb, defaultTimeout},
+	"refresh": {refreshVerb, defaultTimeout},
+	"call":    {run: callVerb},
+}
+
+// exchange is a request from a verified caller.
+type exchange struct {
+	request
+	caller *access.Caller
+	client *client.Client
+	nc     *nats.Conn
+}
+
+func (x *exchange) on() client.Caller { return client.Caller{Token: x.Token, Session: x.Session} }
+
+// show returns a server as the caller may see it.
+func (x *exchange) show(s *client.Server) *server {
+	shown := &server{Status: s.Status()}
+	shown.Error = x.caller.Reason(shown.Error)
+	if shown.Listed {
+		shown.Snapshot = snapshotOf(s.Record())
+		shown.Catalog = s.Filter(func(tool events.Definition) bool { return x.caller.May(access.See, access.Tool(s.Name(), tool.Name)) }).Catalog()
+		shown.Tools = len(shown.Catalog.Tools)
+		if x.caller.Tools != nil {
+			shown.Catalog.Skipped = nil
+		}
+	}
+	return shown
+}
+
+// find returns the server that the request names, waiting a while if the agent
+// has seen a later state of it than this worker has.
+func (x *exchange) find(ctx context.Context) (s *client.Server, err error) {
+	if (x.Server == "") == (x.URL == "") {
+		return nil, badRequest(`the request needs either "server" or "url"`)
+	}
+	wait, cancel := context.WithTimeout(ctx, catchUp)
+	defer cancel()
+	_ = store.Retry(wait, func() error {
+		if s, err = x.lookUp(ctx); x.behind(s, err) {
+			return errors.New("this worker is behind")
+		}
+		return nil
+	})
+	return s, err
+}
+
+func (x *exchange) behind(s *client.Server, err error) bool {
+	switch {
+	case x.Revision == 0 && x.pin == nil:
+		return false
+	case err != nil:
+		return errors.Is(err, events.UnknownServer)
+	}
+	r := s.Record()
+	if r.Private != nil {
+		return false // no watch brings it up to date, and its owner judges the pin
+	}
+	return r.Revision < x.Revision || x.pin != nil && (x.pin.AheadOf(r) || r.Revision < x.pin.Revision)
+}
+
+func (x *exchange) lookUp(ctx context.Context) (*client.Server, error) {
+	if x.URL != "" {
+		if refusal := access.Authorize(x.caller, access.BringServer, access.Target{}); refusal != nil {
+			return nil, refusal
+		}
+		return x.client.Ensure(ctx, client.OnDemand{URL: x.URL, Headers: x.Headers, Transport: x.Transport})
+	}
+	s, ok := x.client.Snapshot().Server(x.Server)
+	if !ok || !x.caller.May(access.See, access.Server(x.Server)) {
+		return nil, rpc.ErrNoServer(x.caller.Tenant, x.Server)
+	}
+	return x.own(ctx, s)
+}
+
+// own returns the caller's instance of a server for which it has its own credential.
+func (x *exchange) own(ctx context.Context, s *client.Server) (*client.Server, error) {
+	if s.Record().Callers[x.caller.Name] == "" {
+		return s, nil
+	}
+	return x.client.Instance(ctx, s.Name(), x.on())
+}
+
+func catalogVerb(ctx context.Context, x *exchange) (response, error) {
+	if x.URL != "" {
+		return response{}, badRequest(`catalog takes no "url"; use ensure`)
+	} else if x.Server != "" {
+		return describeVerb(ctx, x)
+	}
+	reply := response{Servers: []server{}}
+	for s := range x.client.Snapshot().Servers() {
+		if !x.caller.May(access.See, access.Server(s.Name())) {
+			continue
+		}
+		if own, err := x.own(ctx, s); err != nil {
+			status := client.Status{Tenant: x.caller.Tenant, Name: s.Name(), State: events.Reconnecting, Error: x.caller.Reason(err.Error())}
+			reply.Servers = append(reply.Servers, server{Status: status})
+		} else {
+			reply.Servers = append(reply.Servers, *x.show(own))
+		}
+	}
+	return reply, nil
+}
+
+func ensureVerb(ctx context.Context, x *exchange) (response, error) {
+	if x.URL == "" {
+		return response{}, badRequest(`ensure needs a "url"`)
+	}
+	return describeVerb(ctx, x)
+}
+
+func describeVerb(ctx context.Context, x *exchange) (response, error) {
+	s, err := x.find(ctx)
+	if err != nil {
+		return response{}, err
+	}
+	return response{Server: x.show(s)}, nil
+}
+
+func refreshVerb(ctx context.Context, x *exchange) (response, error) {
+	ctx = audit.WithActor(ctx, x.caller.Name)
+	s, err := x.find(ctx)
+	if err != nil {
+		return response{}, err
+	}
+	// A private server's owner checks for itself, but a job carries no token.
+	if s.Record().Private == nil {
+		if refusal := x.caller.Charge(); refusal != nil {
+			return response{}, refusal
+		}
+		if refusal := access.Authorize(x.caller, access.Refresh, access.Server(s.Name())); refusal != nil {
+			return response{}, refusal
+		}
+	}
+	if s, err = s.Refresh(ctx); err != nil {
+		return response{}, err
+	}
+	return response{Server: x.show(s)}, nil
+}
+
+func callVerb(ctx context.Context, x *exchange) (response, error) {
+	var req client.Request
+	switch {
+	case x.Tool != "" && x.Method == "" && x.Params == "":
+		req = client.ToolCall(x.Tool, []byte(x.Arguments))
+	case x.Method != "" && x.Tool == "" && x.Arguments == "":
+		req = client.Request{Method: x.Method, Params: []byte(x.Params)}
+	default:
+		return response{}, badRequest(`a call needs either "tool" with its "arguments", or "method" with its "params"`)
+	}
+	req.Caller, req.AnyCatalog, req.LogLevel = x.on(), x.pin == nil, x.LogLevel
+	if x.Progress != "" {
+		if !rpc.InInbox(x.Progress) {
+			return response{}, badRequest(`"progress" must be a subject under the caller's inbox`)
+		}
+		req.OnNotify = func(method string, params []byte) {
+			if note, err := rawjson.Marshal(notification{format, method, events.Raw(params)}); err == nil {
+				_ = x.nc.Publish(x.Progress, note) // progress may be lost
+			}
+		}
+	}
+	s, err := x.find(ctx)
+	if err != nil {
+		return response{}, err
+	}
+	if x.pin != nil {
+		ctx = rpc.WithPin(ctx, *x.pin)
+	}
+	result, err := s.Do(ctx, req)
+	return response{Result: result.JSON, StateLost: result.StateLost}, err
+}

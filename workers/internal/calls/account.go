@@ -1,0 +1,59 @@
+package calls
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/telemetry/metrics"
+)
+
+// account writes a call's audit record and counts it, whatever becomes of it in the
+// later stages. One that is sent on to another worker is counted there.
+func account(worker string, log *audit.Writer, durations metrics.Series[metrics.Timer]) Stage {
+	return func(ctx context.Context, r *Request, next Handler) rpc.Reply {
+		began, usage := time.Now(), &r.Server.Usage
+		usage.Enter()
+		defer usage.Leave()
+		reply := next(ctx, r)
+		if reply.Moved {
+			return reply
+		}
+
+		took, outcome := time.Since(began), r.outcome(ctx, reply)
+		durations.Of(outcome).Observe(took)
+		// A refusal says nothing of the server, unless it is for the server's being down.
+		if r.sent || outcome == string(events.Unavailable) {
+			usage.NoteCall(took, outcome)
+		}
+		record := audit.Record{
+			Time: began, Tenant: r.Tenant, Caller: r.Caller.Name, Act: r.Method, Server: r.Server.Record.Name, Name: r.name,
+			Outcome: outcome, Duration: events.Duration(took), Worker: worker,
+		}
+		if _, settings := r.Server.Record.Current(); settings.Spec != nil && settings.Spec.AuditPayloads && r.params != nil {
+			record.Arguments, record.Result = events.Raw(gjson.GetBytes(r.params, "arguments").Raw), events.Raw(reply.Body)
+		}
+		log.Write(record)
+		return reply
+	}
+}
+
+// outcome classes a call's reply, for the audit stream, metrics and traces.
+func (r *Request) outcome(ctx context.Context, reply rpc.Reply) string {
+	switch {
+	case reply.Moved:
+		return "moved"
+	case reply.Error == nil && r.toolError:
+		return audit.ToolError
+	case reply.Error == nil:
+		return audit.OK
+	case errors.Is(ctx.Err(), context.Canceled):
+		return audit.Cancelled
+	}
+	return string(reply.Error.Code)
+}

@@ -1,0 +1,113 @@
+package calls
+
+import (
+	"context"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/telemetry/metrics"
+	"github.com/toolberth/toolberth/workers/internal/connections"
+	"github.com/toolberth/toolberth/workers/internal/owned"
+)
+
+// admission holds the lease and the slot for one call.
+type admission struct {
+	lease *connections.Lease
+	gate  *owned.Gate // nil unless it came through a snapshot
+	slots *slots      // nil until it has its slot
+	alone bool
+}
+
+// release may be called more than once.
+func (a *admission) release() {
+	if a.slots != nil {
+		a.slots.release(a.alone)
+	}
+	if a.gate != nil {
+		a.gate.Leave()
+	}
+	if a.lease != nil {
+		a.lease.Release()
+	}
+	*a = admission{}
+}
+
+// admit waits for a connection and a turn, and checks the call against the catalog.
+// It is the only stage that holds anything, so nothing after it may wait for long.
+func admit(queueWait metrics.Timer) Stage {
+	return func(ctx context.Context, r *Request, next Handler) rpc.Reply {
+		defer r.admission.release()
+		if err := awaitAdmission(ctx, r, queueWait); err != nil {
+			return Refuse(err)
+		}
+		return next(ctx, r)
+	}
+}
+
+func awaitAdmission(ctx context.Context, r *Request, queueWait metrics.Timer) (err error) {
+	s, a := r.Server, &r.admission
+	// A call that must be refused is not kept waiting for that.
+	if _, refusal := check(r); refusal != nil && refusal.Code == events.Denied {
+		return refusal
+	}
+	if a.lease, err = s.connections.Acquire(ctx); err != nil {
+		return err
+	}
+	readOnly, refusal := check(r)
+	if refusal != nil {
+		return refusal
+	}
+
+	slots := s.slots.of(s.Record)
+	if slots == nil {
+		return connections.ErrMoved
+	}
+	q := queue{slots, s.Server, queueWait}
+	if r.Pin != nil {
+		if !s.Gate.TryEnter() {
+			if err := q.wait(ctx, s.Gate.Enter); err != nil {
+				return err
+			}
+		}
+		a.gate = &s.Gate
+	}
+	a.alone = a.lease.Conn().Info().Serial || slots.writesAlone && r.kind == events.Tool && !readOnly
+	if err := q.takeSlot(ctx, a.alone); err != nil {
+		return err
+	}
+	a.slots = slots
+	// The catalog may have changed during the wait.
+	if _, refusal := check(r); refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
+// check returns why the call may not be sent as the catalog stands, or whether
+// its tool is marked read-only.
+func check(r *Request) (readOnly bool, refusal *events.Error) {
+	record, settings := r.Server.Record.Current()
+	spec, index, tool := settings.Spec, r.Server.Catalog.Index(), r.kind == events.Tool
+	switch {
+	case spec == nil:
+		return false, owned.Unavailable(record)
+	case spec.Sharing != "":
+		return false, events.Errorf(events.Denied, "server %q is shared per %s, and takes calls only through the caller's instance", record.Name, spec.Sharing)
+	case index == nil:
+		return false, nil
+	}
+	readOnly, listed := index.ReadOnly[r.name]
+	held := index.Held[owned.Name{Kind: r.kind, Name: r.name}]
+	// A pin can be ahead of the record here for the moment that a write takes.
+	switch pin := r.Pin; {
+	case pin != nil && (pin.Digest != index.Digest || !pin.Holds(record) && !pin.AheadOf(record)):
+		return false, rpc.ErrStale(record.Name)
+	case tool && (listed || held) && !spec.View.Offers(r.name):
+		return false, events.Errorf(events.Denied, "tool %q of server %q is filtered out", r.name, record.Name)
+	case held:
+		return false, events.Errorf(events.Denied, "%s %q of server %q is new or has changed, and is held for approval", r.kind, r.name, record.Name)
+	case listed || !tool:
+		return readOnly, nil
+	}
+	return false, events.Errorf(events.UnknownTool, "server %q has no tool %q", record.Name, r.name)
+}

@@ -1,0 +1,85 @@
+package calls
+
+import (
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/workers/internal/connections"
+	"github.com/toolberth/toolberth/workers/internal/owned"
+)
+
+// Request is a request on its way through the stages, which fill it in.
+type Request struct {
+	*rpc.Incoming
+	Caller *access.Caller // set by Authenticate
+	Server *Server        // set by Locate
+
+	// Set by readParams. The kind and the name of what is called are read from the
+	// params, so that what is checked is what is sent.
+	params []byte
+	kind   events.Kind
+	name   string
+
+	tracer    trace.Tracer // set by traceCall, if the call is traced
+	admission admission    // set by admit
+
+	// Set by send.
+	sent      bool // the server may have got it
+	toolError bool // the tool marked its result as a failure
+	connLost  bool // it failed through its connection, and another might do better
+}
+
+// Connections is all that calls know of how a server is reached.
+type Connections interface {
+	// Acquire waits a while for a connection. Its error is [connections.ErrMoved] or
+	// an [*events.Error].
+	Acquire(context.Context) (*connections.Lease, error)
+}
+
+// Server is an owned server, as its calls see it.
+type Server struct {
+	*owned.Server
+	connections Connections
+	slots       currentSlots
+}
+
+// NewServer returns the calls' view of an owned server.
+func NewServer(server *owned.Server, c Connections) *Server {
+	return &Server{Server: server, connections: c}
+}
+
+// Activity returns how the server's calls are going.
+func (s *Server) Activity() events.Activity {
+	a := s.Usage.Activity(s.slots.queued())
+	a.Server = s.Record.Name
+	return a
+}
+
+// Moved tells a caller to find the server's owner again. Nothing has run.
+var Moved = rpc.Reply{Moved: true}
+
+// Refuse returns the reply for an error. One with no code of its own is unavailable.
+func Refuse(err error) rpc.Reply {
+	if errors.Is(err, connections.ErrMoved) {
+		return Moved
+	}
+	if failure, ok := errors.AsType[*events.Error](err); ok {
+		return rpc.Reply{Error: failure}
+	}
+	return rpc.Fail(events.Unavailable, "%v", err)
+}
+
+// Answer returns the reply that carries a value as JSON.
+func Answer[T any](value T) rpc.Reply {
+	body, err := rawjson.Marshal(value)
+	if err != nil {
+		return Refuse(err)
+	}
+	return rpc.Reply{Body: body}
+}

@@ -1,0 +1,54 @@
+package calls
+
+import (
+	"context"
+	"errors"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/workers/internal/wake"
+)
+
+// send is the end of the pipeline: it hands the call's bytes to its connection, once.
+func send(ctx context.Context, r *Request) rpc.Reply {
+	conn := r.admission.lease.Conn()
+	request := upstream.Request{
+		Method: r.Method, Params: r.params, Name: r.name,
+		LogLevel: r.LogLevel, Capabilities: []byte(r.Capabilities),
+	}
+	limited, clock := startClock(ctx, r.Server.Record.Limits())
+	defer clock.stop()
+	clock.relay(&request, r.Listener)
+	result, err := callTraced(limited, r, conn, request)
+	if err == nil {
+		r.sent, r.toolError = true, result.IsError
+		return rpc.Reply{Body: result.JSON, Child: conn.Child, Restarted: conn.TellRestart(r.Caller.Name, r.Session)}
+	}
+	failure := classify(err)
+	r.sent = r.sent || !failure.NotRun()
+	if limited.Err() != nil && ctx.Err() == nil {
+		failure.Message = context.Cause(limited).Error()
+		return Refuse(failure)
+	}
+	r.connLost = failure.Code == events.OutcomeUnknown || failure.Code == events.Unavailable && wake.Closed(conn.Done())
+	return Refuse(failure)
+}
+
+// classify turns a failure upstream into the caller's error.
+func classify(err error) *events.Error {
+	cause, ok := errors.AsType[*upstream.Error](err)
+	if !ok {
+		return events.Errorf(events.OutcomeUnknown, "%v", err)
+	}
+	failure := &events.Error{Code: events.OutcomeUnknown, Message: cause.Message, RetryAfter: events.Duration(cause.RetryAfter)}
+	switch {
+	case cause.Cause == events.CauseSizeCap:
+		failure.Code, failure.Ran = events.TooLarge, !cause.NotRun
+	case cause.NotRun:
+		failure.Code = events.Unavailable
+	case cause.Server != nil:
+		failure.Code, failure.Server = events.ServerError, events.Raw(cause.Server)
+	}
+	return failure
+}

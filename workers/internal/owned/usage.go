@@ -1,0 +1,90 @@
+package owned
+
+import (
+	"sync"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/workers/internal/wake"
+)
+
+// Usage is how a server is being used. It is kept here and not in the record, so
+// that calls and polls write nothing.
+type Usage struct {
+	mu       sync.Mutex
+	inHand   int
+	lastUsed time.Time
+	conn     described // the last one that listed
+	activity events.Activity
+}
+
+// described is a connection that can say what it is.
+type described interface {
+	Info() upstream.Info
+	Done() <-chan struct{}
+}
+
+// Enter counts a request in.
+func (u *Usage) Enter() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.inHand++
+}
+
+// Leave counts it out.
+func (u *Usage) Leave() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.inHand--
+	u.lastUsed = time.Now()
+}
+
+// IdleAt returns when a private record expires, unless it is used again.
+func (u *Usage) IdleAt(l events.Limits) time.Time {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.inHand > 0 {
+		return time.Now().Add(l.Idle.Std())
+	}
+	return u.lastUsed.Add(l.Idle.Std())
+}
+
+// NoteListing notes a listing that succeeded.
+func (u *Usage) NoteListing(conn described) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.conn, u.activity.Listed = conn, time.Now().UTC()
+}
+
+// NoteCall counts a call. One that was the caller's mistake or choice says nothing
+// of the server's health.
+func (u *Usage) NoteCall(took time.Duration, outcome string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	a := &u.activity
+	a.Calls++
+	a.Busy += events.Duration(took)
+	switch outcome {
+	case audit.OK:
+		a.Streak = 0
+	case audit.ToolError, string(events.ServerError), string(events.OutcomeUnknown), string(events.Unavailable):
+		a.Failures++
+		a.Streak++
+		a.LastFailure = outcome
+	}
+}
+
+// Activity returns the counts, with so many of the requests in hand as queued.
+func (u *Usage) Activity(queued int) events.Activity {
+	u.mu.Lock()
+	a, conn, inHand := u.activity, u.conn, u.inHand
+	u.mu.Unlock()
+	if conn != nil {
+		info := conn.Info()
+		a.Transport, a.Protocol, a.Streaming = info.Transport, info.Protocol, info.Streaming && !wake.Closed(conn.Done())
+	}
+	a.Queued, a.Running = queued, max(inHand-queued, 0)
+	return a
+}

@@ -1,0 +1,49 @@
+package placement
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
+)
+
+// choose picks a record's owner by rendezvous hashing: every worker that sees the
+// same members picks the same one, and a member that joins or leaves changes the
+// pick for its own share only. The hash is part of the protocol between workers.
+func choose(r *events.Record, live []events.Worker, skip func(id string) bool) string {
+	var best string
+	var highest uint64
+	key := string(r.Key())
+	for i := range live {
+		w := &live[i]
+		if w.Draining || !registry.MayOwn(w, r) || skip(w.ID) {
+			continue
+		}
+		sum := sha256.Sum256([]byte(key + " " + w.ID))
+		if score := binary.BigEndian.Uint64(sum[:]); best == "" || score > highest {
+			best, highest = w.ID, score
+		}
+	}
+	return best
+}
+
+// movable reports whether a server may change owner just to even the load. Those
+// with state of their own, or a short life, move only when they must.
+func movable(r *events.Record, spec *events.Spec) bool {
+	return spec != nil && r.Transport != events.Stdio && r.Private == nil && !spec.Exclusive
+}
+
+// assign gives a record a new owner, or with "" none. The catalog is stale unless
+// the old owner kept it current up to now.
+func assign(r *events.Record, owner string, current bool, now time.Time) {
+	r.Owner = owner
+	r.Epoch++
+	if r.State == events.Ready {
+		registry.SetState(r, events.Reconnecting, "", "", now)
+	}
+	if !current {
+		registry.MarkStale(r, now)
+	}
+}

@@ -1,0 +1,84 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/shell"
+	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/workers/internal/owned"
+)
+
+// aliveTimeout is how long a connection whose listing failed has to show that it
+// still answers.
+const aliveTimeout = 2 * time.Second
+
+// connectionDied takes a dead connection out of the pool, and evicts it unless a
+// failed listing already has.
+func (rc *Reconciler) connectionDied(ctx context.Context) error {
+	cause := rc.conn.Err()
+	rc.dropConn()
+	if !rc.schedule.ready {
+		return nil
+	}
+	return rc.evict(ctx, cause, asked{})
+}
+
+func (rc *Reconciler) dropConn() {
+	rc.connector.Evict()
+	rc.conn = nil
+}
+
+// evict records a failure and publishes its event, which brings the reconnect
+// job. The last catalog stays, marked stale. A connection that still answers
+// stays too, and carries calls until a replacement has listed.
+func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error {
+	rc.unstage()
+	failure, ok := errors.AsType[*upstream.Error](cause)
+	if !ok {
+		failure = &upstream.Error{Cause: events.CauseTransport, Message: cause.Error()}
+	}
+	now, state := time.Now(), events.Reconnecting
+	if failure.Cause == events.CauseAuth {
+		state = events.NeedsAuth
+	}
+	rc.schedule.failed(now, rc.record.Limits(), failure.Cause, failure.RetryAfter)
+	retry := events.Retry{Attempt: rc.schedule.attempt, NextTry: rc.schedule.nextTry.UTC()}
+	before, _ := rc.record.Current()
+	reason := failure.Message
+	if state == events.NeedsAuth && !owned.OnDemand(before) {
+		reason += "; " + loginAdvice(before)
+	}
+	rc.outage.failed(rc.record.Log(), now, before.Retry != nil, failure.Cause, reason)
+	if err := rc.record.Commit(ctx, func(r *events.Record) {
+		registry.SetState(r, state, failure.Cause, reason, now)
+		registry.MarkStale(r, now)
+		r.Retry = new(retry)
+		asked.finish(r, owned.Unavailable(r))
+		registry.Emit(r, now, events.Event{Type: events.Evicted, Cause: failure.Cause, Error: reason, Attempt: retry.Attempt, NextTry: retry.NextTry})
+	}); err != nil {
+		return err
+	}
+	rc.opts.OnEviction(failure.Cause)
+	if err := rc.record.SendEvents(ctx); err != nil || rc.conn == nil {
+		return err
+	}
+	probe, cancel := context.WithTimeout(ctx, aliveTimeout)
+	defer cancel()
+	if !rc.conn.Alive(probe) && ctx.Err() == nil {
+		rc.dropConn()
+	}
+	return nil
+}
+
+func loginAdvice(r *events.Record) string {
+	command := "toolberth login"
+	if r.Private != nil {
+		command += shell.Caller(r.Private.Caller)
+	}
+	command += " " + shell.Server(r.Tenant, r.Name)
+	return "run `" + command + "`, or correct its credentials"
+}

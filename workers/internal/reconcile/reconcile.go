@@ -1,0 +1,95 @@
+// Package reconcile looks after one server: it connects, lists, publishes and evicts.
+//
+// A [Reconciler] is one loop (loop.go) that rereads the server's record and does what
+// is due. What is due is decided by schedule.go, which does no I/O. The work is in
+// connect.go, refresh.go and evict.go, and publish.go stores what was listed.
+package reconcile
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/workers/internal/owned"
+)
+
+// Conn is all that a reconciler knows of a connection.
+type Conn interface {
+	List(context.Context) (upstream.Listing, error)
+	Info() upstream.Info
+	// Alive reports whether the server still answers.
+	Alive(context.Context) bool
+	// Done is closed when the connection has died, and Err then says why.
+	Done() <-chan struct{}
+	Err() error
+}
+
+// Connector keeps one server's connection.
+type Connector interface {
+	// Connect dials. The new connection replaces the old only if prove succeeds on it.
+	Connect(ctx context.Context, r *events.Record, spec *events.Spec, prove func(context.Context, Conn) error) (Conn, error)
+	// Open lets calls use the new connection.
+	Open()
+	// Evict drops a connection that has failed, and Disconnect one that has not.
+	Evict()
+	Disconnect(drain bool)
+}
+
+// record is [owned.Record], as far as the reconciler's decisions need it.
+type record interface {
+	Current() (*events.Record, *owned.Settings)
+	Limits() events.Limits
+	NextChange() <-chan struct{}
+	Log() *slog.Logger
+	Reread(context.Context) error
+	Parent(context.Context) (*events.Record, error)
+	Commit(context.Context, func(*events.Record)) error
+	FindSent(context.Context) error
+	SendEvents(context.Context) error
+}
+
+// catalogs is [publisher], likewise.
+type catalogs interface {
+	offer(ctx context.Context, listed *events.Catalog) (offered, error)
+	publish(ctx context.Context, o offered, also change) (changed bool, err error)
+	candidate() *events.Catalog
+	purge(ctx context.Context) error
+}
+
+// Options are what all the reconcilers of one worker are given.
+type Options struct {
+	*owned.Env
+	// MayRun reports whether this worker may own a server. Its spec may be nil.
+	MayRun func(*events.Record, *events.Spec) bool
+	// OnListing and OnEviction are told of each listing's end, and of each eviction.
+	OnListing  func(ctx context.Context, took time.Duration, err error)
+	OnEviction func(events.Cause)
+}
+
+// Reconciler keeps one server connected and its catalog current. All its state belongs
+// to the goroutine that calls Run.
+type Reconciler struct {
+	opts      *Options
+	record    record
+	catalogs  catalogs
+	connector Connector
+	inbox     *owned.Inbox
+	gate      *owned.Gate
+	usage     *owned.Usage
+
+	schedule  schedule
+	outage    outageLog
+	conn      Conn           // nil while there is none
+	uncounted bool           // conn is not yet among the record's Connections
+	staged    *stagedRefresh // nil unless an explicit refresh waits for calls
+}
+
+// New returns the reconciler of an owned server.
+func New(o *Options, server *owned.Server, connector Connector) *Reconciler {
+	return &Reconciler{
+		opts: o, record: server.Record, catalogs: newPublisher(o.Env, server), connector: connector,
+		inbox: &server.Inbox, gate: &server.Gate, usage: &server.Usage,
+	}
+}

@@ -1,0 +1,143 @@
+package workers
+
+import (
+	"context"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/natsapi"
+	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/tenants"
+	"github.com/toolberth/toolberth/pool"
+	"github.com/toolberth/toolberth/workers/internal/connections"
+	"github.com/toolberth/toolberth/workers/internal/jobs"
+	"github.com/toolberth/toolberth/workers/internal/owned"
+	"github.com/toolberth/toolberth/workers/internal/placement"
+	"github.com/toolberth/toolberth/workers/internal/reconcile"
+	"github.com/toolberth/toolberth/workers/internal/upkeep"
+)
+
+// assemble makes the worker's parts, and gives each what it needs of the others.
+func (w *Worker) assemble(env *owned.Env) {
+	o := w.opts
+	w.meters, w.audit = newMeters(), audit.NewWriter(env.Store, env.Log)
+	w.intake, w.services = newGroup(), newGroup()
+	w.drained, w.endDrain = context.WithCancel(context.Background())
+
+	host, _ := os.Hostname()
+	w.members = placement.NewMembers(placement.MemberOptions{
+		Store: env.Store, Log: env.Log, OnStoreError: env.OnStoreError,
+		Self: events.Worker{
+			ID: o.ID, Host: host, Version: o.Version, Started: time.Now().UTC(),
+			Labels: o.Labels, AllowStdio: o.AllowStdio, Features: registry.Features(),
+		},
+		Describe: func(beat *events.Worker) {
+			beat.Store = w.keeper.StoreID()
+			beat.Servers, beat.Connections, beat.Calls = w.table.Owned(), w.pool.Stats().Size, int(w.callsInHand.Load())
+		},
+		OnChange: func() { w.table.Review() },
+		OnLapse:  func() { w.table.StopExclusive() },
+	})
+	w.pool = connections.NewPool(connections.Options{
+		Env: env, Version: o.Version, AllowNetworks: o.AllowNetworks,
+		MaxOnDemand: o.MaxOnDemand, MaxDials: o.MaxDials, MaxDialsPerHost: o.MaxDialsPerHost,
+		Drain: o.Drain, Drained: w.drained, Dead: w.members.Dead, OnDial: w.meters.dialed,
+		OnRemove: func(key pool.Key, reason pool.Reason) {
+			w.meters.removals.Of(string(reason)).Inc()
+			expireIdle(w.table, key, reason)
+		},
+	})
+	reconciling := &reconcile.Options{Env: env, MayRun: w.members.MayRun, OnListing: w.meters.listed, OnEviction: w.meters.evicted}
+	w.table = placement.NewTable(placement.TableOptions[*server]{
+		Env: env, Members: w.members, Drained: w.drained,
+		New: func(state *owned.Server) *server { return newServer(state, w.pool, reconciling) },
+	})
+	w.meters.set.Read = readings(&w.meters.set, w.table, w.members, w.pool, w.audit)
+}
+
+// join starts the parts. The worker listens before it beats, and beats before it
+// claims, so that whoever learns of it can reach it.
+func (w *Worker) join(ctx context.Context, env *owned.Env) (err error) {
+	if w.meters.unregister, err = w.meters.set.Register(w.opts.Metrics); err != nil {
+		return err
+	}
+	if err := w.listen(env); err != nil {
+		return err
+	}
+	if err := w.members.Join(ctx, w.opts.Predecessors); err != nil {
+		return err
+	}
+	w.services.start(w.members.Run)
+	w.services.start(w.table.Follow)
+	w.services.start(func(ctx context.Context) {
+		if err := w.keeper.Run(ctx); err != nil {
+			w.members.Drain(ctx) // it must claim nothing
+			w.failed <- err
+		}
+	})
+
+	for _, consumer := range jobs.Consumers(jobs.Options{
+		Worker: w.opts.ID, Store: env.Store, Log: env.Log, Audit: w.audit,
+		Mirrored: w.table.Record, OnStoreError: env.OnStoreError, Lag: w.meters.jobLag,
+	}) {
+		if err := consumer.Open(ctx); err != nil {
+			return err
+		}
+		w.intake.start(consumer.Run)
+	}
+	sweeper := &upkeep.Sweeper{Store: env.Store, Key: env.Key, Mirrored: w.table.Record, OnDuty: func() bool {
+		live := w.members.Live()
+		return len(live) > 0 && live[0].ID == w.opts.ID
+	}}
+	w.intake.start(sweeper.Run)
+	w.intake.start(w.table.Claim)
+	w.intake.start(func(ctx context.Context) { w.table.Rebalance(ctx, w.opts.RebalanceRate) })
+	select {
+	case <-w.table.Synced():
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// listen starts serving the requests of clients, and the request API.
+func (w *Worker) listen(env *owned.Env) (err error) {
+	link := rpc.Link{Conn: env.Store.Conn, Namespace: env.Store.Namespace}
+	if w.server, err = rpc.Serve(link, w.opts.ID, dispatch(w.routes(env))); err != nil {
+		return err
+	}
+	lend := w.opts.Clients
+	if lend == nil {
+		w.clients = tenants.New(tenants.DefaultLimit, func(ctx context.Context, tenant string) (*client.Client, error) {
+			return client.New(ctx, link.Conn, client.Options{Tenant: tenant, Namespace: w.opts.Namespace, Logger: env.Log})
+		})
+		lend = w.clients.Borrow
+	}
+	w.api, err = natsapi.Start(w.drained, natsapi.Options{Link: link, Worker: w.opts.ID, Tokens: w.tokens, Clients: lend})
+	return err
+}
+
+// group is goroutines that stop together.
+type group struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+func newGroup() *group {
+	g := new(group)
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	return g
+}
+
+func (g *group) start(f func(context.Context)) { g.running.Go(func() { f(g.ctx) }) }
+
+func (g *group) stop() {
+	g.cancel()
+	g.running.Wait()
+}
