@@ -1,5 +1,6 @@
-// Package guards_test ties docs/guarantees.md to the tests that it names. With the
-// build tag guards, it also takes each guard out and checks that its test fails.
+// Package guards_test ties docs/guarantees.md to the tests that it names, and checks
+// that every guard's patch applies. With the build tag guards,
+// it also takes each guard out and checks that its test fails.
 package guards_test
 
 import (

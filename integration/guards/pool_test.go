@@ -1,5 +1,3 @@
-//go:build guards && unix
-
 package guards_test
 
 var poolGuards = []guard{

@@ -15,19 +15,6 @@ import (
 	"github.com/toolberth/toolberth/integration/mutant"
 )
 
-// guard is code that a guarantee rests on, and the test that must fail without it.
-type guard struct {
-	guarantee, name string
-	folder, test    string
-	patch           mutant.Patch
-}
-
-var guards = slices.Concat(poolGuards, listingGuards, catalogGuards, recoveryGuards, callGuards, fleetGuards)
-
-func edit(file, from, to string) mutant.Patch { return mutant.Patch{{File: file, Old: from, New: to}} }
-
-func (g guard) String() string { return g.guarantee + "/" + g.name }
-
 // blackBox says that the test runs the binary, which must then be patched too.
 func (g guard) blackBox() bool { return strings.HasPrefix(g.folder, "integration") }
 
@@ -58,23 +45,6 @@ func (g guard) run(t *testing.T, patch mutant.Patch, pattern, timeout string) (s
 	}()
 	out, err := cmd.CombinedOutput()
 	return string(out), err
-}
-
-func TestEveryPatchAppliesAndEveryGuaranteeHasOne(t *testing.T) {
-	named := documented(t)
-	for _, g := range guards {
-		t.Run(g.String(), func(t *testing.T) {
-			if !slices.Contains(named[g.guarantee], testName{g.folder, g.test}) {
-				t.Errorf("docs/guarantees.md does not name %s of %s under %s", g.test, g.folder, g.guarantee)
-			}
-			g.patch.Apply(t)
-		})
-	}
-	for id := range named {
-		if !slices.ContainsFunc(guards, func(g guard) bool { return g.guarantee == id }) {
-			t.Errorf("no guard of %s is taken out", id)
-		}
-	}
 }
 
 // A test that fails anyway would seem to notice every patch.
