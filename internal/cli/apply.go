@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/admin"
+	"github.com/toolberth/toolberth/internal/cli/display"
+	"github.com/toolberth/toolberth/internal/config"
+)
+
+func applyCommand(ui *console, conn connector) *cobra.Command {
+	var options client.ApplyOptions
+	var dialect dialectFlag
+	cmd := &cobra.Command{
+		Use:   "apply FILE",
+		Short: "Register the servers of a config file",
+		Long: `Register the servers of a config file. Variables and files are expanded here, and
+the result is stored sealed. Only servers whose entries changed are reconnected.
+
+An entry that cannot be used is registered as invalid, and the exit status is 1.`,
+		Example: `  toolberth apply mcp.json
+  toolberth apply ~/.codex/config.toml --prune --dry-run`,
+		Args: takes("FILE"),
+	}
+	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the servers that this file registered and no longer has")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "say what would be done, and do nothing")
+	dialect.add(cmd)
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		file, err := config.Load(args[0], config.Options{Dialect: string(dialect)})
+		if err != nil {
+			return err
+		}
+		options.Source = file.Path
+		return conn.withStore(cmd.Context(), func(ctx context.Context, servers admin.Servers) error {
+			applied, err := servers.Apply(ctx, file.Specs(), options)
+			if applied == nil {
+				return err
+			}
+			err = cmp.Or(err, printApplied(ui, applied, *asJSON))
+			if options.DryRun && !*asJSON {
+				ui.errOut.Printf("This was a dry run: nothing was changed.\n")
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+// printApplied prints what became of each server, and fails if any is invalid.
+func printApplied(ui *console, applied []admin.Applied, asJSON bool) (err error) {
+	table := display.NewTable("NAME", "ACTION", "NOTE")
+	for _, one := range applied {
+		var note display.Text
+		switch {
+		case one.Disabled:
+			note = display.Faint.Of("disabled")
+		case one.Invalid != "":
+			note, err = display.Red.Of("invalid: "+one.Invalid), errReported
+		case one.TakenOver:
+			note = display.Yellow.Of("was registered by " + one.PreviousSource)
+		}
+		table.Add(one.Name, one.Action, note)
+	}
+	if asJSON {
+		return cmp.Or(ui.out.JSON(applied), err)
+	}
+	ui.out.Table(table)
+	return err
+}
+
+// dialectFlag is the value of --dialect.
+type dialectFlag string
+
+func (d *dialectFlag) add(cmd *cobra.Command) {
+	cmd.Flags().Var(d, "dialect", "whose config file this is, if it is not detected rightly: "+strings.Join(config.Dialects(), ", "))
+	_ = cmd.RegisterFlagCompletionFunc("dialect", cobra.FixedCompletions(config.Dialects(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (d *dialectFlag) String() string { return string(*d) }
+func (d *dialectFlag) Type() string   { return "name" }
+
+func (d *dialectFlag) Set(name string) error {
+	name = strings.ToLower(name)
+	if !slices.Contains(config.Dialects(), name) {
+		return fmt.Errorf("the dialects are %s", strings.Join(config.Dialects(), ", "))
+	}
+	*d = dialectFlag(name)
+	return nil
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/admin"
+	"github.com/toolberth/toolberth/internal/node"
+)
+
+// approval is one run of approve.
+type approval struct {
+	ui             *console
+	caller, digest string
+	yes, noWait    bool
+}
+
+func approveCommand(ui *console, conn connector) *cobra.Command {
+	p := &approval{ui: ui}
+	cmd := &cobra.Command{
+		Use:   "approve NAME",
+		Short: "Release a change that is held for approval",
+		Long: `Show a server's held change and release exactly that one: if the server changes again
+meanwhile, nothing is approved. On a terminal it asks first.
+
+A script that reviews with diff should pass the digest that diff showed.`,
+		Example: `  toolberth approve github
+  toolberth approve github --digest "$(jq -r .digest reviewed.json)"`,
+		Args:              takes("NAME"),
+		ValidArgsFunction: conn.completeServer,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// A script whose variable is empty must not approve whatever is held.
+			if cmd.Flags().Changed("digest") && p.digest == "" {
+				return usagef("--digest is empty")
+			}
+			return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
+				s, err := findServer(c, conn.tenant(), args[0])
+				if err != nil {
+					return err
+				}
+				return p.run(cmd.Context(), conn.servers(c).Revisions(s), s)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&p.digest, "digest", "", "approve only the change with this `digest`, without showing it")
+	cmd.Flags().StringVar(&p.caller, "caller", "", "approve the change in the catalog of the caller of this `name`")
+	cmd.Flags().BoolVarP(&p.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&p.noWait, "no-wait", false, "return once the approval is stored, before it is published")
+	return cmd
+}
+
+func (p *approval) run(ctx context.Context, revisions admin.Revisions, s *client.Server) error {
+	if p.digest == "" {
+		if err := p.review(ctx, revisions, s); err != nil {
+			return err
+		}
+	}
+	approve := revisions.Approve
+	if p.noWait {
+		approve = revisions.ApproveNoWait
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	if err := approve(ctx, p.caller, p.digest); err != nil {
+		return fmt.Errorf("approving: %w", err)
+	}
+	p.ui.out.Printf("%s: approved %s\n", s.Name(), p.digest)
+	return nil
+}
+
+// review shows the held change, and takes its digest if the person agrees.
+func (p *approval) review(ctx context.Context, revisions admin.Revisions, s *client.Server) error {
+	reading, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	held, err := heldChange(reading, revisions, s, p.caller)
+	if err != nil {
+		return err
+	}
+	printComparison(p.ui, held)
+	p.digest = held.Digest
+	if p.yes || !term.IsTerminal(int(os.Stdin.Fd())) {
+		return p.ui.out.Err() // what could not be shown is not approved
+	}
+	p.ui.errOut.Printf("Approve this change? [y/N] ")
+	line, err := readStdin(ctx, func(r *bufio.Reader) ([]byte, error) { return r.ReadBytes('\n') })
+	if answer := strings.ToLower(strings.TrimSpace(string(line))); err != nil || answer != "y" && answer != "yes" {
+		return errors.New("nothing was approved")
+	}
+	return nil
+}

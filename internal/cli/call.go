@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/admin/advice"
+	"github.com/toolberth/toolberth/internal/cli/display"
+	"github.com/toolberth/toolberth/internal/node"
+	"github.com/toolberth/toolberth/internal/rawjson"
+)
+
+// call is one run of the call command.
+type call struct {
+	ui          *console
+	caller      client.Caller
+	timeout     time.Duration
+	raw, noWait bool
+	asJSON      *bool
+}
+
+func callCommand(ui *console, conn connector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "call NAME TOOL [JSON|-]",
+		Short: "Call a tool",
+		Long: `Call a tool with a JSON object of arguments, or with - to read them from standard
+input. Progress goes to standard error. Interrupting the command cancels the call.
+
+The exit status is 1 if the call failed or its result is marked as an error. A
+failure says whether the call may have run.`,
+		Example: `  toolberth call memory read_graph
+  toolberth call files read_text_file '{"path":"README.md"}'
+  jq -n '{query: "nats"}' | toolberth call docs search - --json`,
+		Args:              takes("NAME", "TOOL", "[JSON]"),
+		ValidArgsFunction: conn.completeTool,
+	}
+	c := &call{ui: ui, asJSON: jsonFlag(cmd)}
+	flags := cmd.Flags()
+	flags.BoolVar(&c.raw, "raw", false, "print the result's text exactly, control characters and all")
+	flags.BoolVar(&c.noWait, "no-wait", false, "leave the call to a background process, and drop its result")
+	flags.DurationVar(&c.timeout, "timeout", 0, "cancel the call after this long; by default the server's own limits apply")
+	flags.StringVar(&c.caller.Token, "token", "", "call as this `token`'s caller")
+	flags.StringVar(&c.caller.Session, "session", "", "`name` of the session, for a server shared per session")
+	cmd.MarkFlagsMutuallyExclusive("json", "raw", "no-wait")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		arguments, err := readArguments(cmd.Context(), args[2:])
+		if err != nil {
+			return err
+		}
+		wanted := node.NoCatalogs
+		if c.noWait {
+			wanted = catalogOf(args[0])
+		}
+		return conn.withClient(cmd.Context(), wanted, func(fleet *client.Client) error {
+			s, err := findServer(fleet, conn.tenant(), args[0])
+			if err != nil {
+				return err
+			} else if c.noWait {
+				return c.detach(s, args[1], arguments)
+			}
+			return c.run(cmd.Context(), fleet, args[0], client.ToolCall(args[1], arguments))
+		})
+	}
+	return cmd
+}
+
+func readArguments(ctx context.Context, args []string) (arguments []byte, err error) {
+	if len(args) == 0 {
+		return nil, nil
+	}
+	arguments = []byte(args[0])
+	if args[0] == "-" {
+		if arguments, err = readStdin(ctx, func(r *bufio.Reader) ([]byte, error) { return io.ReadAll(r) }); err != nil {
+			return nil, fmt.Errorf("reading the arguments: %w", err)
+		}
+	}
+	arguments = bytes.TrimSpace(bytes.TrimPrefix(arguments, []byte("\ufeff")))
+	if err := rawjson.Check(arguments); err != nil {
+		return nil, usagef(`the arguments must be a JSON object, such as '{"path":"a.txt"}': %v`, err)
+	} else if arguments[0] != '{' {
+		return nil, usagef(`the arguments must be a JSON object, such as '{"path":"a.txt"}'`)
+	}
+	return arguments, nil
+}
+
+func (c *call) run(ctx context.Context, fleet *client.Client, server string, req client.Request) error {
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.timeout)
+		defer cancel()
+	}
+	req.Caller, req.OnNotify, req.LogLevel = c.caller, c.notified, "info"
+	result, err := fleet.Do(ctx, server, req)
+	if failure, ok := errors.AsType[*events.Error](err); ok {
+		if *c.asJSON {
+			_ = c.ui.out.JSONLine(map[string]*events.Error{"error": failure}) // main reports a failed write
+		}
+		// Even when interrupted, the caller must learn whether the call may have run.
+		return errors.New(failure.Error() + nextStep(fleet, server, failure.Code))
+	} else if err != nil {
+		return err
+	}
+	if result.StateLost {
+		c.ui.errOut.Printf("%s the server was restarted, so what earlier calls left in its memory is lost\n", display.Yellow.Of("note:"))
+	}
+	answer := rawjson.View(result.JSON)
+	if *c.asJSON {
+		err = c.ui.out.RawJSON(result.JSON)
+	} else {
+		err = c.printContent(answer)
+	}
+	switch {
+	case err != nil:
+		return err
+	case answer.Get("resultType").Str == "input_required":
+		return errors.New("the tool asks for more input, which only an MCP client can give; --json shows what it asks")
+	case result.IsError():
+		return errors.New("the tool reported an error")
+	}
+	return nil
+}
+
+// nextStep returns what to add to the text of a failed call, if anything.
+func nextStep(fleet *client.Client, server string, code events.Code) string {
+	s, known := fleet.Snapshot().Server(server)
+	switch {
+	case code == events.UnknownTool:
+		return "; `toolberth tools` lists them"
+	case code == events.Unavailable && known && s.Status().State != events.Ready:
+		what, next := advice.For(s.Status(), s.Record().Target)
+		return "\n" + what + " " + next
+	}
+	return ""
+}
+
+func (c *call) notified(method string, params []byte) {
+	p := gjson.ParseBytes(params)
+	switch method {
+	case "notifications/progress":
+		step := p.Get("progress").Raw
+		if total := p.Get("total"); total.Exists() {
+			step += "/" + total.Raw
+		}
+		c.ui.errOut.Printf("%s %s\n", display.Faint.Of("progress"), strings.TrimSpace(step+" "+p.Get("message").Str))
+	case "notifications/message":
+		c.ui.errOut.Printf("%s %s\n", display.Faint.Of(p.Get("level").Str), p.Get("data").String())
+	}
+}
+
+func (c *call) printContent(result gjson.Result) error {
+	blocks := result.Get("content").Array()
+	if structured := result.Get("structuredContent"); len(blocks) == 0 && structured.Exists() {
+		return c.ui.out.JSON(events.Raw(structured.Raw))
+	}
+	for _, block := range blocks {
+		text := block.Get("text")
+		if !text.Exists() {
+			text = block.Get("resource.text")
+		}
+		switch {
+		case !text.Exists():
+			about := cmp.Or(block.Get("uri").Str, block.Get("resource.uri").Str, block.Get("mimeType").Str)
+			c.ui.errOut.Printf("[%s; --json has it]\n", strings.TrimSpace(block.Get("type").Str+" "+about))
+		case c.raw:
+			c.ui.out.Raw(text.String())
+		default:
+			c.ui.out.Lines("", text.String())
+		}
+	}
+	return nil
+}
+
+// detach runs this command again, without --no-wait, and does not wait for it. A
+// call lasts only as long as its caller, so some process has to stay.
+func (c *call) detach(s *client.Server, tool string, arguments []byte) error {
+	if _, ok := s.Tool(tool); !ok && s.Status().Listed && s.Record().Sharing == "" {
+		return events.Errorf(events.UnknownTool, "server %q offers no tool %q", s.Name(), tool)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("starting the background call: %w", err)
+	}
+	args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool {
+		return arg == "--no-wait" || strings.HasPrefix(arg, "--no-wait=")
+	})
+	child := exec.Command(self, args...)
+	stdin, err := child.StdinPipe()
+	if err == nil {
+		err = child.Start()
+	}
+	if err == nil && slices.Contains(args, "-") {
+		_, err = stdin.Write(arguments)
+	}
+	if err != nil {
+		return fmt.Errorf("starting the background call: %w", err)
+	}
+	c.ui.errOut.Printf("The call goes on in process %d; `toolberth audit` shows how it ends.\n", child.Process.Pid)
+	return errors.Join(stdin.Close(), child.Process.Release())
+}

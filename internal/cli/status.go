@@ -1,0 +1,220 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/admin/advice"
+	"github.com/toolberth/toolberth/internal/cli/display"
+	"github.com/toolberth/toolberth/internal/node"
+)
+
+// activityTimeout bounds the question to a server's owner. A frozen worker must
+// not hide what the records say.
+const activityTimeout = 2 * time.Second
+
+// report is one server's line of status.
+type report struct {
+	client.Status
+	Target    string           `json:"target,omitempty"`
+	Transport events.Transport `json:"transport,omitempty"`
+	Source    string           `json:"source,omitempty"`
+	// Failing marks a server whose latest calls failed, whatever its state.
+	Failing bool `json:"failing"`
+	// Problem and Next are advice for people; their wording may change.
+	Problem string `json:"problem,omitempty"`
+	Next    string `json:"next,omitempty"`
+	// Activity is missing if the owner did not answer.
+	Activity *events.Activity `json:"activity,omitempty"`
+}
+
+func newReport(s *client.Server, activities map[string]events.Activity) report {
+	record := s.Record()
+	r := report{Status: s.Status(), Target: record.Target, Transport: record.Transport, Source: record.Source}
+	r.Problem, r.Next = advice.For(r.Status, r.Target)
+	if activity, ok := activities[s.Name()]; ok {
+		r.Activity, r.Failing, r.Transport = &activity, activity.Failing(), cmp.Or(activity.Transport, r.Transport)
+		if r.Failing && r.State == events.Ready {
+			r.Problem, r.Next = advice.ForCalls(r.Status, activity)
+		}
+	}
+	return r
+}
+
+func statusCommand(ui *console, conn connector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [NAME]",
+		Short: "Show how the servers stand, or explain one",
+		Example: `  toolberth status
+  toolberth status github
+  toolberth status --json | jq -r '.[] | select(.state != "ready") | .name'`,
+		Args:              takes("[NAME]"),
+		ValidArgsFunction: conn.completeServer,
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
+			reports, err := readReports(cmd.Context(), ui, c, conn.tenant(), args)
+			switch {
+			case err != nil:
+				return err
+			case *asJSON:
+				return ui.out.JSON(reports)
+			case len(args) == 1:
+				explain(ui, reports[0])
+			case len(reports) == 0:
+				ui.printNoServers(conn.tenant())
+			default:
+				ui.out.Table(statusTable(reports))
+			}
+			return nil
+		})
+	}
+	return cmd
+}
+
+// readReports returns the report of the server named, or of all.
+func readReports(ctx context.Context, ui *console, c *client.Client, tenant string, names []string) ([]report, error) {
+	ctx, cancel := context.WithTimeout(ctx, activityTimeout)
+	defer cancel()
+	if len(names) == 1 {
+		s, err := findServer(c, tenant, names[0])
+		if err != nil {
+			return nil, err
+		}
+		activities := map[string]events.Activity{}
+		if activity, err := c.Activity(ctx, s.Name(), client.Caller{}); err == nil {
+			activities[s.Name()] = activity
+		} else if s.Status().State == events.Ready {
+			ui.errOut.Printf("The server's worker did not answer, so its calls are not shown: %v\n", err)
+		}
+		return []report{newReport(s, activities)}, nil
+	}
+	activities, err := c.Activities(ctx, client.Caller{})
+	if err != nil {
+		ui.errOut.Printf("Not every worker answered, so some calls are not shown: %v\n", err)
+	}
+	reports := []report{}
+	for s := range c.Snapshot().Servers() {
+		reports = append(reports, newReport(s, activities))
+	}
+	return reports, nil
+}
+
+func statusTable(reports []report) *display.Table {
+	table := display.NewTable("NAME", "STATE", "TOOLS", "REV", "LISTED", "CALLS", "FAILED", "OWNER", "NOTE")
+	for _, r := range reports {
+		tools, revision, listed, calls, failed := "-", "-", "-", "-", "-"
+		if r.Listed {
+			tools, revision = fmt.Sprint(r.Tools), fmt.Sprint(r.Revision)
+		}
+		if r.Activity != nil {
+			listed, calls, failed = display.Ago(r.Activity.Listed), fmt.Sprint(r.Activity.Calls), fmt.Sprint(r.Activity.Failures)
+		}
+		table.Add(r.Name, r.state(), tools, revision, listed, calls, failed, cmp.Or(r.Owner, "-"), r.note())
+	}
+	return table
+}
+
+// state is the state as people should see it.
+func (r report) state() display.Text {
+	switch {
+	case r.State == events.Ready && r.Failing:
+		return display.Red.Of("failing")
+	case r.State == events.Ready && !r.Stale:
+		return display.Green.Of(string(r.State))
+	case r.State == events.Ready, r.State == events.Pending:
+		return display.Yellow.Of(string(r.State))
+	case r.State == events.Disabled:
+		return display.Faint.Of(string(r.State))
+	}
+	return display.Red.Of(string(r.State))
+}
+
+func (r report) note() string {
+	var notes []string
+	if r.Expired {
+		notes = append(notes, "stale, tools withdrawn")
+	} else if r.Stale {
+		notes = append(notes, "stale")
+	}
+	if r.Held {
+		notes = append(notes, "change held for approval")
+	}
+	if r.Failing {
+		notes = append(notes, fmt.Sprintf("last %d calls failed", r.Activity.Streak))
+	}
+	if line, _, _ := strings.Cut(access.WithoutOutput(r.Error), "\n"); line != "" {
+		notes = append(notes, line)
+	}
+	return strings.Join(notes, "; ")
+}
+
+// explain prints all that is known of one server, and what to do about it.
+func explain(ui *console, r report) {
+	ui.out.Printf("%s is %s", display.Bold.Of(r.Name), r.state())
+	if !r.Since.IsZero() && !r.Failing {
+		ui.out.Printf(", for %s", display.Span(time.Since(r.Since)))
+	}
+	ui.out.Printf("\n\n")
+	activity := *cmp.Or(r.Activity, new(events.Activity))
+	ui.printFacts(r.facts(activity))
+	tail := strings.TrimRight(activity.Stderr, "\r\n")
+	if tail != "" {
+		r.Error = access.WithoutOutput(r.Error) // it is shown below
+	}
+	if r.Problem != "" {
+		ui.out.Printf("\n%s\n", display.Bold.Of(r.Problem))
+		ui.out.Lines("  ", r.Error)
+		if r.Failing {
+			ui.out.Lines("  ", activity.LastFailure)
+		}
+		ui.out.Printf("Next: %s\n", r.Next)
+	}
+	if tail != "" {
+		const shownLines = 20
+		lines := strings.Split(tail, "\n")
+		ui.out.Printf("\nIts last output on stderr:\n")
+		ui.out.Lines("  | ", strings.Join(lines[max(len(lines)-shownLines, 0):], "\n"))
+		if strings.Contains(tail, "[secret]") {
+			ui.out.Printf("[secret] stands for one of the entry's arguments or variables.\n")
+		}
+	}
+}
+
+func (r report) facts(activity events.Activity) [][2]string {
+	catalog, calls, retry := "never listed", "", ""
+	if r.Listed {
+		catalog = describeCatalog(r.Status)
+		if !activity.Listed.IsZero() {
+			catalog += ", listed " + display.Ago(activity.Listed)
+		}
+		if flags := (report{Status: client.Status{Stale: r.Stale, Expired: r.Expired, Held: r.Held}}).note(); flags != "" {
+			catalog += " (" + flags + ")"
+		}
+	}
+	if r.Activity != nil {
+		calls = fmt.Sprintf("%d done, %d failed, %d running, %d queued", activity.Calls, activity.Failures, activity.Running, activity.Queued)
+		if activity.Calls > 0 {
+			calls += fmt.Sprintf("; %s on average", (activity.Busy.Std() / time.Duration(activity.Calls)).Round(10*time.Microsecond))
+		}
+	}
+	if r.Attempt > 0 {
+		retry = fmt.Sprintf("now, after %s", display.Count(r.Attempt, "failure"))
+		if wait := time.Until(r.NextTry); wait >= time.Second {
+			retry = fmt.Sprintf("in %s, after %s", display.Span(wait), display.Count(r.Attempt, "failure"))
+		}
+	}
+	return [][2]string{
+		{"Target", r.Target}, {"Transport", string(r.Transport)}, {"Protocol", activity.Protocol}, {"Source", r.Source},
+		{"Owner", r.Owner}, {"Catalog", catalog}, {"Calls", calls}, {"Next try", retry},
+	}
+}

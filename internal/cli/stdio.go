@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolberth/toolberth/internal/gateway"
+	"github.com/toolberth/toolberth/internal/node"
+)
+
+func stdioCommand(launch launcher) *cobra.Command {
+	var (
+		worker   workerFlags
+		limits   gatewayFlags
+		endpoint gateway.Endpoint
+	)
+	cmd := &cobra.Command{
+		Use:   "stdio",
+		Short: "Serve MCP on standard input and output, for desktop clients",
+		Long: `Serve one MCP client on standard input and output.
+
+It joins the running serve, or the fleet at --nats. With --config it runs those
+servers by itself instead, on a temporary store and with no listener. Any number
+may be open at once.`,
+		Example: `  toolberth stdio
+  toolberth stdio --config mcp.json --mode search
+  toolberth stdio --server github`,
+		Args: takes(),
+	}
+	cmd.Flags().SortFlags = false
+	worker.add(cmd, true)
+	cmd.Flags().StringVar(&endpoint.Server, "server", "", "serve only the server of this `name`, with its names untouched")
+	mode := cmd.Flags().String("mode", "", "with `search`, offer tools that search, describe and call in place of all the others")
+	limits.add(cmd, false)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		alone := len(worker.configs) > 0
+		endpoint.Search = *mode == "search"
+		if *mode != "" && !endpoint.Search {
+			return usagef("--mode must be search, or left out")
+		} else if alone && cmd.Flags().Changed("nats") {
+			return usagef("--config runs servers apart from any fleet; to add them to the one at --nats, use `toolberth apply`")
+		}
+		gatewayOptions, err := limits.options()
+		if err != nil {
+			return err
+		}
+		o := node.StdioOptions{Version: launch.version, Gateway: *gatewayOptions, Endpoint: endpoint, In: os.Stdin, Out: os.Stdout}
+		if alone {
+			launch.flags.forgetFleet()
+			if o.Worker, err = worker.options(); err != nil {
+				return err
+			}
+		}
+		if o.Fleet, err = launch.flags.fleetOptions(launch.log); err != nil {
+			return err
+		}
+		// Otherwise a client that has gone would end the process before it has tidied up.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		return node.RunStdio(cmd.Context(), launch.abort, o)
+	}
+	return cmd
+}

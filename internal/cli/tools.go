@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/cli/display"
+)
+
+var allKinds = []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template}
+
+// listed is one definition in the output of tools.
+type listed struct {
+	Server     string            `json:"server"`
+	Kind       events.Kind       `json:"kind"`
+	Name       string            `json:"name"`
+	Stale      bool              `json:"stale,omitempty"`
+	Definition events.Definition `json:"definition"`
+}
+
+func toolsCommand(ui *console, conn connector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tools [NAME] [TOOL]",
+		Short: "List the tools on offer, or show one",
+		Long: `List the tools of every server or of one, or show one tool's whole definition.
+Definitions that had to be skipped are named on standard error, with the reason.`,
+		Example: `  toolberth tools
+  toolberth tools github create_issue
+  toolberth tools everything --kind prompts
+  toolberth tools github --catalog > github.json`,
+		Args:              takes("[NAME]", "[TOOL]"),
+		ValidArgsFunction: conn.completeTool,
+	}
+	kind := cmd.Flags().String("kind", "tools", "`what` to list: tools, prompts, resources, templates or all")
+	whole := cmd.Flags().Bool("catalog", false, "print one server's whole catalog as JSON, with its instructions and capabilities")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		kinds := []events.Kind{events.Kind(strings.TrimSuffix(*kind, "s"))}
+		if *kind == "all" {
+			kinds = allKinds
+		} else if !slices.Contains(allKinds, kinds[0]) {
+			return usagef("--kind must be tools, prompts, resources, templates or all")
+		}
+		if *whole && len(args) != 1 {
+			return usagef("--catalog needs a server's name, and no tool's")
+		}
+		var wanted func(string) bool
+		if len(args) > 0 {
+			wanted = catalogOf(args[0])
+		}
+		return conn.withClient(cmd.Context(), wanted, func(c *client.Client) error {
+			servers := slices.Collect(c.Snapshot().Servers())
+			if len(args) > 0 {
+				s, err := findServer(c, conn.tenant(), args[0])
+				switch {
+				case err != nil:
+					return err
+				case !s.Status().Listed:
+					return errNoCatalog(s.Status())
+				case *whole:
+					return ui.out.JSON(s.Catalog())
+				}
+				servers = []*client.Server{s}
+			}
+			if len(servers) == 0 && !*asJSON {
+				ui.printNoServers(conn.tenant())
+				return nil
+			}
+			return listDefinitions(ui, servers, kinds, args, *asJSON)
+		})
+	}
+	return cmd
+}
+
+func errNoCatalog(s client.Status) error {
+	return fmt.Errorf("server %q has no catalog: %s", s.Name, whyNotListed(s))
+}
+
+func whyNotListed(s client.Status) string {
+	return strings.TrimSuffix(fmt.Sprintf("it is %s: %s", s.State, s.Error), ": ")
+}
+
+func listDefinitions(ui *console, servers []*client.Server, kinds []events.Kind, args []string, asJSON bool) error {
+	found := []listed{}
+	for _, s := range servers {
+		catalog := s.Catalog()
+		for _, kind := range kinds {
+			for _, d := range *catalog.Of(kind) {
+				if len(args) < 2 || d.Name == args[1] {
+					found = append(found, listed{s.Name(), kind, d.Name, s.Status().Stale, d})
+				}
+			}
+		}
+	}
+	defer remarkOnCatalogs(ui, servers, kinds)
+	switch {
+	case len(args) == 2 && len(found) == 0:
+		return fmt.Errorf("server %q offers no %s %q", args[0], kinds[0], args[1])
+	case asJSON:
+		return ui.out.JSON(found)
+	case len(args) == 2:
+		return ui.out.JSON(found[0].Definition)
+	case len(found) == 0:
+		ui.errOut.Printf("No %ss are on offer.\n", kinds[0])
+	default:
+		ui.out.Table(definitionTable(found, kinds))
+	}
+	return nil
+}
+
+func definitionTable(found []listed, kinds []events.Kind) *display.Table {
+	if len(kinds) == 1 {
+		table := display.NewTable("SERVER", strings.ToUpper(string(kinds[0])), "DESCRIPTION")
+		for _, d := range found {
+			table.Add(d.Server, d.Name, summary(d.Definition))
+		}
+		return table
+	}
+	table := display.NewTable("SERVER", "KIND", "NAME", "DESCRIPTION")
+	for _, d := range found {
+		table.Add(d.Server, d.Kind, d.Name, summary(d.Definition))
+	}
+	return table
+}
+
+// summary returns the first line of a definition's description.
+func summary(d events.Definition) string {
+	text := cmp.Or(d.Description(), gjson.Get(string(d.JSON), "title").Str)
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return strings.TrimSpace(line)
+}
+
+// remarkOnCatalogs says why a list may not be all that the servers have.
+func remarkOnCatalogs(ui *console, servers []*client.Server, kinds []events.Kind) {
+	for _, s := range servers {
+		status, catalog := s.Status(), s.Catalog()
+		remark := func(format string, args ...any) {
+			ui.errOut.Printf("%s: "+format+"\n", append([]any{display.Yellow.Of(s.Name())}, args...)...)
+		}
+		switch {
+		case status.State == events.Disabled:
+		case !status.Listed:
+			remark("no catalog: %s", whyNotListed(status))
+		case status.Stale:
+			remark("the catalog is stale: %s", whyNotListed(status))
+		}
+		if status.Held {
+			remark("a change is held for approval")
+		}
+		if hidden := status.Tools - len(catalog.Tools); hidden > 0 && status.Cause != events.CauseStore && slices.Contains(kinds, events.Tool) {
+			remark("%s hidden by its filters", display.Count(hidden, "tool"))
+		}
+		for _, skipped := range catalog.Skipped {
+			switch {
+			case skipped.Listing:
+				remark("its %ss could not be listed: %s", skipped.Kind, skipped.Reason)
+			case skipped.Name == "":
+				remark("skipped a %s: %s", skipped.Kind, skipped.Reason)
+			default:
+				remark("skipped %s %q: %s", skipped.Kind, skipped.Name, skipped.Reason)
+			}
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/cli/display"
+	"github.com/toolberth/toolberth/internal/node"
+)
+
+// eventLine and stateLine are the lines of watch --json.
+type (
+	eventLine struct {
+		*events.Event
+		Position uint64 `json:"position"`
+	}
+	stateLine struct {
+		Type     string        `json:"type"`
+		Server   string        `json:"server"`
+		Status   client.Status `json:"status"`
+		Position uint64        `json:"position,omitempty"`
+	}
+)
+
+func watchCommand(ui *console, conn connector) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "watch [NAME]",
+		Short: "Print events as they happen",
+		Long: `Print how each server stands, and then every event until interrupted. Each event
+has a position; --after resumes from one, with no event missed.`,
+		Example: `  toolberth watch
+  toolberth watch --json --after 42 | jq 'select(.breaking)'`,
+		Args:              takes("[NAME]"),
+		ValidArgsFunction: conn.completeServer,
+	}
+	after := cmd.Flags().Uint64("after", 0, "resume after this `position`")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
+			if len(args) == 1 {
+				if _, err := findServer(c, conn.tenant(), args[0]); err != nil {
+					ui.errOut.Printf("There is no server %q yet.\n", args[0])
+				}
+			}
+			ui.errOut.Printf("Watching tenant %q.\n", conn.tenant())
+			for change := range c.WatchEvents(cmd.Context(), *after) {
+				if len(args) == 0 || change.Name == args[0] {
+					if err := printChange(ui, change, *asJSON); err != nil {
+						return err
+					}
+				}
+			}
+			return nil
+		})
+	}
+	return cmd
+}
+
+func printChange(ui *console, change client.Change, asJSON bool) error {
+	switch e := change.Event; {
+	case e != nil && asJSON:
+		return ui.out.JSONLine(eventLine{e, change.Position})
+	case asJSON:
+		return ui.out.JSONLine(stateLine{"state", change.Name, change.Server.Status(), change.Position})
+	case e != nil:
+		kind, detail := describeEvent(e)
+		ui.printTimed(e.Time, e.Server, kind, strings.TrimSpace(fmt.Sprintf("%s (position %d)", detail, change.Position)))
+	default:
+		r := report{Status: change.Server.Status()}
+		detail := r.note()
+		if r.Listed {
+			detail = strings.TrimSuffix(describeCatalog(r.Status)+"; "+detail, "; ")
+		}
+		ui.printTimed(time.Now(), change.Name, r.state(), detail)
+	}
+	return ui.out.Err()
+}
+
+func describeCatalog(s client.Status) string {
+	return fmt.Sprintf("%s, revision %d", display.Count(s.Tools, "tool"), s.Revision)
+}
+
+func describeEvent(e *events.Event) (kind display.Text, detail string) {
+	kind.Text = string(e.Type)
+	switch e.Type {
+	case events.CatalogUpdated:
+		kind.Style, detail = display.Bold, fmt.Sprintf("revision %d: %s", e.Revision, describeUpdate(e))
+	case events.Evicted:
+		kind.Style, detail = display.Red, fmt.Sprintf("%s: %s; attempt %d", e.Cause, e.Error, e.Attempt)
+		if wait := e.NextTry.Sub(e.Time).Round(10 * time.Millisecond); wait > 0 {
+			detail += fmt.Sprintf(", next try in %s", wait)
+		}
+	case events.Connected:
+		kind.Style, detail = display.Green, "on worker "+e.Worker
+	}
+	return kind, detail
+}
+
+// describeUpdate names the tools that a revision added, changed and removed.
+func describeUpdate(e *events.Event) string {
+	const named = 8
+	var words []string
+	more := e.More
+	if e.Breaking {
+		words = append(words, "BREAKING")
+	}
+	for i, names := range [][]string{e.Removed, e.Changed, e.Added} {
+		for _, name := range names {
+			if len(words) < named {
+				words = append(words, "-~+"[i:i+1]+name)
+			} else {
+				more++
+			}
+		}
+	}
+	if more > 0 {
+		words = append(words, fmt.Sprintf("and %d more", more))
+	} else if len(e.Removed)+len(e.Changed)+len(e.Added) == 0 {
+		words = append(words, "no tool differs")
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,164 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/embedded"
+	"github.com/toolberth/toolberth/internal/node/natsdial"
+	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
+)
+
+// SyncTimeout bounds a client's first read of its tenant's catalogs.
+const SyncTimeout = 30 * time.Second
+
+// FleetOptions say which fleet a process belongs to, and as whom.
+type FleetOptions struct {
+	// NATS is an outside server. With no URL, the fleet is that of the data folder's serve.
+	NATS natsdial.Options
+	// DataDir is the data folder, or "" for the user's state folder.
+	DataDir string
+	// Key is the fleet key, or "" for the data folder's.
+	Key       string
+	Namespace string
+	// Tenant gets the config files' servers, and is that of a caller with no token.
+	Tenant string
+	// Actor names this process's own acts in the audit stream.
+	Actor string
+	// Logger is required.
+	Logger *slog.Logger
+}
+
+// Fleet is a process's one connection to a fleet. Everything in the process
+// shares it, which is what lets a call to a local worker skip the bus.
+type Fleet struct {
+	Store *store.Store
+
+	options FleetOptions
+	at      Location
+	// embedded is the NATS server, if it is in this process.
+	embedded *embedded.Server
+}
+
+// newFleet takes over a connection.
+func newFleet(nc *nats.Conn, o FleetOptions, at Location) (*Fleet, error) {
+	s, err := store.New(nc, o.Namespace)
+	if err != nil {
+		nc.Close()
+		return nil, err
+	}
+	return &Fleet{Store: s, options: o, at: at}, nil
+}
+
+// Close ends the connection, and the NATS server if it is embedded.
+func (f *Fleet) Close() {
+	nc := f.Store.Conn
+	if nc.IsConnected() {
+		_ = nc.FlushTimeout(time.Second) // a last cancellation or heartbeat may be waiting
+	}
+	nc.Close()
+	if f.embedded != nil {
+		f.embedded.Shutdown()
+	}
+}
+
+// DataDir returns the data folder of the fleet's serve, or "" if none is known.
+func (f *Fleet) DataDir() string { return f.at.DataDir }
+
+// key returns the fleet key, or an error that says how to give it.
+func (f *Fleet) key() (*seal.Key, error) {
+	if f.at.Key == "" {
+		return nil, errors.New("this needs the fleet key: set TOOLBERTH_KEY or --key-file; for a new fleet, make one with `openssl rand -base64 32`")
+	}
+	return seal.Parse(f.at.Key)
+}
+
+// CheckedKey returns the fleet key, once the store has confirmed it.
+func (f *Fleet) CheckedKey(ctx context.Context) (*seal.Key, error) {
+	key, err := f.key()
+	if err != nil {
+		return nil, err
+	}
+	stored, err := f.Store.State.ReadFleet(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := stored.Admit(key.ID()); err != nil {
+		return nil, err
+	}
+	return key, nil
+}
+
+// Provision checks the server and the key, and makes the store if there is none.
+func (f *Fleet) Provision(ctx context.Context, replicas int) error {
+	key, err := f.key()
+	if err != nil {
+		return err
+	}
+	var once sync.Once
+	_, err = f.Store.Provision(ctx, key.ID(), replicas, func(err error) {
+		once.Do(func() { f.options.Logger.Warn("waiting for JetStream", "error", err) })
+	})
+	return err
+}
+
+// EnsureStore makes the store, with one replica, only if there is none.
+func (f *Fleet) EnsureStore(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, SyncTimeout)
+	defer cancel()
+	_, err := f.Store.State.ReadFleet(ctx)
+	if errors.Is(err, store.ErrNoStore) || errors.Is(err, nats.ErrNoResponders) {
+		return f.Provision(ctx, 1)
+	}
+	return nil // a client has the better words for any other failure
+}
+
+// NoCatalogs is the filter of a client that needs only the servers' records.
+func NoCatalogs(string) bool { return false }
+
+// NewClient returns a client that the caller closes. It mirrors the catalogs that
+// the filter picks; nil picks all.
+func (f *Fleet) NewClient(ctx context.Context, tenant string, catalogs func(server string) bool) (*client.Client, error) {
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	ctx, cancel := context.WithTimeout(ctx, SyncTimeout)
+	defer cancel()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	checking.Go(func() { f.checkJetStream(ctx, fail) })
+	o := f.options
+	c, err := client.New(ctx, f.Store.Conn, client.Options{
+		Tenant: tenant, Namespace: o.Namespace, Key: f.at.Key, Actor: o.Actor, Catalogs: catalogs, Logger: o.Logger,
+	})
+	switch {
+	case err != nil && errors.Is(context.Cause(ctx), errNoJetStream):
+		return nil, errNoJetStream
+	case errors.Is(err, store.ErrNoStore):
+		return nil, fmt.Errorf("namespace %q: %w", o.Namespace, store.ErrNoStore)
+	}
+	return c, err
+}
+
+var errNoJetStream = errors.New("JetStream is not enabled on this NATS server or account: start nats-server with -js, or enable it in the account")
+
+// checkJetStream fails a start that is slow because there is no JetStream, which a
+// client would wait for. It does not ask at once, since an agent's login may not.
+func (f *Fleet) checkJetStream(ctx context.Context, fail context.CancelCauseFunc) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Second):
+		_, err := f.Store.JetStream.AccountInfo(ctx)
+		if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+			fail(errNoJetStream)
+		}
+	}
+}

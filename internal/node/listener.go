@@ -1,0 +1,129 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/toolberth/toolberth/internal/access"
+)
+
+// ListenOptions describe the HTTP listener.
+type ListenOptions struct {
+	Addr string
+	// CertFile and KeyFile, if set, have it serve HTTPS.
+	CertFile, KeyFile string
+	// NoAuth asks for no token, which only a loopback address may do.
+	NoAuth bool
+	// Hosts and Origins are as in [access.Site].
+	Hosts, Origins []string
+}
+
+// ErrNotLoopback refuses NoAuth on an address that other machines can reach.
+var ErrNotLoopback = errors.New("not a loopback address")
+
+// listener is a node's HTTP listener. A nil one never fails, and has nothing to stop.
+type listener struct {
+	url     string
+	site    access.Site
+	server  *http.Server
+	startup *startupHandler
+	// ended gets the error that ends serving, and is closed after it.
+	ended chan error
+	// routes is nil until serve.
+	routes *routes
+}
+
+// listen binds the address and starts answering probes. Other requests wait until
+// [listener.serve]. With no options it returns nil.
+func listen(ctx context.Context, o *ListenOptions, log *slog.Logger) (*listener, error) {
+	if o == nil {
+		return nil, nil
+	}
+	startup := newStartupHandler(ctx)
+	scheme, server := "http", &http.Server{
+		Handler: startup, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
+	if o.CertFile != "" {
+		pair, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading --tls-cert and --tls-key: %w", err)
+		}
+		scheme, server.TLSConfig = "https", &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	ln, err := net.Listen("tcp", o.Addr)
+	if err != nil {
+		return nil, fmt.Errorf("opening the HTTP listener: %w; free that address, or choose another with --listen", err)
+	}
+	bound, ok := ln.Addr().(*net.TCPAddr)
+	loopback := ok && bound.IP.IsLoopback()
+	if o.NoAuth && !loopback {
+		_ = ln.Close()
+		return nil, fmt.Errorf("--no-auth is refused: %s is %s here, which is %w", o.Addr, ln.Addr(), ErrNotLoopback)
+	}
+	l := &listener{
+		url: scheme + "://" + ln.Addr().String(), site: access.Site{Loopback: loopback, Hosts: o.Hosts, Origins: o.Origins},
+		server: server, startup: startup, ended: make(chan error, 1),
+	}
+	log.Debug("listening", "http", l.url)
+	go func() {
+		defer close(l.ended)
+		defer ln.Close()
+		if server.TLSConfig != nil {
+			l.ended <- server.ServeTLS(ln, "", "")
+		} else {
+			l.ended <- server.Serve(ln)
+		}
+	}()
+	return l, nil
+}
+
+// serve starts answering everything, and takes over the routes. The context ends
+// when the process starts to drain.
+func (l *listener) serve(ctx context.Context, r *routes) {
+	l.routes = r
+	l.startup.open(l.site.Guard(endingStreams(ctx, r.mux)))
+}
+
+func (l *listener) failed() <-chan error {
+	if l == nil {
+		return nil
+	}
+	return l.ended
+}
+
+// endingStreams cancels GET requests when draining starts. The long ones are event
+// streams, which would otherwise hold every drain to its full length.
+func endingStreams(draining context.Context, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			ctx, cancel := context.WithCancel(r.Context())
+			defer cancel()
+			defer context.AfterFunc(draining, cancel)()
+			r = r.WithContext(ctx)
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// stop waits for the requests in flight until ctx ends, and then cuts them. It may
+// be called again.
+func (l *listener) stop(ctx context.Context) {
+	if l == nil {
+		return
+	}
+	if err := l.server.Shutdown(ctx); err != nil && !errors.Is(err, net.ErrClosed) {
+		_ = l.server.Close()
+	}
+	for range l.ended {
+	}
+	if l.routes != nil {
+		l.routes.close()
+	}
+}

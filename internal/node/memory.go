@@ -1,0 +1,89 @@
+package node
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"time"
+)
+
+const (
+	// A process that allocates under quietBytes in a quietTime returns what it has
+	// come to hold beyond its last rest, if that is over worthReturning. Go would
+	// take minutes, since it does not collect while nothing is allocated.
+	quietTime      = 3 * time.Second
+	quietBytes     = 2 << 20
+	worthReturning = 8 << 20
+)
+
+// memoryReleaser gives the memory of large results back to the system.
+type memoryReleaser struct {
+	largeGarbage chan struct{}
+	cancel       context.CancelFunc
+	running      sync.WaitGroup
+}
+
+// startMemoryReleaser returns one that runs until it is stopped. An operator who has
+// set GOGC or GOMEMLIMIT gets Go's behaviour untouched.
+func startMemoryReleaser() *memoryReleaser {
+	ctx, cancel := context.WithCancel(context.Background())
+	m := &memoryReleaser{largeGarbage: make(chan struct{}, 1), cancel: cancel}
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		m.running.Go(func() { m.run(ctx) })
+	}
+	return m
+}
+
+func (m *memoryReleaser) stop() {
+	m.cancel()
+	m.running.Wait()
+}
+
+// noteLargeGarbage says that now is a good time to collect. Left to itself, Go
+// collects when the next large result arrives, and so counts that one as live.
+func (m *memoryReleaser) noteLargeGarbage() {
+	select {
+	case m.largeGarbage <- struct{}{}:
+	default:
+	}
+}
+
+func (m *memoryReleaser) run(ctx context.Context) {
+	held := func() int64 {
+		return readMetric("/memory/classes/total:bytes") - readMetric("/memory/classes/heap/released:bytes")
+	}
+	tick := time.NewTicker(quietTime)
+	defer tick.Stop()
+	var allocated, swept int64 // the bytes allocated by the last tick, and by the last large garbage
+	for atRest := held(); ; {
+		select {
+		case <-tick.C:
+		case <-m.largeGarbage:
+			// Only if it may free more than it has to read, so that it costs no more than the results did.
+			if now := readMetric("/gc/heap/allocs:bytes"); now-swept > max(worthReturning, readMetric("/gc/scan/heap:bytes")) {
+				swept = now
+				runtime.GC()
+			}
+			continue
+		case <-ctx.Done():
+			return
+		}
+		before := allocated
+		allocated, atRest = readMetric("/gc/heap/allocs:bytes"), min(atRest, held())
+		// The quarter keeps a large heap from paying for whole collections that return little.
+		if allocated-before < quietBytes && held()-atRest > max(worthReturning, atRest/4) {
+			runtime.GC() // pools let go only at the second
+			debug.FreeOSMemory()
+			atRest = held()
+		}
+	}
+}
+
+func readMetric(name string) int64 {
+	sample := []metrics.Sample{{Name: name}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
+}

@@ -1,0 +1,84 @@
+package node
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/dashboard"
+	"github.com/toolberth/toolberth/internal/gateway"
+)
+
+type routeOptions struct {
+	// url is the listener's own.
+	url    string
+	noAuth bool
+	// gateway is nil for a listener that has only probes and metrics.
+	gateway *gateway.Options
+	// ready reports why the process should get no traffic.
+	ready func() error
+}
+
+// routes are the listener's handlers.
+type routes struct {
+	mux *http.ServeMux
+	// firstToken is the data folder's, or "" if there is none or it was revoked.
+	firstToken string
+	// closers run, last first, once the last request has ended.
+	closers []func()
+}
+
+// newRoutes assembles the handlers. The context ends when the process starts to
+// drain: streams must end then, while calls may finish.
+func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error) {
+	key, err := s.fleet.key()
+	if err != nil {
+		return nil, err
+	}
+	tokens, err := access.Open(ctx, s.fleet.Store, key, s.log)
+	if err != nil {
+		return nil, err
+	}
+	r := &routes{mux: probes(o.ready), closers: []func(){tokens.Close}}
+	var anonymous *access.Caller // who a request with no token is
+	if o.noAuth {
+		anonymous = tokens.Local(s.fleet.options.Tenant)
+	}
+	r.mux.Handle("GET /metrics", tokens.Require(anonymous, metricsHandler(s, o.ready)))
+	if o.gateway == nil {
+		return r, nil
+	}
+
+	if dir := s.fleet.DataDir(); dir != "" {
+		// The listener is closed without this token too, and others may exist.
+		r.firstToken, err = tokens.KeepFirst(ctx, dir)
+		if err != nil && ctx.Err() == nil {
+			s.log.Warn("the data folder has no working token; make one with `toolberth token create`", "error", err)
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		r.close()
+		return nil, err
+	}
+
+	page := dashboard.New(dashboard.Options{Clients: s.clients.Keep, Store: s.fleet.Store, Directory: tokens, Open: anonymous})
+	r.closers = append(r.closers, page.Close)
+	r.mux.Handle("/", page)
+	s.log.Info("serving the dashboard", "url", o.url+"/")
+
+	g, closeGateway := s.newGateway(*o.gateway)
+	r.closers = append(r.closers, closeGateway)
+	s.metrics.MustRegister(g.Metrics())
+	context.AfterFunc(ctx, g.Drain)
+	r.mux.Handle("/mcp", tokens.Require(anonymous, g))
+	r.mux.Handle("/mcp/", tokens.Require(anonymous, g))
+	return r, nil
+}
+
+func (r *routes) close() {
+	for _, closer := range slices.Backward(r.closers) {
+		closer()
+	}
+	r.closers = nil
+}

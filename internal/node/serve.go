@@ -1,0 +1,72 @@
+package node
+
+import (
+	"context"
+
+	"github.com/toolberth/toolberth/internal/embedded"
+	"github.com/toolberth/toolberth/internal/node/natsdial"
+)
+
+// ServeOptions describe the NATS server that a node embeds in its data folder,
+// unless its [FleetOptions] name an outside one.
+type ServeOptions struct {
+	// NATSListen is the server's address.
+	NATSListen string
+	// SyncAlways syncs the store before each acknowledgement, and not once a second.
+	SyncAlways bool
+}
+
+// openFleet returns the fleet of a long-running process, which waits for NATS.
+func openFleet(ctx context.Context, o FleetOptions, serve *ServeOptions) (*Fleet, error) {
+	switch {
+	case serve == nil:
+		return connect(ctx, o, waitForNATS)
+	case o.NATS.URL != "":
+		return serveOutside(ctx, o)
+	}
+	dir, err := DataDir(o.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	return embed(o, embedded.Options{Dir: dir, Listen: serve.NATSListen, SyncAlways: serve.SyncAlways})
+}
+
+// embed starts a NATS server, which ends when the fleet is closed.
+func embed(o FleetOptions, store embedded.Options) (_ *Fleet, err error) {
+	store.Logger = o.Logger
+	server, err := embedded.Start(store)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			server.Shutdown()
+		}
+	}()
+	if o.Key != "" && o.Key != server.Key() {
+		o.Logger.Warn("TOOLBERTH_KEY and --key-file are for an outside NATS; using the data folder's key", "data", store.Dir)
+	}
+	nc, err := server.Connect(natsdial.Logging(o.Logger)...)
+	if err != nil {
+		return nil, err
+	}
+	fleet, err := newFleet(nc, o, Location{NATS: natsdial.Options{URL: server.URL()}, Key: server.Key(), DataDir: store.Dir})
+	if err != nil {
+		return nil, err
+	}
+	fleet.embedded = server
+	return fleet, nil
+}
+
+// serveOutside connects to an outside NATS. With no key given, the data folder keeps one.
+func serveOutside(ctx context.Context, o FleetOptions) (*Fleet, error) {
+	key := o.Key
+	dir, err := DataDir(o.DataDir)
+	if key == "" && err == nil {
+		key, err = embedded.MakeKey(dir)
+	}
+	if key == "" {
+		return nil, err
+	}
+	return dial(ctx, o, Location{NATS: o.NATS, Key: key, DataDir: dir}, waitForNATS)
+}

@@ -1,0 +1,66 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/gateway"
+	"github.com/toolberth/toolberth/internal/telemetry/export"
+	"github.com/toolberth/toolberth/internal/tenants"
+)
+
+// services are what a process has one of, for its worker and its front doors to share.
+type services struct {
+	role, version string
+	fleet         *Fleet
+	log           *slog.Logger
+	clients       *tenants.Cache
+	metrics       *prometheus.Registry
+	// traces is nil unless the OTEL_* variables ask for them.
+	traces      trace.TracerProvider
+	flushTraces func()
+	memory      *memoryReleaser
+}
+
+func startServices(ctx context.Context, fleet *Fleet, role, version string) *services {
+	s := &services{role: role, version: version, fleet: fleet, log: fleet.options.Logger, metrics: prometheus.NewRegistry()}
+	s.clients = tenants.New(tenants.DefaultLimit, func(ctx context.Context, tenant string) (*client.Client, error) {
+		return fleet.NewClient(ctx, tenant, nil)
+	})
+	s.traces, s.flushTraces = export.Start(ctx, "toolberth-"+role, version, s.log)
+	s.memory = startMemoryReleaser()
+	return s
+}
+
+func (s *services) close() {
+	s.flushTraces()
+	s.clients.Close()
+	s.memory.stop()
+}
+
+// client is the cache's Keep for the process's own use, where the end of ctx is no
+// refusal of a request.
+func (s *services) client(ctx context.Context, tenant string) (*client.Client, error) {
+	c, err := s.clients.Keep(ctx, tenant)
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return c, err
+}
+
+// newGateway returns a gateway to the fleet, and the function that closes it.
+func (s *services) newGateway(o gateway.Options) (*gateway.Gateway, func()) {
+	o.Clients, o.Logger, o.Version, o.Traces = s.clients.Keep, s.log, s.version, s.traces
+	o.Audit = audit.NewWriter(s.fleet.Store, s.log)
+	o.SentLarge = s.memory.noteLargeGarbage
+	g := gateway.New(o)
+	return g, func() {
+		g.Close()
+		o.Audit.Close()
+	}
+}

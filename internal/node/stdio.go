@@ -1,0 +1,130 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/embedded"
+	"github.com/toolberth/toolberth/internal/gateway"
+)
+
+// stdioStores is the pattern of the temporary stores' folders.
+const stdioStores = "toolberth-stdio-*"
+
+// StdioOptions describe a gateway for one client on a pair of streams.
+type StdioOptions struct {
+	Version string
+	Fleet   FleetOptions
+	// Worker, if set, runs on a temporary store that lasts as long as the client,
+	// and no fleet is joined.
+	Worker   *WorkerOptions
+	Gateway  gateway.Options
+	Endpoint gateway.Endpoint
+	In       io.Reader
+	Out      io.Writer
+}
+
+// RunStdio serves the client until its input or ctx ends. The end of abort cuts the
+// worker's shutdown short.
+func RunStdio(ctx, abort context.Context, o StdioOptions) error {
+	if o.Worker != nil {
+		return runStdioAlone(ctx, abort, o)
+	}
+	fleet, err := Connect(ctx, o.Fleet)
+	if err != nil {
+		return err
+	}
+	defer fleet.Close()
+	shared := startServices(ctx, fleet, "stdio", o.Version)
+	defer shared.close()
+	return serveStdio(ctx, shared, o)
+}
+
+func serveStdio(ctx context.Context, s *services, o StdioOptions) error {
+	key, err := s.fleet.key()
+	if err != nil {
+		return err
+	}
+	// The client goes first, since it has the better words for a missing store.
+	if _, err := s.client(ctx, o.Fleet.Tenant); err != nil {
+		return err
+	}
+	tokens, err := access.Open(ctx, s.fleet.Store, key, s.log)
+	if err != nil {
+		return err
+	}
+	defer tokens.Close()
+	g, closeGateway := s.newGateway(o.Gateway)
+	defer closeGateway()
+	return g.ServeStdio(ctx, tokens.Local(o.Fleet.Tenant), o.Endpoint, o.In, o.Out)
+}
+
+func runStdioAlone(ctx, abort context.Context, o StdioOptions) error {
+	work, err := newWorker(o.Worker, o.Fleet.Logger)
+	if err != nil {
+		return err
+	}
+	removeDeadStores()
+	dir, err := os.MkdirTemp("", stdioStores)
+	if err != nil {
+		return fmt.Errorf("making a temporary store: %w", err)
+	}
+	defer os.RemoveAll(dir)
+	fleet, err := embed(o.Fleet, embedded.Options{Dir: dir})
+	if err != nil {
+		return err
+	}
+	defer fleet.Close()
+	shared := startServices(ctx, fleet, "stdio", o.Version)
+	defer shared.close()
+	if err := fleet.Provision(ctx, 1); err != nil {
+		return err
+	}
+
+	// By the time that the worker stops, its only client has had all its answers.
+	const shortDrain = time.Second
+	ctx, stop := context.WithCancel(ctx)
+	defer func() {
+		stop()
+		ctx, cancel := context.WithTimeout(abort, shortDrain+workerCloseTimeout)
+		defer cancel()
+		work.stop(ctx)
+	}()
+	if err := work.start(ctx, shared, 1, shortDrain); err != nil {
+		return err
+	}
+	served := make(chan error, 1)
+	go func() { served <- serveStdio(ctx, shared, o) }()
+	select {
+	case err = <-served:
+		return err
+	case err = <-work.failed():
+		stop()
+		return errors.Join(err, <-served)
+	}
+}
+
+// removeDeadStores removes the stores of processes that were killed, as desktop
+// clients often do. Another user's cannot be read, and so is left alone.
+func removeDeadStores() {
+	const starting = time.Minute
+	dirs, _ := filepath.Glob(filepath.Join(os.TempDir(), stdioStores))
+	for _, dir := range dirs {
+		info, err := os.Lstat(dir)
+		if err != nil || !info.IsDir() || time.Since(info.ModTime()) < starting {
+			continue
+		}
+		if _, err := embedded.ReadKey(dir); err != nil {
+			continue
+		}
+		if _, err := embedded.Find(dir); errors.Is(err, embedded.ErrNotRunning) {
+			_ = os.RemoveAll(dir)
+		}
+	}
+}
