@@ -37,7 +37,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # Tests make up their own secrets, files and addresses.
-      - path: (_test\.go$|^internal/[a-z]+test/|^integration/)
+      - path: (_test\.go$|^internal/testkit/|^integration/)
         linters: [gosec]
 
   settings:
@@ -69,16 +69,16 @@ linters:
         - G704
 
     # Imports run one way: each layer lists what it may import from this module,
-    # and cmd is above them all. The rules after the layers keep libraries apart.
+    # and cli is above them all. The rules after the layers keep libraries apart.
     depguard:
       rules:
         0-leaves:
-          files: ["**/pool/*.go", "**/internal/{glob,httpfield,natsdial,rawjson,seal,spell}/**", "!$test"]
+          files: ["**/pool/*.go", "**/internal/{glob,rawjson,seal}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
           list-mode: lax
           deny: &module
             - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
         1-contract:
-          files: ["**/events/*.go", "**/internal/{display,embedded,tracing}/**", "!$test"]
+          files: ["**/events/*.go", "**/internal/{embedded,mcpwire}/**", "**/internal/telemetry/tracing/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -86,27 +86,27 @@ linters:
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
         2-edges:
-          files: ["**/internal/{bus,config,metrics,oauth,search,shell,upstream}/**", "!$test"]
+          files: ["**/internal/{config,oauth,search,shell,store,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/glob
-            - github.com/toolberth/toolberth/internal/httpfield
+            - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
-            - github.com/toolberth/toolberth/internal/tracing$
+            - github.com/toolberth/toolberth/internal/telemetry/logthrottle
             - github.com/toolberth/toolberth/internal/upstream/
-        3-store:
-          files: ["**/internal/{audit,registry}/**", "!$test"]
+        3-stored:
+          files: ["**/internal/{audit,registry,rpc}/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
-            - github.com/toolberth/toolberth/internal/bus
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
-            - github.com/toolberth/toolberth/internal/spell
+            - github.com/toolberth/toolberth/internal/store
+            - github.com/toolberth/toolberth/internal/telemetry/
         4-callers:
           files: ["**/client/*.go", "**/internal/access/**", "!$test"]
           list-mode: lax
@@ -114,64 +114,109 @@ linters:
           allow:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/audit
-            - github.com/toolberth/toolberth/internal/bus
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/registry
+            - github.com/toolberth/toolberth/internal/rpc
             - github.com/toolberth/toolberth/internal/seal
-            - github.com/toolberth/toolberth/internal/tracing$
+            - github.com/toolberth/toolberth/internal/store
+            - github.com/toolberth/toolberth/internal/telemetry/
         5-users:
-          files: ["**/internal/{advice,dashboard,demo,gateway,reload}/**", "!$test"]
+          files: ["**/internal/{admin,gateway,natsapi,tenants}/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/toolberth/toolberth/client
+            - github.com/toolberth/toolberth/client$
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/access
-            - github.com/toolberth/toolberth/internal/advice
+            - github.com/toolberth/toolberth/internal/admin/
             - github.com/toolberth/toolberth/internal/audit
-            - github.com/toolberth/toolberth/internal/bus
-            - github.com/toolberth/toolberth/internal/config
-            - github.com/toolberth/toolberth/internal/display
-            - github.com/toolberth/toolberth/internal/metrics
+            - github.com/toolberth/toolberth/internal/gateway/
+            - github.com/toolberth/toolberth/internal/mcpwire
+            - github.com/toolberth/toolberth/internal/oauth
             - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/registry
+            - github.com/toolberth/toolberth/internal/rpc
+            - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/search
             - github.com/toolberth/toolberth/internal/shell
-            - github.com/toolberth/toolberth/internal/spell
-            - github.com/toolberth/toolberth/internal/tracing$
-        6-workers:
+            - github.com/toolberth/toolberth/internal/store
+            - github.com/toolberth/toolberth/internal/telemetry/
+            - github.com/toolberth/toolberth/internal/upstream$
+        6-pages:
+          files: ["**/client/sdk/*.go", "**/internal/dashboard/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/client$
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/access
+            - github.com/toolberth/toolberth/internal/admin
+            - github.com/toolberth/toolberth/internal/gateway$
+            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/rpc
+            - github.com/toolberth/toolberth/internal/store
+        7-worker-parts:
+          files: ["**/workers/internal/**", "!**/workers/internal/wake/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/pool
+            - github.com/toolberth/toolberth/workers/internal/
+            - github.com/toolberth/toolberth/internal/access
+            - github.com/toolberth/toolberth/internal/audit
+            - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/mcpwire
+            - github.com/toolberth/toolberth/internal/oauth
+            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/registry
+            - github.com/toolberth/toolberth/internal/rpc
+            - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/shell
+            - github.com/toolberth/toolberth/internal/store
+            - github.com/toolberth/toolberth/internal/telemetry/
+            - github.com/toolberth/toolberth/internal/upstream$
+        8-workers:
           files: ["**/workers/*.go", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/toolberth/toolberth/client
+            - github.com/toolberth/toolberth/client$
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/pool
+            - github.com/toolberth/toolberth/workers/internal/
             - github.com/toolberth/toolberth/internal/access
             - github.com/toolberth/toolberth/internal/audit
-            - github.com/toolberth/toolberth/internal/bus
-            - github.com/toolberth/toolberth/internal/glob
-            - github.com/toolberth/toolberth/internal/metrics
-            - github.com/toolberth/toolberth/internal/oauth$
-            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/natsapi
             - github.com/toolberth/toolberth/internal/registry
+            - github.com/toolberth/toolberth/internal/rpc
             - github.com/toolberth/toolberth/internal/seal
-            - github.com/toolberth/toolberth/internal/shell
-            - github.com/toolberth/toolberth/internal/spell
-            - github.com/toolberth/toolberth/internal/tracing$
-            - github.com/toolberth/toolberth/internal/upstream
+            - github.com/toolberth/toolberth/internal/store
+            - github.com/toolberth/toolberth/internal/telemetry/
+            - github.com/toolberth/toolberth/internal/tenants
+        9-node:
+          files: ["**/internal/node/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/toolberth/toolberth/internal/cli, desc: a node reads no flags and prints nothing}
         # A new package imports nothing of the module until it is given a layer.
         unplaced:
           files:
             - "**/internal/**"
             - "!$test"
-            - "!**/internal/*test/**"
-            - "!**/internal/{glob,httpfield,natsdial,rawjson,seal,spell}/**"
-            - "!**/internal/{display,embedded,tracing}/**"
-            - "!**/internal/{bus,config,metrics,oauth,search,shell,upstream}/**"
-            - "!**/internal/{audit,registry}/**"
+            - "!**/internal/{cli,node,testkit}/**"
+            - "!**/workers/internal/**"
+            - "!**/internal/{glob,rawjson,seal}/**"
+            - "!**/internal/telemetry/{export,logthrottle}/**"
+            - "!**/internal/{embedded,mcpwire}/**"
+            - "!**/internal/telemetry/tracing/**"
+            - "!**/internal/{config,oauth,search,shell,store,upstream}/**"
+            - "!**/internal/telemetry/metrics/**"
+            - "!**/internal/{audit,registry,rpc}/**"
             - "!**/internal/access/**"
-            - "!**/internal/{advice,dashboard,demo,gateway,reload}/**"
+            - "!**/internal/{admin,gateway,natsapi,tenants}/**"
+            - "!**/internal/dashboard/**"
           list-mode: lax
           deny: *module
         no-io:
@@ -188,34 +233,29 @@ linters:
           list-mode: lax
           deny:
             - {pkg: github.com/nats-io, desc: this package knows nothing of NATS}
-            - {pkg: github.com/toolberth/toolberth/internal/bus, desc: this package knows nothing of NATS}
+            - {pkg: github.com/toolberth/toolberth/internal/store, desc: this package knows nothing of NATS}
         no-mcp:
-          files: ["**/internal/{access,audit,bus,embedded,natsdial,registry}/**", "!$test"]
+          files: ["**/internal/{access,audit,embedded,registry,rpc,store}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/modelcontextprotocol, desc: this package knows nothing of MCP}
             - {pkg: github.com/toolberth/toolberth/internal/upstream, desc: this package knows nothing of MCP}
         libraries:
-          files: ["**/{client,events,pool,workers}/*.go", "**/internal/**", "!**/internal/{embedded,tracing/export,*test}/**", "!$test"]
+          files: ["**/{client,events,pool,workers}/**", "**/internal/**", "!**/internal/{embedded,telemetry/export,testkit}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/nats-io/nats-server, desc: importing a library must not link the NATS server}
             - {pkg: go.opentelemetry.io/otel/sdk, desc: importing a library must not link the tracing SDK}
         no-cli:
-          files: ["**/{client,events,pool,workers}/*.go", "**/internal/**", "!$test"]
+          files: ["**/{client,events,pool,workers}/**", "**/internal/**", "!**/internal/cli/**", "!$test"]
           list-mode: lax
           deny:
-            - {pkg: github.com/spf13/cobra, desc: only cmd knows of the CLI}
+            - {pkg: github.com/spf13/cobra, desc: only cli knows of commands and flags}
         no-test-code:
-          files: ["**/cmd/toolberth/*.go", "!$test"]
+          files: ["**/{client,cmd,events,pool,workers}/**", "**/internal/**", "!**/internal/testkit/**", "!$test"]
           list-mode: lax
           deny:
-            - {pkg: github.com/toolberth/toolberth/internal/fleettest, desc: the binary links no test code}
-            - {pkg: github.com/toolberth/toolberth/internal/goldentest, desc: the binary links no test code}
-            - {pkg: github.com/toolberth/toolberth/internal/mcptest, desc: the binary links no test code}
-            - {pkg: github.com/toolberth/toolberth/internal/natstest, desc: the binary links no test code}
-            - {pkg: github.com/toolberth/toolberth/internal/oauthtest, desc: the binary links no test code}
-            - {pkg: github.com/toolberth/toolberth/internal/waittest, desc: the binary links no test code}
+            - {pkg: github.com/toolberth/toolberth/internal/testkit, desc: the binary links no test code}
         examples:
           files: ["**/examples/**", "!$test"]
           list-mode: lax
