@@ -35,16 +35,16 @@ func TestAClientsMessageIsRefusedIfDoubtful(t *testing.T) {
 		id   string
 		code int64
 	}{
-		` {"jsonrpc":"2.0","id":1.0,"method":"m","params":null}`: {"1.0", 0},
-		`{"jsonrpc":"2.0","method":"m","params":{}}`:             {"", 0},
-		`{"jsonrpc":"2.0","id":"a","result":null}`:               {`"a"`, 0},
-		`{"jsonrpc":"2.0","id":1,"method":"m"`:                   {"", jsonrpc.CodeParseError},
-		`[{"jsonrpc":"2.0","id":1,"method":"m"}]`:                {"", invalid},
-		`{"jsonrpc":"2.0","id":1,"method":"m","\u006dethod":""}`: {"1", invalid},
-		`{"id":1,"method":"m"}`:                                  {"1", invalid},
-		`{"jsonrpc":"2.0","id":1,"result":1,"error":{}}`:         {"1", invalid},
-		`{"jsonrpc":"2.0","id":null,"method":"m"}`:               {"", invalid},
-		`{"jsonrpc":"2.0","id":1,"method":"m","params":[]}`:      {"1", invalid},
+		"\t" + `{"jsonrpc":"2.0","id":1.0,"method":"m","params":null}`: {"1.0", 0},
+		`{"jsonrpc":"2.0","method":"m","params":{}}`:                   {"", 0},
+		`{"jsonrpc":"2.0","id":"a","result":null}`:                     {`"a"`, 0},
+		`{"jsonrpc":"2.0","id":1,"method":"m"`:                         {"", jsonrpc.CodeParseError},
+		`[{"jsonrpc":"2.0","id":1,"method":"m"}]`:                      {"", invalid},
+		`{"jsonrpc":"2.0","id":1,"method":"m","\u006dethod":""}`:       {"1", invalid},
+		`{"id":1,"method":"m"}`:                                        {"1", invalid},
+		`{"jsonrpc":"2.0","id":1,"result":1,"error":{}}`:               {"1", invalid},
+		`{"jsonrpc":"2.0","id":null,"method":"m"}`:                     {"", invalid},
+		`{"jsonrpc":"2.0","id":1,"method":"m","params":[]}`:            {"1", invalid},
 	} {
 		m, refusal := ParseStrict([]byte(data))
 		if string(m.ID) != want.id || (refusal == nil) != (want.code == 0) || refusal != nil && refusal.Code != want.code {
