@@ -11,6 +11,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -18,10 +19,10 @@ import (
 // reaching has every request that reaches a server, for the server and tool named.
 func reaching(server, tool string) map[string]string {
 	return map[string]string{
-		methodCall:     toolCall(server+"__"+tool, "{}"),
-		methodPrompt:   `{"name":"` + server + `__greet"}`,
-		methodRead:     `{"uri":"toolberth://` + server + `/file:///same"}`,
-		methodComplete: `{"ref":{"type":"ref/prompt","name":"` + server + `__greet"},"argument":{"name":"a","value":""}}`,
+		mcpwire.MethodCallTool:     toolCall(server+"__"+tool, "{}"),
+		mcpwire.MethodGetPrompt:    `{"name":"` + server + `__greet"}`,
+		mcpwire.MethodReadResource: `{"uri":"toolberth://` + server + `/file:///same"}`,
+		mcpwire.MethodComplete:     `{"ref":{"type":"ref/prompt","name":"` + server + `__greet"},"argument":{"name":"a","value":""}}`,
 	}
 }
 
@@ -59,9 +60,9 @@ func TestWhatATokenMayNotSeeLooksLikeWhatDoesNotExist(t *testing.T) {
 		for method := range reaching("", "") {
 			alike(method, func(name string) string { return p.failure(method, reaching(name, "open")[method]).Raw })
 		}
-		alike("a tool", func(name string) string { return p.failure(methodCall, toolCall("part__"+name, "{}")).Raw })
-		alike("a tool of one server", func(name string) string { return one.failure(methodCall, toolCall(name, "{}")).Raw })
-		alike("an own URI", func(name string) string { return p.failure(methodRead, `{"uri":"ui://`+name+`"}`).Raw })
+		alike("a tool", func(name string) string { return p.failure(mcpwire.MethodCallTool, toolCall("part__"+name, "{}")).Raw })
+		alike("a tool of one server", func(name string) string { return one.failure(mcpwire.MethodCallTool, toolCall(name, "{}")).Raw })
+		alike("an own URI", func(name string) string { return p.failure(mcpwire.MethodReadResource, `{"uri":"ui://`+name+`"}`).Raw })
 		for _, meta := range []string{"describe_tool", "call_tool"} {
 			alike(meta, func(name string) string { return search.call(meta, `{"name":"part__`+name+`"}`).Raw })
 			alike(meta, func(name string) string { return search.call(meta, `{"name":"`+name+`__open"}`).Raw })
@@ -72,7 +73,7 @@ func TestWhatATokenMayNotSeeLooksLikeWhatDoesNotExist(t *testing.T) {
 			return x.next().Raw
 		})
 		for name, up := range ups {
-			equal(t, "requests to "+name, up.Requests(methodCall)+up.Requests(methodPrompt)+up.Requests(methodRead)+up.Requests(methodComplete), 0)
+			equal(t, "requests to "+name, up.Requests(mcpwire.MethodCallTool)+up.Requests(mcpwire.MethodGetPrompt)+up.Requests(mcpwire.MethodReadResource)+up.Requests(mcpwire.MethodComplete), 0)
 		}
 	})
 }
@@ -88,14 +89,14 @@ func TestReadTokenListsAndReachesNoServer(t *testing.T) {
 		equal(t, "call_tool", failureOf(search.call("call_tool", `{"name":"s__link"}`)), `[true,"denied","no"]`)
 		requests := reaching("s", "link")
 		if p.modern {
-			ack := p.start(methodListen, `{"notifications":{"resourceSubscriptions":["ui://s"]}}`).next()
+			ack := p.start(mcpwire.MethodListen, `{"notifications":{"resourceSubscriptions":["ui://s"]}}`).next()
 			equal(t, "subscriptions", ack.Get("params.notifications").Raw, "{}")
 		} else {
-			requests["resources/subscribe"] = requests[methodRead]
+			requests["resources/subscribe"] = requests[mcpwire.MethodReadResource]
 		}
 		for method, params := range requests {
 			got := p.start(method, params).reply().Raw
-			equal(t, method+" is refused: "+got, strings.Contains(got, "may only list"), true)
+			equal(t, method+" is refused: "+got, strings.Contains(got, "may not make calls: that needs the role call"), true)
 			equal(t, method+" at the server", up.Requests(method), 0)
 		}
 	})
@@ -145,7 +146,7 @@ func TestRevokingEndsSessionsStreamsAndCalls(t *testing.T) {
 		id, token := f.token(access.Token{Caller: "c"})
 		p := f.connect(era, "/mcp", bearing(token))
 		stream := p.listen("ui://s")
-		_, done, hangUp := p.background(methodCall, toolCall("s__block", "{}"))
+		_, done, hangUp := p.background(mcpwire.MethodCallTool, toolCall("s__block", "{}"))
 		defer hangUp()
 		up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 1 && c.Subscriptions == 1 })
 
@@ -154,8 +155,8 @@ func TestRevokingEndsSessionsStreamsAndCalls(t *testing.T) {
 		}
 		equal(t, "the call failed", waittest.Receive(t, done).reply().Get("result.isError").Bool(), true)
 		up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 0 && c.Subscriptions == 0 })
-		tn := must(f.gateway.tenant(t.Context(), events.DefaultTenant))(t)
-		waittest.Until(t, "nothing is kept", func() bool { return f.held() == 0 && len(tn.listening()) == 0 })
+		tn := must(f.gateway.tenants.Get(t.Context(), events.DefaultTenant))(t)
+		waittest.Until(t, "nothing is kept", func() bool { return f.held() == 0 && tn.Listeners() == 0 })
 	})
 }
 
@@ -172,7 +173,7 @@ func TestEachTokenGetsItsOwnTenant(t *testing.T) {
 	p := f.connect(mcptest.Legacy, "/mcp", bearing(token))
 	equal(t, "lists", f.connect(mcptest.Legacy, "/mcp").tools()+" "+p.tools(), "s__ours s__theirs")
 	p.call("s__theirs", "{}")
-	p.failure(methodCall, toolCall("s__ours", "{}"))
+	p.failure(mcpwire.MethodCallTool, toolCall("s__ours", "{}"))
 	equal(t, "executions", up.Counts().Executions, 1)
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -27,26 +29,26 @@ type asked struct {
 func (p *peer) callAsking(tool string) *asked {
 	p.t.Helper()
 	a := &asked{p: p, params: toolCall(tool, "{}")}
-	a.x = p.start(methodCall, a.params)
+	a.x = p.start(mcpwire.MethodCallTool, a.params)
 	if a.message = a.x.next(); !p.modern {
 		a.method = a.message.Get("method").Str
 		return a
 	}
 	a.key = a.message.Get("result.inputRequests.@keys.0").Str
-	a.method = get(a.message.Get("result.inputRequests"), a.key).Get("method").Str
+	a.method = rawjson.Get(a.message.Get("result.inputRequests"), a.key).Get("method").Str
 	return a
 }
 
 func (a *asked) retry(answer string) string {
-	return with(gjson.Parse(a.params), member{"requestState", a.message.Get("result.requestState").Raw},
-		member{"inputResponses", object(member{a.key, answer})})
+	return rawjson.With(gjson.Parse(a.params), rawjson.Set("requestState", a.message.Get("result.requestState").Raw),
+		rawjson.Set("inputResponses", rawjson.Object(rawjson.Set(a.key, answer))))
 }
 
 // answer returns the call's result.
 func (a *asked) answer(answer string) gjson.Result {
 	a.p.t.Helper()
 	if a.p.modern {
-		return a.p.result(methodCall, a.retry(answer))
+		return a.p.result(mcpwire.MethodCallTool, a.retry(answer))
 	}
 	a.p.post(`{"jsonrpc":"2.0","id":` + a.message.Get("id").Raw + `,"result":` + answer + `}`)
 	return a.x.reply().Get("result")
@@ -71,7 +73,7 @@ func TestQuestionsReachOnlyTheirCallerAcrossEras(t *testing.T) {
 			}
 		}
 		if era == mcptest.Modern {
-			waittest.Until(t, "no call stays parked", func() bool { return f.held() == 0 })
+			waittest.Until(t, "no call stays suspended", func() bool { return f.held() == 0 })
 		}
 	})
 }
@@ -143,11 +145,11 @@ func TestParkedCallBelongsToItsTokenAndRunsOnce(t *testing.T) {
 	a := p.callAsking("s__elicit")
 	refused := func(what string, by *peer, params string) {
 		t.Helper()
-		equal(t, what, by.failure(methodCall, params).Get("code").Int(), -32602)
+		equal(t, what, by.failure(mcpwire.MethodCallTool, params).Get("code").Int(), -32602)
 	}
 	refused("another token", f.connect(mcptest.Modern, "/mcp"), a.retry(accept("x")))
 	refused("another gateway", f.another(Options{}).connect(mcptest.Modern, "/mcp", bearing(token)), a.retry(accept("x")))
-	refused("another tool", p, with(gjson.Parse(a.retry(accept("x"))), member{"name", `"s__echo"`}))
+	refused("another tool", p, rawjson.With(gjson.Parse(a.retry(accept("x"))), rawjson.Set("name", `"s__echo"`)))
 	equal(t, "with no answer", a.answer("").Get("inputRequests").Raw, a.message.Get("result.inputRequests").Raw)
 	equal(t, "result", textOf(a.answer(accept("me"))), accept("me"))
 	refused("a repeat", p, a.retry(accept("me")))

@@ -13,6 +13,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -84,10 +86,10 @@ func BenchmarkChange(b *testing.B) {
 			stream := f.connect(mcptest.Modern, "/mcp").listen()
 			var times []time.Duration
 			for b.Loop() {
-				time.Sleep(2 * notifyPause)
+				time.Sleep(2 * catalog.NotifyPause)
 				began := time.Now()
 				farm.Server(fmt.Sprint("s", len(times)%servers)).SetTools(mcptest.Tool(fmt.Sprint("t", len(times))))
-				stream.expect(kinds[tools].changed)
+				stream.expect(mcpwire.NotifyToolsChanged)
 				times = append(times, time.Since(began))
 			}
 			b.ReportMetric(median(times), "µs/change")
@@ -101,12 +103,12 @@ func BenchmarkOutcome(b *testing.B) {
 	for name, text := range map[string]string{"small": "ok", "10MB plain": strings.Repeat("x", 10<<20), "10MB prose": strings.Repeat(prose, 10<<20/len(prose))} {
 		for _, era := range eras {
 			b.Run(name+"/"+era.String(), func(b *testing.B) {
-				r := &request{message: message{method: methodCall}, modern: era == mcptest.Modern}
-				to := target{entry: &entry{offer: &offer{}, record: &events.Record{}}, prefix: uriPrefix("s")}
+				r := &request{method: mcpwire.MethodCallTool, modern: era == mcptest.Modern}
+				to := prefixedTarget
 				res := client.Result{JSON: []byte(`{"content":[{"type":"text","text":"` + text + `"}]}`)}
 				b.ReportAllocs()
 				for b.Loop() {
-					r.outcome(to, res, nil)
+					replyWith(r, to, newServerResult(res), nil)
 				}
 			})
 		}

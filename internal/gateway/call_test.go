@@ -10,6 +10,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -25,11 +27,11 @@ func TestCallsKeepEveryByteAcrossEras(t *testing.T) {
 			up.Handle("odd", func(*mcptest.Request) *mcptest.Reply { return mcptest.Result("{" + odd) })
 			for path, prefix := range map[string]string{"/mcp": name + "__", "/mcp/" + name: ""} {
 				p := f.connect(era, path)
-				x := p.start(methodCall, `{"name":"`+prefix+`echo","arguments":`+arguments+`,"_meta":{"mine":1},"extra":2}`)
+				x := p.start(mcpwire.MethodCallTool, `{"name":"`+prefix+`echo","arguments":`+arguments+`,"_meta":{"mine":1},"extra":2}`)
 				equal(t, "content type", x.Header.Get("Content-Type"), "application/json")
 				got := x.reply().Get("result")
 				equal(t, "result", got.Get("structuredContent").Raw, arguments)
-				sent := up.Last(methodCall)
+				sent := up.Last(mcpwire.MethodCallTool)
 				equal(t, "at the server", sent.Get("[name,_meta.mine,extra]").Raw, `["echo",1,2]`)
 
 				want := "{" + odd
@@ -39,7 +41,7 @@ func TestCallsKeepEveryByteAcrossEras(t *testing.T) {
 				}
 				equal(t, "odd result", p.call(prefix+"odd", "{}").Raw, want)
 				equal(t, "large result", len(textOf(p.call(prefix+"big", `{"bytes":1200000}`))), 1200000)
-				equal(t, "the server's error", p.failure(methodCall, toolCall(prefix+"fail", `{"n":1}`)).Raw,
+				equal(t, "the server's error", p.failure(mcpwire.MethodCallTool, toolCall(prefix+"fail", `{"n":1}`)).Raw,
 					`{"code":-32050,"message":"the tool failed","data":{"n":1}}`)
 			}
 			equal(t, "executions", up.Executions("echo"), 2)
@@ -57,7 +59,7 @@ func TestProgressAndLogsComeOnlyWhenAskedFor(t *testing.T) {
 			p.call("progress", "{}") // fails on any message ahead of the reply
 			p.call("log", "{}")
 
-			x := p.start(methodCall, `{"name":"progress","arguments":{"steps":2},"_meta":{"progressToken":"mine"}}`)
+			x := p.start(mcpwire.MethodCallTool, `{"name":"progress","arguments":{"steps":2},"_meta":{"progressToken":"mine"}}`)
 			equal(t, "first step", x.expect("notifications/progress").Get("params.[progressToken,progress]").Raw, `["mine",1]`)
 			x.expect("notifications/progress")
 			equal(t, "result", textOf(x.reply().Get("result")), `{"steps":2}`)
@@ -65,7 +67,7 @@ func TestProgressAndLogsComeOnlyWhenAskedFor(t *testing.T) {
 			if p.logging = `"info"`; !p.modern {
 				p.result("logging/setLevel", `{"level":"info"}`)
 			}
-			x = p.start(methodCall, toolCall("log", `{"message":"hello"}`))
+			x = p.start(mcpwire.MethodCallTool, toolCall("log", `{"message":"hello"}`))
 			equal(t, "log", x.expect("notifications/message").Get("params.data").Str, "hello")
 			x.reply()
 			p.call("progress", "{}")
@@ -78,7 +80,7 @@ func TestCancellationReachesTheServer(t *testing.T) {
 		f := newFleet(t, Options{})
 		up := f.add("s", f.serving(mcptest.Legacy, "block"))
 		p := f.connect(era, "/mcp")
-		id, done, hangUp := p.background(methodCall, toolCall("s__block", "{}"))
+		id, done, hangUp := p.background(mcpwire.MethodCallTool, toolCall("s__block", "{}"))
 		defer hangUp()
 		up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 1 })
 		if cancel := `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + id + `}}`; p.modern {
@@ -97,15 +99,15 @@ func TestLongCallIsKeptAliveAndItsResultIsOneLine(t *testing.T) {
 	f := newFleet(t, Options{KeepAlive: 5 * time.Millisecond})
 	up := f.add("s", f.serving(mcptest.Legacy, "slow"))
 	up.Handle("slow", func(*mcptest.Request) *mcptest.Reply { return mcptest.Result("{\r\n \"content\": [\n]\n}") })
-	gate := up.Hold(methodCall)
-	x := f.stranger(mcptest.Legacy, "/mcp").start(methodCall, toolCall("s__slow", "{}"))
+	gate := up.Hold(mcpwire.MethodCallTool)
+	x := f.stranger(mcptest.Legacy, "/mcp").start(mcpwire.MethodCallTool, toolCall("s__slow", "{}"))
 	for range 2 {
 		equal(t, "keep-alive", must(x.lines.ReadString('\n'))(t)+must(x.lines.ReadString('\n'))(t), ": keep-alive\n\n")
 	}
 	gate.Release()
 	equal(t, "result", x.reply().Get("result.content|@ugly").Raw, "[]")
 
-	x = f.stranger(mcptest.Legacy, "/mcp").start(methodCall, `{"name":"s__slow","_meta":{"progressToken":1}}`, "Accept", "application/json")
+	x = f.stranger(mcptest.Legacy, "/mcp").start(mcpwire.MethodCallTool, `{"name":"s__slow","_meta":{"progressToken":1}}`, "Accept", "application/json")
 	equal(t, "for a client that takes no streams", x.Header.Get("Content-Type"), "application/json")
 }
 
@@ -125,7 +127,7 @@ func TestFailuresSayWhetherTheCallRan(t *testing.T) {
 		equal(t, "cut off", failureOf(cut), `[true,"outcome-unknown","unknown"]`)
 		equal(t, "says so", strings.Contains(textOf(cut), "may have run"), true)
 		equal(t, "executions", up.Executions("cut"), 1)
-		equal(t, "unknown tool", p.failure(methodCall, toolCall("s__none", "{}")).Get("code").Int(), -32602)
+		equal(t, "unknown tool", p.failure(mcpwire.MethodCallTool, toolCall("s__none", "{}")).Get("code").Int(), -32602)
 
 		up.Down()
 		f.await("s", func(s *client.Server) bool { return s.Status().Stale })
@@ -186,12 +188,12 @@ func TestCloseEndsRunningCalls(t *testing.T) {
 	up := f.add("s", f.serving(mcptest.Legacy, "block"))
 	p := f.connect(mcptest.Modern, "/mcp")
 	stream := p.listen()
-	_, done, hangUp := p.background(methodCall, toolCall("s__block", "{}"))
+	_, done, hangUp := p.background(mcpwire.MethodCallTool, toolCall("s__block", "{}"))
 	defer hangUp()
 	up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 1 })
 
 	f.gateway.Drain()
-	equal(t, "end of the stream", get(stream.reply().Get("result._meta"), metaSubscription).Raw, stream.id)
+	equal(t, "end of the stream", rawjson.Get(stream.reply().Get("result._meta"), mcpwire.MetaSubscription).Raw, stream.id)
 	equal(t, "running after Drain", up.Counts().Running, 1)
 	f.gateway.Close()
 	x := waittest.Receive(t, done)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
@@ -18,7 +20,7 @@ func (f *fleet) listenSettled(p *peer, name string, up *mcptest.Server) *exchang
 	stream := p.listen()
 	up.SetResources(mcptest.Resource("test:" + p.session + stream.id + p.url + p.bearer))
 	f.refresh(name)
-	stream.until(kinds[resources].changed)
+	stream.until(mcpwire.NotifyResourcesChanged)
 	return stream
 }
 
@@ -39,15 +41,15 @@ func TestOnlyAChangeInTheCallersViewIsNotified(t *testing.T) {
 		f.add("seen", up, func(s *events.Spec) { s.View.Describe = map[string]string{"other_new": "new"} })
 		// Any notification of those would come before this one.
 		up.SetPrompts(mcptest.Prompt("p"))
-		got := stream.expect(kinds[prompts].changed)
-		equal(t, "subscription", get(got.Get("params._meta"), metaSubscription).Raw, stream.id)
+		got := stream.expect(mcpwire.NotifyPromptsChanged)
+		equal(t, "subscription", rawjson.Get(got.Get("params._meta"), mcpwire.MetaSubscription).Raw, stream.id)
 
 		f.add("seen", up, func(s *events.Spec) { s.View.Describe = map[string]string{"mine": "new"} })
-		stream.expect(kinds[tools].changed)
+		stream.expect(mcpwire.NotifyToolsChanged)
 		up.SetTemplates(mcptest.Template("db://{id}"))
-		stream.expect(kinds[resources].changed)
+		stream.expect(mcpwire.NotifyResourcesChanged)
 		equal(t, "removing", f.client.Remove(t.Context(), "seen"), nil)
-		stream.expect(kinds[tools].changed)
+		stream.expect(mcpwire.NotifyToolsChanged)
 		equal(t, "tools", p.tools(), "")
 	})
 }
@@ -56,12 +58,12 @@ func TestListenGetsOnlyTheKindsAskedFor(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, Options{})
 	up := f.add("s", f.serving(mcptest.Legacy, "a"))
-	stream := f.connect(mcptest.Modern, "/mcp").start(methodListen, `{"notifications":{"promptsListChanged":true,"resourceSubscriptions":["none:x"]}}`)
+	stream := f.connect(mcptest.Modern, "/mcp").start(mcpwire.MethodListen, `{"notifications":{"promptsListChanged":true,"resourceSubscriptions":["none:x"]}}`)
 	equal(t, "honoured", stream.next().Get("params.notifications").Raw, `{"promptsListChanged":true}`)
 	up.SetTools()
 	f.refresh("s")
 	up.SetPrompts(mcptest.Prompt("p"))
-	stream.expect(kinds[prompts].changed)
+	stream.expect(mcpwire.NotifyPromptsChanged)
 }
 
 func TestChangeBeforeTheStreamOpensIsKeptAndASecondStreamTakesOver(t *testing.T) {
@@ -70,11 +72,11 @@ func TestChangeBeforeTheStreamOpensIsKeptAndASecondStreamTakesOver(t *testing.T)
 	p := f.connect(mcptest.Legacy, "/mcp")
 	up := f.add("s", f.serving(mcptest.Legacy, "a"))
 	first := p.listen()
-	first.expect(kinds[tools].changed)
+	first.expect(mcpwire.NotifyToolsChanged)
 	second := p.listen()
 	equal(t, "the first stream's end", first.next().Raw, "")
 	up.SetTools()
-	second.expect(kinds[tools].changed)
+	second.expect(mcpwire.NotifyToolsChanged)
 }
 
 func TestCallerWithItsOwnCredentialHasItsOwnCatalog(t *testing.T) {
@@ -94,21 +96,21 @@ func TestCallerWithItsOwnCredentialHasItsOwnCatalog(t *testing.T) {
 	secret := registry.CallerCredential(f.store, f.key, s.Record(), "alice")
 	equal(t, "storing", secret.Swap(t.Context(), []byte(`{"headers":{"Authorization":"Bearer hers"}}`), 0), nil)
 	equal(t, "marking", registry.MarkCaller(t.Context(), f.store, s.Record(), "alice", true), nil)
-	stream.expect(kinds[tools].changed)
+	stream.expect(mcpwire.NotifyToolsChanged)
 	waittest.Until(t, "she gets her own tools", func() bool { return hers.tools() == "s__private" })
 	equal(t, "his", his.tools(), "s__common")
 	hers.call("s__private", "{}")
 	equal(t, "run with her credential", up.CountsFor("Bearer hers").Executions, 1)
-	equal(t, "her tool, for him", his.failure(methodCall, toolCall("s__private", "{}")).Get("code").Int(), -32602)
+	equal(t, "her tool, for him", his.failure(mcpwire.MethodCallTool, toolCall("s__private", "{}")).Get("code").Int(), -32602)
 
 	up.SetToolsFor("Bearer hers", mcptest.Tools("private", "more")...)
 	for !strings.Contains(hers.tools(), "s__more") {
-		stream.until(kinds[tools].changed)
+		stream.until(mcpwire.NotifyToolsChanged)
 	}
 
 	f.add("s", up, private, func(s *events.Spec) { s.View.Exclude = []string{"private"} })
 	for hers.tools() != "s__more" {
-		stream.until(kinds[tools].changed)
+		stream.until(mcpwire.NotifyToolsChanged)
 	}
 }
 

@@ -3,6 +3,7 @@ package gateway
 import (
 	"testing"
 
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -10,15 +11,15 @@ func TestAModernClientGetsNoErrorCodeThatItsEraRetired(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, Options{})
 	up := f.add("a", library(t, "a", mcptest.Legacy))
-	up.Answer(methodRead, mcptest.Fail(-32002, "not here"))
-	up.Answer(methodPrompt, mcptest.Fail(-32042, "log in first"))
+	up.Answer(mcpwire.MethodReadResource, mcptest.Fail(-32002, "not here"))
+	up.Answer(mcpwire.MethodGetPrompt, mcptest.Fail(-32042, "log in first"))
 	for era, want := range map[mcptest.Era][2]string{
 		mcptest.Legacy: {`[-32002,"not here"]`, `[-32042,"log in first"]`},
 		mcptest.Modern: {`[-32602,"not here"]`, `[-32603,"log in first"]`},
 	} {
 		p := f.connect(era, "/mcp/a")
-		equal(t, "read", p.failure(methodRead, `{"uri":"file:///gone"}`).Get("[code,message]").Raw, want[0])
-		equal(t, "prompt", p.failure(methodPrompt, `{"name":"greet"}`).Get("[code,message]").Raw, want[1])
+		equal(t, "read", p.failure(mcpwire.MethodReadResource, `{"uri":"file:///gone"}`).Get("[code,message]").Raw, want[0])
+		equal(t, "prompt", p.failure(mcpwire.MethodGetPrompt, `{"name":"greet"}`).Get("[code,message]").Raw, want[1])
 	}
 }
 
@@ -38,7 +39,7 @@ func TestAClientIsAskedOnlyInAModeThatItDeclared(t *testing.T) {
 			`{}`: urlQuestion, `{"form":{}}`: urlQuestion, `{"url":{}}`: `{"message":"Name?","requestedSchema":{"type":"object"}}`,
 		} {
 			p := f.connect(era, "/mcp/a", able(`{"elicitation":`+capability+`}`))
-			first := p.start(methodCall, toolCall("ask", question)).next()
+			first := p.start(mcpwire.MethodCallTool, toolCall("ask", question)).next()
 			if textOf(first.Get("result")) != "refused" {
 				t.Fatalf("a client that declared %s got %s", capability, first.Raw)
 			}
@@ -53,7 +54,7 @@ func TestALegacyClientsURLQuestionHasAnID(t *testing.T) {
 		return mcptest.Result(`{"resultType":"input_required","inputRequests":{"q":{"method":"elicitation/create","params":` + urlQuestion + `}}}`)
 	})
 	p := f.connect(mcptest.Legacy, "/mcp/a", able(`{"elicitation":{"url":{}}}`))
-	asked := p.start(methodCall, toolCall("ask", "{}")).next().Get("params")
+	asked := p.start(mcpwire.MethodCallTool, toolCall("ask", "{}")).next().Get("params")
 	if asked.Get("elicitationId").Str == "" || asked.Get("url").Str != "https://example.com/" {
 		t.Errorf("the client was asked %s", asked.Raw)
 	}
@@ -63,8 +64,8 @@ func TestACallThatAsksToBeATaskRunsAsAPlainOne(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, Options{})
 	up := f.add("a", f.serving(mcptest.Legacy, "echo"))
-	f.connect(mcptest.Legacy, "/mcp/a").result(methodCall, `{"name":"echo","task":{"ttl":1},"arguments":{"task":1}}`)
-	equal(t, "at the server", up.Last(methodCall).Get("[task,arguments]").Raw, `[{"task":1}]`)
+	f.connect(mcptest.Legacy, "/mcp/a").result(mcpwire.MethodCallTool, `{"name":"echo","task":{"ttl":1},"arguments":{"task":1}}`)
+	equal(t, "at the server", up.Last(mcpwire.MethodCallTool).Get("[task,arguments]").Raw, `[{"task":1}]`)
 }
 
 func TestARefusedAnswerDoesNotSayThatItsCallNeverRan(t *testing.T) {
@@ -76,6 +77,6 @@ func TestARefusedAnswerDoesNotSayThatItsCallNeverRan(t *testing.T) {
 	if err := f.client.Remove(t.Context(), "a"); err != nil {
 		t.Fatal(err)
 	}
-	got := p.start(methodCall, `{"name":"a__elicit","requestState":`+state+`}`).reply()
+	got := p.start(mcpwire.MethodCallTool, `{"name":"a__elicit","requestState":`+state+`}`).reply()
 	equal(t, got.Raw, got.Get("result._meta.toolberth/error.ran").Str, "unknown")
 }

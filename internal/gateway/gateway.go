@@ -2,41 +2,42 @@
 // tools, prompts and resources of every server that a caller may see. It holds
 // no connection to a server, and reaches the fleet only through package client.
 //
-// It speaks MCP itself, in both protocol eras, and takes only constants from the
-// go-sdk. The SDK's server decodes and re-encodes each message, which drops
-// unknown fields, rounds large integers and costs most of the throughput; it
-// also wants one fixed set of tools, where here each caller has its own. So
-// requests and results are relayed as the bytes that they came in, and lists are
-// joined from pieces encoded once per server.
+// It speaks MCP through package mcpwire, in both protocol eras. The go-sdk's server
+// decodes and re-encodes each message, which drops unknown fields, rounds large
+// integers and costs most of the throughput; it also wants one fixed set of tools,
+// where here each caller has its own.
 //
-// A request goes from a transport (http.go, stdio.go) through dispatch.go. Lists
-// are answered in lists.go; whatever needs a server is routed in route.go and
-// passes through [Gateway.forward].
+// A call passes through these parts, which [New] wires together:
+//
+//	http.go, stdio.go  a transport reads the message and makes a request of it
+//	dispatch.go        the dispatcher picks the handler of its method
+//	calls.go           the handler reads what the request is about
+//	route.go           the router admits it, and finds its server in package catalog
+//	forward.go         the forwarder sends it to the fleet
+//	result.go          the result is put in the client's terms, or else failure.go's
 package gateway
 
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"io"
 	"log/slog"
-	"sync"
+	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
-	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
-	"github.com/toolberth/toolberth/internal/telemetry/tracing"
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
 )
 
-// The defaults of [Options], and the least name length that leaves room for two
-// shortened parts.
+// The defaults of [Options], and the least name length.
 const (
-	DefaultNameLength   = 48
-	MinNameLength       = 32
+	DefaultNameLength   = catalog.DefaultNameLength
+	MinNameLength       = catalog.MinNameLength
 	DefaultMaxBodyBytes = 32 << 20
 	DefaultMaxSessions  = 10_000
 	DefaultSessionIdle  = time.Hour
@@ -46,7 +47,7 @@ const (
 // Options configure a [Gateway]. Only Clients is required.
 type Options struct {
 	// Clients returns a tenant's client, which stays its giver's to close, after
-	// the gateway. It is not asked again for a tenant once it has succeeded.
+	// the gateway. Requests that arrive together each call it, and must get the same one.
 	Clients func(ctx context.Context, tenant string) (*client.Client, error)
 	Logger  *slog.Logger
 	// Traces, if set, gets a span for each request that is for a server.
@@ -75,130 +76,89 @@ type Options struct {
 	SentLarge func()
 }
 
-// Gateway serves MCP clients. As an [net/http.Handler] it serves /mcp and
-// /mcp/NAME, behind a guard that has put the verified caller in the request's
-// context.
+// Endpoint says what a client is served. The zero value is every server's
+// definitions under merged names.
+type Endpoint struct {
+	// Server, if set, is the only server, and its names are untouched.
+	Server string
+	// Search offers tools that search, describe and call, in place of all the others.
+	Search bool
+}
+
+// Gateway serves MCP clients.
 type Gateway struct {
-	opts       Options
-	log        *slog.Logger
-	started    time.Time
-	serverInfo string
-	meters     *meters
-	tracer     trace.Tracer // nil without Options.Traces
-
-	ctx  context.Context // ends with Close
-	stop context.CancelFunc
-	// streams ends with Drain.
-	streams     context.Context
-	stopStreams context.CancelFunc
-
-	tenants  sync.Map // name → *tenant
-	opening  singleflight.Group
-	refusals logthrottle.Throttle // for want of a tenant
-	lives    sync.Map             // a caller's Done channel → context.Context
-	held     holdings
-
-	// mu orders starting a goroutine against Close waiting for them all.
-	mu         sync.Mutex
-	background sync.WaitGroup
+	http     *httpTransport
+	stdio    *stdioTransport
+	tenants  *catalog.Tenants
+	tasks    *taskGroup
+	observer *observer
+	drain    context.CancelFunc
 }
 
 // New returns a gateway. Call Close when done.
 func New(o Options) *Gateway {
-	o.NameLength = max(cmp.Or(o.NameLength, DefaultNameLength), MinNameLength)
-	o.MaxBodyBytes = cmp.Or(o.MaxBodyBytes, DefaultMaxBodyBytes)
-	o.MaxSessions = cmp.Or(o.MaxSessions, DefaultMaxSessions)
-	o.SessionIdle = cmp.Or(o.SessionIdle, DefaultSessionIdle)
-	o.KeepAlive = cmp.Or(o.KeepAlive, DefaultKeepAlive)
-	g := &Gateway{
-		opts: o, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), started: time.Now(),
-		serverInfo: `{"name":"toolberth","version":` + quote(cmp.Or(o.Version, "dev")) + `}`,
-		held:       holdings{limit: o.MaxSessions, sessions: map[string]*session{}, parked: map[string]*parked{}},
+	log := cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	maxBody, sessionIdle := cmp.Or(o.MaxBodyBytes, DefaultMaxBodyBytes), cmp.Or(o.SessionIdle, DefaultSessionIdle)
+
+	tasks := newTaskGroup()
+	undrained, drain := context.WithCancel(tasks.ctx)
+	tokens := &tokenContexts{tasks: tasks}
+	tenants := catalog.NewTenants(o.Clients, max(cmp.Or(o.NameLength, DefaultNameLength), MinNameLength), log)
+	sessions := newSessionStore(cmp.Or(o.MaxSessions, DefaultMaxSessions))
+	tasks.start(func() { sessions.expire(tasks.ctx, sessionIdle) })
+
+	observer := newObserver(o.Traces, sessions)
+	router, forwarder := router{audit: o.Audit}, forwarder{observer: observer}
+	dispatcher := &dispatcher{
+		observer:  observer,
+		handshake: newHandshake(cmp.Or(o.Version, "dev")),
+		lister:    lister{pageSize: o.PageSize, started: time.Now()},
+		calls: calls{
+			router: router, forwarder: forwarder,
+			suspender: suspender{forwarder: forwarder, sessions: sessions, tokens: tokens, tasks: tasks},
+		},
+		subscriber: subscriber{router: router, sessions: sessions, undrained: undrained},
 	}
-	g.meters, g.tracer = newMeters(&g.held), tracing.Tracer(o.Traces, "internal/gateway")
-	g.ctx, g.stop = context.WithCancel(context.Background())
-	g.streams, g.stopStreams = context.WithCancel(g.ctx)
-	g.start(g.expireSessions)
-	return g
+	return &Gateway{
+		http: &httpTransport{
+			dispatcher: dispatcher, tenants: tenants, sessions: sessions, tokens: tokens, undrained: undrained,
+			maxBody: maxBody, keepAlive: cmp.Or(o.KeepAlive, DefaultKeepAlive), sentLarge: o.SentLarge, log: log,
+		},
+		stdio:   &stdioTransport{dispatcher: dispatcher, tenants: tenants, tokens: tokens, maxBody: maxBody},
+		tenants: tenants, tasks: tasks, observer: observer, drain: drain,
+	}
 }
+
+// ServeHTTP serves MCP's streamable HTTP transport at /mcp and /mcp/NAME, behind a
+// guard that has put the verified caller in the request's context.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, req *http.Request) { g.http.serve(w, req) }
+
+// ServeStdio serves one client, of either era, that writes lines to in and reads
+// them from out. It returns once in has ended and every request has been
+// answered, or when ctx ends, the caller's token does or the gateway closes. A
+// read of in that is then under way is left to end when in is closed.
+func (g *Gateway) ServeStdio(ctx context.Context, caller *access.Caller, endpoint Endpoint, in io.Reader, out io.Writer) error {
+	return g.stdio.serve(ctx, caller, endpoint, in, out)
+}
+
+// Metrics returns the gateway's metrics, to be registered.
+func (g *Gateway) Metrics() prometheus.Collector { return &g.observer.metrics }
 
 // Drain ends the streams that wait for changes, which would keep an HTTP server's
 // Shutdown waiting for ever. Calls go on.
-func (g *Gateway) Drain() { g.stopStreams() }
+func (g *Gateway) Drain() { g.drain() }
 
 // Close ends every session, stream and call.
 func (g *Gateway) Close() {
-	g.mu.Lock()
-	g.stop()
-	g.mu.Unlock()
-	g.background.Wait()
+	g.tasks.close()
+	g.tenants.Close()
 }
 
-// start runs f, which must return once the gateway closes, unless it already has.
-func (g *Gateway) start(f func()) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.ctx.Err() != nil {
-		return false
-	}
-	g.background.Go(f)
-	return true
-}
+// Found is a tool that a search found.
+type Found = catalog.Found
 
-// life returns a context that ends when the caller's token is revoked or expires,
-// or the gateway closes. It is made once for a token, so that a request can hang
-// on it without a goroutine of its own.
-func (g *Gateway) life(caller *access.Caller) context.Context {
-	done := caller.Done()
-	if done == nil {
-		return g.ctx
-	}
-	if known, ok := g.lives.Load(done); ok {
-		return known.(context.Context)
-	}
-	ctx, cancel := context.WithCancel(g.ctx)
-	if known, raced := g.lives.LoadOrStore(done, ctx); raced {
-		cancel()
-		return known.(context.Context)
-	}
-	g.start(func() {
-		defer g.lives.Delete(done)
-		defer cancel()
-		select {
-		case <-done:
-		case <-ctx.Done():
-		}
-	})
-	return ctx
-}
-
-// tenant returns the gateway's picture of a tenant, which is made on first use.
-func (g *Gateway) tenant(ctx context.Context, name string) (*tenant, error) {
-	if t, ok := g.tenants.Load(name); ok {
-		return t.(*tenant), nil
-	}
-	opened := g.opening.DoChan(name, func() (any, error) {
-		if t, ok := g.tenants.Load(name); ok {
-			return t, nil
-		}
-		// Not the request's context: others may be waiting for the same tenant.
-		ctx, cancel := context.WithTimeout(g.ctx, 10*time.Second)
-		defer cancel()
-		c, err := g.opts.Clients(ctx, name)
-		if err != nil {
-			return nil, fmt.Errorf("opening tenant %q: %w", name, err)
-		}
-		t, seen := newTenant(c, g.opts.NameLength, g.log)
-		g.start(func() { t.watch(g.ctx, seen) })
-		g.start(func() { t.pollOwn(g.ctx) })
-		g.tenants.Store(name, t)
-		return t, nil
-	})
-	select {
-	case r := <-opened:
-		t, _ := r.Val.(*tenant)
-		return t, r.Err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+// Search returns the best matches among all of a client's tools, as a gateway with
+// the default options would rank and name them.
+func Search(ctx context.Context, c *client.Client, query string, limit int) []Found {
+	return catalog.Search(ctx, c, query, limit)
 }

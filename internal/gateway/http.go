@@ -1,180 +1,200 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
+	"log/slog"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 )
 
-// ServeHTTP serves MCP's streamable HTTP transport, in both eras.
-func (g *Gateway) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	v, refusal := g.viewOf(req)
-	switch {
-	case refusal != nil:
+// largeReply is the size from which [Options.SentLarge] is called.
+const largeReply = 1 << 20
+
+var noSession = refusef(http.StatusNotFound, "there is no such session; send initialize to start a new one")
+
+// httpTransport is MCP's streamable HTTP transport, in both eras.
+type httpTransport struct {
+	dispatcher *dispatcher
+	tenants    *catalog.Tenants
+	sessions   *sessionStore
+	tokens     *tokenContexts
+	undrained  context.Context // ends with Drain
+
+	maxBody   int
+	keepAlive time.Duration
+	sentLarge func() // may be nil
+
+	log            *slog.Logger
+	tenantFailures logthrottle.Throttle
+}
+
+func (t *httpTransport) serve(w http.ResponseWriter, req *http.Request) {
+	sc, refusal := t.scopeOf(req)
+	if refusal != nil {
 		writeJSON(w, *refusal, "")
-	case req.Method == http.MethodPost:
-		g.post(w, req, v)
-	case req.Method != http.MethodGet && req.Method != http.MethodDelete || first(req.Header, headerSession) == "":
+		return
+	}
+	if req.Method == http.MethodPost {
+		t.post(w, req, sc)
+		return
+	}
+	id := mcpwire.FirstHeader(req.Header, mcpwire.HeaderSession)
+	if req.Method != http.MethodGet && req.Method != http.MethodDelete || id == "" {
 		w.Header().Set("Allow", http.MethodPost)
-		writeJSON(w, *refuse(http.StatusMethodNotAllowed, "this is an MCP endpoint: POST to it, or GET and DELETE with a session"), "")
+		writeJSON(w, *refusef(http.StatusMethodNotAllowed, "this is an MCP endpoint: POST to it, or GET and DELETE with a session"), "")
+		return
+	}
+	switch s := t.sessions.find(id, ownerOf(sc)); {
+	case s == nil:
+		writeJSON(w, *noSession, "")
+	case req.Method == http.MethodDelete:
+		t.sessions.end(s)
+		w.WriteHeader(http.StatusNoContent)
 	default:
-		s := g.held.findSession(first(req.Header, headerSession), ownerOf(v))
-		switch {
-		case s == nil:
-			writeJSON(w, noSession, "")
-		case req.Method == http.MethodDelete:
-			g.held.endSession(s)
-			w.WriteHeader(http.StatusNoContent)
-		default:
-			g.stream(w, req, v, s)
-		}
+		t.get(w, req, s)
 	}
 }
 
-func refuse(status int, format string, args ...any) *reply {
-	return new(rpcError(jsonrpc.CodeInvalidRequest, format, args...).as(status))
-}
-
-var noSession = *refuse(http.StatusNotFound, "there is no such session; send initialize to start a new one")
-
-func (g *Gateway) viewOf(req *http.Request) (view, *reply) {
-	v := view{caller: access.From(req.Context())}
-	if v.caller == nil {
-		return v, refuse(http.StatusUnauthorized, "the request has no verified caller")
+// scopeOf reads the caller, and the endpoint from the URL.
+func (t *httpTransport) scopeOf(req *http.Request) (scope, *reply) {
+	caller := access.From(req.Context())
+	if caller == nil {
+		return scope{}, refusef(http.StatusUnauthorized, "the request has no verified caller")
 	}
 	rest, ok := strings.CutPrefix(req.URL.Path, "/mcp")
 	if !ok || rest != "" && rest[0] != '/' {
-		return v, refuse(http.StatusNotFound, "the endpoints are /mcp and /mcp/NAME")
+		return scope{}, refusef(http.StatusNotFound, "the endpoints are /mcp and /mcp/NAME")
 	}
-	v.Server = strings.TrimPrefix(rest, "/")
+	var mode string
 	if req.URL.RawQuery != "" {
-		mode := req.URL.Query().Get("mode")
-		if v.Search = mode == "search"; mode != "" && !v.Search {
-			return v, refuse(http.StatusBadRequest, `there is no mode %q; leave it out, or use "search"`, mode)
-		}
+		mode = req.URL.Query().Get("mode")
 	}
-	var err error
-	if v.tenant, err = g.tenant(req.Context(), v.caller.Tenant); err != nil {
-		g.log.Log(req.Context(), g.refusals.Level(time.Minute), "cannot serve a client", "error", err)
-		return v, refuse(http.StatusServiceUnavailable, "the gateway cannot read the catalogs; try again shortly")
+	if mode != "" && mode != "search" {
+		return scope{}, refusef(http.StatusBadRequest, `there is no mode %q; leave it out, or use "search"`, mode)
 	}
-	if !v.exists() {
-		return v, refuse(http.StatusNotFound, "there is no server %q", v.Server)
+	tenant, err := t.tenants.Get(req.Context(), caller.Tenant)
+	if err != nil {
+		t.log.Log(req.Context(), t.tenantFailures.Level(time.Minute), "cannot serve a client", "error", err)
+		return scope{}, refusef(http.StatusServiceUnavailable, "the gateway cannot read the catalogs; try again shortly")
 	}
-	return v, nil
+	view := tenant.View(caller, strings.TrimPrefix(rest, "/"))
+	if !view.Exists() {
+		return scope{}, refusef(http.StatusNotFound, "there is no server %q", view.Server)
+	}
+	return scope{view: view, searchMode: mode != ""}, nil
 }
 
-func (g *Gateway) readBody(w http.ResponseWriter, req *http.Request) ([]byte, *reply) {
-	// A web page can send any other type across origins without asking first.
-	if media, _, _ := strings.Cut(first(req.Header, "Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(media), "application/json") {
-		return nil, refuse(http.StatusUnsupportedMediaType, "the Content-Type must be application/json")
+// post takes one message, and answers it if it is a request.
+func (t *httpTransport) post(w http.ResponseWriter, req *http.Request, sc scope) {
+	body, refusal := t.readBody(req)
+	if refusal != nil {
+		writeJSON(w, *refusal, "")
+		return
 	}
-	limit := int64(g.opts.MaxBodyBytes)
-	var body []byte
-	var err error
-	switch {
-	case req.ContentLength > limit:
-		err = &http.MaxBytesError{}
-	case req.ContentLength >= 0:
-		body = make([]byte, req.ContentLength)
-		_, err = io.ReadFull(req.Body, body)
-	default:
-		var buffer bytes.Buffer
-		_, err = buffer.ReadFrom(http.MaxBytesReader(w, req.Body, limit))
-		body = buffer.Bytes()
-	}
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, new(tooLarge(g.opts.MaxBodyBytes))
-	} else if err != nil {
-		return nil, refuse(http.StatusBadRequest, "reading the request: %v", err)
-	}
-	return body, nil
-}
-
-func tooLarge(limit int) reply {
-	return *refuse(http.StatusRequestEntityTooLarge, "the message is over the limit of %d bytes, and was not run; send less, or raise --max-body", limit)
-}
-
-func (g *Gateway) post(w http.ResponseWriter, req *http.Request, v view) {
-	out := &response{w: w, accept: req.Header["Accept"], interval: g.opts.KeepAlive}
-	r := &request{view: v, out: out, header: req.Header}
-	body, refusal := g.readBody(w, req)
-	if refusal == nil {
-		r.message, refusal = parseMessage(body)
-	}
-	isRequest := r.id != "" && r.method != ""
-	if refusal == nil && isRequest {
-		refusal = r.classify()
-	}
+	out := newResponse(w, req)
+	r := &request{scope: sc, out: out, header: req.Header}
+	m, refusal := r.read(body)
 	if refusal == nil && !r.modern {
-		refusal = g.joinSession(r)
+		r.session, refusal = t.sessionOf(w, r)
 	}
 	if refusal != nil {
 		writeJSON(w, *refusal, r.id)
 		return
 	}
-	if !isRequest {
+	if !r.expectsReply() {
 		if r.session != nil {
-			r.session.receive(r.message)
+			r.session.receive(m)
 		}
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
 
-	if r.method == methodInitialize && r.session != nil {
-		w.Header().Set(headerSession, r.session.id)
-	}
-	defer g.begin(req.Context(), r)()
-	out.keepAlive()
-	if reply := g.handle(r); r.cancelled() {
+	stop := t.start(req.Context(), r)
+	defer r.finish()
+	defer stop()
+	out.keepAlive(t.keepAlive)
+	answer := t.dispatcher.handle(r)
+	if r.cancelled() {
 		out.abandon()
-	} else {
-		large := len(reply.parts[0])+len(reply.parts[1]) >= 1<<20
-		if out.finish(reply, r.id); large && g.opts.SentLarge != nil {
-			g.opts.SentLarge()
-		}
+		return
+	}
+	large := len(answer.parts[0])+len(answer.parts[1]) >= largeReply
+	out.finish(answer, r.id)
+	if large && t.sentLarge != nil {
+		t.sentLarge()
 	}
 }
 
-// joinSession gives a legacy message its session. One that names none is served
-// without, as far as that goes.
-func (g *Gateway) joinSession(r *request) *reply {
-	if r.method == methodInitialize && r.id != "" {
-		if r.session = g.newSession(r.view); !g.held.addSession(r.session) {
-			r.session.end()
-			return new(tooManySessions(g.opts.MaxSessions))
-		}
-	} else if id := first(r.header, headerSession); id != "" {
-		if r.session = g.held.findSession(id, ownerOf(r.view)); r.session == nil {
-			return &noSession
-		}
+func (t *httpTransport) readBody(req *http.Request) ([]byte, *reply) {
+	// A web page can send any other type across origins without asking first.
+	if mcpwire.MediaType(req.Header) != mcpwire.TypeJSON {
+		return nil, refusef(http.StatusUnsupportedMediaType, "the Content-Type must be application/json")
 	}
-	return nil
+	body, err := mcpwire.ReadBody(req.Body, req.ContentLength, t.maxBody)
+	if errors.Is(err, mcpwire.ErrOversize) {
+		return nil, tooLarge(t.maxBody)
+	} else if err != nil {
+		return nil, refusef(http.StatusBadRequest, "reading the request: %v", err)
+	}
+	return body, nil
 }
 
-// stream serves a legacy session's GET, which carries its change notifications.
-func (g *Gateway) stream(w http.ResponseWriter, req *http.Request, v view, s *session) {
-	out := &response{w: w, accept: req.Header["Accept"], interval: g.opts.KeepAlive}
-	r := &request{view: v, session: s}
-	defer g.begin(req.Context(), r)()
+// sessionOf returns a legacy message's session, which is new for initialize. A message
+// that names none is served without, as far as that goes.
+func (t *httpTransport) sessionOf(w http.ResponseWriter, r *request) (*session, *reply) {
+	if r.method == mcpwire.MethodInitialize && r.expectsReply() {
+		s := newSession(t.tokens.of(r.view.Caller), ownerOf(r.scope))
+		if !t.sessions.add(s) {
+			s.end()
+			return nil, new(t.sessions.fullReply())
+		}
+		w.Header().Set(mcpwire.HeaderSession, s.id)
+		return s, nil
+	}
+	id := mcpwire.FirstHeader(r.header, mcpwire.HeaderSession)
+	if id == "" {
+		return nil, nil
+	}
+	if s := t.sessions.find(id, ownerOf(r.scope)); s != nil {
+		return s, nil
+	}
+	return nil, noSession
+}
+
+// start starts a request, which until stop is called also ends with its session, its
+// token and the gateway.
+func (t *httpTransport) start(ctx context.Context, r *request) (stop func() bool) {
+	r.start(ctx)
+	cancel := func() { r.cancel(nil) }
+	if r.session != nil {
+		return context.AfterFunc(r.session.ctx, cancel)
+	}
+	return context.AfterFunc(t.tokens.of(r.view.Caller), cancel)
+}
+
+// get serves a legacy session's stream of change notifications.
+func (t *httpTransport) get(w http.ResponseWriter, req *http.Request, s *session) {
+	out, r := newResponse(w, req), &request{session: s}
+	stop := t.start(req.Context(), r)
+	defer r.finish()
+	defer stop()
 	l := s.listener.Load()
 	if l == nil || out.comment() != nil {
-		out.finish(*refuse(http.StatusNotAcceptable, "a GET must accept text/event-stream, and follow initialize"), "")
+		out.finish(*refusef(http.StatusNotAcceptable, "a GET must accept text/event-stream, and follow initialize"), "")
 		return
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	defer context.AfterFunc(g.streams, cancel)()
-	s.takeStream(cancel)
-	out.keepAlive()
-	l.stream(ctx, out, "")
+	defer context.AfterFunc(t.undrained, cancel)()
+	s.replaceStream(cancel)
+	out.keepAlive(t.keepAlive)
+	streamChanges(ctx, l, out, "")
 	out.abandon()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -50,11 +51,11 @@ func TestBadMessagesAreRefusedAndNothingRuns(t *testing.T) {
 	chunked := io.MultiReader(strings.NewReader(good), strings.NewReader(strings.Repeat(" ", 4096)))
 	equal(t, "too long, of unknown length", must(p.send(t.Context(), http.MethodPost, chunked))(t).StatusCode, http.StatusRequestEntityTooLarge)
 	equal(t, "a form's type", p.post(good, "Content-Type", "text/plain").StatusCode, http.StatusUnsupportedMediaType)
-	equal(t, "an unknown version", outcomeOf(p.post(good, headerVersion, "1999-01-01")), "400 [7,-32022]")
-	equal(t, "an unknown session", outcomeOf(p.post(good, headerSession, "none")), "404 [7,-32600]")
+	equal(t, "an unknown version", outcomeOf(p.post(good, mcpwire.HeaderVersion, "1999-01-01")), "400 [7,-32022]")
+	equal(t, "an unknown session", outcomeOf(p.post(good, mcpwire.HeaderSession, "none")), "404 [7,-32600]")
 	equal(t, "an unknown mode", f.stranger(mcptest.Legacy, "/mcp?mode=x").post(good).StatusCode, http.StatusBadRequest)
 	equal(t, "GET with no session", must(p.send(t.Context(), http.MethodGet, nil))(t).StatusCode, http.StatusMethodNotAllowed)
-	equal(t, "requests at the server", up.Requests(methodCall), 0)
+	equal(t, "requests at the server", up.Requests(mcpwire.MethodCallTool), 0)
 	equal(t, "with no session", outcomeOf(p.post(good)), "200 [7]")
 }
 
@@ -62,7 +63,7 @@ func TestInitializeAgreesOnAVersion(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, Options{Version: "1.2.3"})
 	for asked, want := range map[string]string{"2024-11-05": "2024-11-05", "2025-06-18": "2025-06-18", "2099-01-01": "2025-11-25"} {
-		got := f.stranger(mcptest.Legacy, "/mcp").result(methodInitialize, `{"protocolVersion":"`+asked+`"}`)
+		got := f.stranger(mcptest.Legacy, "/mcp").result(mcpwire.MethodInitialize, `{"protocolVersion":"`+asked+`"}`)
 		equal(t, asked, joined(got.Get("[protocolVersion,serverInfo.version]")), want+" 1.2.3")
 	}
 }
@@ -81,15 +82,15 @@ func TestModernHeadersMustAgreeWithTheBody(t *testing.T) {
 		ok        bool
 	}{
 		{`{}`, nil, true},
-		{`{}`, []string{headerName, "=?base64?c19fc3Fs?="}, true},
+		{`{}`, []string{mcpwire.HeaderName, "=?base64?c19fc3Fs?="}, true},
 		{`{"region":"eu","at":{"n":42}}`, []string{region, "eu", n, "42.0"}, true},
 		{`{"region":" é"}`, []string{region, "=?base64?IMOp?="}, true},
 		{`{"region":null}`, nil, true},
-		{`{}`, []string{headerVersion, ""}, false},
-		{`{}`, []string{headerVersion, "2025-11-25"}, false},
-		{`{}`, []string{headerMethod, ""}, false},
-		{`{}`, []string{headerMethod, "tools/list"}, false},
-		{`{}`, []string{headerName, "s__other"}, false},
+		{`{}`, []string{mcpwire.HeaderVersion, ""}, false},
+		{`{}`, []string{mcpwire.HeaderVersion, "2025-11-25"}, false},
+		{`{}`, []string{mcpwire.HeaderMethod, ""}, false},
+		{`{}`, []string{mcpwire.HeaderMethod, "tools/list"}, false},
+		{`{}`, []string{mcpwire.HeaderName, "s__other"}, false},
 		{`{}`, []string{region, "eu"}, false},
 		{`{"region":"eu"}`, nil, false},
 		{`{"region":"eu"}`, []string{region, "us"}, false},
@@ -97,7 +98,7 @@ func TestModernHeadersMustAgreeWithTheBody(t *testing.T) {
 		{`{"region":"eu"}`, []string{region, "=?base64?!?="}, false},
 		{`{"at":{"n":42}}`, []string{n, "43"}, false},
 	} {
-		x := p.start(methodCall, toolCall("s__sql", c.arguments), c.headers...)
+		x := p.start(mcpwire.MethodCallTool, toolCall("s__sql", c.arguments), c.headers...)
 		want := "400 [" + x.id + ",-32020]"
 		if c.ok {
 			want, good = "200 ["+x.id+"]", good+1
@@ -105,7 +106,7 @@ func TestModernHeadersMustAgreeWithTheBody(t *testing.T) {
 		equal(t, fmt.Sprint(c), outcomeOf(x), want)
 	}
 	equal(t, "executions", up.Executions("sql"), good)
-	for _, method := range []string{"ping", methodInitialize, "resources/subscribe"} {
+	for _, method := range []string{"ping", mcpwire.MethodInitialize, "resources/subscribe"} {
 		x := p.start(method, "{}")
 		equal(t, method, outcomeOf(x), "404 ["+x.id+",-32601]")
 	}
@@ -121,19 +122,19 @@ func TestSessionsAreLimitedAndATokenEvictsOnlyItsOwn(t *testing.T) {
 		t.Helper()
 		equal(t, what, x.Status+" "+x.Header.Get("Retry-After"), "503 Service Unavailable 5")
 	}
-	full("a third session", f.stranger(mcptest.Legacy, "/mcp").start(methodInitialize, "{}"))
+	full("a third session", f.stranger(mcptest.Legacy, "/mcp").start(mcpwire.MethodInitialize, "{}"))
 	modern := f.connect(mcptest.Modern, "/mcp")
-	full("a listen stream", modern.start(methodListen, `{"notifications":{}}`))
+	full("a listen stream", modern.start(mcpwire.MethodListen, `{"notifications":{}}`))
 	modern.tools()
 
-	f.gateway.held.mu.Lock()
-	for _, s := range f.gateway.held.sessions {
+	f.gateway.http.sessions.mu.Lock()
+	for _, s := range f.gateway.http.sessions.sessions {
 		s.mu.Lock()
 		s.lastUsed = s.lastUsed.Add(-evictableAfter)
 		s.mu.Unlock()
 	}
-	f.gateway.held.mu.Unlock()
-	full("another token's", f.stranger(mcptest.Legacy, "/mcp", bearing(token)).start(methodInitialize, "{}"))
+	f.gateway.http.sessions.mu.Unlock()
+	full("another token's", f.stranger(mcptest.Legacy, "/mcp", bearing(token)).start(mcpwire.MethodInitialize, "{}"))
 	f.connect(mcptest.Legacy, "/mcp")
 	equal(t, "the idle session", idle.start("ping", "{}").StatusCode, http.StatusNotFound)
 	busy.result("ping", "{}")
@@ -143,7 +144,7 @@ func TestIdleSessionsEnd(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, Options{SessionIdle: 10 * time.Millisecond})
 	p := f.stranger(mcptest.Legacy, "/mcp")
-	if p.session = p.start(methodInitialize, "{}").Header.Get(headerSession); p.session == "" {
+	if p.session = p.start(mcpwire.MethodInitialize, "{}").Header.Get(mcpwire.HeaderSession); p.session == "" {
 		t.Fatal("no session")
 	}
 	waittest.Until(t, "the session ends", func() bool { return f.held() == 0 })
@@ -155,9 +156,9 @@ func TestQuietStreamsAreKeptAlive(t *testing.T) {
 		f := newFleet(t, Options{})
 		p := f.another(Options{KeepAlive: time.Millisecond}).stranger(era, "/mcp")
 		if !p.modern {
-			x := p.start(methodInitialize, "{}")
+			x := p.start(mcpwire.MethodInitialize, "{}")
 			x.reply()
-			p.session = x.Header.Get(headerSession)
+			p.session = x.Header.Get(mcpwire.HeaderSession)
 		}
 		stream := p.listen()
 		for comments := 0; comments < 3; {

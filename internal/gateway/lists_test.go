@@ -3,9 +3,11 @@ package gateway
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -34,8 +36,6 @@ func TestListsComeFromTheMirrorInAStableOrder(t *testing.T) {
 		f.refresh("b")
 		equal(t, "after a change", p.tools(), "a__x b__w")
 		equal(t, "removing", f.client.Remove(t.Context(), "a"), nil)
-		tn := must(f.gateway.tenant(t.Context(), events.DefaultTenant))(t)
-		equal(t, "joined lists kept", len(tn.joined.joins), 1)
 		waittest.Until(t, "the removed server's tools go", func() bool { return p.tools() == "b__w" })
 	})
 }
@@ -72,7 +72,7 @@ func TestFiltersRenamesAndDescriptions(t *testing.T) {
 	equal(t, "description", p.result("tools/list", "{}").Get("tools.1.description").Str, `Says "b".`)
 	p.call("s__fetch", "{}")
 	for _, name := range []string{"s__get_a", "s__get_secret", "s__put", "get_b", "__", ""} {
-		equal(t, name, p.failure(methodCall, toolCall(name, "{}")).Get("code").Int(), -32602)
+		equal(t, name, p.failure(mcpwire.MethodCallTool, toolCall(name, "{}")).Get("code").Int(), -32602)
 	}
 	equal(t, "executions", [2]int{up.Executions("get_a"), up.Counts().Executions}, [2]int{1, 1})
 	equal(t, "names untouched", f.connect(mcptest.Legacy, "/mcp/s").tools(), "get_a get_b")
@@ -109,49 +109,35 @@ func TestExpiredToolsAreWithdrawnAndComeBack(t *testing.T) {
 	p := f.connect(mcptest.Legacy, "/mcp")
 	stream := p.listen()
 	up.Down()
-	stream.expect(kinds[tools].changed)
+	stream.expect(mcpwire.NotifyToolsChanged)
 	equal(t, "while away", p.tools(), "")
 	equal(t, "a call", failureOf(p.call("s__echo", "{}")), `[true,"unavailable","no"]`)
 	up.Up()
-	stream.expect(kinds[tools].changed)
+	stream.expect(mcpwire.NotifyToolsChanged)
 	equal(t, "once back", p.tools(), "s__echo")
 }
 
-func TestEarlyClientWaitsForPendingServersAndIsToldOfTheRest(t *testing.T) {
+func TestEarlyClientWaitsForAPendingServerAndIsToldOfItLater(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, Options{})
-	quick, slow := f.serving(mcptest.Legacy, "q"), f.serving(mcptest.Legacy, "s")
-	quickGate, slowGate := quick.Hold("tools/list"), slow.Hold("tools/list")
-	tn := must(f.gateway.tenant(t.Context(), events.DefaultTenant))(t)
-	f.register("quick", quick)
+	f.add("quick", f.serving(mcptest.Legacy, "q"))
+	slow := f.serving(mcptest.Legacy, "s")
+	slowGate, registered := slow.Hold("tools/list"), time.Now()
 	f.register("slow", slow)
-	// However slow the machine, the quick server is in time.
-	tn.entry("quick")
-	tn.mu.Lock()
-	tn.pending["quick"].until = tn.pending["quick"].until.Add(patience)
-	tn.mu.Unlock()
 
-	p := f.stranger(mcptest.Legacy, "/mcp")
-	_, done, hangUp := p.background(methodInitialize, "{}")
-	defer hangUp()
-	waittest.Until(t, "the handshake begins", func() bool { return f.held() == 1 })
-	slowGate.Wait(t, 1)
-	equal(t, "answers before any server has listed", len(done), 0)
-	quickGate.Release()
-	p.session = waittest.Receive(t, done).Header.Get(headerSession)
+	p := f.connect(mcptest.Legacy, "/mcp")
+	equal(t, "the handshake waited", time.Since(registered) > time.Second, true)
 	equal(t, "at first", p.tools(), "quick__q")
 
 	stream := p.listen()
 	slowGate.Release()
-	stream.expect(kinds[tools].changed)
+	stream.expect(mcpwire.NotifyToolsChanged)
 	f.await("slow", func(s *client.Server) bool { return s.Status().Listed })
 	equal(t, "later", p.tools(), "quick__q slow__s")
 }
 
-// held counts the sessions, streams and parked calls.
+// held counts the sessions, streams and suspended calls.
 func (f *fleet) held() int {
-	h := &f.gateway.held
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	return len(h.sessions) + len(h.parked) + h.listens
+	sessions, listens, suspended := f.gateway.http.sessions.counts()
+	return sessions + listens + suspended
 }

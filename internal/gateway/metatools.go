@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -32,63 +33,66 @@ const (
 		`"required":["query"]},"annotations":{"readOnlyHint":true,"openWorldHint":false}}`
 )
 
-// callMetaTool serves tools/call in search mode. A mistake in the arguments is a
+// metaTool serves tools/call in search mode. A mistake in the arguments is a
 // result, which the model gets to see.
-func (g *Gateway) callMetaTool(r *request) reply {
-	tool, refusal := text(r.params, "name")
+func (c *calls) metaTool(r *request) reply {
+	tool, refusal := stringParam(r.params, "name")
 	if refusal != nil {
 		return *refusal
 	}
 	key := map[string]string{"search_tools": "query", "describe_tool": "name", "call_tool": "name"}[tool]
 	if key == "" {
-		return rpcError(jsonrpc.CodeInvalidParams, "there is no tool %q here; run the tools that search_tools finds with call_tool", tool)
+		return errorf(jsonrpc.CodeInvalidParams, "there is no tool %q here; run the tools that search_tools finds with call_tool", tool)
 	}
 	arguments, err := rawjson.Only(r.params, "arguments")
-	given, refusal := text(arguments, key)
+	given, refusal := stringParam(arguments, key)
 	if err != nil || refusal != nil {
-		return r.failure(events.Errorf(events.BadRequest, "%s needs the argument %q, once, as a string", tool, key))
+		return failureReply(r, events.Errorf(events.BadRequest, "%s needs the argument %q, once, as a string", tool, key))
 	}
-	if tool == "search_tools" {
-		return r.searchTools(given, int(cmp.Or(arguments.Get("limit").Int(), defaultHits)))
+	switch tool {
+	case "search_tools":
+		return searchTools(r, given, int(cmp.Or(arguments.Get("limit").Int(), defaultHits)))
+	case "describe_tool":
+		return describeTool(r, given)
 	}
 
-	if tool == "call_tool" {
-		if failure := r.admit(); failure != nil {
-			return g.turnAway(r, given, failure)
-		}
-	}
-	to, failure := r.named(tools, given)
-	if failure != nil && tool == "call_tool" {
-		return g.turnAway(r, given, failure)
-	} else if failure != nil {
-		return r.failure(failure)
-	}
-	if tool == "describe_tool" {
-		described := []member{{"server", quote(to.server)}, {"tool", to.item.json}}
-		if instructions := r.instructionsOf(to.entry); instructions != "" {
-			described = append(described, member{"serverInstructions", quote(instructions)})
-		}
-		return r.structured(object(described...))
+	to, refusal := c.router.route(r, catalog.Tools, given)
+	if refusal != nil {
+		return *refusal
 	}
 	inner, err := rawjson.Only(arguments, "arguments")
 	if err != nil || inner.Type != gjson.Null && !inner.IsObject() {
-		return r.failure(events.Errorf(events.BadRequest, `the "arguments" of call_tool must be one object`))
+		return failureReply(r, events.Errorf(events.BadRequest, `the "arguments" of call_tool must be one object`))
 	}
 	if !inner.IsObject() {
 		inner.Raw = "{}"
 	}
-	return g.relay(r, to, with(r.params, member{"name", quote(to.own)}, member{"arguments", inner.Raw}))
+	return c.relay(r, to, rawjson.With(r.params, rawjson.Set("name", rawjson.Quote(to.Name)), rawjson.Set("arguments", inner.Raw)))
 }
 
-func (r *request) searchTools(query string, limit int) reply {
-	found, matches := r.search(r.ctx, query, min(max(limit, 1), maxHits))
+func searchTools(r *request, query string, limit int) reply {
+	found, matches := r.view.Search(r.ctx, query, min(max(limit, 1), maxHits))
 	tools := make([]string, len(found))
 	for i, f := range found {
-		tools[i] = object(member{"name", quote(f.Name)}, member{"server", quote(f.Server)}, member{"description", quote(f.Description)})
+		tools[i] = rawjson.Object(rawjson.Set("name", rawjson.Quote(f.Name)), rawjson.Set("server", rawjson.Quote(f.Server)),
+			rawjson.Set("description", rawjson.Quote(f.Description)))
 	}
-	return r.structured(object(member{"tools", array(tools)}, member{"matches", strconv.Itoa(matches)}))
+	return r.result(structured(rawjson.Object(rawjson.Set("tools", rawjson.Array(tools)), rawjson.Set("matches", strconv.Itoa(matches)))))
 }
 
-func (r *request) structured(json string) reply {
-	return r.own(object(member{"content", array([]string{textBlock(json)})}, member{"structuredContent", json}))
+func describeTool(r *request, name string) reply {
+	to, failure := r.view.Find(r.ctx, catalog.Tools, name)
+	if failure != nil {
+		return failureReply(r, failure)
+	}
+	described := []rawjson.Member{rawjson.Set("server", rawjson.Quote(to.Server)), rawjson.Set("tool", to.Definition())}
+	if instructions := r.view.InstructionsOf(to); instructions != "" {
+		described = append(described, rawjson.Set("serverInstructions", rawjson.Quote(instructions)))
+	}
+	return r.result(structured(rawjson.Object(described...)))
+}
+
+// structured returns a tool's result that has an object both as it is and as text.
+func structured(json string) string {
+	return `{"content":[` + textBlock(json) + `],"structuredContent":` + json + `}`
 }

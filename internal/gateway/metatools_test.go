@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -28,7 +29,7 @@ func TestSearchModeFindsDescribesAndCalls(t *testing.T) {
 		equal(t, "described", textOf(p.call("describe_tool", `{"name":"git__createIssue"}`)),
 			`{"server":"git","tool":{"name":"git__createIssue"`+rest+`,"serverInstructions":"Be brief."}`)
 		equal(t, "called", textOf(p.call("call_tool", toolCall("git__createIssue", `{"n":9007199254740993}`))), `{"n":9007199254740993}`)
-		x := p.start(methodCall, `{"name":"call_tool","arguments":{"name":"git__progress"},"_meta":{"progressToken":5}}`)
+		x := p.start(mcpwire.MethodCallTool, `{"name":"call_tool","arguments":{"name":"git__progress"},"_meta":{"progressToken":5}}`)
 		equal(t, "progress", x.expect("notifications/progress").Get("params.progressToken").Raw, "5")
 
 		for _, c := range [][3]string{
@@ -37,7 +38,7 @@ func TestSearchModeFindsDescribesAndCalls(t *testing.T) {
 		} {
 			equal(t, c[0]+c[1], failureOf(p.call(c[0], c[1])), `[true,"`+c[2]+`","no"]`)
 		}
-		equal(t, "a tool called directly", p.failure(methodCall, toolCall("git__erase", "{}")).Get("code").Int(), -32602)
+		equal(t, "a tool called directly", p.failure(mcpwire.MethodCallTool, toolCall("git__erase", "{}")).Get("code").Int(), -32602)
 		equal(t, "executions", up.Executions("rm"), 0)
 	})
 }

@@ -13,71 +13,54 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/telemetry/metrics"
 	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 )
 
 var (
 	// relayedMethods are those that reach a server, and so are traced.
-	relayedMethods = []string{methodCall, methodPrompt, methodRead, methodComplete}
+	relayedMethods = []string{mcpwire.MethodCallTool, mcpwire.MethodGetPrompt, mcpwire.MethodReadResource, mcpwire.MethodComplete}
 	countedMethods = slices.Concat(relayedMethods, []string{
-		"tools/list", "prompts/list", "resources/list", "resources/templates/list", methodInitialize, "server/discover",
-		methodListen, "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe",
+		mcpwire.MethodListTools, mcpwire.MethodListPrompts, mcpwire.MethodListResources, mcpwire.MethodListTemplates,
+		mcpwire.MethodInitialize, mcpwire.MethodDiscover, mcpwire.MethodListen, mcpwire.MethodPing,
+		mcpwire.MethodSetLevel, mcpwire.MethodSubscribe, mcpwire.MethodUnsubscribe,
 	})
 )
 
-// meters count what the gateway's clients ask of it.
-type meters struct {
-	set              metrics.Set
+// observer counts and traces what the gateway's clients ask of it.
+type observer struct {
+	tracer           trace.Tracer // nil without Options.Traces
+	metrics          metrics.Set
 	requests, errors metrics.Series[prometheus.Counter]
 	calls            metrics.Series[metrics.Timer]
 }
 
-func newMeters(held *holdings) *meters {
-	m := new(meters)
-	s := &m.set
-	m.requests = s.Counters("gateway_requests_total", "Well-formed MCP requests from clients.", "method", countedMethods...)
-	m.errors = s.Counters("gateway_request_errors_total", "Requests that were answered with a JSON-RPC error.", "method", countedMethods...)
-	m.calls = s.Timers("gateway_call_duration_seconds", "Calls passed to the fleet, whether or not they reached a worker.",
+func newObserver(traces trace.TracerProvider, store *sessionStore) *observer {
+	o := &observer{tracer: tracing.Tracer(traces, "internal/gateway")}
+	s := &o.metrics
+	o.requests = s.Counters("gateway_requests_total", "Well-formed MCP requests from clients.", "method", countedMethods...)
+	o.errors = s.Counters("gateway_request_errors_total", "Requests that were answered with a JSON-RPC error.", "method", countedMethods...)
+	o.calls = s.Timers("gateway_call_duration_seconds", "Calls passed to the fleet, whether or not they reached a worker.",
 		"outcome", metrics.CallOutcomes(audit.OK, audit.Cancelled)...)
 	sessions := s.Reading("gateway_sessions", "What the gateway keeps for clients.", "kind")
 	limit := s.Reading("gateway_sessions_limit", "The most that it keeps of all kinds together.")
 	s.Read = func(report metrics.Report) {
-		held.mu.RLock()
-		legacy, listens, parked := len(held.sessions), held.listens, len(held.parked)
-		held.mu.RUnlock()
+		legacy, listens, suspended := store.counts()
 		report.Gauge(sessions, float64(legacy), "session")
 		report.Gauge(sessions, float64(listens), "listen")
-		report.Gauge(sessions, float64(parked), "awaiting-input")
-		report.Gauge(limit, float64(held.limit))
+		report.Gauge(sessions, float64(suspended), "awaiting-input")
+		report.Gauge(limit, float64(store.limit))
 	}
-	return m
+	return o
 }
 
-// Metrics returns the gateway's metrics, to be registered.
-func (g *Gateway) Metrics() prometheus.Collector { return &g.meters.set }
-
-// handle answers a classified request, and accounts for it.
-func (g *Gateway) handle(r *request) reply {
-	g.meters.requests.Of(r.method).Inc()
-	span := g.startSpan(r)
-	answer := g.dispatch(r)
-	if answer.failed {
-		g.meters.errors.Of(r.method).Inc()
-	}
-	if span != nil {
-		if answer.failed {
-			span.SetStatus(codes.Error, "")
-		}
-		span.End()
-	}
-	return answer
-}
-
-// startSpan gives a request its span, or returns nil. A context in _meta is the
-// request's own, and so goes before the one of the HTTP exchange that carries it.
-func (g *Gateway) startSpan(r *request) (span trace.Span) {
-	if g.tracer == nil {
+// requestStarted counts a request, and gives it its span or returns nil. A context in
+// _meta is the request's own, and so goes before that of the HTTP exchange that carries it.
+func (o *observer) requestStarted(r *request) (span trace.Span) {
+	o.requests.Of(r.method).Inc()
+	if o.tracer == nil {
 		return nil
 	}
 	i := slices.Index(relayedMethods, r.method)
@@ -85,34 +68,52 @@ func (g *Gateway) startSpan(r *request) (span trace.Span) {
 		return nil
 	}
 	method := relayedMethods[i] // r.method would keep the whole message alive
-	overHTTP := tracing.Context{Parent: first(r.header, "Traceparent"), State: strings.Join(r.header["Tracestate"], ",")}
-	r.ctx, span = g.tracer.Start(tracing.Continue(r.ctx, tracing.FromParams(r.params), overHTTP), method,
+	overHTTP := tracing.Context{Parent: mcpwire.FirstHeader(r.header, "Traceparent"), State: strings.Join(r.header["Tracestate"], ",")}
+	r.ctx, span = o.tracer.Start(tracing.Continue(r.ctx, tracing.FromParams(r.params), overHTTP), method,
 		trace.WithSpanKind(trace.SpanKindServer),
-		trace.WithAttributes(tracing.Method.String(method), tracing.Tenant.String(r.caller.Tenant), tracing.Caller.String(r.caller.Name)))
+		trace.WithAttributes(tracing.Method.String(method), tracing.Tenant.String(r.view.Caller.Tenant), tracing.Caller.String(r.view.Caller.Name)))
 	return span
 }
 
-// noteCall accounts for a call that was passed on. The result is not read for
-// isError, which its worker does.
-func (g *Gateway) noteCall(ctx context.Context, to target, method string, began time.Time, err error) {
-	outcome := audit.OK
-	if err != nil {
-		if failure, ok := errors.AsType[*events.Error](err); errors.Is(ctx.Err(), context.Canceled) {
-			outcome = audit.Cancelled
-		} else if outcome = metrics.Other; ok {
-			outcome = string(failure.Code)
-		}
+func (o *observer) requestEnded(r *request, span trace.Span, answer reply) {
+	if answer.failed {
+		o.errors.Of(r.method).Inc()
 	}
-	g.meters.calls.Of(outcome).Observe(time.Since(began))
-	if g.tracer == nil {
+	if span != nil {
+		if answer.failed {
+			span.SetStatus(codes.Error, "")
+		}
+		span.End()
+	}
+}
+
+// forwarded accounts for a call that was passed on. The result is not read for
+// isError, which its worker does.
+func (o *observer) forwarded(ctx context.Context, to catalog.Target, method string, began time.Time, err error) {
+	outcome := outcomeLabel(ctx, err)
+	o.calls.Of(outcome).Observe(time.Since(began))
+	if o.tracer == nil {
 		return
 	}
 	span := trace.SpanFromContext(ctx)
-	span.SetAttributes(tracing.Server.String(to.server))
-	if to.item != nil {
-		tracing.Name(span, method, to.own)
+	span.SetAttributes(tracing.Server.String(to.Server))
+	if !to.IsResource() {
+		tracing.Name(span, method, to.Name)
 	}
 	if err != nil {
 		tracing.Fail(span, outcome)
 	}
+}
+
+func outcomeLabel(ctx context.Context, err error) string {
+	if err == nil {
+		return audit.OK
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return audit.Cancelled
+	}
+	if failure, ok := errors.AsType[*events.Error](err); ok {
+		return string(failure.Code)
+	}
+	return metrics.Other
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -29,7 +30,7 @@ func TestADeadChildsOutputReachesOnlyAdmins(t *testing.T) {
 	for _, role := range []access.Role{access.Call, access.Admin} {
 		_, token := f.token(access.Token{Caller: string(role), Role: role})
 		p := f.connect(mcptest.Modern, "/mcp/a", bearing(token))
-		for _, shown := range []string{p.call("echo", "{}").Raw, p.failure(methodPrompt, `{"name":"any"}`).Raw} {
+		for _, shown := range []string{p.call("echo", "{}").Raw, p.failure(mcpwire.MethodGetPrompt, `{"name":"any"}`).Raw} {
 			if !strings.Contains(shown, "exit status 3") || strings.Contains(shown, words) != (role == access.Admin) {
 				t.Errorf("the role %s was shown %s", role, shown)
 			}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -49,8 +51,8 @@ func (f *fleet) connect(era mcptest.Era, path string, options ...peerOption) *pe
 		p.greeting = p.result("server/discover", "{}")
 		return p
 	}
-	x := p.start(methodInitialize, `{"protocolVersion":"2025-11-25","capabilities":`+p.capabilities+`}`)
-	if p.greeting, p.session = x.reply().Get("result"), x.Header.Get(headerSession); p.session == "" {
+	x := p.start(mcpwire.MethodInitialize, `{"protocolVersion":"2025-11-25","capabilities":`+p.capabilities+`}`)
+	if p.greeting, p.session = x.reply().Get("result"), x.Header.Get(mcpwire.HeaderSession); p.session == "" {
 		f.t.Fatalf("initialize gave no session: %s", x.Status)
 	}
 	equal(f.t, "status of a notification", p.post(`{"jsonrpc":"2.0","method":"notifications/initialized"}`).StatusCode, http.StatusAccepted)
@@ -70,7 +72,7 @@ type exchange struct {
 func (p *peer) send(ctx context.Context, method string, body io.Reader, headers ...string) (*exchange, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	req := must(http.NewRequestWithContext(ctx, method, p.url, body))(p.t)
-	headers = append([]string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream", headerSession, p.session}, headers...)
+	headers = append([]string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream", mcpwire.HeaderSession, p.session}, headers...)
 	if p.bearer != "" {
 		req.Header.Set("Authorization", "Bearer "+p.bearer)
 	}
@@ -96,9 +98,9 @@ func (p *peer) post(body string, headers ...string) *exchange {
 func (p *peer) request(method, params string) (id, body string, headers []string) {
 	id = fmt.Sprint(p.ids.Add(1))
 	if parsed := gjson.Parse(params); p.modern {
-		params = with(parsed, member{"_meta", with(parsed.Get("_meta"),
-			member{metaVersion, quote(modernVersion)}, member{metaCapabilities, p.capabilities}, member{metaLogLevel, p.logging})})
-		headers = []string{headerVersion, modernVersion, headerMethod, method, headerName, parsed.Get("name").Str + parsed.Get("uri").Str}
+		params = rawjson.With(parsed, rawjson.Set("_meta", rawjson.With(parsed.Get("_meta"),
+			rawjson.Set(mcpwire.MetaVersion, rawjson.Quote(mcpwire.FirstModern)), rawjson.Set(mcpwire.MetaCapabilities, p.capabilities), rawjson.Set(mcpwire.MetaLogLevel, p.logging))))
+		headers = []string{mcpwire.HeaderVersion, mcpwire.FirstModern, mcpwire.HeaderMethod, method, mcpwire.HeaderName, parsed.Get("name").Str + parsed.Get("uri").Str}
 	}
 	return id, fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":%s}`, id, method, params), headers
 }
@@ -165,12 +167,12 @@ func (p *peer) failure(method, params string) gjson.Result {
 }
 
 func toolCall(name, arguments string) string {
-	return `{"name":` + quote(name) + `,"arguments":` + arguments + `}`
+	return `{"name":` + rawjson.Quote(name) + `,"arguments":` + arguments + `}`
 }
 
 func (p *peer) call(name, arguments string) gjson.Result {
 	p.t.Helper()
-	return p.result(methodCall, toolCall(name, arguments))
+	return p.result(mcpwire.MethodCallTool, toolCall(name, arguments))
 }
 
 func textOf(result gjson.Result) string { return result.Get("content.0.text").Str }
@@ -193,8 +195,8 @@ func (p *peer) listen(uris ...string) *exchange {
 	p.t.Helper()
 	var quoted []string
 	for _, uri := range uris {
-		if quoted = append(quoted, quote(uri)); !p.modern {
-			p.result("resources/subscribe", `{"uri":`+quote(uri)+`}`)
+		if quoted = append(quoted, rawjson.Quote(uri)); !p.modern {
+			p.result("resources/subscribe", `{"uri":`+rawjson.Quote(uri)+`}`)
 		}
 	}
 	if !p.modern {
@@ -202,7 +204,7 @@ func (p *peer) listen(uris ...string) *exchange {
 		equal(p.t, "status of the stream", x.StatusCode, http.StatusOK)
 		return x
 	}
-	x := p.start(methodListen, `{"notifications":{"toolsListChanged":true,"promptsListChanged":true,"resourcesListChanged":true,"resourceSubscriptions":`+array(quoted)+`}}`)
+	x := p.start(mcpwire.MethodListen, `{"notifications":{"toolsListChanged":true,"promptsListChanged":true,"resourcesListChanged":true,"resourceSubscriptions":`+rawjson.Array(quoted)+`}}`)
 	ack := x.next()
 	equal(p.t, "first message", ack.Get("method").Str, "notifications/subscriptions/acknowledged")
 	equal(p.t, "resources accepted", joined(ack.Get("params.notifications.resourceSubscriptions")), strings.Join(uris, " "))

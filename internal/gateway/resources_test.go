@@ -3,6 +3,8 @@ package gateway
 import (
 	"testing"
 
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -29,15 +31,15 @@ func TestEqualURIsOnTwoServersStayDistinct(t *testing.T) {
 			"toolberth://a/file:///same": "a:file:///same", "toolberth://b=20c/file:///same": "b:file:///same",
 			"toolberth://b=20c/db://b/7": "b:db://b/7", "ui://b": "b:ui://b", "db://a/7": "a:db://a/7",
 		} {
-			got := p.result(methodRead, `{"uri":"`+uri+`"}`)
+			got := p.result(mcpwire.MethodReadResource, `{"uri":"`+uri+`"}`)
 			equal(t, "read", joined(got.Get("contents.0.[uri,text]")), uri+" "+want)
 			if p.modern {
 				equal(t, "caching", got.Get("[resultType,cacheScope,ttlMs]").Raw, `["complete","private",0]`)
 			}
 		}
-		equal(t, "ambiguous", p.failure(methodRead, `{"uri":"file:///same"}`).Get("code").Int(), -32602)
-		equal(t, "unknown", p.failure(methodRead, `{"uri":"toolberth://none/x"}`).Get("data.uri").Str, "toolberth://none/x")
-		equal(t, "one server's", joined(f.connect(era, "/mcp/a").result(methodRead, `{"uri":"file:///same"}`).Get("contents.0.[uri,text]")),
+		equal(t, "ambiguous", p.failure(mcpwire.MethodReadResource, `{"uri":"file:///same"}`).Get("code").Int(), -32602)
+		equal(t, "unknown", p.failure(mcpwire.MethodReadResource, `{"uri":"toolberth://none/x"}`).Get("data.uri").Str, "toolberth://none/x")
+		equal(t, "one server's", joined(f.connect(era, "/mcp/a").result(mcpwire.MethodReadResource, `{"uri":"file:///same"}`).Get("contents.0.[uri,text]")),
 			"file:///same a:file:///same")
 	})
 }
@@ -51,10 +53,10 @@ func TestResourcesInResultsCanBeReadBack(t *testing.T) {
 			`{"type":"resource","resource":{"uri":"` + prefix + `x:y","text":""}},{"type":"resource_link","uri":"https://example.com/"}]`
 	}
 	up.Handle("link", func(*mcptest.Request) *mcptest.Reply { return mcptest.Result(`{"content":` + blocks("") + `}`) })
-	up.Answer(methodPrompt, mcptest.Result(`{"messages":[{"role":"user","content":{"type":"resource_link","uri":"x:y"}}]}`))
+	up.Answer(mcpwire.MethodGetPrompt, mcptest.Result(`{"messages":[{"role":"user","content":{"type":"resource_link","uri":"x:y"}}]}`))
 	p := f.connect(mcptest.Legacy, "/mcp")
 	equal(t, "merged", p.call("a__link", "{}").Get("content").Raw, blocks("toolberth://a/"))
-	equal(t, "in a prompt", p.result(methodPrompt, `{"name":"a__greet"}`).Get("messages.0.content.uri").Str, "toolberth://a/x:y")
+	equal(t, "in a prompt", p.result(mcpwire.MethodGetPrompt, `{"name":"a__greet"}`).Get("messages.0.content.uri").Str, "toolberth://a/x:y")
 	equal(t, "untouched", f.connect(mcptest.Legacy, "/mcp/a").call("link", "{}").Get("content").Raw, blocks(""))
 }
 
@@ -62,27 +64,27 @@ func TestPromptsAndCompletionsUseTheServersOwnNames(t *testing.T) {
 	eachEra(t, func(t *testing.T, era mcptest.Era) {
 		f := newFleet(t, Options{})
 		up := f.add("a", library(t, "a", mcptest.Legacy))
-		up.Answer(methodComplete, mcptest.Result(`{"completion":{"values":["v"]}}`))
+		up.Answer(mcpwire.MethodComplete, mcptest.Result(`{"completion":{"values":["v"]}}`))
 		plain := mcptest.Start(t, mcptest.Options{Capabilities: `{"tools":{},"prompts":{}}`})
 		plain.SetPrompts(mcptest.Prompt("greet"))
 		f.add("plain", plain)
 		p := f.connect(era, "/mcp")
 		equal(t, "prompts", joined(p.result("prompts/list", "{}").Get("prompts.#.name")), "a__greet plain__greet")
-		equal(t, "prompt", p.result(methodPrompt, `{"name":"a__greet","arguments":{"who":"you"}}`).Get("messages.0.content.text").Str, `{"who":"you"}`)
-		equal(t, "its name at the server", up.Last(methodPrompt).Get("name").Str, "greet")
+		equal(t, "prompt", p.result(mcpwire.MethodGetPrompt, `{"name":"a__greet","arguments":{"who":"you"}}`).Get("messages.0.content.text").Str, `{"who":"you"}`)
+		equal(t, "its name at the server", up.Last(mcpwire.MethodGetPrompt).Get("name").Str, "greet")
 
 		complete := func(ref string) string {
-			return p.result(methodComplete, `{"ref":`+ref+`,"argument":{"name":"id","value":""}}`).Get("completion.values").Raw
+			return p.result(mcpwire.MethodComplete, `{"ref":`+ref+`,"argument":{"name":"id","value":""}}`).Get("completion.values").Raw
 		}
 		for ref, want := range map[string]string{
 			`{"type":"ref/prompt","name":"a__greet"}`:                   `{"type":"ref/prompt","name":"greet"}`,
 			`{"type":"ref/resource","uri":"toolberth://a/db://a/{id}"}`: `{"type":"ref/resource","uri":"db://a/{id}"}`,
 		} {
 			equal(t, "values", complete(ref), `["v"]`)
-			equal(t, "at the server", up.Last(methodComplete).Get("ref").Raw, want)
+			equal(t, "at the server", up.Last(mcpwire.MethodComplete).Get("ref").Raw, want)
 		}
 		equal(t, "from a server that completes nothing", complete(`{"type":"ref/prompt","name":"plain__greet"}`), "[]")
-		equal(t, "which is not asked", plain.Requests(methodComplete), 0)
+		equal(t, "which is not asked", plain.Requests(mcpwire.MethodComplete), 0)
 	})
 }
 
@@ -100,7 +102,7 @@ func TestSubscribersShareOneSubscriptionAndHearOnlyTheirServer(t *testing.T) {
 	a.NotifyUpdated("file:///same")
 	equal(t, "legacy", legacyA.expect(updated).Get("params.uri").Str, ofA)
 	params := modernA.expect(updated).Get("params")
-	equal(t, "modern", params.Get("uri").Str+" "+get(params.Get("_meta"), metaSubscription).Raw, ofA+" "+modernA.id)
+	equal(t, "modern", params.Get("uri").Str+" "+rawjson.Get(params.Get("_meta"), mcpwire.MetaSubscription).Raw, ofA+" "+modernA.id)
 	b.Wait(t, func(c mcptest.Counts) bool { return c.Subscriptions == 1 })
 	b.NotifyUpdated("file:///same")
 	equal(t, "the other server's", legacyB.expect(updated).Get("params").Get("uri").Str, ofB)

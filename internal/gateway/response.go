@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
 // writeWait is how long a client may leave a stream unread, besides a second for
@@ -22,15 +24,14 @@ var (
 	errFinished  = errors.New("the request has been answered")
 	errNoStreams = errors.New("the request does not accept text/event-stream")
 
-	jsonType = []string{"application/json"}
+	jsonType = []string{mcpwire.TypeJSON}
 )
 
 // response is the answer to one HTTP request. It is plain JSON, unless something
 // has to be sent ahead of the reply: then it becomes an event stream.
 type response struct {
-	w        http.ResponseWriter
-	accept   []string
-	interval time.Duration
+	w      http.ResponseWriter
+	accept []string
 
 	mu        sync.Mutex
 	timer     *time.Timer
@@ -38,10 +39,14 @@ type response struct {
 	err       error // why nothing more can be sent
 }
 
+func newResponse(w http.ResponseWriter, req *http.Request) *response {
+	return &response{w: w, accept: req.Header["Accept"]}
+}
+
 func writeJSON(w http.ResponseWriter, r reply, id string) {
-	f, h := r.to(id), w.Header()
+	m, h := r.to(id), w.Header()
 	h["Content-Type"] = jsonType
-	if size := f.size(); size > 1024 { // net/http counts a short body by itself
+	if size := m.Size(); size > 1024 { // net/http counts a short body by itself
 		h["Content-Length"] = []string{strconv.Itoa(size)}
 	}
 	if r.status == http.StatusServiceUnavailable {
@@ -50,23 +55,19 @@ func writeJSON(w http.ResponseWriter, r reply, id string) {
 	if r.status != 0 {
 		w.WriteHeader(r.status)
 	}
-	for _, piece := range f {
-		if piece != "" {
-			w.Write(bytesOf(piece))
-		}
-	}
+	_ = m.WriteBody(w) // the client has gone, and there is nobody to tell
 }
 
 // keepAlive has a comment sent at each interval, so that no proxy takes a long
 // call or a quiet stream for a dead one.
-func (r *response) keepAlive() {
+func (r *response) keepAlive(interval time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.timer = time.AfterFunc(r.interval, func() {
+	r.timer = time.AfterFunc(interval, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.commentLocked() == nil {
-			r.timer.Reset(r.interval)
+			r.timer.Reset(interval)
 		}
 	})
 }
@@ -79,19 +80,19 @@ func (r *response) comment() error {
 
 func (r *response) commentLocked() error {
 	return r.writeLocked(0, func() error {
-		_, err := io.WriteString(r.w, ": keep-alive\n\n")
+		_, err := io.WriteString(r.w, mcpwire.KeepAlive)
 		return err
 	})
 }
 
-func (r *response) send(f frame) error {
+func (r *response) send(m mcpwire.Outgoing) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.sendLocked(f)
+	return r.sendLocked(m)
 }
 
-func (r *response) sendLocked(f frame) error {
-	return r.writeLocked(f.size(), func() error { return f.writeLine(r.w, "event: message\ndata: ", "\n\n") })
+func (r *response) sendLocked(m mcpwire.Outgoing) error {
+	return r.writeLocked(m.Size(), func() error { return m.WriteEvent(r.w) })
 }
 
 func (r *response) writeLocked(size int, write func() error) error {
@@ -100,19 +101,20 @@ func (r *response) writeLocked(size int, write func() error) error {
 	}
 	if !r.streaming {
 		if r.accept != nil && !slices.ContainsFunc(r.accept, func(types string) bool {
-			return strings.Contains(types, "text/event-stream") || strings.Contains(types, "*/*") || strings.Contains(types, "text/*")
+			return strings.Contains(types, mcpwire.TypeEvents) || strings.Contains(types, "*/*") || strings.Contains(types, "text/*")
 		}) {
 			return errNoStreams
 		}
 		r.streaming = true
 		h := r.w.Header()
-		h.Set("Content-Type", "text/event-stream")
+		h.Set("Content-Type", mcpwire.TypeEvents)
 		h.Set("Cache-Control", "no-cache, no-transform")
 		h.Set("X-Accel-Buffering", "no")
 	}
 	control := http.NewResponseController(r.w)
 	_ = control.SetWriteDeadline(time.Now().Add(writeWait + time.Duration(size/writeRate)*time.Second))
-	if r.err = write(); r.err == nil {
+	r.err = write()
+	if r.err == nil {
 		r.err = control.Flush()
 	}
 	if r.err == nil {
@@ -144,7 +146,8 @@ func (r *response) abandon() {
 }
 
 func (r *response) closeLocked() {
-	if r.err = errFinished; r.timer != nil {
+	r.err = errFinished
+	if r.timer != nil {
 		r.timer.Stop()
 	}
 }

@@ -3,16 +3,16 @@ package gateway
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
-)
 
-// errCancelled is why a request's context ends when its client cancels it. Such a
-// request gets no reply.
-var errCancelled = errors.New("the client cancelled the request")
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
+)
 
 // session is a legacy client over HTTP, or any client on stdio.
 type session struct {
@@ -20,44 +20,43 @@ type session struct {
 	owner owner
 	ctx   context.Context
 	end   context.CancelFunc
-	// deaf is closed when the client can send nothing more. It is nil over HTTP.
-	deaf <-chan struct{}
+	// inputEnded is closed when the client can send nothing more. It is nil over HTTP.
+	inputEnded <-chan struct{}
 	// listener is set by initialize.
-	listener atomic.Pointer[listener]
+	listener atomic.Pointer[catalog.Listener]
 
 	mu            sync.Mutex
 	capabilities  string
 	logLevel      string
-	running       map[string]*running // by the request's raw ID
+	running       map[string]*request // by the request's raw ID
 	active        int                 // requests and streams
 	lastUsed      time.Time
 	asked         int
-	questions     map[string]chan message
+	questions     map[string]chan mcpwire.Message
 	subscriptions map[string]context.CancelFunc // by URI
 	endStream     context.CancelFunc
 }
 
-type running struct{ cancel context.CancelCauseFunc }
-
-func (g *Gateway) newSession(v view) *session {
+// newSession returns a session that ends with ctx at the latest.
+func newSession(ctx context.Context, o owner) *session {
 	s := &session{
-		id: rand.Text(), owner: ownerOf(v), lastUsed: time.Now(), running: map[string]*running{},
-		questions: map[string]chan message{}, subscriptions: map[string]context.CancelFunc{},
+		id: rand.Text(), owner: o, lastUsed: time.Now(), running: map[string]*request{},
+		questions: map[string]chan mcpwire.Message{}, subscriptions: map[string]context.CancelFunc{},
 	}
-	s.ctx, s.end = context.WithCancel(g.life(v.caller))
+	s.ctx, s.end = context.WithCancel(ctx)
 	return s
 }
 
 // initialize reports false if it has been done before. From here on changes are
 // kept for the client, though its stream may open only later.
-func (s *session) initialize(v view, capabilities string) bool {
+func (s *session) initialize(sc scope, capabilities string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listener.Load() != nil {
 		return false
 	}
 	s.capabilities = capabilities
-	s.listener.Store(v.newListener(s.ctx, [len(kinds)]bool{tools: true, prompts: true, resources: true}))
+	s.listener.Store(sc.listen(s.ctx, catalog.Kinds{catalog.Tools: true, catalog.Prompts: true, catalog.Resources: true}))
 	return true
 }
 
@@ -82,32 +81,33 @@ func (s *session) idle() time.Duration {
 	return time.Since(s.lastUsed)
 }
 
-// begin notes a request that the client may cancel, or with no ID a stream.
-func (s *session) begin(id string, r *running) {
+// started notes a request that the client may cancel, or with no ID a stream.
+func (s *session) started(r *request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.active++; id != "" {
-		s.running[id] = r
+	s.active++
+	if r.id != "" {
+		s.running[r.id] = r
 	}
 }
 
-func (s *session) finish(id string, r *running) {
+func (s *session) finished(r *request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.active, s.lastUsed = s.active-1, time.Now()
-	if s.running[id] == r { // a careless client may have used the ID again
-		delete(s.running, id)
+	if s.running[r.id] == r { // a careless client may have used the ID again
+		delete(s.running, r.id)
 	}
 }
 
 // receive takes a notification or a response from the client.
-func (s *session) receive(m message) {
-	switch m.method {
+func (s *session) receive(m mcpwire.Message) {
+	switch m.Method {
 	case "":
-		s.answered(m.id, &m)
-	case "notifications/cancelled":
+		s.answered(string(m.ID), &m)
+	case mcpwire.NotifyCancelled:
 		s.mu.Lock()
-		r := s.running[m.params.Get("requestId").Raw]
+		r := s.running[rawjson.View(m.Params).Get("requestId").Raw]
 		s.mu.Unlock()
 		if r != nil {
 			r.cancel(errCancelled)
@@ -116,17 +116,17 @@ func (s *session) receive(m message) {
 }
 
 // expect returns the ID for a question to the client, and where its answer will come.
-func (s *session) expect() (id string, answer <-chan message) {
+func (s *session) expect() (id string, answer <-chan mcpwire.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.asked++
 	id = strconv.Itoa(s.asked)
-	s.questions[id] = make(chan message, 1)
+	s.questions[id] = make(chan mcpwire.Message, 1)
 	return id, s.questions[id]
 }
 
 // answered closes a question, with the client's answer or with none.
-func (s *session) answered(id string, m *message) {
+func (s *session) answered(id string, m *mcpwire.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if answer := s.questions[id]; answer != nil && m != nil {
@@ -135,9 +135,9 @@ func (s *session) answered(id string, m *message) {
 	delete(s.questions, id)
 }
 
-// takeStream ends the stream that the session had: a client that opens another has
+// replaceStream ends the stream that the session had: a client that opens another has
 // usually lost the first, though its connection may not show that for long.
-func (s *session) takeStream(end context.CancelFunc) {
+func (s *session) replaceStream(end context.CancelFunc) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.endStream != nil {
@@ -146,27 +146,25 @@ func (s *session) takeStream(end context.CancelFunc) {
 	s.endStream = end
 }
 
-// begin gives a request its context, which also ends with its session, its token
-// and the gateway. The transport calls the function returned once it has replied.
-func (g *Gateway) begin(ctx context.Context, r *request) (finish func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	r.ctx = ctx
-	var run *running
-	var life context.Context
-	if r.session == nil {
-		life = g.life(r.caller)
-	} else {
-		run, life = &running{cancel}, r.session.ctx
-		r.session.begin(r.id, run)
+// keepSubscription takes the function that ends a subscription, in place of any
+// earlier one to the same URI.
+func (s *session) keepSubscription(uri string, cancel context.CancelFunc) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if earlier := s.subscriptions[uri]; earlier != nil {
+		earlier()
+	} else if len(s.subscriptions) >= maxSubscriptions {
+		return events.Errorf(events.TooLarge, "a session may have %d subscriptions; end one first", maxSubscriptions)
 	}
-	stop := context.AfterFunc(life, func() { cancel(nil) })
-	return func() {
-		stop()
-		cancel(nil)
-		if run != nil {
-			r.session.finish(r.id, run)
-		}
-	}
+	s.subscriptions[uri] = cancel
+	return nil
 }
 
-func (r *request) cancelled() bool { return errors.Is(context.Cause(r.ctx), errCancelled) }
+func (s *session) unsubscribe(uri string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cancel := s.subscriptions[uri]; cancel != nil {
+		cancel()
+		delete(s.subscriptions, uri)
+	}
+}

@@ -11,163 +11,158 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
 // maxPiped bounds the requests that one stdio client has running.
 const maxPiped = 1024
 
-// pipe is one client on stdio.
-type pipe struct {
-	g       *Gateway
-	view    view
-	session *session
-	// listens ends with the client's input, which ends no other request: those
-	// that were sent are still answered.
-	listens context.Context
-	slots   chan struct{}
-	tasks   sync.WaitGroup
-
-	mu  sync.Mutex
-	out *bufio.Writer
-	err error
+// stdioTransport is MCP's stdio transport, in both eras.
+type stdioTransport struct {
+	dispatcher *dispatcher
+	tenants    *catalog.Tenants
+	tokens     *tokenContexts
+	maxBody    int
 }
 
-// input is one message, or the end of the input.
-type input struct {
-	data    []byte
-	tooLong bool
-	err     error
-}
-
-// ServeStdio serves one client, of either era, that writes lines to in and reads
-// them from out. It returns once in has ended and every request has been
-// answered, or when ctx ends, the caller's token does or the gateway closes. A
-// read of in that is then under way is left to end when in is closed.
-func (g *Gateway) ServeStdio(ctx context.Context, caller *access.Caller, endpoint Endpoint, in io.Reader, out io.Writer) error {
-	t, err := g.tenant(ctx, caller.Tenant)
+func (t *stdioTransport) serve(ctx context.Context, caller *access.Caller, endpoint Endpoint, in io.Reader, out io.Writer) error {
+	tenant, err := t.tenants.Get(ctx, caller.Tenant)
 	if err != nil {
 		return err
 	}
-	v := view{Endpoint: endpoint, caller: caller, tenant: t}
-	if !v.exists() {
+	sc := scope{view: tenant.View(caller, endpoint.Server), searchMode: endpoint.Search}
+	if !sc.view.Exists() {
 		return fmt.Errorf("tenant %q has no server %q", caller.Tenant, endpoint.Server)
 	}
-	s := g.newSession(v)
+	s := newSession(t.tokens.of(caller), ownerOf(sc))
 	defer s.end()
 	defer context.AfterFunc(ctx, s.end)()
-	listens, endListens := context.WithCancel(s.ctx)
-	defer endListens()
-	s.deaf = listens.Done()
-	p := &pipe{g: g, view: v, session: s, listens: listens, slots: make(chan struct{}, maxPiped), out: bufio.NewWriter(out)}
+	c := &stdioConn{
+		dispatcher: t.dispatcher, maxBody: t.maxBody, scope: sc, session: s,
+		slots: make(chan struct{}, maxPiped), out: bufio.NewWriter(out),
+	}
+	return c.run(in)
+}
 
-	lines := make(chan input)
-	go readLines(listens, in, g.opts.MaxBodyBytes, lines)
-	for err == nil && listens.Err() == nil {
+// stdioConn is one client on stdio.
+type stdioConn struct {
+	dispatcher *dispatcher
+	maxBody    int
+	scope      scope
+	session    *session
+	slots      chan struct{}
+	running    sync.WaitGroup
+
+	mu       sync.Mutex
+	out      *bufio.Writer
+	writeErr error
+}
+
+// run returns once the input or the session has ended, and every request has been answered.
+func (c *stdioConn) run(in io.Reader) error {
+	// The end of the input ends the streams of changes, but no other request: those
+	// that were sent are still answered.
+	reading, stopReading := context.WithCancel(c.session.ctx)
+	c.session.inputEnded = reading.Done()
+
+	// A read cannot be interrupted, so it has a goroutine that may outlast this.
+	lines, ended := make(chan mcpwire.Frame), make(chan error, 1)
+	go func() {
+		ended <- mcpwire.ReadLines(in, func() int { return c.maxBody }, func(line mcpwire.Frame) bool {
+			select {
+			case lines <- line:
+				return true
+			case <-reading.Done():
+				return false
+			}
+		})
+	}()
+	var readErr error
+	for readErr == nil && reading.Err() == nil {
 		select {
-		case l := <-lines:
-			p.receive(l)
-			err = l.err
-		case <-listens.Done():
+		case line := <-lines:
+			c.receive(reading, line)
+		case readErr = <-ended:
+		case <-reading.Done():
 		}
 	}
-	endListens()
-	p.tasks.Wait()
-	if err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("reading from the client: %w", err)
+	stopReading()
+	c.running.Wait()
+	if readErr != nil && !errors.Is(readErr, io.EOF) {
+		return fmt.Errorf("reading from the client: %w", readErr)
 	}
-	if p.err != nil {
-		return fmt.Errorf("writing to the client: %w", p.err)
+	if c.writeErr != nil {
+		return fmt.Errorf("writing to the client: %w", c.writeErr)
 	}
 	return nil
 }
 
-func readLines(ctx context.Context, in io.Reader, limit int, lines chan<- input) {
-	reader := bufio.NewReaderSize(in, 64<<10)
-	for {
-		l := input{err: bufio.ErrBufferFull}
-		for errors.Is(l.err, bufio.ErrBufferFull) {
-			var piece []byte
-			piece, l.err = reader.ReadSlice('\n')
-			if l.tooLong = l.tooLong || len(l.data)+len(bytes.TrimSuffix(piece, []byte("\n"))) > limit; !l.tooLong {
-				l.data = append(l.data, piece...)
-			}
-		}
-		select {
-		case lines <- l:
-		case <-ctx.Done():
-			return
-		}
-		if l.err != nil {
-			return
-		}
-	}
-}
-
-func (p *pipe) send(f frame) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.err == nil {
-		if p.err = f.writeLine(p.out, "", "\n"); p.err == nil {
-			p.err = p.out.Flush()
-		}
-	}
-	if p.err != nil {
-		p.session.end()
-	}
-	return p.err
-}
-
 // receive takes one line. A failed send ends the session, so none is checked here.
-func (p *pipe) receive(l input) {
-	if l.tooLong {
-		_ = p.send(tooLarge(p.g.opts.MaxBodyBytes).to(leadingID(l.data)))
+func (c *stdioConn) receive(reading context.Context, line mcpwire.Frame) {
+	if line.Oversize {
+		_ = c.send(tooLarge(c.maxBody).to(line.ID()))
 		return
 	}
-	if len(bytes.TrimSpace(l.data)) == 0 {
+	if len(bytes.TrimSpace(line.Data)) == 0 {
 		return
 	}
-	r := &request{view: p.view, out: p, session: p.session}
-	var refusal *reply
-	if r.message, refusal = parseMessage(l.data); refusal == nil {
-		if r.id == "" || r.method == "" {
-			p.session.receive(r.message)
-			return
-		}
-		refusal = r.classify()
-	}
+	r := &request{scope: c.scope, out: c, session: c.session}
+	m, refusal := r.read(line.Data)
 	if refusal != nil {
-		_ = p.send(refusal.to(r.id))
+		_ = c.send(refusal.to(r.id))
+		return
+	}
+	if !r.expectsReply() {
+		c.session.receive(m)
 		return
 	}
 
-	parent := p.session.ctx
-	if r.method == methodListen {
-		parent = p.listens
+	// It starts before the next line is read, which may cancel it.
+	if r.method == mcpwire.MethodListen {
+		r.start(reading)
+	} else {
+		r.start(c.session.ctx)
 	}
-	// Begun before the next line is read, which may cancel it.
-	finish := p.g.begin(parent, r)
-	answer := func() {
-		defer finish()
-		if reply := p.g.handle(r); !r.cancelled() {
-			_ = p.send(reply.to(r.id))
-		}
-	}
-	if r.method == methodInitialize || r.method == "logging/setLevel" { // what follows depends on these
-		before := p.session.listener.Load()
-		answer()
-		if l := p.session.listener.Load(); l != before {
-			p.tasks.Go(func() { l.stream(p.listens, p, "") })
+	if r.method == mcpwire.MethodInitialize || r.method == mcpwire.MethodSetLevel { // what follows depends on these
+		before := c.session.listener.Load()
+		c.answer(r)
+		if l := c.session.listener.Load(); l != before {
+			c.running.Go(func() { streamChanges(reading, l, c, "") })
 		}
 		return
 	}
 	select {
-	case p.slots <- struct{}{}:
-		p.tasks.Go(func() {
-			defer func() { <-p.slots }()
-			answer()
+	case c.slots <- struct{}{}:
+		c.running.Go(func() {
+			defer func() { <-c.slots }()
+			c.answer(r)
 		})
 	default:
-		finish()
-		_ = p.send(r.failure(events.Errorf(events.Busy, "this client has %d requests running", maxPiped)).to(r.id))
+		r.finish()
+		_ = c.send(failureReply(r, events.Errorf(events.Busy, "this client has %d requests running", maxPiped)).to(r.id))
 	}
+}
+
+func (c *stdioConn) answer(r *request) {
+	defer r.finish()
+	answer := c.dispatcher.handle(r)
+	if !r.cancelled() {
+		_ = c.send(answer.to(r.id))
+	}
+}
+
+func (c *stdioConn) send(m mcpwire.Outgoing) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.writeErr == nil {
+		c.writeErr = m.WriteLine(c.out)
+	}
+	if c.writeErr == nil {
+		c.writeErr = c.out.Flush()
+	}
+	if c.writeErr != nil {
+		c.session.end()
+	}
+	return c.writeErr
 }

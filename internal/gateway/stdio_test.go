@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -38,7 +39,7 @@ func (f *fleet) pipe(era mcptest.Era) *piped {
 		}
 	}()
 	if era == mcptest.Legacy {
-		p.ask(methodInitialize, `{"capabilities":`+allAbilities+`}`)
+		p.ask(mcpwire.MethodInitialize, `{"capabilities":`+allAbilities+`}`)
 		p.next()
 	}
 	return p
@@ -58,23 +59,23 @@ func TestStdioServesBothEras(t *testing.T) {
 		f := newFleet(t, Options{})
 		p := f.pipe(era)
 		if p.modern {
-			p.ask(methodListen, `{"notifications":{"toolsListChanged":true}}`)
+			p.ask(mcpwire.MethodListen, `{"notifications":{"toolsListChanged":true}}`)
 			p.next()
 		}
 		up := f.add("s", f.serving(mcptest.Legacy, "block", "echo", "elicit"), interactive)
-		equal(t, "change", p.next().Get("method").Str, kinds[tools].changed)
+		equal(t, "change", p.next().Get("method").Str, mcpwire.NotifyToolsChanged)
 
-		blocked := p.ask(methodCall, toolCall("s__block", "{}"))
+		blocked := p.ask(mcpwire.MethodCallTool, toolCall("s__block", "{}"))
 		up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 1 })
-		p.ask(methodCall, toolCall("s__echo", `{"n":9007199254740993}`))
+		p.ask(mcpwire.MethodCallTool, toolCall("s__echo", `{"n":9007199254740993}`))
 		equal(t, "a call beside it", textOf(p.next().Get("result")), `{"n":9007199254740993}`)
 		p.write(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + blocked + `}}`)
 		up.Wait(t, func(c mcptest.Counts) bool { return c.Cancellations == 1 })
 
 		a := &asked{params: toolCall("s__elicit", "{}"), key: "question-1"}
-		p.ask(methodCall, a.params)
+		p.ask(mcpwire.MethodCallTool, a.params)
 		if a.message = p.next(); p.modern {
-			p.ask(methodCall, a.retry(accept("me")))
+			p.ask(mcpwire.MethodCallTool, a.retry(accept("me")))
 		} else {
 			p.write(`{"jsonrpc":"2.0","id":` + a.message.Get("id").Raw + `,"result":` + accept("me") + `}`)
 		}

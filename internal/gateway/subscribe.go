@@ -10,112 +10,116 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 // maxSubscriptions bounds the resources of one session or listen stream.
 const maxSubscriptions = 256
 
-// subscribe has a listener told of a resource's updates until ctx ends.
-func (r *request) subscribe(ctx context.Context, to target, l *listener) error {
-	prefix := to.prefix
-	return r.tenant.client.Subscribe(ctx, to.server, to.own, r.identity(), func(raw []byte) {
-		params := gjson.Parse(string(raw))
-		l.resourceUpdated(prefix+params.Get("uri").Str, prefixedURI(params, prefix))
-	})
+// listenFilters has what subscriptions/listen asks for each list's changes by.
+var listenFilters = [...]string{
+	catalog.Tools: "toolsListChanged", catalog.Prompts: "promptsListChanged", catalog.Resources: "resourcesListChanged",
 }
 
-// subscribeSession serves the legacy resources/subscribe.
-func (g *Gateway) subscribeSession(r *request) reply {
-	to, uri, refusal := g.resource(r)
+// subscriber serves the requests to be told of changes.
+type subscriber struct {
+	router    router
+	sessions  *sessionStore
+	undrained context.Context // ends with Drain
+}
+
+// subscribe serves the legacy resources/subscribe.
+func (s subscriber) subscribe(r *request) reply {
+	uri, refusal := stringParam(r.params, "uri")
 	if refusal != nil {
 		return *refusal
 	}
-	s := r.session
-	ctx, cancel := context.WithCancel(s.ctx)
+	to, refusal := s.router.route(r, catalog.Resources, uri)
+	if refusal != nil {
+		return *refusal
+	}
+	ctx, cancel := context.WithCancel(r.session.ctx)
 	// The subscription outlives the request, but only once the server has accepted it.
 	stop := context.AfterFunc(r.ctx, cancel)
-	err := r.subscribe(ctx, to, s.listener.Load())
+	err := follow(ctx, r, to, r.session.listener.Load())
 	if !stop() && err == nil {
 		err = events.Errorf(events.Unavailable, "the request was cancelled")
 	}
 	if err == nil {
-		err = s.keepSubscription(strings.Clone(uri), cancel)
+		err = r.session.keepSubscription(strings.Clone(uri), cancel)
 	}
 	if err != nil {
 		cancel()
-		return r.failure(err)
+		return failureReply(r, err)
 	}
 	return result("{}")
 }
 
-func (s *session) keepSubscription(uri string, cancel context.CancelFunc) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if earlier := s.subscriptions[uri]; earlier != nil {
-		earlier()
-	} else if len(s.subscriptions) >= maxSubscriptions {
-		return events.Errorf(events.TooLarge, "a session may have %d subscriptions; end one first", maxSubscriptions)
-	}
-	s.subscriptions[uri] = cancel
-	return nil
-}
-
-func (s *session) unsubscribe(uri string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if cancel := s.subscriptions[uri]; cancel != nil {
-		cancel()
-		delete(s.subscriptions, uri)
-	}
+// unsubscribe serves the legacy resources/unsubscribe.
+func unsubscribe(r *request) reply {
+	r.session.unsubscribe(r.params.Get("uri").Str)
+	return result("{}")
 }
 
 // listen serves the modern subscriptions/listen. It replies only when the gateway
 // ends the stream.
-func (g *Gateway) listen(r *request) reply {
+func (s subscriber) listen(r *request) reply {
 	filter := r.params.Get("notifications")
 	uris := filter.Get("resourceSubscriptions").Array()
 	if !filter.IsObject() || len(uris) > maxSubscriptions {
-		return rpcError(jsonrpc.CodeInvalidParams, `params need the object "notifications", with at most %d resources`, maxSubscriptions)
+		return errorf(jsonrpc.CodeInvalidParams, `params need the object "notifications", with at most %d resources`, maxSubscriptions)
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	defer context.AfterFunc(g.streams, cancel)()
-	if !g.held.addListen(ctx, ownerOf(r.view)) {
-		return tooManySessions(g.opts.MaxSessions)
+	defer context.AfterFunc(s.undrained, cancel)()
+	if !s.sessions.addListen(ctx, ownerOf(r.scope)) {
+		return s.sessions.fullReply()
 	}
 
-	var wanted [len(kinds)]bool
-	var honoured []member
-	for _, k := range [...]kind{tools, prompts, resources} {
-		if wanted[k] = filter.Get(kinds[k].filter).Bool(); wanted[k] {
-			honoured = append(honoured, member{kinds[k].filter, "true"})
+	var wanted catalog.Kinds
+	var honoured []rawjson.Member
+	for k, key := range listenFilters {
+		if filter.Get(key).Bool() {
+			wanted[k] = true
+			honoured = append(honoured, rawjson.Set(key, "true"))
 		}
 	}
-	l := r.newListener(ctx, wanted)
-	if accepted := r.subscribeAll(ctx, uris, l); accepted != nil {
-		honoured = append(honoured, member{"resourceSubscriptions", array(accepted)})
+	l := r.listen(ctx, wanted)
+	if accepted := followAll(ctx, r, uris, l); accepted != nil {
+		honoured = append(honoured, rawjson.Set("resourceSubscriptions", rawjson.Array(accepted)))
 	}
-	acknowledged := tagged(object(member{"notifications", object(honoured...)}), r.id)
-	if err := r.out.send(notification("notifications/subscriptions/acknowledged", acknowledged)); err != nil {
-		return rpcError(jsonrpc.CodeInvalidRequest, "opening the stream: %v", err).as(http.StatusNotAcceptable)
+	acknowledged := tagged(rawjson.Object(rawjson.Set("notifications", rawjson.Object(honoured...))), r.id)
+	if err := r.out.send(mcpwire.Notification(mcpwire.NotifyAcknowledged, acknowledged)); err != nil {
+		return *refusef(http.StatusNotAcceptable, "opening the stream: %v", err)
 	}
-	l.stream(ctx, r.out, r.id)
-	return r.own(tagged("{}", r.id))
+	streamChanges(ctx, l, r.out, r.id)
+	return r.result(tagged("{}", r.id))
 }
 
-// subscribeAll returns the URIs, as JSON, that their servers accepted. The protocol
+// follow has a listener told of a resource's updates until ctx ends.
+func follow(ctx context.Context, r *request, to catalog.Target, l *catalog.Listener) error {
+	prefix := to.URIPrefix
+	return r.view.Client().Subscribe(ctx, to.Server, to.Name, r.identity(), func(raw []byte) {
+		params := gjson.Parse(string(raw))
+		l.ResourceUpdated(prefix+params.Get("uri").Str, prefixedURI(params, prefix))
+	})
+}
+
+// followAll returns the URIs, as JSON, that their servers accepted. The protocol
 // has no way to say why the others were left out.
-func (r *request) subscribeAll(ctx context.Context, uris []gjson.Result, l *listener) (accepted []string) {
+func followAll(ctx context.Context, r *request, uris []gjson.Result, l *catalog.Listener) (accepted []string) {
 	ok := make([]bool, len(uris))
 	var group errgroup.Group
 	group.SetLimit(16)
 	for i, uri := range uris {
-		if uri.Type != gjson.String || r.admit() != nil {
+		if uri.Type != gjson.String || admit(r.view.Caller) != nil {
 			continue
 		}
 		group.Go(func() error {
-			to, refusal := r.located(uri.Str)
-			ok[i] = refusal == nil && r.subscribe(ctx, to, l) == nil
+			to, refusal := locate(r, uri.Str)
+			ok[i] = refusal == nil && follow(ctx, r, to, l) == nil
 			return nil
 		})
 	}
@@ -128,7 +132,20 @@ func (r *request) subscribeAll(ctx context.Context, uris []gjson.Result, l *list
 	return accepted
 }
 
-func tooManySessions(limit int) reply {
-	return rpcError(jsonrpc.CodeInternalError, "the gateway has its limit of %d sessions and streams; try again later, or raise --max-sessions", limit).
-		as(http.StatusServiceUnavailable)
+// streamChanges sends a listener's notifications until ctx ends or a send fails. With a
+// subscription's ID, each is tagged with it.
+func streamChanges(ctx context.Context, l *catalog.Listener, out sink, subscription string) {
+	l.Stream(ctx, func(method, params string) error {
+		return out.send(mcpwire.Notification(method, tagged(params, subscription)))
+	})
+}
+
+// tagged returns params with a subscription's ID in their _meta, or without any.
+func tagged(params, subscription string) string {
+	p := gjson.Parse(params)
+	meta := p.Get("_meta")
+	if subscription == "" && !meta.Exists() {
+		return params
+	}
+	return rawjson.With(p, rawjson.Set("_meta", rawjson.With(meta, rawjson.Set(mcpwire.MetaSubscription, subscription))))
 }

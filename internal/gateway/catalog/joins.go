@@ -1,4 +1,4 @@
-package gateway
+package catalog
 
 import (
 	"fmt"
@@ -21,7 +21,7 @@ type joinCache struct {
 // joinKey tells views apart, so that a join can replace the same view's last one.
 // What decides whether a join may be served is its lists and toolGlobs.
 type joinKey struct {
-	kind                   kind
+	kind                   Kind
 	modern                 bool
 	server, caller         string
 	serverGlobs, toolGlobs string
@@ -42,9 +42,9 @@ func globsKey(globs []string) string {
 }
 
 // join returns the items of the lists that the caller may see, with commas between.
-func (c *joinCache) join(v view, key joinKey, lists []*list) string {
-	if key.kind == tools {
-		key.toolGlobs = globsKey(v.caller.Tools)
+func (c *joinCache) join(v View, key joinKey, lists []*list) string {
+	if key.kind == Tools {
+		key.toolGlobs = globsKey(v.Caller.Tools)
 	}
 	if len(lists) == 0 {
 		return ""

@@ -1,4 +1,4 @@
-package gateway
+package catalog
 
 import (
 	"crypto/sha256"
@@ -6,6 +6,13 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
+)
+
+// The usual limit on a merged name, and the least that leaves room for two
+// shortened parts.
+const (
+	DefaultNameLength = 48
+	MinNameLength     = 32
 )
 
 // A merged name is a prefix, the separator and the tool's part. No prefix holds
@@ -58,7 +65,8 @@ func newNamer(server string, limit int) namer {
 	if portable(server) && !strings.Contains(server+"_", separator) && !marked.MatchString(server) {
 		n.plain = server
 	}
-	if n.short = n.plain; n.plain == "" || len(server) > limit/2 {
+	n.short = n.plain
+	if n.plain == "" || len(server) > limit/2 {
 		n.short = shorten(server, server, limit/2)
 	}
 	return n

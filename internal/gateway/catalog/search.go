@@ -1,4 +1,4 @@
-package gateway
+package catalog
 
 import (
 	"context"
@@ -29,27 +29,29 @@ type Found struct {
 // Search returns the best matches among all of a client's tools, as a gateway with
 // the default options would rank and name them.
 func Search(ctx context.Context, c *client.Client, query string, limit int) []Found {
-	t, _ := newTenant(c, DefaultNameLength, slog.New(slog.DiscardHandler))
-	found, _ := view{caller: access.Bus(""), tenant: t}.search(ctx, query, limit)
+	t := newTenant(c, DefaultNameLength, slog.New(slog.DiscardHandler))
+	t.servers.all() // so that every shortened name is known
+	found, _ := View{Caller: access.Bus(""), tenant: t}.Search(ctx, query, limit)
 	return found
 }
 
-// search returns the best matches among the tools that the caller may see, and how
+// Search returns the best matches among the tools that the caller may see, and how
 // many there are in all.
-func (v view) search(ctx context.Context, query string, limit int) (found []Found, matches int) {
+func (v View) Search(ctx context.Context, query string, limit int) (found []Found, matches int) {
 	entries := v.servers(ctx)
 	sources := make([]search.Source, len(entries))
 	for i, e := range entries {
-		if sources[i].Index = e.index(); v.caller.Tools != nil {
-			items := e.items(v.naming(), tools)
-			sources[i].Keep = func(tool int) bool { return v.shows(tools, e.server, &items[tool]) }
+		sources[i].Index = e.index()
+		if v.filtersTools() {
+			items := e.items(v.naming(), Tools)
+			sources[i].Keep = func(tool int) bool { return v.shows(Tools, e.server, items[tool].own) }
 		}
 	}
 	hits := search.Rank(query, sources)
 	found = make([]Found, min(len(hits), limit))
 	for i, hit := range hits[:len(found)] {
 		e := entries[hit.Source]
-		it := e.items(v.naming(), tools)[hit.Tool]
+		it := e.items(v.naming(), Tools)[hit.Tool]
 		description := []rune(strings.Join(strings.Fields(gjson.Get(it.json, "description").Str), " "))
 		if len(description) > briefLength {
 			description = append(description[:briefLength], '…')

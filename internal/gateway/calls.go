@@ -1,0 +1,114 @@
+package gateway
+
+import (
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
+)
+
+// calls serves the requests that a server answers. Each is routed, given the
+// server's own names, and relayed.
+type calls struct {
+	router    router
+	forwarder forwarder
+	suspender suspender
+}
+
+// named serves tools/call and prompts/get.
+func (c *calls) named(r *request, k catalog.Kind) reply {
+	name, refusal := stringParam(r.params, "name")
+	if refusal != nil {
+		return *refusal
+	}
+	to, refusal := c.router.route(r, k, name)
+	if refusal != nil {
+		return *refusal
+	}
+	if r.modern && r.header != nil {
+		for _, h := range to.ParamHeaders() {
+			if err := h.Check(r.header, r.params); err != nil {
+				return *malformed(err)
+			}
+		}
+	}
+	return c.relay(r, to, renamed(r.params, "name", name, to.Name))
+}
+
+// read serves resources/read.
+func (c *calls) read(r *request) reply {
+	uri, refusal := stringParam(r.params, "uri")
+	if refusal != nil {
+		return *refusal
+	}
+	to, refusal := c.router.route(r, catalog.Resources, uri)
+	if refusal != nil {
+		return *refusal
+	}
+	return c.relay(r, to, renamed(r.params, "uri", uri, to.Name))
+}
+
+// complete serves completion/complete.
+func (c *calls) complete(r *request) reply {
+	ref, err := rawjson.Only(r.params, "ref")
+	if err != nil {
+		return errorf(jsonrpc.CodeInvalidParams, "in params, %v", err)
+	}
+	refType, refusal := stringParam(ref, "type")
+	if refusal != nil {
+		return *refusal
+	}
+	var kind catalog.Kind
+	var key string
+	switch refType {
+	case "ref/prompt":
+		kind, key = catalog.Prompts, "name"
+	case "ref/resource":
+		kind, key = catalog.Resources, "uri"
+	default:
+		return errorf(jsonrpc.CodeInvalidParams, `the type of ref must be "ref/prompt" or "ref/resource"`)
+	}
+	given, refusal := stringParam(ref, key)
+	if refusal != nil {
+		return *refusal
+	}
+	to, refusal := c.router.route(r, kind, given)
+	if refusal != nil {
+		return *refusal
+	}
+	if to.Lacks("completions") { // the gateway said that it completes, so the client may ask of any server
+		return r.result(`{"completion":{"values":[]}}`)
+	}
+	return c.relay(r, to, rawjson.With(r.params, rawjson.Set("ref", renamed(ref, key, given, to.Name))))
+}
+
+// renamed returns an object with the server's own name in place of the client's.
+func renamed(object gjson.Result, key, given, own string) string {
+	if given == own {
+		return object.Raw
+	}
+	return rawjson.With(object, rawjson.Set(key, rawjson.Quote(own)))
+}
+
+// relay has a server answer a request, given with the server's own names.
+func (c *calls) relay(r *request, to catalog.Target, params string) reply {
+	// The gateway declares no tasks, so a request for one must be ignored. The server
+	// would answer with a task that nobody can ask about.
+	if !r.modern && r.params.Get("task").Exists() {
+		params = rawjson.With(gjson.Parse(params), rawjson.Remove("task"))
+	}
+	req := client.Request{Method: r.method, Params: rawjson.Bytes(params), Caller: r.identity(), LogLevel: r.logLevel}
+	if r.progressToken != "" || r.logLevel != "" {
+		req.OnNotify = r.notify
+	}
+	if to.Interactive {
+		req.Capabilities = rawjson.Bytes(r.capabilities)
+	}
+	if to.Interactive && r.modern && r.method != mcpwire.MethodComplete {
+		return c.suspender.forward(r, to, req)
+	}
+	return c.forwarder.forward(r, to, req)
+}

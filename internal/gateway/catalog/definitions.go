@@ -1,0 +1,160 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/search"
+)
+
+// naming is how an endpoint names definitions.
+type naming int
+
+const (
+	merged   naming = iota // /mcp
+	original               // /mcp/NAME
+)
+
+// definitions is one server's catalog as clients get it. It never changes, and each
+// part is worked out when it is first wanted.
+type definitions struct {
+	server    string
+	uriPrefix string
+	namer     namer
+	view      events.View
+	catalog   func() *events.Catalog
+	lists     [2][len(kinds)]struct {
+		sync.Once
+		*list
+	}
+	index func() *search.Index // of the tools, in the lists' order
+}
+
+// list is one server's definitions of one kind, sorted by their own names.
+type list struct {
+	server string
+	items  []item
+	json   string         // the items, with commas between
+	byName map[string]int // by the name that clients see
+	// legacy is the list for legacy clients, which is nearly always this one.
+	legacy *list
+}
+
+type item struct {
+	own, name string
+	json      string
+	headers   []mcpwire.ParamHeader
+}
+
+func newDefinitions(s *client.Server, view events.View, n namer) *definitions {
+	d := &definitions{server: s.Name(), uriPrefix: uriPrefix(s.Name()), namer: n, view: view, catalog: sync.OnceValue(s.Catalog)}
+	d.index = sync.OnceValue(func() *search.Index {
+		items := d.list(merged, Tools).items
+		tools := make([]events.Definition, len(items))
+		for i, it := range items {
+			tools[i] = events.Definition{Name: strings.TrimSpace(it.own + " " + view.Rename[it.own]), JSON: events.Raw(it.json)}
+		}
+		return search.NewIndex(d.server, tools)
+	})
+	return d
+}
+
+func (d *definitions) list(n naming, k Kind) *list {
+	l := &d.lists[n][k]
+	l.Do(func() { l.list = d.encode(n, k) })
+	return l.list
+}
+
+// declares reports whether the server has the capability at a path.
+func (d *definitions) declares(path string) bool {
+	capability := gjson.Get(string(d.catalog().Capabilities), path)
+	return capability.IsObject() || capability.Bool()
+}
+
+func (d *definitions) encode(n naming, k Kind) *list {
+	sorted := slices.SortedFunc(slices.Values(*d.catalog().Of(kinds[k].stored)), func(a, b events.Definition) int {
+		return strings.Compare(a.Name, b.Name)
+	})
+	names := make([]string, len(sorted))
+	for i, def := range sorted {
+		names[i] = def.Name
+	}
+	switch {
+	case n == original:
+	case k == Tools:
+		names = d.namer.names(names, d.view.Rename)
+	case k == Prompts:
+		names = d.namer.names(names, nil)
+	default:
+		for i := range names {
+			names[i] = d.uriPrefix + names[i]
+		}
+	}
+
+	items := make([]item, len(sorted))
+	for i, def := range sorted {
+		items[i] = item{own: def.Name, name: names[i], json: string(def.JSON)}
+		var changes []rawjson.Member
+		if n == merged {
+			changes = append(changes, rawjson.Set(kinds[k].stored.NameField(), rawjson.Quote(names[i])))
+		}
+		if k == Tools {
+			// A flawed annotation is the client's to reject; the sound ones are still checked.
+			items[i].headers, _ = mcpwire.ParamHeaders(gjson.Get(items[i].json, "inputSchema"))
+			if description, ok := d.view.Describe[def.Name]; ok {
+				changes = append(changes, rawjson.Set("description", rawjson.Quote(description)))
+			}
+		}
+		if changes != nil {
+			items[i].json = rawjson.With(gjson.Parse(items[i].json), changes...)
+		}
+	}
+	l := newList(d.server, items)
+	if k == Tools && slices.ContainsFunc(items, modernOutput) {
+		items = slices.Clone(items)
+		for i := range items {
+			if modernOutput(items[i]) {
+				items[i].json = rawjson.With(gjson.Parse(items[i].json), rawjson.Remove("outputSchema"))
+			}
+		}
+		l.legacy = newList(d.server, items)
+	}
+	return l
+}
+
+// modernOutput reports whether a tool's output is something other than an object.
+// Legacy clients refuse a whole list for one such schema.
+func modernOutput(tool item) bool {
+	schema := gjson.Get(tool.json, "outputSchema")
+	return schema.Exists() && schema.Get("type").Str != "object"
+}
+
+// newList joins the items, which from then on share the joined text.
+func newList(server string, items []item) *list {
+	l := &list{server: server, items: items, byName: make(map[string]int, len(items))}
+	texts := make([]string, len(items))
+	for i, it := range items {
+		texts[i], l.byName[it.name] = it.json, i
+	}
+	l.json = strings.Join(texts, ",")
+	l.legacy = l
+	for i, at := 0, 0; i < len(items); i++ {
+		items[i].json = l.json[at : at+len(texts[i])]
+		at += len(texts[i]) + 1
+	}
+	return l
+}
+
+func (l *list) find(name string) *item {
+	if i, ok := l.byName[name]; ok {
+		return &l.items[i]
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package catalog
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"sort"
+	"strings"
+)
+
+const cursorFormat = "v1 %q %q"
+
+// Query asks for one page of a list.
+type Query struct {
+	Kind Kind
+	// Modern is the client's protocol era.
+	Modern bool
+	Cursor string
+	// PageSize is zero for all that follows the cursor.
+	PageSize int
+}
+
+// List returns a page's items as JSON with commas between, and the cursor of the
+// next page if there is one. It reports false for a cursor that it cannot read.
+func (v View) List(ctx context.Context, q Query) (items, next string, ok bool) {
+	var lists []*list
+	key := joinKey{kind: q.Kind, modern: q.Modern, server: v.Server, serverGlobs: globsKey(v.Caller.Servers)}
+	for _, e := range v.servers(ctx) {
+		if e.isPersonalFor(v.Caller.Name) {
+			key.caller = v.Caller.Name
+		}
+		l := e.list(v.naming(), q.Kind)
+		if !q.Modern {
+			l = l.legacy
+		}
+		if len(l.items) > 0 {
+			lists = append(lists, l)
+		}
+	}
+	if q.PageSize <= 0 && q.Cursor == "" {
+		return v.tenant.joined.join(v, key, lists), "", true
+	}
+	return v.page(q.Kind, lists, q.Cursor, q.PageSize)
+}
+
+// page returns up to size items, or with no size all, that follow a cursor. A
+// cursor names the last item given, so it is good on every gateway, and a change
+// between two pages neither skips nor repeats an item that stayed.
+func (v View) page(k Kind, lists []*list, cursor string, size int) (page, next string, ok bool) {
+	var server, own string
+	if cursor != "" {
+		text, err := base64.RawURLEncoding.DecodeString(cursor)
+		if _, scanned := fmt.Sscanf(string(text), cursorFormat, &server, &own); err != nil || scanned != nil {
+			return "", "", false
+		}
+	}
+	var texts []string
+	for _, l := range lists[sort.Search(len(lists), func(i int) bool { return lists[i].server >= server }):] {
+		items := l.items
+		if cursor != "" && l.server == server {
+			items = items[sort.Search(len(items), func(i int) bool { return items[i].own > own }):]
+		}
+		for i := range items {
+			if !v.shows(k, l.server, items[i].own) {
+				continue
+			}
+			if size > 0 && len(texts) == size {
+				return strings.Join(texts, ","), next, true
+			}
+			texts = append(texts, items[i].json)
+			if len(texts) == size {
+				next = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, cursorFormat, l.server, items[i].own))
+			}
+		}
+	}
+	return strings.Join(texts, ","), "", true
+}

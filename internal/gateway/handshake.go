@@ -1,0 +1,80 @@
+package gateway
+
+import (
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
+)
+
+// handshake tells clients what the gateway is.
+type handshake struct {
+	info         *mcp.Implementation
+	capabilities *mcp.ServerCapabilities
+}
+
+func newHandshake(version string) handshake {
+	return handshake{
+		info: &mcp.Implementation{Name: "toolberth", Version: version},
+		// Everything is declared from the start, since a server that has it may be
+		// added at any time.
+		capabilities: &mcp.ServerCapabilities{
+			Tools:       &mcp.ToolCapabilities{ListChanged: true},
+			Prompts:     &mcp.PromptCapabilities{ListChanged: true},
+			Resources:   &mcp.ResourceCapabilities{ListChanged: true, Subscribe: true},
+			Completions: &mcp.CompletionCapabilities{},
+			Logging:     &mcp.LoggingCapabilities{}, //nolint:staticcheck // logging is deprecated, but servers use it
+		},
+	}
+}
+
+// discover serves the modern server/discover.
+func (h handshake) discover(r *request) reply {
+	return modernResult(marshal(&mcp.DiscoverResult{
+		Meta: mcp.Meta{mcpwire.MetaServerInfo: h.info}, Cacheable: mcp.Cacheable{CacheScope: "private"},
+		SupportedVersions: mcpwire.Versions, Capabilities: h.capabilities, Instructions: awaitInstructions(r),
+	}))
+}
+
+// initialize serves the legacy initialize.
+func (h handshake) initialize(r *request) reply {
+	version := r.params.Get("protocolVersion").Str
+	if !mcpwire.IsLegacy(version) {
+		version = mcpwire.LatestLegacy
+	}
+	// The wait comes first: the servers that it brings are then no change.
+	instructions := awaitInstructions(r)
+	declared := r.params.Get("capabilities")
+	capabilities := rawjson.Object(rawjson.Set("elicitation", declared.Get("elicitation").Raw), rawjson.Set("sampling", declared.Get("sampling").Raw))
+	if !r.session.initialize(r.scope, capabilities) {
+		return errorf(jsonrpc.CodeInvalidRequest, "the session has been initialized already")
+	}
+	return result(marshal(&mcp.InitializeResult{ProtocolVersion: version, Capabilities: h.capabilities, ServerInfo: h.info, Instructions: instructions}))
+}
+
+// awaitInstructions waits for the servers that are starting, and returns the instructions.
+func awaitInstructions(r *request) string {
+	r.view.AwaitPending(r.ctx)
+	if r.searchMode {
+		return searchInstructions
+	}
+	return r.view.Instructions(r.ctx)
+}
+
+func marshal(result mcp.Result) string {
+	data, _ := rawjson.Marshal(result) // plain data always encodes
+	return rawjson.Text(data)
+}
+
+// setLogLevel serves the legacy logging/setLevel.
+func setLogLevel(r *request) reply {
+	level := r.params.Get("level").Str
+	if !slices.Contains(mcpwire.LogLevels, level) {
+		return errorReply(unknownLogLevel())
+	}
+	r.session.setLogLevel(level)
+	return result("{}")
+}
