@@ -50,7 +50,7 @@ func keepsWorking(t *testing.T, name string, have []string) {
 func TestTheReleasedGoAPIKeepsWorking(t *testing.T) {
 	t.Parallel()
 	const module = "github.com/toolberth/toolberth/"
-	public := []string{module + "events", module + "pool", module + "client", module + "workers"}
+	public := []string{module + "events", module + "pool", module + "client", module + "client/sdk", module + "workers"}
 	out, err := exec.Command("go", append([]string{"list", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, public...)...).Output()
 	if err != nil {
 		t.Fatal(err)
