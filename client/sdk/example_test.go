@@ -3,6 +3,7 @@ package sdk_test
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -14,7 +15,8 @@ import (
 
 // A go-sdk client lists the fleet's tools, calls one, and hears of a change.
 func Example() {
-	ctx := context.Background()
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
 	nc, notes, stop := fleettest.ExampleFleet() // in a program: nats.Connect(url, nats.MaxReconnects(-1))
 	defer stop()
 	c, err := client.New(ctx, nc, client.Options{})
@@ -54,8 +56,11 @@ func Example() {
 	fmt.Println(result.Content[0].(*mcp.TextContent).Text)
 
 	notes.SetTools(mcptest.Tool("search"))
-	<-changed
-	printTools()
+	select {
+	case <-changed:
+		printTools()
+	case <-ctx.Done():
+	}
 	// Output:
 	// notes__delete_all
 	// notes__echo

@@ -47,6 +47,8 @@ type request struct {
 	session *session
 	// header is nil on stdio.
 	header http.Header
+	// listening, if set, is closed once a listen request hears of changes to lists.
+	listening chan struct{}
 
 	// Set by read.
 	id     string // raw JSON

@@ -118,20 +118,32 @@ func (c *stdioConn) receive(reading context.Context, line mcpwire.Frame) {
 		return
 	}
 
-	// It starts before the next line is read, which may cancel it.
-	if r.method == mcpwire.MethodListen {
-		r.start(reading)
-	} else {
+	// A request starts before the next line is read, which may cancel it.
+	switch r.method {
+	case mcpwire.MethodInitialize, mcpwire.MethodSetLevel: // what follows depends on these
 		r.start(c.session.ctx)
-	}
-	if r.method == mcpwire.MethodInitialize || r.method == mcpwire.MethodSetLevel { // what follows depends on these
 		before := c.session.listener.Load()
 		c.answer(r)
 		if l := c.session.listener.Load(); l != before {
 			c.running.Go(func() { streamChanges(reading, l, c, "") })
 		}
-		return
+	case mcpwire.MethodListen:
+		// A client may list without waiting for the acknowledgement, and must hear of
+		// every change after that list.
+		r.listening = make(chan struct{})
+		r.start(reading)
+		c.answerInBackground(r)
+		select {
+		case <-r.listening:
+		case <-r.ctx.Done():
+		}
+	default:
+		r.start(c.session.ctx)
+		c.answerInBackground(r)
 	}
+}
+
+func (c *stdioConn) answerInBackground(r *request) {
 	select {
 	case c.slots <- struct{}{}:
 		c.running.Go(func() {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -126,5 +128,25 @@ func TestStdioEndsWhenItsOutputBreaks(t *testing.T) {
 	err := f.gateway.ServeStdio(t.Context(), f.tokens.Local(events.DefaultTenant), Endpoint{}, stdin, stdout)
 	if err == nil || !strings.Contains(err.Error(), "writing to the client") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// The go-sdk's client lists without waiting for its listen to be acknowledged, so a
+// listener that began after that list could miss a change.
+func TestStdioListensBeforeItReadsTheNextRequest(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, Options{})
+	tenant := must(f.gateway.tenants.Get(t.Context(), events.DefaultTenant))(t)
+	c := &stdioConn{
+		dispatcher: f.gateway.stdio.dispatcher, scope: scope{view: tenant.View(f.tokens.Local(events.DefaultTenant), "")},
+		session: newSession(t.Context(), owner{}), slots: make(chan struct{}, maxPiped), out: bufio.NewWriter(io.Discard),
+	}
+	defer c.running.Wait()
+	defer c.session.end()
+	meta := rawjson.Object(rawjson.Set(mcpwire.MetaVersion, rawjson.Quote(mcpwire.FirstModern)), rawjson.Set(mcpwire.MetaCapabilities, "{}"))
+	for i, filter := range []string{`{"toolsListChanged":true}`, `"refused"`, "{}"} {
+		listen := mcpwire.Request(strconv.Itoa(i), mcpwire.MethodListen, `{"notifications":`+filter+`,"_meta":`+meta+`}`)
+		c.receive(c.session.ctx, mcpwire.Frame{Data: listen.Bytes()})
+		equal(t, "listeners after "+filter, tenant.Listeners(), 1+i/2)
 	}
 }

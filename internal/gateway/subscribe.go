@@ -87,6 +87,9 @@ func (s subscriber) listen(r *request) reply {
 		}
 	}
 	l := r.listen(ctx, wanted)
+	if r.listening != nil {
+		close(r.listening)
+	}
 	if accepted := followAll(ctx, r, uris, l); accepted != nil {
 		honoured = append(honoured, rawjson.Set("resourceSubscriptions", rawjson.Array(accepted)))
 	}
