@@ -68,7 +68,11 @@ func (g *globalFlags) resolve(cmd *cobra.Command) error {
 	}
 	g.envKey = os.Getenv("TOOLBERTH_KEY")
 	if !flags.Changed("nats") && g.leftByEnv(cmd.Name() == "serve", flags.Changed("data")) {
-		g.nats.URL, g.envKey = "", ""
+		g.nats.URL = ""
+		// A key that did not come from that folder is the user's own, and stays.
+		if exported, err := embedded.ReadKey(os.Getenv("TOOLBERTH_DATA")); err == nil && exported == g.envKey {
+			g.envKey = ""
+		}
 	}
 	if err := events.CheckName(g.tenant); err != nil {
 		return fmt.Errorf("--tenant: %w", err)

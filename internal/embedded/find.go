@@ -23,7 +23,7 @@ var ErrNotRunning = errors.New("toolberth serve is not running")
 type Running struct {
 	// URL is the NATS URL, with the operator's credentials.
 	URL string
-	// Key is the text of the fleet key.
+	// Key is the text of the fleet key, or "" if that is kept outside the folder.
 	Key string
 	// HTTP is the URL given to [Server.Announce], or "" until then.
 	HTTP string
@@ -110,7 +110,7 @@ func Find(dir string) (Running, error) {
 		return Running{}, fmt.Errorf("toolberth process %d in %s has no NATS listener; restart it with --nats-listen", h.PID, dir)
 	}
 	key, err := ReadKey(dir)
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Running{}, err
 	}
 	login, err := readCredentials(dir)

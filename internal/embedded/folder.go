@@ -65,12 +65,13 @@ func DefaultDir() (string, error) {
 	return filepath.Join(home, inHome, "toolberth"), nil
 }
 
-// openFolder locks dir, and makes whatever a first start needs.
-func openFolder(dir string) (*folder, error) {
+// openFolder locks dir, and makes whatever a first start needs. The fleet key is
+// the one given, or with "" the folder's own.
+func openFolder(dir, key string) (*folder, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w; name another with --data", err)
 	}
-	f := &folder{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	f := &folder{dir: dir, key: key, lock: flock.New(filepath.Join(dir, lockFile))}
 	locked, err := f.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w; name another with --data", err)
@@ -106,14 +107,22 @@ func (f *folder) load() error {
 	return err
 }
 
-func (f *folder) loadKey() (err error) {
-	if f.key, err = ReadKey(f.dir); !errors.Is(err, fs.ErrNotExist) {
+func (f *folder) loadKey() error {
+	stored, err := ReadKey(f.dir)
+	switch {
+	case err == nil && f.key != "" && f.key != stored:
+		return fmt.Errorf("wrong fleet key: TOOLBERTH_KEY or --key-file differs from the data folder's own key %s; leave it out, or name another folder with --data",
+			filepath.Join(f.dir, keyFile))
+	case !errors.Is(err, fs.ErrNotExist):
+		f.key = stored
 		return err
+	case f.key != "":
+		return nil // it stays out of the folder, and the store refuses a wrong one
 	}
 	// The key is written before the store is made, so a store without one has lost it.
 	store := filepath.Join(f.dir, storeDir)
 	if _, err := os.Stat(store); !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the fleet key %s is missing, and the store beside it cannot be read without it; restore the key, or move %s away to start afresh",
+		return fmt.Errorf("the fleet key %s is missing, and the store beside it cannot be read without it; restore the key, give it with --key-file or TOOLBERTH_KEY, or move %s away to start afresh",
 			filepath.Join(f.dir, keyFile), store)
 	}
 	f.key = seal.Generate()

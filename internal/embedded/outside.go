@@ -8,7 +8,7 @@ func MakeKey(dir string) (string, error) {
 	if key, err := ReadKey(dir); err == nil {
 		return key, nil
 	}
-	f, err := openFolder(dir)
+	f, err := openFolder(dir, "")
 	if err != nil {
 		return "", err
 	}

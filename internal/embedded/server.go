@@ -31,6 +31,9 @@ const keptWorkers = 8
 type Options struct {
 	// Dir is the data folder. It is made if it is missing.
 	Dir string
+	// Key is the text of the fleet key, which is then not written to the folder.
+	// With "" the folder keeps a key of its own.
+	Key string
 	// Listen is the host and port for NATS clients. Port 0 picks a free one, and
 	// "" allows only [Server.Connect].
 	Listen string
@@ -55,7 +58,7 @@ type Server struct {
 }
 
 // Start locks the data folder and starts a server on it. On a first start it
-// makes the credentials and the fleet key.
+// makes the credentials, and the fleet key unless one is given.
 func Start(o Options) (*Server, error) {
 	if o.Dir == "" {
 		return nil, errors.New("the embedded NATS server needs a data folder; name one with --data")
@@ -69,7 +72,7 @@ func Start(o Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{}
-	if s.folder, err = openFolder(dir); err != nil {
+	if s.folder, err = openFolder(dir, o.Key); err != nil {
 		return nil, err
 	}
 	if err := s.start(opts, cmp.Or(o.Logger, slog.Default())); err != nil {

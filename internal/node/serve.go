@@ -33,7 +33,7 @@ func openFleet(ctx context.Context, o FleetOptions, serve *ServeOptions) (*Fleet
 
 // embed starts a NATS server, which ends when the fleet is closed.
 func embed(o FleetOptions, store embedded.Options) (_ *Fleet, err error) {
-	store.Logger = o.Logger
+	store.Logger, store.Key = o.Logger, o.Key
 	server, err := embedded.Start(store)
 	if err != nil {
 		return nil, err
@@ -43,9 +43,6 @@ func embed(o FleetOptions, store embedded.Options) (_ *Fleet, err error) {
 			server.Shutdown()
 		}
 	}()
-	if o.Key != "" && o.Key != server.Key() {
-		o.Logger.Warn("TOOLBERTH_KEY and --key-file are for an outside NATS; using the data folder's key", "data", store.Dir)
-	}
 	nc, err := server.Connect(natsdial.Logging(o.Logger)...)
 	if err != nil {
 		return nil, err
