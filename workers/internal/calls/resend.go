@@ -23,6 +23,7 @@ func resend(ctx context.Context, r *Request, next Handler) rpc.Reply {
 		case reply.Error == nil || !r.connLost || sends >= maxSends || ctx.Err() != nil:
 			return reply
 		case reply.Error.NotRun():
+			continue
 		case !repeated && mayRepeat(r):
 			repeated = true
 		default:

@@ -20,7 +20,13 @@ func send(ctx context.Context, r *Request) rpc.Reply {
 	limited, clock := startClock(ctx, r.Server.Record.Limits())
 	defer clock.stop()
 	clock.relay(&request, r.Listener)
-	result, err := callTraced(limited, r, conn, request)
+	var result upstream.Result
+	var err error
+	if r.tracer == nil {
+		result, err = conn.Call(limited, request)
+	} else {
+		result, err = callTraced(limited, r, conn, request)
+	}
 	if err == nil {
 		r.sent, r.toolError = true, result.IsError
 		return rpc.Reply{Body: result.JSON, Child: conn.Child, Restarted: conn.TellRestart(r.Caller.Name, r.Session)}

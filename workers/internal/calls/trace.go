@@ -38,12 +38,8 @@ func traceCall(worker string, tracer trace.Tracer) Stage {
 	}
 }
 
-// callTraced sends the request once. A traced one gets a span, which the server finds
-// in _meta as its parent.
+// callTraced is conn.Call within a span, which the server finds in _meta as its parent.
 func callTraced(ctx context.Context, r *Request, conn *connections.Conn, request upstream.Request) (upstream.Result, error) {
-	if r.tracer == nil {
-		return conn.Call(ctx, request)
-	}
 	ctx, span := r.tracer.Start(ctx, request.Method, trace.WithSpanKind(trace.SpanKindClient),
 		trace.WithAttributes(tracing.Method.String(request.Method), tracing.Server.String(r.Server.Record.Name)))
 	// Tracing must not be what takes a request over its limit.

@@ -99,8 +99,8 @@ func (s *Slot) Open() {
 	s.opened.Send()
 }
 
-// Evict takes the connection out of the pool as failed.
-func (s *Slot) Evict() {
+// Drop takes the connection out of the pool as failed.
+func (s *Slot) Drop() {
 	s.evict()
 	s.conn = nil
 }

@@ -52,11 +52,12 @@ func (rec recorder) handle(ctx context.Context, msg store.Message) error {
 	return nil
 }
 
-// guess returns the mirror's record if the job would change it, which saves a read.
-// The swap then checks it; that there is nothing to do, only the stream's leader can say.
+// guess returns the mirror's record if one of the fleet's many jobs would change it,
+// which saves a read. The swap then checks it; that there is nothing to do, only the
+// stream's leader can say.
 func (rec recorder) guess(j job) *store.Stored {
 	known := rec.Mirrored(j.key)
-	if r := known.Record; r != nil && !r.Removed && kinds[j.kind](r.Clone(), j) {
+	if r := known.Record; j.byFleet() && r != nil && !r.Removed && kinds[j.kind](r.Clone(), j) {
 		return &known
 	}
 	return nil

@@ -28,7 +28,7 @@ func (rc *Reconciler) connectionDied(ctx context.Context) error {
 }
 
 func (rc *Reconciler) dropConn() {
-	rc.connector.Evict()
+	rc.connector.Drop()
 	rc.conn = nil
 }
 

@@ -82,7 +82,7 @@ func (g *rig) SendEvents(context.Context) error               { return nil }
 func (g *rig) candidate() *events.Catalog                     { return nil }
 func (g *rig) purge(context.Context) error                    { return nil }
 func (g *rig) Open()                                          {}
-func (g *rig) Evict()                                         {}
+func (g *rig) Drop()                                          {}
 func (g *rig) Disconnect(bool)                                {}
 
 func (g *rig) offer(_ context.Context, c *events.Catalog) (offered, error) {

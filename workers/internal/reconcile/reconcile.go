@@ -32,8 +32,8 @@ type Connector interface {
 	Connect(ctx context.Context, r *events.Record, spec *events.Spec, prove func(context.Context, Conn) error) (Conn, error)
 	// Open lets calls use the new connection.
 	Open()
-	// Evict drops a connection that has failed, and Disconnect one that has not.
-	Evict()
+	// Drop ends a connection that has failed, and Disconnect one that has not.
+	Drop()
 	Disconnect(drain bool)
 }
 
