@@ -15,7 +15,7 @@ import (
 // routes returns the handler of each kind of request that a worker serves.
 func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
 	o := calls.Options{
-		Worker: w.opts.ID, Tokens: w.tokens, Audit: w.audit, Tracer: tracing.Tracer(w.opts.Traces, "workers"),
+		Worker: w.opts.ID, Tokens: w.tokens, Bodies: env.Store.Bodies, Audit: w.audit, Tracer: tracing.Tracer(w.opts.Traces, "workers"),
 		Durations: w.meters.calls, QueueWait: w.meters.queueWait,
 		Find: func(key events.Key) *calls.Server {
 			if s, ok := w.table.Server(key); ok {

@@ -20,7 +20,7 @@ var catalogGuards = []guard{
 	{"C3", "revisions outlive a removal", "workers", "TestAReAddedServerRepeatsNoRevision",
 		edit("workers/internal/reconcile/publish.go", "RaiseRevisionFloor(ctx, r.Revision)", "RaiseRevisionFloor(ctx, 0)")},
 	{"C4", "notifications coalesce", "workers", "TestNotificationsCoalesceAndFetchesNeverOverlap",
-		edit("workers/internal/reconcile/schedule.go", "s.covered = got.covers", "s.covered = min(s.covered+1, got.covers)")},
+		edit("workers/internal/reconcile/schedule.go", "s.covered, s.listedAt = got.covers,", "s.covered, s.listedAt = min(s.covered+1, got.covers),")},
 	{"C4", "an overlapped listing is discarded", "workers", "TestAnOverlappedListingIsNeverPublished",
 		edit("workers/internal/reconcile/refresh.go", "notified() == first.covers", "true")},
 	{"C4", "identical listings are stable", "workers/internal/reconcile", "TestAnOverlappedListingIsReadOnceMoreUnderTheSameDeadline",

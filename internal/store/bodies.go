@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -178,4 +179,18 @@ func unpack(body events.Body, data []byte) (*events.Catalog, error) {
 // IndexKey returns the key at which the event of one of r's revisions is kept.
 func IndexKey(r *events.Record, revision uint64) string {
 	return fmt.Sprintf("%s.%d.index", BodyPrefix(r), revision)
+}
+
+// ReadRevision reads one of r's revisions by its entry in the index. The error is
+// ErrNoBody if it is not kept.
+func (b Bodies) ReadRevision(ctx context.Context, r *events.Record, revision uint64) (*events.Catalog, error) {
+	entry, err := b.Latest(ctx, IndexKey(r, revision))
+	if err != nil {
+		return nil, err
+	}
+	var indexed events.Event
+	if json.Unmarshal(entry.Value, &indexed) != nil || indexed.Body == nil {
+		return nil, ErrNoBody
+	}
+	return b.ReadLatestCatalog(ctx, *indexed.Body)
 }

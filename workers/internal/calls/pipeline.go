@@ -13,6 +13,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/metrics"
 )
 
@@ -22,6 +23,7 @@ type Options struct {
 	Tokens *access.Directory
 	// Find returns the server with that key if this worker owns it, or nil.
 	Find   func(events.Key) *Server
+	Bodies store.Bodies
 	Audit  *audit.Writer
 	Tracer trace.Tracer // nil without tracing
 	// Durations times calls by outcome, and QueueWait their waits for a turn.
@@ -41,6 +43,7 @@ func Call(o Options) Handler {
 		readParams(maxRequestBytes),
 		authorizeTool,
 		traceCall(o.Worker, o.Tracer),
+		relist(o.Bodies),
 		resend,
 		admit(o.QueueWait),
 	)

@@ -47,6 +47,7 @@ type Server struct {
 	*owned.Server
 	connections Connections
 	slots       currentSlots
+	earlier     earlierTools
 }
 
 // NewServer returns the calls' view of an owned server.

@@ -9,6 +9,8 @@ import (
 // Inbox is how others make a server's reconciler look again. Nothing in it queues:
 // the reconciler reads counts and flags, and does what they add up to.
 type Inbox struct {
+	Rechecks Rechecks
+
 	wake     wake.Signal
 	notified atomic.Uint64
 	waiting  atomic.Int32

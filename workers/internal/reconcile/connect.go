@@ -13,6 +13,7 @@ import (
 // connect does the work of a discover or a reconnect job: it gets the server a
 // connection that has listed, and publishes that catalog.
 func (rc *Reconciler) connect(ctx context.Context, r *events.Record, settings *owned.Settings) error {
+	defer rc.inbox.Rechecks.Begin()()
 	rc.unstage()
 	asked, old := askedOf(r), rc.conn
 	got, err := rc.listOnWorkingConn(ctx, r, settings.Spec)
@@ -38,7 +39,7 @@ func (rc *Reconciler) connect(ctx context.Context, r *events.Record, settings *o
 	}
 	rc.uncounted = false
 	rc.outage.recovered(rc.record.Log(), time.Now(), rc.record.Limits(), r.Retry)
-	rc.listed(got, changed)
+	rc.listed(r, got, changed)
 	return nil
 }
 
@@ -80,7 +81,11 @@ func (rc *Reconciler) publish(ctx context.Context, listed *events.Catalog, also 
 	return rc.catalogs.publish(ctx, offered, also)
 }
 
-func (rc *Reconciler) listed(got listing, changed bool) {
+// listed notes a listing that succeeded, and the record as it was before.
+func (rc *Reconciler) listed(before *events.Record, got listing, changed bool) {
+	if before.Catalog != nil {
+		rc.schedule.noteTools(time.Now(), before.Catalog.Tools, len(got.Catalog.Tools))
+	}
 	rc.schedule.listed(time.Now(), rc.record.Limits(), got, changed, rand.Float64())
 	rc.usage.NoteListing(rc.conn)
 }

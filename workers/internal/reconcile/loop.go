@@ -122,7 +122,7 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 
 	act, due := rc.schedule.next(facts{
 		now: time.Now(), record: r, notified: rc.inbox.Notified(),
-		wanted: rc.inbox.Wanted(), staged: rc.staged != nil,
+		wanted: rc.inbox.Wanted(), missed: rc.inbox.Rechecks.Asked(), staged: rc.staged != nil,
 	})
 	switch act {
 	case connect:

@@ -79,6 +79,7 @@ func listStable(ctx context.Context, limit time.Duration, list func(context.Cont
 
 // refresh lists the server again, for a refresh job, a notification or a poll.
 func (rc *Reconciler) refresh(ctx context.Context, r *events.Record) error {
+	defer rc.inbox.Rechecks.Begin()()
 	var explicit asked
 	if r.Refresh.Pending() && rc.staged == nil {
 		explicit.refresh = r.Refresh.Asked
@@ -103,14 +104,14 @@ func (rc *Reconciler) refresh(ctx context.Context, r *events.Record) error {
 	case explicit.refresh != 0:
 		rc.staged = &stagedRefresh{got.Catalog, explicit, time.Now().Add(rc.record.Limits().RefreshWait.Std())}
 		rc.gate.Close()
-		rc.listed(got, true)
+		rc.listed(r, got, true)
 		return nil
 	case rc.staged != nil:
 		rc.staged.catalog = got.Catalog // what it fetched must not replace something newer
 	}
 	changed, err := rc.publish(ctx, got.Catalog, nil)
 	if err == nil {
-		rc.listed(got, changed)
+		rc.listed(r, got, changed)
 	}
 	return err
 }

@@ -17,6 +17,8 @@ const (
 	jobTimeout = 5 * time.Second
 	// minPoll is the floor under a server's own ttlMs.
 	minPoll = 10 * time.Second
+	// recheckEvery is the least time between listings that look for tools that have gone.
+	recheckEvery = time.Second
 	// maxRetryAfter caps the wait that a server can ask for.
 	maxRetryAfter = time.Hour
 )
@@ -35,6 +37,7 @@ type facts struct {
 	record   *events.Record
 	notified uint64 // notifications so far
 	wanted   bool   // a call is waiting for a connection
+	missed   bool   // a call is waiting for a tool that the last revision had
 	staged   bool   // an explicit refresh has fetched, and waits to publish
 }
 
@@ -52,6 +55,12 @@ type schedule struct {
 	quietUntil time.Time // notifications wait until then
 	needless   int       // listings in a row for which a notification changed nothing
 	pollAt     time.Time
+	listedAt   time.Time
+
+	// A server that is starting may list few of its tools or none, and not say when the
+	// rest are there. It had expected of them until lostAt.
+	expected int
+	lostAt   time.Time
 }
 
 // next returns what is due now, or else when to ask again.
@@ -76,6 +85,9 @@ func (s *schedule) next(f facts) (action, time.Time) {
 	due := s.pollAt
 	if f.notified > s.covered {
 		due = s.quietUntil
+	}
+	if f.missed {
+		due = earlier(due, s.listedAt.Add(recheckEvery))
 	}
 	if f.now.Before(due) {
 		return wait, due
@@ -142,6 +154,17 @@ func (s *schedule) coolDown(now time.Time, l events.Limits) {
 	}
 }
 
+// noteTools takes the number of tools before a listing and after it, ahead of listed.
+// To lose all of them, or some with the connection, may be no more than a slow start.
+func (s *schedule) noteTools(now time.Time, before, after int) {
+	switch {
+	case after < before && (after == 0 || !s.ready):
+		s.expected, s.lostAt = max(s.expected, before), now
+	case after >= s.expected:
+		s.expected = 0
+	}
+}
+
 // listed notes a listing that succeeded, and whether it differed from the last.
 func (s *schedule) listed(now time.Time, l events.Limits, got listing, changed bool, jitter float64) {
 	switch {
@@ -157,7 +180,7 @@ func (s *schedule) listed(now time.Time, l events.Limits, got listing, changed b
 	if !s.ready {
 		s.ready, s.readySince, s.forwardAt = true, now, earlier(s.forwardAt, now.Add(forwardEvery))
 	}
-	s.covered = got.covers
+	s.covered, s.listedAt = got.covers, now
 
 	interval := l.Poll.Std()
 	if got.streaming {
@@ -165,6 +188,9 @@ func (s *schedule) listed(now time.Time, l events.Limits, got listing, changed b
 	}
 	if len(got.Catalog.Tools) == 0 {
 		interval = min(interval, l.PollEmpty.Std())
+	}
+	if s.expected > 0 {
+		interval = min(interval, max(recheckEvery, now.Sub(s.lostAt)/2))
 	}
 	// Jitter only shortens, so that each interval is also a limit.
 	spread := func(d time.Duration) time.Duration { return time.Duration(jitter * 0.2 * float64(d)) }

@@ -244,3 +244,33 @@ func TestPollsThatATTLSetsAreJitteredToo(t *testing.T) {
 		}
 	}
 }
+
+func TestLostToolsAreLookedForEverLessOften(t *testing.T) {
+	for name, c := range map[string]struct {
+		connected     bool
+		before, after int
+		want          time.Duration
+	}{
+		"all went":                      {true, 3, 0, time.Second},
+		"some went with the connection": {false, 3, 1, time.Second},
+		"the server took one away":      {true, 3, 2, time.Minute},
+		"there never were any":          {false, 0, 0, time.Minute},
+	} {
+		s := schedule{ready: c.connected}
+		list := func(now time.Time, before, after int) time.Duration {
+			s.noteTools(now, before, after)
+			s.listed(now, defaults, listingOf(0, 0), before != after, 0)
+			return s.pollAt.Sub(now)
+		}
+		if got := list(epoch, c.before, c.after); got != c.want {
+			t.Errorf("%s: listed again after %v, want %v", name, got, c.want)
+		}
+		listings := 0
+		for list(s.pollAt, c.after, c.after) < time.Minute {
+			listings++
+		}
+		if list(epoch, c.before, c.after); listings > 15 || list(s.pollAt, c.after, c.before) != time.Minute {
+			t.Errorf("%s: %d listings before it calmed down, and %+v once they were back", name, listings, s)
+		}
+	}
+}
