@@ -36,6 +36,8 @@ type Activity struct {
 	Protocol  string    `json:"protocol,omitempty"`
 	// Streaming says whether a change stream is open.
 	Streaming bool `json:"streaming,omitempty"`
+	// Slowed says that its list changes so often that it is read less often than that.
+	Slowed bool `json:"slowed,omitempty"`
 
 	// Calls and Failures count finished calls under this owner, and Busy is the
 	// time they took in all. A result marked isError counts as a failure, and so

@@ -38,7 +38,7 @@ func inspectAll(t *table) calls.Stage {
 			}
 			a := s.calls.Activity()
 			if r.Private != nil {
-				a.Listed, a.Transport, a.Protocol, a.Streaming = time.Time{}, "", "", false
+				a.Listed, a.Transport, a.Protocol, a.Streaming, a.Slowed = time.Time{}, "", "", false, false
 			}
 			found = append(found, a)
 		}

@@ -31,6 +31,8 @@ var catalogGuards = []guard{
 		edit("workers/internal/reconcile/refresh.go", "got.streaming = conn.Info().Streaming", "got.streaming, got.covers = conn.Info().Streaming, rc.inbox.Notified()")},
 	{"C4", "needless notifications are slowed", "workers/internal/reconcile", "TestAServerThatNotifiesForNothingIsSlowedDown",
 		edit("workers/internal/reconcile/schedule.go", "s.needless > 1 {", "false {")},
+	{"C4", "endless changes are slowed", "workers", "TestAListThatChangesWithEveryListingIsSlowedDown",
+		edit("workers/internal/reconcile/schedule.go", "; next.After(now) {", "; false {")},
 	{"C5", "a failure keeps the catalog", "workers", "TestAFailedRefreshKeepsTheCatalogAndTheConnectionCarriesCalls",
 		edit("workers/internal/reconcile/evict.go", "registry.MarkStale(r, now)", "r.Catalog = nil")},
 	{"C5", "a failure starts the cooldown", "workers", "TestAfterAFailedRefreshOnlyNotificationsWaitForTheCooldown",

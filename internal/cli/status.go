@@ -149,6 +149,9 @@ func (r report) note() string {
 	if r.Held {
 		notes = append(notes, "change held for approval")
 	}
+	if r.Activity != nil && r.Activity.Slowed {
+		notes = append(notes, "its list keeps changing, so listings are slowed")
+	}
 	if r.Failing {
 		notes = append(notes, fmt.Sprintf("last %d calls failed", r.Activity.Streak))
 	}
@@ -197,7 +200,7 @@ func (r report) facts(activity events.Activity) [][2]string {
 		if !activity.Listed.IsZero() {
 			catalog += ", listed " + display.Ago(activity.Listed)
 		}
-		if flags := (report{Status: client.Status{Stale: r.Stale, Expired: r.Expired, Held: r.Held}}).note(); flags != "" {
+		if flags := (report{Status: client.Status{Stale: r.Stale, Expired: r.Expired, Held: r.Held}, Activity: &activity}).note(); flags != "" {
 			catalog += " (" + flags + ")"
 		}
 	}

@@ -2,6 +2,8 @@ package calls
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rpc"
@@ -10,18 +12,18 @@ import (
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
-// admission holds the lease and the slot for one call.
+// admission holds the lease and the turn for one call.
 type admission struct {
 	lease *connections.Lease
 	gate  *owned.Gate // nil unless it came through a snapshot
-	slots *slots      // nil until it has its slot
-	alone bool
+	queue *queue      // nil until it has its turn
+	turn  turn
 }
 
 // release may be called more than once.
 func (a *admission) release() {
-	if a.slots != nil {
-		a.slots.release(a.alone)
+	if a.queue != nil {
+		a.queue.release(a.turn)
 	}
 	if a.gate != nil {
 		a.gate.Leave()
@@ -58,29 +60,66 @@ func awaitAdmission(ctx context.Context, r *Request, queueWait metrics.Timer) (e
 		return refusal
 	}
 
-	slots := s.slots.of(s.Record)
-	if slots == nil {
+	_, settings := s.Record.Current()
+	if settings.Spec == nil {
 		return connections.ErrMoved
 	}
-	q := queue{slots, s.Server, queueWait}
+	caller, limits := r.Caller.Name, queueLimits{settings.Limits.Concurrency, settings.Limits.Queue}
 	if r.Pin != nil {
 		if !s.Gate.TryEnter() {
-			if err := q.wait(ctx, s.Gate.Enter); err != nil {
+			if err := awaitQueued(ctx, s, queueWait, func(ctx context.Context) error {
+				return s.queue.waitFor(ctx, caller, limits, s.Gate.Enter)
+			}); err != nil {
 				return err
 			}
 		}
 		a.gate = &s.Gate
 	}
-	a.alone = a.lease.Conn().Info().Serial || slots.writesAlone && r.kind == events.Tool && !readOnly
-	if err := q.takeSlot(ctx, a.alone); err != nil {
-		return err
+	// Many stdio servers were written for one caller, and lose concurrent writes.
+	writesAlone := settings.Spec.Endpoint.Command != "" && settings.Spec.Limits.Concurrency == 0
+	alone := a.lease.Conn().Info().Serial || writesAlone && r.kind == events.Tool && !readOnly
+	var free bool
+	if a.turn, free = s.queue.tryTake(caller, alone, limits); !free {
+		if err := awaitQueued(ctx, s, queueWait, func(ctx context.Context) (err error) {
+			a.turn, err = s.queue.take(ctx, caller, alone, limits)
+			return err
+		}); err != nil {
+			return err
+		}
 	}
-	a.slots = slots
+	a.queue = &s.queue
 	// The catalog may have changed during the wait.
 	if _, refusal := check(r); refusal != nil {
 		return refusal
 	}
 	return nil
+}
+
+// awaitQueued bounds a wait in the server's queue, and words its failure. After a
+// hand-over the call goes to the new owner, and does not wait behind those that drain.
+func awaitQueued(ctx context.Context, s *Server, timer metrics.Timer, wait func(context.Context) error) error {
+	began, limits := time.Now(), s.Record.Limits()
+	ctx, cancel := context.WithTimeout(ctx, limits.Call.Std())
+	defer cancel()
+	defer context.AfterFunc(s.Exit.Replaced(), cancel)()
+	err := wait(ctx)
+	full := errors.Is(err, errQueueFull)
+	if !full {
+		timer.Observe(time.Since(began))
+	}
+	var failure *events.Error
+	switch {
+	case err == nil:
+		return nil
+	case s.Exit.Replaced().Err() != nil:
+		return connections.ErrMoved
+	case full:
+		failure = events.Errorf(events.Busy, "server %q has %d calls waiting", s.Record.Name, limits.Queue)
+	default:
+		failure = events.Errorf(events.Busy, "the call's turn at server %q did not come in time", s.Record.Name)
+	}
+	failure.RetryAfter = events.Duration(time.Second)
+	return failure
 }
 
 // check returns why the call may not be sent as the catalog stands, or whether

@@ -46,7 +46,7 @@ type Connections interface {
 type Server struct {
 	*owned.Server
 	connections Connections
-	slots       currentSlots
+	queue       queue
 	earlier     earlierTools
 }
 
@@ -57,7 +57,7 @@ func NewServer(server *owned.Server, c Connections) *Server {
 
 // Activity returns how the server's calls are going.
 func (s *Server) Activity() events.Activity {
-	a := s.Usage.Activity(s.slots.queued())
+	a := s.Usage.Activity(s.queue.length())
 	a.Server = s.Record.Name
 	return a
 }

@@ -13,11 +13,12 @@ import (
 // Usage is how a server is being used. It is kept here and not in the record, so
 // that calls and polls write nothing.
 type Usage struct {
-	mu       sync.Mutex
-	inHand   int
-	lastUsed time.Time
-	conn     described // the last one that listed
-	activity events.Activity
+	mu          sync.Mutex
+	inHand      int
+	lastUsed    time.Time
+	slowedUntil time.Time
+	conn        described // the last one that listed
+	activity    events.Activity
 }
 
 // described is a connection that can say what it is.
@@ -51,11 +52,11 @@ func (u *Usage) IdleAt(l events.Limits) time.Time {
 	return u.lastUsed.Add(l.Idle.Std())
 }
 
-// NoteListing notes a listing that succeeded.
-func (u *Usage) NoteListing(conn described) {
+// NoteListing notes a listing that succeeded, and until when the server counts as slowed down.
+func (u *Usage) NoteListing(conn described, slowedUntil time.Time) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.conn, u.activity.Listed = conn, time.Now().UTC()
+	u.conn, u.activity.Listed, u.slowedUntil = conn, time.Now().UTC(), slowedUntil
 }
 
 // NoteCall counts a call. One that was the caller's mistake or choice says nothing
@@ -80,6 +81,7 @@ func (u *Usage) NoteCall(took time.Duration, outcome string) {
 func (u *Usage) Activity(queued int) events.Activity {
 	u.mu.Lock()
 	a, conn, inHand := u.activity, u.conn, u.inHand
+	a.Slowed = time.Now().Before(u.slowedUntil)
 	u.mu.Unlock()
 	if conn != nil {
 		info := conn.Info()

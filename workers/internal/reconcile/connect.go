@@ -87,5 +87,5 @@ func (rc *Reconciler) listed(before *events.Record, got listing, changed bool) {
 		rc.schedule.noteTools(time.Now(), before.Catalog.Tools, len(got.Catalog.Tools))
 	}
 	rc.schedule.listed(time.Now(), rc.record.Limits(), got, changed, rand.Float64())
-	rc.usage.NoteListing(rc.conn)
+	rc.usage.NoteListing(rc.conn, rc.schedule.slowedUntil)
 }

@@ -19,6 +19,10 @@ const (
 	minPoll = 10 * time.Second
 	// recheckEvery is the least time between listings that look for tools that have gone.
 	recheckEvery = time.Second
+	// Notifications get changeBurst new revisions at once, and after that one in each
+	// changeEvery, or in each cooldown if that is shorter.
+	changeBurst = 20
+	changeEvery = 2 * time.Second
 	// maxRetryAfter caps the wait that a server can ask for.
 	maxRetryAfter = time.Hour
 )
@@ -51,11 +55,13 @@ type schedule struct {
 	discoverBy time.Time // when a new server is tried even if its job has not come
 	forwardAt  time.Time // when a waiting call may next bring the try forward
 
-	covered    uint64    // the notifications that the catalog is known to reflect
-	quietUntil time.Time // notifications wait until then
-	needless   int       // listings in a row for which a notification changed nothing
-	pollAt     time.Time
-	listedAt   time.Time
+	covered     uint64    // the notifications that the catalog is known to reflect
+	quietUntil  time.Time // notifications wait until then
+	needless    int       // listings in a row for which a notification changed nothing
+	paidUntil   time.Time // when the changes so far will have had their changeEvery each
+	pollAt      time.Time
+	slowedUntil time.Time // until when it counts as slowed down
+	listedAt    time.Time
 
 	// A server that is starting may list few of its tools or none, and not say when the
 	// rest are there. It had expected of them until lostAt.
@@ -154,6 +160,22 @@ func (s *schedule) coolDown(now time.Time, l events.Limits) {
 	}
 }
 
+// paceChanges counts a change that was notified, and makes the next notification wait
+// once the burst is used up.
+func (s *schedule) paceChanges(now time.Time, every time.Duration) {
+	s.paidUntil = later(s.paidUntil, now).Add(every)
+	if next := s.paidUntil.Add(-(changeBurst - 1) * every); next.After(now) {
+		s.quietUntil, s.slowedUntil = later(s.quietUntil, next), next.Add(2*every)
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
 // noteTools takes the number of tools before a listing and after it, ahead of listed.
 // To lose all of them, or some with the connection, may be no more than a slow start.
 func (s *schedule) noteTools(now time.Time, before, after int) {
@@ -170,6 +192,9 @@ func (s *schedule) listed(now time.Time, l events.Limits, got listing, changed b
 	switch {
 	case changed:
 		s.needless = 0
+		if s.ready && got.covers > s.covered {
+			s.paceChanges(now, min(changeEvery, l.Cooldown.Std()))
+		}
 	case s.ready && got.covers > s.covered:
 		// Many servers notify once after the handshake, so the first costs nothing.
 		s.needless++

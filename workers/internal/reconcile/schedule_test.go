@@ -274,3 +274,26 @@ func TestLostToolsAreLookedForEverLessOften(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerThatChangesAfterEveryListingGetsABurstAndThenOneInTwoSeconds(t *testing.T) {
+	var s schedule
+	s.listed(epoch, defaults, listingOf(0, 0), true, 0)
+	listings, inFirstSecond := 0, 0
+	now := epoch
+	for ; now.Before(epoch.Add(time.Minute)); now = now.Add(10 * time.Millisecond) {
+		if act, _ := s.next(facts{now: now, record: &events.Record{}, notified: s.covered + 1}); act == refresh {
+			listings++
+			s.listed(now, defaults, listingOf(listings, s.covered+1), true, 0)
+		}
+		if now.Equal(epoch.Add(time.Second)) {
+			inFirstSecond = listings
+		}
+	}
+	if inFirstSecond != 20 || listings != 49 || !s.slowedUntil.After(now) {
+		t.Fatalf("%d listings in a second and %d in a minute; slowed until %v", inFirstSecond, listings, s.slowedUntil)
+	}
+	calm := now.Add(time.Minute)
+	if s.listed(calm, defaults, listingOf(0, s.covered+1), true, 0); s.quietUntil.After(calm) || s.slowedUntil.After(calm) {
+		t.Fatalf("after a quiet minute it is still slowed: %+v", s)
+	}
+}
