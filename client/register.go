@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,9 @@ type ApplyOptions struct {
 	Source string
 	// Prune removes the servers of the same Source that are not among the specs.
 	Prune bool
+	// KeepPruned is how long a pruned server keeps its secrets, approvals and history.
+	// It gets them back if it is registered again with the same endpoint and credentials.
+	KeepPruned time.Duration
 	// DryRun reports what would be done, and does nothing.
 	DryRun bool
 }
@@ -88,7 +92,7 @@ func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions)
 				outcomes[i].Action, err = c.register(ctx, specs[i], o, floor)
 			} else if !o.DryRun {
 				act = audit.Remove
-				if err = c.remove(ctx, outcomes[i].Name); errors.Is(err, events.UnknownServer) {
+				if err = c.remove(ctx, outcomes[i].Name, o.KeepPruned); errors.Is(err, events.UnknownServer) {
 					err = nil
 				}
 			}
@@ -126,15 +130,16 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 			}
 		}
 		guessing = false
+		returned := registry.Return(c.key, r, spec, o.Source, time.Now())
 		if added {
-			r = registry.Successor(r, c.tenant, spec.Name, floor)
+			r = cmp.Or(returned, registry.Successor(r, c.tenant, spec.Name, floor))
 		}
 		identity := r.Identity
 		switch changed := registry.Register(c.key, r, spec, o.Source, time.Now()); {
-		case !changed:
-			return nil, store.Unchanged
 		case added:
 			action = Added
+		case !changed:
+			return nil, store.Unchanged
 		case r.Identity != identity:
 			action = Replaced
 		default:
@@ -170,22 +175,28 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 // catalogs, credentials and private instances.
 func (c *Client) Remove(ctx context.Context, server string) error {
 	began := time.Now()
-	err := c.remove(ctx, server)
+	err := c.remove(ctx, server, 0)
 	c.audit(ctx, c.act(ctx, audit.Remove, server, "", began, err))
 	return err
 }
 
-func (c *Client) remove(ctx context.Context, server string) error {
+func (c *Client) remove(ctx context.Context, server string, keep time.Duration) error {
 	if err := events.CheckName(server); err != nil {
 		return c.unknown(server)
 	}
 	uid := ""
 	_, err := c.store.Records.Update(ctx, events.KeyOf(c.tenant, server), nil, func(r *events.Record) (*events.Record, error) {
-		if r == nil || r.Removed || uid != "" && r.UID != uid {
+		switch now := time.Now(); {
+		case r == nil || uid != "" && r.UID != uid || r.Removed && (r.Kept == nil || keep > 0):
 			return nil, store.Unchanged
+		case r.Removed: // it has been announced, and only what it kept is left to drop
+			r.Kept, r.Approved, r.Callers = nil, nil, nil
+		case keep > 0:
+			registry.TombstoneKeeping(r, now, now.Add(keep))
+		default:
+			registry.Tombstone(r, now)
 		}
 		uid = r.UID
-		registry.Tombstone(r, time.Now())
 		return r, nil
 	})
 	if errors.Is(err, store.ErrMalformed) {

@@ -26,7 +26,7 @@ type Record struct {
 	Format int    `json:"v"`
 	Tenant string `json:"tenant"`
 	Name   string `json:"name"`
-	// UID is new each time the name is registered after a removal.
+	// UID is new each time the name is registered after a removal, unless it was Kept.
 	UID string `json:"uid"`
 
 	State State `json:"state"`
@@ -40,6 +40,8 @@ type Record struct {
 	Retry *Retry `json:"retry,omitempty"`
 	// Removed marks a tombstone, which its owner purges.
 	Removed bool `json:"removed,omitempty"`
+	// Kept is set on a tombstone whose server may yet return.
+	Kept *Kept `json:"kept,omitempty"`
 
 	// Revision rises with each change of the catalog, and is never reused for
 	// this name. Catalog is nil until a listing has succeeded.
@@ -100,6 +102,14 @@ type Registration struct {
 	SpecSum  string `json:"specSum,omitempty"`
 	// Spec is the sealed [Spec].
 	Spec []byte `json:"spec,omitempty"`
+}
+
+// Kept is what a removed server needs to return with its secrets, approvals and history.
+type Kept struct {
+	Until time.Time `json:"until"`
+	// Identity is the one that it must return with, and Catalog its last.
+	Identity string    `json:"identity"`
+	Catalog  *Manifest `json:"catalog,omitempty"`
 }
 
 // Private describes a record that no tenant watches.
@@ -173,6 +183,10 @@ func (r *Record) Runs() bool { return !r.Removed && r.Identity != "" }
 func (r *Record) Clone() *Record {
 	c := *r
 	c.Retry, c.Catalog, c.Private = clonePointer(r.Retry), clonePointer(r.Catalog), clonePointer(r.Private)
+	if r.Kept != nil {
+		c.Kept = new(*r.Kept)
+		c.Kept.Catalog = clonePointer(r.Kept.Catalog)
+	}
 	c.Refresh.Error, c.Reconnect.Error = clonePointer(r.Refresh.Error), clonePointer(r.Reconnect.Error)
 	c.Held, c.Approved, c.Callers, c.Placement = maps.Clone(r.Held), maps.Clone(r.Approved), maps.Clone(r.Callers), maps.Clone(r.Placement)
 	c.View, c.Spec, c.Events = r.View.clone(), slices.Clone(r.Spec), slices.Clone(r.Events)

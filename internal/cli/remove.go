@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/node"
 )
@@ -24,9 +26,11 @@ func removeCommand(ui *console, conn connector) *cobra.Command {
 			return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
 				var failures []error
 				for _, name := range names {
-					s, err := findServer(c, conn.tenant(), name)
-					if err == nil {
-						err = removeServer(cmd.Context(), ui, conn.servers(c), s)
+					// One that has just left a watched file is not found, and can be removed all the same.
+					s, notFound := findServer(c, conn.tenant(), name)
+					err := removeServer(cmd.Context(), ui, conn.servers(c), name, s)
+					if errors.Is(err, events.UnknownServer) {
+						err = cmp.Or(notFound, err)
 					}
 					failures = append(failures, err)
 				}
@@ -36,15 +40,15 @@ func removeCommand(ui *console, conn connector) *cobra.Command {
 	}
 }
 
-func removeServer(ctx context.Context, ui *console, servers admin.Servers, s *client.Server) error {
+func removeServer(ctx context.Context, ui *console, servers admin.Servers, name string, s *client.Server) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if err := servers.Remove(ctx, s.Name()); err != nil {
+	if err := servers.Remove(ctx, name); err != nil {
 		return err
 	}
-	ui.out.Printf("removed %s\n", s.Name())
-	if source := s.Record().Source; filepath.IsAbs(source) {
-		ui.errOut.Printf("It came from %s, and returns when that file is applied or reloaded, unless you delete it there.\n", source)
+	ui.out.Printf("removed %s\n", name)
+	if s != nil && filepath.IsAbs(s.Record().Source) {
+		ui.errOut.Printf("It came from %s, and returns when that file is applied or reloaded, unless you delete it there.\n", s.Record().Source)
 	}
 	return nil
 }

@@ -94,7 +94,7 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 // Tombstone marks r removed, for its owner to announce and purge.
 func Tombstone(r *events.Record, now time.Time) {
 	r.Removed, r.Catalog, r.Held, r.Retry, r.Approved, r.Callers = true, nil, nil, nil, nil, nil
-	r.Registration = events.Registration{}
+	r.Registration, r.Kept = events.Registration{}, nil
 	r.Epoch++
 	Emit(r, now, events.Event{Type: events.Removed})
 }

@@ -7,11 +7,16 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/config"
 )
+
+// keepPruned is how long a server that has left a file may take to return. Half a YAML
+// or TOML file can be valid, so a slow save looks like a removal.
+const keepPruned = 10 * time.Minute
 
 // Files are config files, each as it was when it could last be read. One
 // goroutine at a time may use them.
@@ -98,7 +103,7 @@ func (f *Files) Register(ctx context.Context, c *client.Client) error {
 		var failures []error
 		for i, file := range f.files {
 			before := c.Snapshot()
-			outcomes, err := c.Apply(ctx, specs[i], client.ApplyOptions{Source: file.Path, Prune: prune})
+			outcomes, err := c.Apply(ctx, specs[i], client.ApplyOptions{Source: file.Path, Prune: prune, KeepPruned: keepPruned})
 			failures = append(failures, err)
 			f.logOutcomes(file.Path, before, outcomes)
 		}

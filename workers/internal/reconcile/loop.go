@@ -16,6 +16,10 @@ import (
 // errorPause is how long the loop waits after a failure that it has no answer to.
 const errorPause = 5 * time.Second
 
+// clockSkew is how long past its time a kept tombstone stays, so that no purge begins
+// while a process with another clock can still bring the server back.
+const clockSkew = time.Minute
+
 // atOnce is the due time of a step that should follow without a wait.
 var atOnce = time.Unix(1, 0)
 
@@ -104,6 +108,8 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 	}
 	r, settings := rc.record.Current()
 	switch {
+	case r.Kept != nil && time.Now().Before(r.Kept.Until.Add(clockSkew)):
+		return r.Kept.Until.Add(clockSkew), nil
 	case r.Removed:
 		return atOnce, cmp.Or(rc.catalogs.purge(ctx), owned.ErrRemoved)
 	case !rc.opts.MayRun(r, settings.Spec):

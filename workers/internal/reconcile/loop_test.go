@@ -23,6 +23,7 @@ type rig struct {
 	server  *owned.Server
 	changed wake.Broadcast
 	began   time.Time
+	purged  atomic.Bool
 
 	mu       sync.Mutex
 	stored   *events.Record
@@ -80,10 +81,14 @@ func (g *rig) Parent(context.Context) (*events.Record, error) { return nil, nil 
 func (g *rig) FindSent(context.Context) error                 { return nil }
 func (g *rig) SendEvents(context.Context) error               { return nil }
 func (g *rig) candidate() *events.Catalog                     { return nil }
-func (g *rig) purge(context.Context) error                    { return nil }
 func (g *rig) Open()                                          {}
 func (g *rig) Drop()                                          {}
 func (g *rig) Disconnect(bool)                                {}
+
+func (g *rig) purge(context.Context) error {
+	g.purged.Store(true)
+	return nil
+}
 
 func (g *rig) offer(_ context.Context, c *events.Catalog) (offered, error) {
 	return offered{catalog: c}, nil
