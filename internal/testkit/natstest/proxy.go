@@ -1,6 +1,7 @@
 package natstest
 
 import (
+	"maps"
 	"net"
 	"sync"
 	"testing"
@@ -28,6 +29,8 @@ type Proxy struct {
 	changed *sync.Cond
 	mode    mode
 	conns   map[net.Conn]bool
+	// lost has both ends of each link that BlackHole took.
+	lost map[net.Conn]bool
 }
 
 // NewProxy starts a proxy to target, a host and port. It ends with the test.
@@ -39,7 +42,7 @@ func NewProxy(tb testing.TB, target string) *Proxy {
 	}
 	p := &Proxy{
 		tb: tb, listener: listener, target: target,
-		url: "nats://" + listener.Addr().String(), conns: map[net.Conn]bool{},
+		url: "nats://" + listener.Addr().String(), conns: map[net.Conn]bool{}, lost: map[net.Conn]bool{},
 	}
 	p.changed = sync.NewCond(&p.mu)
 	p.group.Go(p.accept)
@@ -78,6 +81,14 @@ func (p *Proxy) Cut() { p.set(cut) }
 // network that drops every packet, until [Proxy.Restore].
 func (p *Proxy) Freeze() { p.set(frozen) }
 
+// BlackHole makes the links that are open now half-open for good: their bytes and their
+// closing are lost, as behind a NAT that has forgotten them. New links work.
+func (p *Proxy) BlackHole() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.Copy(p.lost, p.conns)
+}
+
 // Restore lets new links through and delivers what frozen ones held back.
 func (p *Proxy) Restore() { p.set(flowing) }
 
@@ -90,6 +101,7 @@ func (p *Proxy) set(m mode) {
 			_ = conn.Close()
 		}
 		clear(p.conns)
+		clear(p.lost)
 	}
 	p.changed.Broadcast()
 }
@@ -129,6 +141,12 @@ func (p *Proxy) pump(dst, src net.Conn) {
 		if !p.await(dst) {
 			return
 		}
+		if p.isLost(dst) || p.isLost(src) {
+			if readErr != nil {
+				return
+			}
+			continue
+		}
 		if _, err := dst.Write(buf[:n]); err != nil || readErr != nil {
 			return
 		}
@@ -154,9 +172,19 @@ func (p *Proxy) track(conn net.Conn) bool {
 	return p.mode != cut
 }
 
+func (p *Proxy) isLost(conn net.Conn) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lost[conn]
+}
+
+// drop closes one end of a link. That of a lost link stays open until [Proxy.Cut].
 func (p *Proxy) drop(conn net.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.lost[conn] {
+		return
+	}
 	_ = conn.Close()
 	delete(p.conns, conn)
 }
