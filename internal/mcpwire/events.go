@@ -28,10 +28,10 @@ type Position struct {
 // Events reads server-sent events.
 type Events struct {
 	Position
-	scanner scanner
-	data    collector
-	typ, id string
-	hasData bool
+	scanner        scanner
+	data           collector
+	typ, id        string
+	hasData, begun bool
 }
 
 // NewEvents reads events from r, which continues a stream at the given position.
@@ -48,8 +48,14 @@ func (e *Events) Ended() bool { return e.scanner.err != nil }
 
 // Next returns the next event. Some servers leave out the blank line after their
 // last event, so one that a clean end of stream cuts short is returned too, but
-// its ID does not count.
+// its ID does not count. JSON that was only labelled as a stream is one event.
 func (e *Events) Next() (Event, error) {
+	if !e.begun {
+		e.begun = true
+		if e.scanner.fill() == nil && (e.scanner.unread[0] == '{' || e.scanner.unread[0] == '[') {
+			return e.whole()
+		}
+	}
 	for {
 		blank, err := e.line()
 		if err != nil && (!errors.Is(err, io.EOF) || !e.hasData) {
@@ -66,6 +72,19 @@ func (e *Events) Next() (Event, error) {
 		if len(event.Data) > 0 {
 			return event, nil
 		}
+	}
+}
+
+// whole returns all the rest as one event.
+func (e *Events) whole() (Event, error) {
+	for {
+		if err := e.scanner.fill(); errors.Is(err, io.EOF) {
+			return Event{Frame: e.data.take()}, nil
+		} else if err != nil {
+			return Event{}, err
+		}
+		e.data.write(e.scanner.unread)
+		e.scanner.unread = nil
 	}
 }
 
@@ -88,7 +107,7 @@ func (e *Events) line() (blank bool, err error) {
 	if len(name) == 0 && !colon {
 		return true, nil
 	}
-	name = bytes.TrimPrefix(name, []byte("\xef\xbb\xbf"))
+	name = bytes.TrimPrefix(name, []byte(byteOrderMark))
 	isData := string(name) == "data"
 	if isData && e.hasData {
 		e.data.write([]byte("\n"))

@@ -3,7 +3,9 @@ package mcpwire
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -35,26 +37,29 @@ type Message struct {
 }
 
 // Number returns the value of a raw ID or progress token that is a positive
-// whole number, even in quotes, and otherwise 0.
+// whole number, even in quotes or written as 1.0 or 1e0, and otherwise 0.
 func Number(raw []byte) int64 {
-	n, err := strconv.ParseInt(string(bytes.Trim(raw, `"`)), 10, 64)
-	if err != nil {
+	n, err := strconv.ParseFloat(string(bytes.Trim(raw, `"`)), 64)
+	if err != nil || n < 1 || n >= 1<<53 || n != math.Trunc(n) {
 		return 0
 	}
-	return max(n, 0)
+	return int64(n)
 }
+
+const byteOrderMark = "\xef\xbb\xbf"
 
 // Messages passes the message in f, or each of a batch, to handle, and reports
 // whether there was any. A null member counts as missing, but for a result.
+// It reads what servers send, and so takes what has only one plain meaning.
 func (f Frame) Messages(handle func(Message)) bool {
-	data, flaw := f.Data, Sound
+	data, flaw := bytes.TrimPrefix(f.Data, []byte(byteOrderMark)), Sound
 	var single envelope
 	switch {
 	case f.Oversize:
 		flaw = Oversize
 	case rawjson.CheckMembers(data, single.add) == nil:
 		if single.complete() { // as nearly always, and so read just once
-			handle(single.Message)
+			handle(single.message())
 			return true
 		}
 	case json.Valid(data): // slower, but safe at any depth
@@ -69,7 +74,7 @@ func (f Frame) Messages(handle func(Message)) bool {
 	one := func(_, value gjson.Result) bool {
 		if e := envelopeOf(data, value); e.complete() {
 			e.Flaw, found = flaw, true
-			handle(e.Message)
+			handle(e.message())
 		}
 		return true
 	}
@@ -84,11 +89,40 @@ func (f Frame) Messages(handle func(Message)) bool {
 // envelope gathers a message from its members.
 type envelope struct {
 	Message
-	versioned bool
+	// foreign says that it has a member that JSON-RPC does not.
+	versioned, foreign bool
 }
 
+// complete reports whether it is a message. Without "jsonrpc" it could be a line of a
+// log, and must look like nothing else.
 func (e *envelope) complete() bool {
-	return e.versioned && (e.Method != "" || e.Result != nil || e.Error != nil)
+	if e.versioned {
+		return e.Method != "" || e.Result != nil || e.Error != nil
+	}
+	answers := e.ID != nil && (isObject(e.Result) || rawjson.View(e.Error).Get("code").Exists())
+	return !e.foreign && (answers || strings.HasPrefix(e.Method, "notifications/"))
+}
+
+// message drops what a server leaves beside an answer: an empty error, as a struct
+// with every field written has, or the request's method.
+func (e *envelope) message() Message {
+	m := e.Message
+	if m.Error != nil && isObject(m.Result) && isEmpty(rawjson.View(m.Error)) {
+		m.Error = nil
+	}
+	if m.ID != nil && m.Params == nil && (isObject(m.Result) || isObject(m.Error)) {
+		m.Method = ""
+	}
+	return m
+}
+
+func isObject(raw []byte) bool { return len(raw) > 0 && raw[0] == '{' }
+
+func isEmpty(failure gjson.Result) bool {
+	if failure.IsObject() {
+		return failure.Get("code").Int() == 0 && failure.Get("message").Str == ""
+	}
+	return failure.Type == gjson.False || failure.Raw == `""` || failure.Raw == "0"
 }
 
 func (e *envelope) add(key, value, outline []byte) {
@@ -109,6 +143,8 @@ func (e *envelope) add(key, value, outline []byte) {
 		e.Result, e.Outline = value, outline
 	case "error":
 		e.Error = value
+	default:
+		e.foreign = true
 	}
 }
 

@@ -18,6 +18,7 @@ type caller struct {
 	protocol  *protocol
 	encoder   *encoder
 	health    *health
+	checkup   *checkup
 	roots     roots
 	logLevel  *logLevel
 	listeners listeners
@@ -30,6 +31,7 @@ func (c *caller) call(ctx context.Context, r *Request, headers []mcpwire.ParamHe
 	if r.Params, err = usableParams(r.Params, limits.MaxRequestBytes); err != nil {
 		return Result{}, err
 	}
+	c.checkup.await(ctx)
 	var got outlined
 	if c.protocol.modern() {
 		got, err = c.sendWithRoots(ctx, r, headers, limits.MaxResultBytes)
@@ -38,6 +40,7 @@ func (c *caller) call(ctx context.Context, r *Request, headers []mcpwire.ParamHe
 		got, err = c.send(ctx, r, headers, limits.MaxResultBytes)
 	}
 	if err != nil {
+		c.checkup.after(ctx, err)
 		return Result{}, err
 	}
 	return Result{JSON: got.json, IsError: rawjson.View(got.outline).Get("isError").Type == gjson.True}, nil

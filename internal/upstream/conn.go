@@ -31,7 +31,8 @@ func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*C
 	if err != nil {
 		return nil, err
 	}
-	listeners := listeners{onChange: o.OnChange, onResource: o.OnResource}
+	announced := new(announcements)
+	listeners := listeners{onChange: announced.counting(o.OnChange), onResource: o.OnResource}
 	roots := roots{uris: e.Roots, interactive: e.Interactive}
 	pending := &pending{byID: map[int64]*exchange{}}
 	encoder := newEncoder(e, o, protocol)
@@ -40,21 +41,24 @@ func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*C
 		pending: pending, protocol: protocol, interactive: e.Interactive, listeners: listeners,
 		questions: &questions{life: life, outbox: outbox, roots: roots, interactive: e.Interactive},
 	}
-	sender := &sender{life: life, transport: transport, pending: pending, outbox: outbox, secrets: secrets}
+	sender := &sender{life: life, transport: transport, pending: pending, outbox: outbox, secrets: secrets, limits: o.Limits}
 	health := &health{life: life, transport: transport, kind: a.transport, encoder: encoder, sender: sender, limits: o.Limits}
 	session := &session{
 		life: life, transport: transport, protocol: protocol, encoder: encoder, sender: sender, secrets: secrets,
-		pinned: e.Protocol, hasAuth: o.Auth != nil, limits: o.Limits,
+		pinned: e.Protocol, auth: o.Auth, memory: o.Memory, limits: o.Limits,
 	}
-	streams := &streams{life: life, encoder: encoder, health: health, limits: o.Limits, log: o.Logger}
+	streams := &streams{life: life, transport: transport, encoder: encoder, health: health, limits: o.Limits, log: o.Logger}
 	c := &Conn{
 		kind: a.transport, interactive: e.Interactive, life: life, protocol: protocol, transport: transport, session: session, health: health,
 		caller: &caller{
 			protocol: protocol, encoder: encoder, health: health, roots: roots, listeners: listeners, limits: o.Limits,
 			logLevel: newLogLevel(session, encoder, sender, o.Limits),
+			checkup: &checkup{
+				life: life, kind: a.transport, encoder: encoder, health: health, streams: streams, pending: pending, listeners: listeners, limits: o.Limits,
+			},
 		},
 		lister:  &lister{life: life, protocol: protocol, session: session, encoder: encoder, health: health, overHTTP: a.transport == events.HTTP, limits: o.Limits},
-		changes: &changeStream{life: life, protocol: protocol, transport: transport, streams: streams, listeners: listeners, limits: o.Limits, log: o.Logger},
+		changes: &changeStream{life: life, protocol: protocol, transport: transport, streams: streams, announced: announced, listeners: listeners, limits: o.Limits, log: o.Logger},
 		subscriptions: &subscriptions{
 			life: life, protocol: protocol, encoder: encoder, health: health, streams: streams, listeners: listeners, limits: o.Limits,
 		},
@@ -86,7 +90,11 @@ func (c *Conn) Call(ctx context.Context, r Request) (Result, error) {
 // the tools cannot be read whole; another list that cannot is left out and noted
 // in Catalog.Skipped. The deadline for the whole listing is ctx's.
 func (c *Conn) List(ctx context.Context) (Listing, error) {
+	before := c.changes.announced.begin()
 	listing, err := c.lister.list(ctx)
+	if err == nil {
+		c.changes.listed(listing.Catalog, c.session.profile.Load(), before)
+	}
 	return listing, err.orNil()
 }
 

@@ -92,4 +92,6 @@ func explore(ctx context.Context, e *events.Endpoint, o Options, first approach)
 }
 
 // wrongApproach reports whether another transport or era might do better.
-func wrongApproach(err *Error) bool { return err.rejected() || err.Cause == events.CauseNotMCP }
+func wrongApproach(err *Error) bool {
+	return err.rejected() || err.Cause == events.CauseNotMCP || err.maybeSSE
+}

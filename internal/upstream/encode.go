@@ -124,7 +124,7 @@ func (e *encoder) appendMeta(b []byte, x *exchange, meta gjson.Result) []byte {
 		call = *x.call
 	}
 	var value [128]byte
-	if x.token != "" || call.Progress {
+	if x.token != "" || call.Progress || call.Clock != nil && call.Method == mcpwire.MethodCallTool {
 		b = rawjson.AppendMember(b, mcpwire.MetaProgressToken, strconv.AppendInt(value[:0], x.id, 10))
 	}
 	if !x.modern {

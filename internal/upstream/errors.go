@@ -32,8 +32,14 @@ type Error struct {
 	code   int64
 	said   string
 	// gone means that no connection to the server could be made.
-	gone    bool
-	wrapped error
+	gone bool
+	// silent means that the request was given up after a silence, and garbled that
+	// what came in answer was not JSON-RPC.
+	silent, garbled bool
+	// maybeSSE marks a refused probe at a URL that took no initialize either.
+	maybeSSE  bool
+	challenge *challenge
+	wrapped   error
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -50,6 +56,12 @@ func errorf(cause events.Cause, format string, args ...any) *Error {
 func (e *Error) unsent(notRun bool) *Error {
 	c := *e
 	c.NotRun = notRun
+	return &c
+}
+
+func (e *Error) asGarbled() *Error {
+	c := *e
+	c.garbled = true
 	return &c
 }
 
@@ -115,12 +127,15 @@ func networkError(err error, connected bool, secrets *secrets) *Error {
 		dns       *net.DNSError
 		verify    *tls.CertificateVerificationError
 		forbidden *forbiddenError
+		coding    *codingError
 	)
 	text := secrets.quote(err.Error())
 	var e *Error
 	switch {
 	case errors.As(err, &forbidden):
 		e = errorf(events.CauseDestination, "%s", forbidden.Error())
+	case errors.As(err, &coding):
+		e = errorf(events.CauseProtocol, "%s", text)
 	case errors.As(err, &dns):
 		// The full text has the resolver's address, which is not for an untrusted caller.
 		e = errorf(events.CauseDNS, "the host name %q did not resolve: %s", secrets.quote(dns.Name),

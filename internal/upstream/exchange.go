@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolberth/toolberth/internal/mcpwire"
@@ -22,6 +23,9 @@ type exchange struct {
 	// handshake marks a request that is never cancelled, and check one that asks
 	// whether another's refusal was the connection's fault.
 	handshake, check bool
+	// keepToken has a refusal of the token returned as a [challenge], for the sender
+	// to pass to the Authorizer or not.
+	keepToken bool
 	// listing marks a result whose parts are checked for depth one by one.
 	listing bool
 	// acknowledged is set on subscriptions/listen.
@@ -33,11 +37,20 @@ type exchange struct {
 	token   string
 	headers []mcpwire.ParamHeader
 
+	// sent is when it began, and heard how long after that it last had progress.
+	sent  time.Time
+	heard atomic.Int64
+	// accepted says that the server has taken it, and will answer on a shared stream.
+	accepted bool
+
 	callbacks callbacks
 	answer    answerSlot
 }
 
 func (x *exchange) isCall() bool { return x.call != nil }
+
+// lastHeard returns when x was sent, or last had progress.
+func (x *exchange) lastHeard() time.Time { return x.sent.Add(time.Duration(x.heard.Load())) }
 
 // answerSlot holds an answer that came on a shared stream. Unlike a channel, it
 // costs nothing to a request whose answer comes on a stream of its own.
@@ -118,6 +131,18 @@ func (p *pending) find(id []byte) *exchange {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.byID[n]
+}
+
+// has reports whether a request under way matches.
+func (p *pending) has(matches func(*exchange) bool) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, x := range p.byID {
+		if matches(x) {
+			return true
+		}
+	}
+	return false
 }
 
 // sole returns the only request under way that matches, or nil if there could be

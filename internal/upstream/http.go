@@ -36,7 +36,9 @@ type httpClient struct {
 	secrets   *secrets
 	auth      Authorizer
 	pool      *socketPool
+	route     *route
 	transport http.RoundTripper
+	cookies   cookies
 
 	// url moves if the handshake is redirected within its origin.
 	url    atomic.Pointer[url.URL]
@@ -48,11 +50,11 @@ type httpClient struct {
 
 // httpRequest is one request; see exchange for the flags.
 type httpRequest struct {
-	method                       string
-	url                          *url.URL
-	header                       http.Header
-	body                         []byte
-	repeatable, handshake, check bool
+	method                           string
+	url                              *url.URL
+	header                           http.Header
+	body                             []byte
+	repeatable, handshake, keepToken bool
 }
 
 func (r *httpRequest) newBody() (io.ReadCloser, error) {
@@ -91,7 +93,7 @@ func newHTTPClient(e *events.Endpoint, o Options, life *lifetime, p *protocol, s
 		case "Idempotency-Key", "X-Idempotency-Key":
 			// In its usual spelling, this header lets net/http repeat a POST.
 			c.header[strings.ToLower(name)] = []string{value}
-		case "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Accept-Encoding", mcpwire.HeaderSession, mcpwire.HeaderVersion:
+		case "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", mcpwire.HeaderSession, mcpwire.HeaderVersion:
 		default:
 			c.header[name] = []string{value}
 		}
@@ -100,11 +102,17 @@ func newHTTPClient(e *events.Endpoint, o Options, life *lifetime, p *protocol, s
 	if c.pool, failed = acquirePool(e, o.Guard); failed != nil {
 		return nil, failed
 	}
-	c.transport = c.pool.roundTripper()
+	c.route = c.pool.acquire(mcpwire.Origin(u))
+	c.transport, c.cookies = c.route, cookies{host: c.host, secrets: s}
 	return c, nil
 }
 
-func (c *httpClient) close() { c.pool.release() }
+func (c *httpClient) close() {
+	c.pool.release(c.route)
+	c.pool.leave()
+}
+
+func (c *httpClient) renew(silentSince time.Time) { c.pool.renew(c.route, silentSince) }
 
 func (c *httpClient) newRequest(method string, body []byte) *httpRequest {
 	r := &httpRequest{method: method, url: c.url.Load(), header: make(http.Header, 8), body: body}
@@ -161,7 +169,11 @@ func (c *httpClient) do(ctx context.Context, r *httpRequest) (*http.Response, *E
 			return resp, failed
 		}
 		failed = c.statusError(r, resp)
-		if failed.Cause != events.CauseAuth || c.auth == nil || retried || r.check {
+		if failed.Cause != events.CauseAuth || c.auth == nil || retried {
+			return nil, failed
+		}
+		if r.keepToken {
+			failed.challenge = &challenge{token, resp.Header}
 			return nil, failed
 		}
 		again, err := c.auth.Refused(ctx, token, resp.StatusCode, resp.Header)
@@ -202,13 +214,15 @@ func (c *httpClient) follow(ctx context.Context, r *httpRequest) (*http.Response
 
 // roundTrip sends r so that it arrives at most once, unless it is repeatable.
 func (c *httpClient) roundTrip(ctx context.Context, r *httpRequest) (*http.Response, *Error) {
-	req := http.Request{Method: r.method, URL: r.url, Host: c.host, Header: r.header}
+	req := http.Request{Method: r.method, URL: r.url, Host: c.host, Header: c.cookies.addTo(r.header, r.url)}
 	if r.body != nil {
 		req.ContentLength, req.GetBody = int64(len(r.body)), r.newBody
 		req.Body, _ = r.newBody() // it never fails
 	}
 	resp, err := c.transport.RoundTrip(req.WithContext(ctx))
 	if err == nil {
+		c.cookies.keep(resp, r.url)
+		decode(resp)
 		return resp, nil
 	}
 	_, unsent := errors.AsType[notSent](err)

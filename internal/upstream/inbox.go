@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
@@ -54,9 +55,12 @@ func (in *inbox) receive(m mcpwire.Message, from *exchange) {
 func (in *inbox) response(m mcpwire.Message) {
 	x := in.pending.find(m.ID)
 	if m.ID == nil && m.Error != nil {
-		// An old server may refuse the probe without naming it. Any other such
-		// error could be about a notification, or a request that was given up.
-		x = in.pending.sole(func(x *exchange) bool { return x.handshake && x.method == mcpwire.MethodDiscover })
+		// It is for the only request under way, if that is a call or the probe. The
+		// others may closely follow a message that an old server refuses in this way.
+		x = in.pending.sole(func(x *exchange) bool { return x.acknowledged == nil })
+		if x != nil && !x.isCall() && (!x.handshake || x.method != mcpwire.MethodDiscover) {
+			return
+		}
 	}
 	if x != nil {
 		x.answer.put(m)
@@ -96,7 +100,14 @@ func (in *inbox) notification(m mcpwire.Message, from *exchange) {
 func (in *inbox) progress(m mcpwire.Message, from *exchange) {
 	params := rawjson.View(m.Params)
 	x := in.pending.find([]byte(params.Get(mcpwire.MetaProgressToken).Raw))
-	if x == nil || !x.isCall() || x.call.OnNotify == nil || x.token == "" && !x.call.Progress {
+	if x == nil || !x.isCall() {
+		return
+	}
+	x.heard.Store(int64(time.Since(x.sent)))
+	if x.call.Clock != nil {
+		x.call.Clock.Progress()
+	}
+	if x.call.OnNotify == nil || x.token == "" && !x.call.Progress {
 		return
 	}
 	if x.token != "" {

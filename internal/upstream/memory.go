@@ -3,6 +3,7 @@ package upstream
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/toolberth/toolberth/events"
 )
@@ -12,6 +13,9 @@ const tailBytes = 8 << 10
 // Memory is what outlasts a connection to one endpoint: how the server was last
 // reached, and what its latest children printed. The zero value is ready to use.
 type Memory struct {
+	// probeWasBusy says that the latest probe got a status such as 429 or 503.
+	probeWasBusy atomic.Bool
+
 	mu       sync.Mutex
 	worked   approach
 	children [2]*output // the previous child's, which says why it died, and the latest's

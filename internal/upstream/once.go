@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"regexp"
+	"strings"
 	"sync/atomic"
 )
 
@@ -26,8 +27,21 @@ func (noSocketError) NotSent()        {}
 func (e noSocketError) Unwrap() error { return e.error }
 
 // untakenStream matches net/http's words for a request that an HTTP/2 server says
-// it did not process. If they change, such a call is only reported as unknown.
-var untakenStream = regexp.MustCompile(`^http2: Transport: cannot retry err \[.*(graceful shutdown GOAWAY|REFUSED_STREAM|conn not usable)`)
+// it did not process, or whose socket was closing before it was written. It wants to
+// rewind a body without GetBody only in that last case. If the words change, such a
+// call is only reported as unknown.
+var untakenStream = regexp.MustCompile(`^http2: Transport: cannot retry err \[.*(graceful shutdown GOAWAY|REFUSED_STREAM|conn not usable)` +
+	`|^net/http: cannot rewind body after connection loss$`)
+
+// maxTries is how often a request that was not taken is sent. A refusal says that the
+// server is busy, but one that retires its sockets often may turn a request away from
+// several in a row.
+func maxTries(err error) int {
+	if strings.Contains(err.Error(), "REFUSED_STREAM") {
+		return 3
+	}
+	return 30
+}
 
 // atMostOnce makes the standard transport deliver a request to one server at most
 // once, unless it is repeatable. It is sent again only if none of it was written or
@@ -78,7 +92,7 @@ func (t *atMostOnce) RoundTrip(original *http.Request) (*http.Response, error) {
 		case err == nil:
 			t.http2.Store(resp.ProtoMajor == 2)
 			return resp, nil
-		case tries < 3 && untakenStream.MatchString(err.Error()):
+		case tries < maxTries(err) && untakenStream.MatchString(err.Error()):
 		case !connected.Load():
 			return nil, noSocketError{err}
 		default:

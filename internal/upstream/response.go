@@ -27,7 +27,7 @@ func (c *httpClient) statusError(r *httpRequest, resp *http.Response) *Error {
 	case http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:
 		e.NotRun = true
 	}
-	if !(mcpwire.Frame{Data: body}).Messages(func(m mcpwire.Message) {
+	isMCP := mcpwire.Frame{Data: body}.Messages(func(m mcpwire.Message) {
 		if m.Error == nil || m.Flaw != mcpwire.Sound {
 			return
 		}
@@ -36,7 +36,9 @@ func (c *httpClient) statusError(r *httpRequest, resp *http.Response) *Error {
 		if !e.NotRun && !e.transient() && (m.ID != nil || e.status < 500) {
 			e.Server = inner.Server
 		}
-	}) && mcpwire.MediaType(resp.Header) != "text/html" {
+	})
+	e.garbled = !isMCP && !e.NotRun
+	if !isMCP && mcpwire.MediaType(resp.Header) != "text/html" {
 		e.said = c.secrets.quote(rawText(body))
 	}
 	e.Message = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.status, http.StatusText(e.status)))
@@ -72,6 +74,10 @@ func rawText(body []byte) string {
 }
 
 func (c *httpClient) notMCP(resp *http.Response) *Error {
-	return errorf(events.CauseNotMCP, "the answer (HTTP %d, content type %q) is not MCP; check the URL's path",
-		resp.StatusCode, c.secrets.quote(mcpwire.MediaType(resp.Header)))
+	coding := ""
+	if name := resp.Header.Get("Content-Encoding"); name != "" {
+		coding = fmt.Sprintf(", content coding %q", c.secrets.quote(name))
+	}
+	return errorf(events.CauseNotMCP, "the answer (HTTP %d, content type %q%s) is not MCP; check the URL's path",
+		resp.StatusCode, c.secrets.quote(mcpwire.MediaType(resp.Header)), coding).asGarbled()
 }

@@ -36,8 +36,17 @@ type secrets struct {
 	once  sync.Once
 	fixed []string
 
-	mu     sync.Mutex
-	tokens []string // the latest bearer tokens
+	mu      sync.Mutex
+	tokens  []string // the latest bearer tokens
+	cookies []namedValue
+}
+
+type namedValue struct{ name, value string }
+
+func (s *secrets) setCookies(cookies []namedValue) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cookies = cookies
 }
 
 func (s *secrets) addToken(token string) {
@@ -52,7 +61,11 @@ func (s *secrets) all() []string {
 	s.once.Do(func() { s.fixed = secretsOf(s.endpoint) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Concat(s.fixed, s.tokens)
+	all := secretList(slices.Concat(s.fixed, s.tokens))
+	for _, cookie := range s.cookies {
+		all.addNamed(cookie.name, cookie.value)
+	}
+	return all
 }
 
 // margin is how much text before a cut is needed to see a secret that spans it.

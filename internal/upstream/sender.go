@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -18,6 +19,7 @@ type sender struct {
 	pending   *pending
 	outbox    *outbox
 	secrets   *secrets
+	limits    func() events.Limits
 }
 
 // outlined is a raw result with its [rawjson.Outline].
@@ -32,6 +34,7 @@ func (s *sender) send(ctx context.Context, x *exchange) (outlined, *Error) {
 	if err := s.life.failure(); err != nil {
 		return outlined{}, err.unsent(true)
 	}
+	x.sent = time.Now()
 	s.pending.add(x)
 	m, err := s.transport.roundTrip(ctx, x)
 	s.pending.remove(x, err != nil && !err.NotRun && err.status == 0 && x.isCall())
@@ -41,6 +44,11 @@ func (s *sender) send(ctx context.Context, x *exchange) (outlined, *Error) {
 	case ctx.Err() != nil:
 		err = interrupted(ctx, err.NotRun)
 		if !err.NotRun {
+			// Its socket may be dead, and the idle ones with it. A stream is silent by nature.
+			err.silent = x.acknowledged == nil && time.Since(x.lastHeard()) >= silentFor(s.limits())
+			if err.silent {
+				s.transport.renew(x.lastHeard())
+			}
 			s.cancel(x)
 		}
 	case s.life.open.Err() != nil:
@@ -58,7 +66,7 @@ func (s *sender) result(x *exchange, m mcpwire.Message) (outlined, *Error) {
 	case m.Flaw == mcpwire.Oversize || len(m.Result) > x.limit:
 		return outlined{}, oversize(x.limit)
 	case m.Flaw == mcpwire.Malformed:
-		return outlined{}, errorf(events.CauseProtocol, "the server's answer is not valid JSON")
+		return outlined{}, errorf(events.CauseProtocol, "the server's answer is not valid JSON").asGarbled()
 	case m.Error != nil:
 		return outlined{}, serverError(m.Error, s.secrets)
 	case m.Flaw == mcpwire.Deep && !x.listing:

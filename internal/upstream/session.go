@@ -3,7 +3,6 @@ package upstream
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -31,57 +30,18 @@ type session struct {
 	secrets   *secrets
 	limits    func() events.Limits
 	pinned    string // the version that the endpoint asks for, if any
-	hasAuth   bool
+	auth      Authorizer
+	memory    *Memory
 
 	profile atomic.Pointer[profile] // nil until the handshake is done
 }
 
-// handshake probes for the modern era with server/discover, and falls back to initialize.
-func (s *session) handshake(ctx context.Context, skipProbe bool) *Error {
-	switch {
-	case mcpwire.IsModern(s.pinned):
-		return s.discover(ctx, s.pinned)
-	case s.pinned != "" || skipProbe:
-		return s.initialize(ctx)
-	}
-	probe, cancel := context.WithTimeout(ctx, s.limits().Probe.Std())
-	probeErr := s.discover(probe, mcpwire.Versions[0])
-	cancel()
-	if probeErr == nil || !s.mayBeLegacy(probeErr) {
-		return probeErr
-	}
-	if ctx.Err() != nil {
-		return interrupted(ctx, true).during(mcpwire.MethodDiscover)
-	}
-	err := s.initialize(ctx)
-	switch {
-	case err == nil || !err.rejected():
-	case probeErr.code == mcp.CodeUnsupportedProtocolVersion && err.code == probeErr.code:
-		return probeErr
-	case probeErr.Cause == events.CauseTimeout || probeErr.Cause == events.CauseTransport:
-		// It was a modern server that was slow to start.
-		if s.discover(ctx, mcpwire.Versions[0]) == nil {
-			return nil
-		}
-	}
-	return err
-}
-
-// mayBeLegacy reports whether a legacy server could fail the probe in this way.
-// A server that is only overloaded must not be downgraded for it.
-func (s *session) mayBeLegacy(err *Error) bool {
-	if err.Cause == events.CauseAuth {
-		// Some answer 401 to any request without a session.
-		return !s.hasAuth
-	}
-	return s.life.failure() == nil && !err.transient() && (err.Cause == events.CauseTimeout || !err.NotRun || err.status == http.StatusRequestEntityTooLarge)
-}
-
-func (s *session) discover(ctx context.Context, version string) *Error {
+// discover and initialize leave a refused token alone with keepToken; see [exchange].
+func (s *session) discover(ctx context.Context, version string, keepToken bool) *Error {
 	for retried := false; ; retried = true {
 		s.protocol.set(version)
 		x := s.encoder.harmless(mcpwire.MethodDiscover, "{}")
-		x.handshake = true
+		x.handshake, x.keepToken = true, keepToken
 		got, err := s.sender.send(ctx, x)
 		var offered gjson.Result
 		switch {
@@ -122,10 +82,10 @@ func (s *session) sharedModernVersion(offered gjson.Result) string {
 	return ""
 }
 
-func (s *session) initialize(ctx context.Context) *Error {
+func (s *session) initialize(ctx context.Context, keepToken bool) *Error {
 	s.protocol.set("")
 	x := s.encoder.initialize()
-	x.handshake = true
+	x.handshake, x.keepToken = true, keepToken
 	got, err := s.sender.send(ctx, x)
 	if err != nil {
 		return err.during(mcpwire.MethodInitialize)

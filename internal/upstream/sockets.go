@@ -18,16 +18,15 @@ const maxRedirects = 5
 
 // socketPool has the sockets of many connections. The idle ones close with its last user.
 type socketPool struct {
-	transport *http.Transport
-	inline    *inline.Pool
-	users     atomic.Int64
+	routes
+	users atomic.Int64
 }
 
 var sharedPool = newSocketPool(nil, nil)
 
 func newSocketPool(guard *Guard, config *tls.Config) *socketPool {
 	t := newStandardTransport(guard, config)
-	return &socketPool{transport: t, inline: inline.NewPool(t)}
+	return &socketPool{routes: routes{transport: t, inline: inline.NewPool(t), byOrigin: map[string]*route{}, silentAt: map[string]time.Time{}}}
 }
 
 func acquirePool(e *events.Endpoint, guard *Guard) (*socketPool, *Error) {
@@ -45,13 +44,7 @@ func acquirePool(e *events.Endpoint, guard *Guard) (*socketPool, *Error) {
 	return p, nil
 }
 
-// roundTripper returns what one connection sends its requests through. It delivers
-// each at most once, and tells one that was not sent with a [notSent] error.
-func (p *socketPool) roundTripper() http.RoundTripper {
-	return p.inline.Before(&atMostOnce{standard: p.transport})
-}
-
-func (p *socketPool) release() {
+func (p *socketPool) leave() {
 	if p.users.Add(-1) == 0 {
 		p.closeIdle()
 	}
@@ -74,8 +67,8 @@ func newStandardTransport(guard *Guard, config *tls.Config) *http.Transport {
 		MaxIdleConnsPerHost:    512,
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 256 << 10,
-		// A compressed event stream is held back by proxies, and its decompressor
-		// is larger than all the rest of an idle connection.
+		// None is asked for: a compressed event stream is held back by proxies, and its
+		// decompressor is larger than all the rest of an idle connection.
 		DisableCompression: true,
 	}
 	if guard != nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
@@ -48,6 +49,9 @@ func (t *sse) open(ctx context.Context, to receiver) *Error {
 func (t *sse) findEndpoint(stream *mcpwire.Events) *Error {
 	for {
 		event, err := stream.Next()
+		if _, undecodable := errors.AsType[*codingError](err); undecodable {
+			return networkError(err, true, t.secrets)
+		}
 		if err != nil {
 			return errorf(events.CauseNotMCP, "the stream ended without naming an endpoint; check the URL's path")
 		}
@@ -88,13 +92,16 @@ func (t *sse) send(ctx context.Context, body []byte) *Error {
 
 func (t *sse) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
 	r := t.client.newRequest(http.MethodPost, x.body)
-	r.check = x.check
+	r.keepToken = x.check
 	if err := t.client.post(ctx, r); err != nil {
 		return mcpwire.Message{}, err
 	}
+	x.accepted = true
 	return x.answer.await(ctx, t.life)
 }
 
 func (t *sse) hasSession() bool { return true }
+
+func (t *sse) renew(silentSince time.Time) { t.client.renew(silentSince) }
 
 func (t *sse) close() { t.client.close() }

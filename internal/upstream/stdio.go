@@ -209,5 +209,7 @@ func (t *stdio) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *E
 
 func (t *stdio) hasSession() bool { return false }
 
+func (t *stdio) renew(time.Time) {}
+
 // close has nothing to do, because run stops the child.
 func (t *stdio) close() {}

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -31,6 +32,8 @@ type streamable struct {
 	session atomic.Pointer[string]
 	// listening is set while the session's GET stream is open.
 	listening atomic.Bool
+	// awaited counts the requests whose answers are to come on it.
+	awaited atomic.Int32
 	// plainNames is set for a server that does not decode Mcp-Name.
 	plainNames atomic.Bool
 }
@@ -41,6 +44,8 @@ func (t *streamable) open(_ context.Context, to receiver) *Error {
 }
 
 func (t *streamable) hasSession() bool { return t.session.Load() != nil }
+
+func (t *streamable) renew(silentSince time.Time) { t.client.renew(silentSince) }
 
 func (t *streamable) inSession(method string, body []byte) *httpRequest {
 	r := t.client.newRequest(method, body)
@@ -56,7 +61,7 @@ func (t *streamable) send(ctx context.Context, body []byte) *Error {
 
 func (t *streamable) requestFor(x *exchange, plainName bool) *httpRequest {
 	r := t.inSession(http.MethodPost, x.body)
-	r.handshake, r.check = x.handshake, x.check
+	r.handshake, r.keepToken = x.handshake, x.check || x.keepToken
 	if x.repeatable {
 		r.markRepeatable()
 	}
@@ -85,6 +90,15 @@ func mirror(h http.Header, x *exchange, plainName bool) {
 }
 
 func (t *streamable) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
+	before := t.client.url.Load()
+	m, err := t.post(ctx, x)
+	if err != nil && err.code == 0 && x.handshake {
+		t.client.url.Store(before) // a redirect led to no MCP server, but perhaps to a firewall's page
+	}
+	return m, err
+}
+
+func (t *streamable) post(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
 	scoped, end, detach := t.client.scope(ctx)
 	defer detach()
 	plain := t.plainNames.Load()
@@ -124,7 +138,13 @@ func (t *streamable) roundTrip(ctx context.Context, x *exchange) (mcpwire.Messag
 		return m, nil
 	}
 	if resp.StatusCode == http.StatusAccepted && t.listening.Load() {
+		t.awaited.Add(1)
+		defer t.awaited.Add(-1)
 		return x.answer.await(ctx, t.life) // some servers answer on the change stream
+	}
+	// It may be an event stream under another content type.
+	if m, err := t.nextAnswer(mcpwire.NewEvents(bytes.NewReader(data), mcpwire.Position{}, false, func() int { return len(data) }), x); err == nil {
+		return m, nil
 	}
 	return mcpwire.Message{}, t.client.notMCP(resp)
 }
@@ -169,7 +189,7 @@ func (t *streamable) endSession(session string) {
 	ctx, cancel := context.WithTimeout(context.Background(), endSessionWait)
 	defer cancel()
 	r := t.client.newRequest(http.MethodDelete, nil)
-	r.header[mcpwire.HeaderSession], r.header["Accept"], r.check = []string{session}, valueBoth, true
+	r.header[mcpwire.HeaderSession], r.header["Accept"], r.keepToken = []string{session}, valueBoth, true
 	if resp, err := t.client.do(ctx, r); err == nil {
 		_ = resp.Body.Close()
 	}

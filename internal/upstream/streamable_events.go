@@ -76,7 +76,7 @@ func (t *streamable) nextAnswer(stream *mcpwire.Events, x *exchange) (mcpwire.Me
 		event, err := stream.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			return mcpwire.Message{}, errorf(events.CauseTransport, "the server ended the stream without an answer")
+			return mcpwire.Message{}, errorf(events.CauseTransport, "the server ended the stream without an answer").asGarbled()
 		case err != nil:
 			return mcpwire.Message{}, networkError(err, true, t.secrets)
 		case event.Type == "endpoint" && x.handshake:

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
@@ -18,6 +19,8 @@ type transport interface {
 	send(ctx context.Context, body []byte) *Error
 	// hasSession reports whether the server holds a session that it could forget.
 	hasSession() bool
+	// renew keeps later requests off the sockets that were open when a silence began.
+	renew(silentSince time.Time)
 	// close is called once, after the connection's goroutines have ended.
 	close()
 }

@@ -8,8 +8,9 @@
 //   - session shakes hands, and keeps what the server says about itself.
 //   - encoder writes a request as an exchange. sender sends it, with an entry in
 //     pending, and health decides whether its failure ends the connection.
+//   - checkup looks into a call that met silence, or an answer that is not JSON-RPC.
 //   - A transport (stdio, streamable or sse) carries messages both ways. The last
-//     two use httpClient.
+//     two use httpClient, which keeps cookies and sends through a route.
 //   - inbox routes what the server sends, and questions answers its requests.
 //   - lifetime says whether the connection works, and owns its goroutines.
 //
@@ -69,6 +70,8 @@ type Request struct {
 	Name string
 	// Progress asks for progress even if Params has no progress token.
 	Progress bool
+	// Clock, if set, is told of progress, which a tool is then always asked for.
+	Clock Clock
 	// LogLevel is the least severe level of log message wanted; "" is none.
 	LogLevel string
 	// Capabilities are the caller's. Elicitation and sampling are passed on to a
@@ -81,6 +84,12 @@ type Request struct {
 	// legacy server that is Interactive. It must return when ctx ends. An
 	// *events.Error with Server set is answered as that JSON-RPC error.
 	OnAsk func(ctx context.Context, method string, params []byte) ([]byte, error)
+}
+
+// Clock times a call. It is not a function, which would cost each call an allocation.
+type Clock interface {
+	// Progress must not block, and may be called just after the call has returned.
+	Progress()
 }
 
 // Result is the result of a call.

@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,11 +19,41 @@ type listenFunc func(ctx context.Context, at *mcpwire.Position, opened func()) *
 
 // streams opens notification streams, for the change stream and for subscriptions.
 type streams struct {
-	life    *lifetime
-	encoder *encoder
-	health  *health
-	limits  func() events.Limits
-	log     *slog.Logger
+	life      *lifetime
+	encoder   *encoder
+	health    *health
+	limits    func() events.Limits
+	log       *slog.Logger
+	transport transport
+
+	mu sync.Mutex
+	// current ends when the streams that are open now are to be replaced.
+	current context.Context
+	replace context.CancelFunc
+}
+
+// reopen replaces every stream, since its socket may be dead. It spares one on which
+// an answer is awaited: if that does not come, there is another silence.
+func (s *streams) reopen() {
+	if t, isHTTP := s.transport.(*streamable); !isHTTP || t.awaited.Load() > 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != nil {
+		s.replace()
+		s.current = nil
+	}
+}
+
+// untilReopen returns a context that ends with the next call of reopen.
+func (s *streams) untilReopen() context.Context {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current == nil {
+		s.current, s.replace = context.WithCancel(s.life.alive)
+	}
+	return s.current
 }
 
 // modern listens with subscriptions/listen. The stream is of use only if the server
@@ -69,7 +100,7 @@ func (s *streams) legacy(t *streamable) listenFunc {
 // keepOpen runs a watch until life ends, and waits for its first try until ctx does.
 func (s *streams) keepOpen(ctx, life context.Context, w *watch) *Error {
 	w.first = make(chan *Error, 1)
-	if !s.life.spawn(func() { w.run(life, s.limits, s.log) }) {
+	if !s.life.spawn(func() { w.run(life, s.untilReopen, s.limits, s.log) }) {
 		return s.life.died(true)
 	}
 	select {
@@ -104,19 +135,22 @@ func (w *watch) settle(outcome *Error) bool {
 	return first
 }
 
-func (w *watch) run(ctx context.Context, currentLimits func() events.Limits, log *slog.Logger) {
+func (w *watch) run(ctx context.Context, untilReopen func() context.Context, currentLimits func() events.Limits, log *slog.Logger) {
 	var (
 		at      mcpwire.Position
 		delays  *backoff.ExponentialBackOff
 		offered bool
 	)
 	for {
-		began := time.Now()
-		wasOpen, err := w.listenOnce(ctx, &at)
+		began, current := time.Now(), untilReopen()
+		wasOpen, err := w.listenOnce(ctx, current, &at)
 		// A stream that was once on offer is worth asking for again.
 		offered = offered || wasOpen
 		if ctx.Err() != nil || !offered && (wrongApproach(err) || err.Cause == events.CauseAuth) {
 			return
+		}
+		if current.Err() != nil {
+			continue
 		}
 		limits := currentLimits()
 		wait := max(min(at.Retry, limits.BackoffMax.Std()), err.RetryAfter)
@@ -134,8 +168,12 @@ func (w *watch) run(ctx context.Context, currentLimits func() events.Limits, log
 	}
 }
 
-// listenOnce returns whether the stream opened, and why it ended.
-func (w *watch) listenOnce(ctx context.Context, at *mcpwire.Position) (wasOpen bool, err *Error) {
+// listenOnce returns whether the stream opened, and why it ended. It ends with
+// either context.
+func (w *watch) listenOnce(ctx, current context.Context, at *mcpwire.Position) (wasOpen bool, err *Error) {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	defer context.AfterFunc(current, end)()
 	var opened atomic.Bool
 	err = w.listen(ctx, at, func() {
 		if opened.Swap(true) {

@@ -40,8 +40,11 @@ func (c *clock) stop() {
 	c.cancel(nil)
 }
 
-// progress starts the idle time over. It does not run while the caller is being asked.
-func (c *clock) progress(asking int) {
+// Progress starts the idle time over.
+func (c *clock) Progress() { c.restart(0) }
+
+// restart starts the idle time over. It does not run while the caller is being asked.
+func (c *clock) restart(asking int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	left := c.total - time.Since(c.began)
@@ -54,21 +57,14 @@ func (c *clock) progress(asking int) {
 	}
 }
 
-// relay has what the server sends during a request passed on to the caller.
+// relay has what the server sends during a request passed on to the caller. Progress
+// restarts the clock whether or not the caller listens.
 func (c *clock) relay(r *upstream.Request, to rpc.Listener) {
-	if to.Notify != nil {
-		r.Progress = true
-		r.OnNotify = func(method string, params []byte) {
-			if method == "notifications/progress" {
-				c.progress(0)
-			}
-			to.Notify(method, params)
-		}
-	}
+	r.Clock, r.Progress, r.OnNotify = c, to.Notify != nil, to.Notify
 	if to.Ask != nil {
 		r.OnAsk = func(ctx context.Context, method string, params []byte) ([]byte, error) {
-			c.progress(1)
-			defer c.progress(-1)
+			c.restart(1)
+			defer c.restart(-1)
 			return to.Ask(ctx, method, params)
 		}
 	}
