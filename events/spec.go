@@ -25,6 +25,8 @@ type Spec struct {
 	RetryTools []string `json:"retryTools,omitempty"`
 	// AuditPayloads adds arguments and results to the audit records of calls.
 	AuditPayloads bool `json:"auditPayloads,omitempty"`
+	// Login has the settings of a person's OAuth login.
+	Login Login `json:"login,omitzero"`
 }
 
 // Endpoint says how to reach a server and as whom. It is the server's identity:
@@ -80,6 +82,8 @@ type OAuth struct {
 	TokenURL          string   `json:"tokenUrl,omitempty"`
 	// CallbackPort fixes the loopback port of a login's redirect URI.
 	CallbackPort int `json:"callbackPort,omitempty"`
+	// Strict refuses an authorization server that departs from the specifications.
+	Strict bool `json:"strict,omitempty"`
 }
 
 // Sharing says who shares one connection. The zero value is the whole fleet.

@@ -36,13 +36,13 @@ func NewCredentials(caller *access.Caller, s *store.Store, key *seal.Key, log *s
 
 // Set stores a holder's own headers or variables, in place of any earlier ones.
 func (c Credentials) Set(ctx context.Context, server, holder string, credential registry.Credential) error {
-	r, endpoint, err := c.open(ctx, server, true)
+	r, spec, err := c.open(ctx, server, true)
 	switch {
 	case err != nil:
 		return err
-	case endpoint.Command != "" && credential.Headers != nil:
+	case spec.Endpoint.Command != "" && credential.Headers != nil:
 		return fmt.Errorf("%q is a stdio server, which gets no headers: use --env", server)
-	case endpoint.Command == "" && credential.Env != nil:
+	case spec.Endpoint.Command == "" && credential.Env != nil:
 		return fmt.Errorf("%q is an HTTP server, which gets no variables: use --header", server)
 	}
 	credential.Format = registry.CredentialFormat
@@ -64,7 +64,7 @@ func (c Credentials) Set(ctx context.Context, server, holder string, credential 
 
 // Remove drops a holder's own credential and login.
 func (c Credentials) Remove(ctx context.Context, server, holder string) error {
-	r, endpoint, err := c.open(ctx, server, false)
+	r, spec, err := c.open(ctx, server, false)
 	if err != nil {
 		return err
 	} else if r.Callers[holder] == "" {
@@ -73,7 +73,7 @@ func (c Credentials) Remove(ctx context.Context, server, holder string) error {
 	began := time.Now()
 	err = errors.Join(
 		registry.CallerCredential(c.store, c.key, r, holder).Write(ctx, nil),
-		registry.Grant(c.store, c.key, r, holder, endpoint.URL).Write(ctx, nil),
+		registry.Grant(c.store, c.key, r, holder, spec.Endpoint.URL).Write(ctx, nil),
 	)
 	// The mark goes last, so that after a failure this can be run again.
 	if err == nil {
@@ -88,6 +88,10 @@ func (c Credentials) Remove(ctx context.Context, server, holder string) error {
 
 // Prompt is how a login reaches the person.
 type Prompt struct {
+	// Begin is given the server's record before anything else happens.
+	Begin func(*events.Record)
+	// Note is told what the person should know of the provider and the grant.
+	Note func(string)
 	// Show is given the address to log in at.
 	Show func(address string) error
 	// Paste may give the address that the browser ended up at.
@@ -97,14 +101,15 @@ type Prompt struct {
 // Login has a person log in to a server, and stores the grant: for the holder, or
 // with "" for everyone. It returns the server's record.
 func (c Credentials) Login(ctx context.Context, server, holder string, prompt Prompt) (*events.Record, error) {
-	r, endpoint, err := c.open(ctx, server, holder != "")
+	r, spec, err := c.open(ctx, server, holder != "")
 	if err != nil {
 		return nil, err
-	} else if endpoint.URL == "" {
+	} else if spec.Endpoint.URL == "" {
 		return nil, fmt.Errorf("%q is a stdio server, which takes its credentials from its environment, not from a login", server)
 	}
 	began := time.Now()
-	err = login(ctx, endpoint, registry.Grant(c.store, c.key, r, holder, endpoint.URL), prompt)
+	prompt.Begin(r)
+	err = c.login(ctx, r, spec, holder, prompt)
 	if err == nil && holder != "" {
 		err = registry.MarkCaller(ctx, c.store, r, holder, true)
 	}
@@ -115,16 +120,21 @@ func (c Credentials) Login(ctx context.Context, server, holder string, prompt Pr
 	return r, nil
 }
 
-func login(ctx context.Context, endpoint events.Endpoint, stored registry.Secret, prompt Prompt) error {
-	web, err := upstream.HTTPClient(endpoint)
+func (c Credentials) login(ctx context.Context, r *events.Record, spec *events.Spec, holder string, prompt Prompt) error {
+	web, err := upstream.HTTPClient(spec.Endpoint)
 	if err != nil {
 		return err
 	}
-	previous, _, err := stored.Read(ctx)
+	stored := registry.Grant(c.store, c.key, r, holder, spec.Endpoint.URL)
+	o := oauth.LoginOptions{Settings: spec.Login, Note: prompt.Note, Paste: prompt.Paste, Show: prompt.Show}
+	o.Previous, _, err = stored.Read(ctx)
+	if err == nil && holder != "" {
+		o.Shared, _, err = registry.Grant(c.store, c.key, r, "", spec.Endpoint.URL).Read(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	grant, err := oauth.Login(ctx, endpoint, web, oauth.LoginOptions{Previous: previous, Paste: prompt.Paste, Show: prompt.Show})
+	grant, err := oauth.Login(ctx, spec.Endpoint, web, o)
 	if err != nil {
 		return err
 	}
@@ -132,30 +142,29 @@ func login(ctx context.Context, endpoint events.Endpoint, stored registry.Secret
 }
 
 // open authorizes an act on a server's credentials, and returns the server's record
-// and its endpoint. With perCaller, the server must be shared per caller.
-func (c Credentials) open(ctx context.Context, server string, perCaller bool) (*events.Record, events.Endpoint, error) {
-	var none events.Endpoint
+// and its spec. With perCaller, the server must be shared per caller.
+func (c Credentials) open(ctx context.Context, server string, perCaller bool) (*events.Record, *events.Spec, error) {
 	if err := authorize(c.caller, access.ManageCredentials, access.Server(server)); err != nil {
-		return nil, none, err
+		return nil, nil, err
 	}
 	if err := events.CheckName(server); err != nil {
-		return nil, none, err
+		return nil, nil, err
 	}
 	stored, err := c.store.Records.Read(ctx, events.KeyOf(c.caller.Tenant, server))
 	r := stored.Record
 	switch {
 	case err != nil:
-		return nil, none, err
+		return nil, nil, err
 	case r == nil || r.Removed:
-		return nil, none, fmt.Errorf("%w: tenant %q has no server %q; `toolberth status` lists its servers", events.UnknownServer, c.caller.Tenant, server)
+		return nil, nil, fmt.Errorf("%w: tenant %q has no server %q; `toolberth status` lists its servers", events.UnknownServer, c.caller.Tenant, server)
 	case r.State == events.Invalid:
-		return nil, none, fmt.Errorf("server %q is invalid: %s", server, r.Error)
+		return nil, nil, fmt.Errorf("server %q is invalid: %s", server, r.Error)
 	case perCaller && r.Sharing != events.PerCaller:
-		return nil, none, fmt.Errorf("callers cannot have credentials of their own for %q: set `sharing: caller` in its entry", server)
+		return nil, nil, fmt.Errorf("callers cannot have credentials of their own for %q: set `sharing: caller` in its entry", server)
 	}
 	spec, err := registry.Spec(c.key, r)
 	if err != nil {
-		return nil, none, err
+		return nil, nil, err
 	}
-	return r, spec.Endpoint, nil
+	return r, spec, nil
 }

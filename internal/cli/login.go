@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/node"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 // loginTimeout is how long the person has, and the reconnect after that.
@@ -24,7 +25,8 @@ func loginCommand(ui *console, conn connector) *cobra.Command {
 		Use:   "login NAME",
 		Short: "Log in to a server that uses OAuth",
 		Long: `Log in to a server in a browser, and store the grant for the fleet to use and renew.
-If the browser is on another machine, paste the address that it ends up at.`,
+If the browser is on another machine, paste the address that it ends up at.
+Without --caller, the login serves every caller who has no credential of their own.`,
 		Example: `  toolberth login linear
   toolberth login linear --caller alice --no-browser`,
 		Args:              takes("NAME"),
@@ -36,10 +38,12 @@ If the browser is on another machine, paste the address that it ends up at.`,
 		return withCredentials(cmd.Context(), conn, args[0], func(_ context.Context, f *node.Fleet, credentials admin.Credentials) error {
 			ctx, cancel := context.WithTimeout(cmd.Context(), loginTimeout)
 			defer cancel()
-			r, err := credentials.Login(ctx, args[0], *caller, loginPrompt(ui, !*noBrowser))
-			switch {
-			case err != nil:
+			r, err := credentials.Login(ctx, args[0], *caller, loginPrompt(ui, *caller, !*noBrowser))
+			if err != nil {
 				return err
+			}
+			ui.out.Printf("This login serves %s.\n", served(r, *caller))
+			switch {
 			case *caller != "":
 				ui.out.Printf("Logged %s in to %s. Its next call starts an instance with that login.\n", *caller, r.Name)
 			case !r.Runs():
@@ -53,8 +57,26 @@ If the browser is on another machine, paste the address that it ends up at.`,
 	return cmd
 }
 
-func loginPrompt(ui *console, browse bool) admin.Prompt {
-	return admin.Prompt{Paste: os.Stdin, Show: func(address string) error {
+// served says whose calls go out with a login.
+func served(r *events.Record, caller string) string {
+	switch {
+	case caller != "":
+		return fmt.Sprintf("only the caller %q", caller)
+	case r.Sharing == events.PerCaller:
+		return "every caller who has no credential of their own: their calls run as this account"
+	}
+	return fmt.Sprintf("every caller of %q: all calls run as this account", r.Name)
+}
+
+func loginPrompt(ui *console, caller string, browse bool) admin.Prompt {
+	begin := func(r *events.Record) {
+		ui.errOut.Printf("This login will serve %s.\n", served(r, caller))
+		if caller == "" && r.Sharing == events.PerCaller {
+			ui.errOut.Printf("%s for one person's account, stop now and run `%s`\n", display.Yellow.Of("warning:"), shell.Login(r, shell.AnyCaller))
+		}
+	}
+	note := func(text string) { ui.errOut.Printf("%s %s\n", display.Yellow.Of("note:"), text) }
+	return admin.Prompt{Begin: begin, Note: note, Paste: os.Stdin, Show: func(address string) error {
 		ui.errOut.Printf("Log in at this address:\n\n  %s\n\nIf the browser then cannot reach this machine, paste the address that it ended up at.\n", address)
 		if browse {
 			if err := openBrowser(address); err != nil {

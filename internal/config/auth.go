@@ -3,7 +3,9 @@ package config
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"math"
+	"net/netip"
 	"net/url"
 	"strings"
 
@@ -48,6 +50,8 @@ func (e *entry) pem(f field) string {
 // readOAuth also reads the clients' spellings, most of which differ from ours
 // only in letter case and underscores. Codex has its scopes beside the URL.
 func (e *entry) readOAuth(f, outerScopes field) {
+	// Codex has one redirect URI for all its servers.
+	e.readRedirect(field{e.doc.top.get("mcp_oauth_callback_url"), "mcp_oauth_callback_url"}, 0)
 	if f.is(scalar) && (fold(f.text) == "oauth" || e.flag(f, false)) {
 		f.node = &node{kind: object}
 	}
@@ -64,23 +68,57 @@ func (e *entry) readOAuth(f, outerScopes field) {
 		ClientSecret:      e.secret(e.text(keys.take("clientSecret")), hidden),
 		TokenURL:          e.url(keys.take("tokenUrl")),
 		CallbackPort:      e.count(keys.take("callbackPort"), math.MaxUint16),
+		Strict:            e.flag(keys.take("strict"), false),
 		ClientCredentials: e.choice(keys.take("grant", "grantType"), "client_credentials", "authorization_code") == "client_credentials",
 	}
 	for _, scopes := range append(e.items(keys.take("scopes", "scope")), e.items(outerScopes)...) {
 		o.Scopes = append(o.Scopes, strings.Fields(e.text(scopes))...)
 	}
 	o.Scopes = sortedSet(o.Scopes)
-	if redirect := keys.take("redirectUri"); redirect.set() {
-		u, err := url.Parse(e.word(redirect))
-		if err == nil && o.CallbackPort == 0 && u.Port() != "" && (u.Hostname() == "localhost" || u.Hostname() == "127.0.0.1") {
-			o.CallbackPort = e.count(redirect.with(u.Port()), math.MaxUint16)
-			e.note(redirect, "gives only its port, %d; a login chooses the rest", o.CallbackPort)
-		} else {
-			e.note(redirect, "is ignored: a login listens on loopback, at callbackPort")
-		}
+	redirect := keys.take("redirectUri", "redirectUrl", "callbackUrl")
+	if u, err := url.Parse(e.word(redirect)); err == nil && o.CallbackPort == 0 && u.Port() != "" && (u.Hostname() == "localhost" || u.Hostname() == "127.0.0.1") {
+		o.CallbackPort = e.count(redirect.with(u.Port()), math.MaxUint16)
 	}
+	e.readRedirect(redirect, o.CallbackPort)
+	e.readAuthorizationParams(keys.take("authorizationParams"))
 	if o.ClientCredentials && (o.ClientID == "" || o.ClientSecret == "") {
 		e.fail(f, `needs "clientId" and "clientSecret" for the client_credentials grant`)
 	}
 	e.spec.Endpoint.OAuth = o
+}
+
+// readRedirect reads a redirect URI, which a login sends as it is written.
+func (e *entry) readRedirect(f field, port int) {
+	if !f.set() {
+		return
+	}
+	uri := e.text(f)
+	if _, err := netip.ParseAddrPort(strings.Replace(uri, "localhost", "127.0.0.1", 1)); err == nil {
+		uri = "http://" + uri // Kiro's way
+	}
+	switch err := (events.Login{RedirectURI: uri}).Check(); {
+	case err != nil:
+		e.note(f, "is ignored: %v", err)
+	case uri == fmt.Sprintf("http://localhost:%d/callback", port):
+		e.spec.Login.RedirectURI = "" // the port alone says it
+	default:
+		e.spec.Login.RedirectURI = uri
+	}
+}
+
+func (e *entry) readAuthorizationParams(f field) {
+	var login events.Login
+	for _, m := range e.members(f, exact) {
+		if login.AuthorizationParams == nil {
+			login.AuthorizationParams = map[string]string{}
+		}
+		login.AuthorizationParams[m.key] = ""
+		if value := f.child(m); !value.is(null) {
+			login.AuthorizationParams[m.key] = e.text(value)
+		}
+	}
+	if err := login.Check(); err != nil {
+		e.fail(f, "cannot be used: %v", err)
+	}
+	e.spec.Login.AuthorizationParams = login.AuthorizationParams
 }

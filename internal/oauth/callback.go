@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -10,52 +11,101 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// callback is the loopback listener to which a login's browser comes back.
+// callback is where a login's answer arrives: a loopback listener to which the
+// browser comes back, or the terminal.
 type callback struct {
-	uri, state string
+	uri, path, state string
 	// responses has room for the one response that counts.
 	responses chan url.Values
-	server    *http.Server
-	serving   sync.WaitGroup
+	// detour, if set, may send the browser to another address in place of a response.
+	detour atomic.Pointer[detour]
+
+	server  *http.Server // nil if the answer can only be pasted
+	serving sync.WaitGroup
+
+	pasted chan string // nil until the terminal is read
+	closed chan struct{}
 }
 
-// listen opens the callback on a port, or with 0 on any.
-func listen(ctx context.Context, port int) (*callback, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
-	if err != nil {
-		return nil, fmt.Errorf("listen for the login's answer: %w; free the port, or change oauth.callbackPort", err)
-	}
-	c := &callback{uri: "http://" + listener.Addr().String() + "/callback", state: rand.Text(), responses: make(chan url.Values, 1)}
-	if port != 0 {
+// detour is a second authorization request, for when the first is refused.
+type detour struct {
+	when    func(response url.Values) bool
+	address string
+	taken   atomic.Bool
+}
+
+// listen opens the callback for a redirect URI, or with "" for one of its own on a
+// port, or with 0 on any.
+func listen(ctx context.Context, uri string, port int) (*callback, error) {
+	if uri == "" && port != 0 {
 		// A fixed port goes with a client that a person registered, often for
 		// another MCP client, and those spell the host this way.
-		c.uri = fmt.Sprintf("http://localhost:%d/callback", port)
+		uri = fmt.Sprintf("http://localhost:%d/callback", port)
 	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /callback", c.serve)
-	c.server = &http.Server{Handler: mux, ReadHeaderTimeout: requestTimeout}
+	u, err := url.Parse(cmp.Or(uri, "http://127.0.0.1:0/callback"))
+	if err != nil {
+		return nil, errors.New("oauth.redirectUri is not a URL")
+	}
+	c := &callback{uri: uri, path: cmp.Or(u.Path, "/"), state: rand.Text(), responses: make(chan url.Values, 1), closed: make(chan struct{})}
+	address, needed := listenAddress(u, port)
+	if address == "" {
+		return c, nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil && needed {
+		return nil, fmt.Errorf("listen for the login's answer: %w; free the port, or change oauth.callbackPort or oauth.redirectUri", err)
+	} else if err != nil {
+		return c, nil //nolint:nilerr // the answer can be pasted
+	}
+	c.uri = cmp.Or(uri, "http://"+listener.Addr().String()+"/callback")
+	c.server = &http.Server{Handler: http.HandlerFunc(c.serve), ReadHeaderTimeout: requestTimeout}
 	c.serving.Go(func() { _ = c.server.Serve(listener) })
 	return c, nil
 }
 
+// listenAddress returns the loopback address to which a redirect URI leads, itself or
+// through a proxy to port, and whether the configuration names that port.
+func listenAddress(u *url.URL, port int) (address string, named bool) {
+	host := "127.0.0.1"
+	if ip, err := netip.ParseAddr(u.Hostname()); err == nil && ip.IsLoopback() {
+		host = ip.String()
+	}
+	switch local := u.Scheme == "http" && isLoopback(u); {
+	case local && u.Port() != "":
+		return net.JoinHostPort(host, u.Port()), true
+	case port != 0:
+		return net.JoinHostPort(host, strconv.Itoa(port)), true
+	case local:
+		return net.JoinHostPort(host, "80"), false
+	}
+	return "", false
+}
+
 func (c *callback) serve(w http.ResponseWriter, r *http.Request) {
+	response := r.URL.Query()
 	// Any web page can send a request here, so a stray one must not end the login.
-	if !c.expects(r.URL.Query()) {
+	if r.Method != http.MethodGet || r.URL.Path != c.path || !c.expects(response) {
 		http.Error(w, "This is not the login that toolberth is waiting for.", http.StatusBadRequest)
 		return
 	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-store")
+	if d := c.detour.Load(); d != nil && d.when(response) && !d.taken.Swap(true) {
+		http.Redirect(w, r, d.address, http.StatusFound)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	fmt.Fprintln(w, "toolberth has the answer. Close this page, and see the terminal for the outcome.")
 	select {
-	case c.responses <- r.URL.Query():
+	case c.responses <- response:
 	default:
 	}
 }
@@ -66,21 +116,14 @@ func (c *callback) expects(response url.Values) bool {
 
 // await returns the authorization response, from the browser or from paste.
 func (c *callback) await(ctx context.Context, paste io.Reader) (url.Values, error) {
-	pasted := make(chan string, 1)
-	if paste != nil {
-		go func() {
-			for lines := bufio.NewScanner(paste); lines.Scan(); {
-				if line := strings.Trim(lines.Text(), " \t\"'<>"); line != "" {
-					pasted <- line
-					return
-				}
-			}
-		}()
+	if paste != nil && c.pasted == nil {
+		c.pasted = make(chan string)
+		go c.read(paste)
 	}
 	select {
 	case response := <-c.responses:
 		return response, nil
-	case line := <-pasted:
+	case line := <-c.pasted:
 		u, err := url.Parse(line)
 		if err != nil || !u.Query().Has("state") || u.Query().Has("code_challenge") {
 			return nil, fmt.Errorf("what was pasted is not the login's answer; log in again, and paste the whole address that starts with %s", c.uri)
@@ -94,8 +137,24 @@ func (c *callback) await(ctx context.Context, paste io.Reader) (url.Values, erro
 	}
 }
 
+func (c *callback) read(paste io.Reader) {
+	for lines := bufio.NewScanner(paste); lines.Scan(); {
+		if line := strings.Trim(lines.Text(), " \t\"'<>"); line != "" {
+			select {
+			case c.pasted <- line:
+			case <-c.closed:
+				return
+			}
+		}
+	}
+}
+
 // close gives the browser a moment to get its page.
 func (c *callback) close() {
+	close(c.closed)
+	if c.server == nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_, _ = c.server.Shutdown(ctx), c.server.Close()

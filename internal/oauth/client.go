@@ -40,6 +40,20 @@ func (a *authority) authMethod(secret string) string {
 	}
 }
 
+// takesEitherAuth reports whether the metadata leaves open how a given client must
+// send its secret. Many providers list both ways, and allow each client one.
+func (a *authority) takesEitherAuth() bool {
+	methods := a.TokenEndpointAuthMethodsSupported
+	return len(methods) == 0 || slices.Contains(methods, authPost) && slices.Contains(methods, authBasic)
+}
+
+func otherAuth(method string) string {
+	if method == authPost {
+		return authBasic
+	}
+	return authPost
+}
+
 // checkIssuer refuses to show a configured client to another authorization
 // server than the one it was last used with, just because the MCP server says so.
 func (w *web) checkIssuer(a *authority, previous Grant) error {
@@ -58,9 +72,10 @@ func (w *web) chooseClient(ctx context.Context, a *authority, g *Grant, previous
 	unusable := isDocumentURL(w.settings) && !a.ClientIDMetadataDocumentSupported && a.RegistrationEndpoint != ""
 	if w.settings.ClientID != "" && !unusable {
 		g.ClientID, g.AuthMethod = w.settings.ClientID, a.authMethod(w.settings.ClientSecret)
+		w.eitherAuth = g.AuthMethod != authNone && a.takesEitherAuth()
 		return w.checkIssuer(a, previous)
 	}
-	const advice = "register a client there yourself, and set oauth.clientId and oauth.callbackPort"
+	const advice = "register a client there yourself, and set oauth.clientId and oauth.callbackPort or oauth.redirectUri"
 	if a.RegistrationEndpoint == "" {
 		return fmt.Errorf("the authorization server %s does not register clients; %s", w.quote(a.Issuer), advice)
 	}
@@ -93,6 +108,7 @@ func (w *web) chooseClient(ctx context.Context, a *authority, g *Grant, previous
 	g.Registered, g.ClientID, g.ClientSecret, g.AuthMethod = true, client.ClientID, client.ClientSecret, client.TokenEndpointAuthMethod
 	if g.ClientSecret == "" || g.AuthMethod == "" {
 		g.AuthMethod = a.authMethod(g.ClientSecret)
+		w.eitherAuth = g.AuthMethod != authNone && a.takesEitherAuth()
 	}
 	return nil
 }

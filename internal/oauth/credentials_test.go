@@ -58,8 +58,8 @@ func TestARefusedStepUpCostsNoOtherCall(t *testing.T) {
 }
 
 func TestConfiguredScopesAreNeverWidenedAndATokenURLNeedsNoDiscovery(t *testing.T) {
-	// Without PKCE the metadata is refused, so discovery would fail.
-	withFakeTime(t, oauthtest.Options{Metadata: map[string]any{"code_challenge_methods_supported": nil}}, func(t *testing.T, r *rig) {
+	// This metadata is refused, so discovery would fail.
+	withFakeTime(t, oauthtest.Options{Metadata: map[string]any{"issuer": "https://other.example"}}, func(t *testing.T, r *rig) {
 		r.endpoint.OAuth = clientCredentials()
 		r.endpoint.OAuth.TokenURL, r.endpoint.OAuth.Scopes = r.TokenURL, []string{"read"}
 		s := r.source()

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/toolberth/toolberth/events"
@@ -46,15 +45,6 @@ func parseChallenge(header http.Header) challenge {
 }
 
 func (c challenge) scopes() []string { return strings.Fields(c.scope) }
-
-// authority is the authorization server in charge of an MCP server.
-type authority struct {
-	*oauthex.AuthServerMeta
-	// resource is the name by which it knows the MCP server.
-	resource string
-	// scopes are what the MCP server asks for to begin with.
-	scopes []string
-}
 
 // probe sends the server a harmless request without a token, to hear its
 // challenge. It asks for the tools, since some servers let anyone shake hands.
@@ -107,12 +97,11 @@ func (w *web) discover(ctx context.Context, c challenge) (*authority, error) {
 		a.scopes = resource.ScopesSupported
 	}
 	issuer := strings.TrimSuffix(resource.AuthorizationServers[0], "/")
-	w.failure = nil
-	if a.AuthServerMeta, err = auth.GetAuthServerMetadata(ctx, issuer, w.client); err != nil {
-		return nil, w.explain("read the metadata of the authorization server "+w.quote(issuer), errors.New(w.quote(err.Error())))
+	if err := w.readMetadata(ctx, a, issuer); err != nil {
+		return nil, err
 	}
 	if a.AuthServerMeta == nil && !legacy {
-		return nil, fmt.Errorf("the authorization server %s publishes no metadata, so its endpoints and its support for PKCE are unknown", w.quote(issuer))
+		return nil, fmt.Errorf("the authorization server %s publishes no metadata, so its endpoints are unknown", w.quote(issuer))
 	}
 	if a.AuthServerMeta == nil {
 		// The endpoints that MCP 2025-03-26 prescribes for a server without metadata.

@@ -39,8 +39,12 @@ type Grant struct {
 
 	Issuer   string `json:"issuer,omitempty"`
 	Resource string `json:"resource,omitempty"`
-	TokenURL string `json:"tokenUrl,omitempty"`
-	ClientID string `json:"clientId,omitempty"`
+	// NoResource says that the authority refuses to be told the resource.
+	NoResource bool `json:"noResource,omitempty"`
+	// MetadataURL is where the server's challenge said that its metadata is.
+	MetadataURL string `json:"metadataUrl,omitempty"`
+	TokenURL    string `json:"tokenUrl,omitempty"`
+	ClientID    string `json:"clientId,omitempty"`
 	// Registered marks a client from dynamic registration. Only such a client's
 	// secret is kept here: a configured one can change without a new login.
 	Registered   bool   `json:"registered,omitempty"`

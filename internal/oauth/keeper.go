@@ -1,10 +1,12 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -43,6 +45,9 @@ type keeper struct {
 	settings events.OAuth
 	hc       *http.Client
 	store    Store
+	// onNote, if set, is told each of the notes in noted.
+	onNote func(string)
+	noted  []string
 
 	grant Grant
 	// loaded is set once grant can be relied on, and unsaved while it is ahead
@@ -189,7 +194,7 @@ func (k *keeper) renew(ctx context.Context, c challenge, refused bool) error {
 }
 
 func (k *keeper) request(ctx context.Context, c challenge, doubt bool) error {
-	w, err := newWeb(k.endpoint, k.hc)
+	w, err := newWeb(k.endpoint, k.hc, k.note)
 	if err != nil {
 		return err
 	}
@@ -228,11 +233,20 @@ func (k *keeper) stepUp(ctx context.Context, c challenge) (string, error) {
 	return k.grant.AccessToken, nil
 }
 
-// want notes a challenge's scopes for the next login.
+// want keeps what a challenge says for the next login.
 func (k *keeper) want(c challenge) {
-	if wanted := union(k.grant.Wanted, c.scopes()); len(wanted) > len(k.grant.Wanted) {
-		k.grant.Wanted, k.unsaved = wanted, true
-		k.grant.Serial++
+	g := &k.grant
+	wanted, metadataURL := union(g.Wanted, c.scopes()), cmp.Or(c.metadataURL, g.MetadataURL)
+	if len(wanted) > len(g.Wanted) || metadataURL != g.MetadataURL {
+		g.Wanted, g.MetadataURL, k.unsaved = wanted, metadataURL, true
+		g.Serial++
+	}
+}
+
+func (k *keeper) note(text string) {
+	if k.onNote != nil && !slices.Contains(k.noted, text) {
+		k.noted = append(k.noted, text)
+		k.onNote(text)
 	}
 }
 

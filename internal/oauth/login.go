@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,8 +11,6 @@ import (
 	"net/url"
 	"slices"
 
-	"golang.org/x/oauth2"
-
 	"github.com/toolberth/toolberth/events"
 )
 
@@ -20,8 +19,15 @@ type LoginOptions struct {
 	// Previous is the stored grant, or nil. The new one asks for its scopes too,
 	// and for those that the server has demanded since.
 	Previous []byte
+	// Shared is the server's own grant, for a caller's login. Only what the server's
+	// challenges have said is read from it.
+	Shared []byte
+	// Settings are the entry's.
+	Settings events.Login
+	// Note, if set, is told what the person should know of the provider and the grant.
+	Note func(string)
 	// Show is given the URL at which the person authorizes, to open or to print.
-	// Its error ends the login.
+	// Its error ends the login. It is called again if the person must start over.
 	Show func(authorizationURL string) error
 	// Paste, if set, is read for a line with the URL that the browser ended up
 	// at, for a browser that cannot reach this machine. A read that is still
@@ -32,12 +38,15 @@ type LoginOptions struct {
 // Login has a person authorize access to the server, and returns the grant to
 // store. It waits for the person until ctx ends. hc is as for [NewSource].
 func Login(ctx context.Context, e events.Endpoint, hc *http.Client, o LoginOptions) (grant []byte, err error) {
-	w, err := newWeb(e, hc)
+	w, err := newWeb(e, hc, o.Note)
 	if err != nil {
 		return nil, err
 	}
 	if w.settings.ClientCredentials {
 		return nil, errors.New("the server uses client credentials, which need no login")
+	}
+	if err := o.Settings.Check(); err != nil {
+		return nil, err
 	}
 	previous, err := parseGrant(o.Previous)
 	if errors.Is(err, errNewerGrant) {
@@ -47,6 +56,9 @@ func Login(ctx context.Context, e events.Endpoint, hc *http.Client, o LoginOptio
 	if err != nil {
 		return nil, err
 	}
+	// A server that refuses only calls has made its challenge to a worker.
+	shared, _ := parseGrant(o.Shared)
+	c.metadataURL, previous.Wanted = cmp.Or(c.metadataURL, previous.MetadataURL, shared.MetadataURL), union(previous.Wanted, shared.Wanted)
 	a, err := w.discover(ctx, c)
 	if err != nil {
 		return nil, err
@@ -54,41 +66,67 @@ func Login(ctx context.Context, e events.Endpoint, hc *http.Client, o LoginOptio
 	if err := w.checkAuthority(a); err != nil {
 		return nil, err
 	}
-	back, err := listen(ctx, w.settings.CallbackPort)
+	back, err := listen(ctx, o.Settings.RedirectURI, w.settings.CallbackPort)
 	if err != nil {
 		return nil, err
 	}
 	defer back.close()
-	g := Grant{ID: rand.Text(), Issuer: a.Issuer, Resource: a.resource, TokenURL: a.TokenEndpoint, Scopes: w.loginScopes(a, previous)}
+	if back.server == nil {
+		w.note("the login cannot listen at oauth.redirectUri, so paste the address that the browser ends up at")
+	}
+	g := Grant{
+		ID: rand.Text(), Issuer: a.Issuer, Resource: a.resource, MetadataURL: c.metadataURL,
+		TokenURL: a.TokenEndpoint, Scopes: w.loginScopes(a, previous),
+	}
+	if resource, set := o.Settings.AuthorizationParams["resource"]; set {
+		g.Resource = resource
+	} else if a.isEntra() && !w.settings.Strict {
+		w.dropResource(&g)
+	}
 	if err := w.chooseClient(ctx, a, &g, previous, back.uri); err != nil {
 		return nil, err
 	}
-
-	verifier := oauth2.GenerateVerifier()
-	config := oauth2.Config{ClientID: g.ClientID, RedirectURL: back.uri, Scopes: g.Scopes, Endpoint: oauth2.Endpoint{AuthURL: a.AuthorizationEndpoint}}
-	if err := o.Show(config.AuthCodeURL(back.state, oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("resource", g.Resource))); err != nil {
-		return nil, err
+	err = w.authorize(ctx, a, &g, back, o)
+	if errors.Is(err, errResourceDropped) {
+		// The refusal was pasted, or it used up the code.
+		w.dropResource(&g)
+		err = w.authorize(ctx, a, &g, back, o)
 	}
-	response, err := back.await(ctx, o.Paste)
 	if err != nil {
 		return nil, err
 	}
-	if err := w.checkResponse(a, response); err != nil {
-		return nil, err
-	}
-	err = w.requestToken(ctx, "trade the authorization code for a token", &g, url.Values{
-		"grant_type": {"authorization_code"}, "code": {response.Get("code")}, "code_verifier": {verifier}, "redirect_uri": {back.uri},
-	})
-	if err != nil {
-		return nil, err
+	if g.RefreshToken == "" {
+		w.note(g.endNote(a))
 	}
 	return g.encode()
 }
 
+// endNote says when a login without a refresh token ends.
+func (g Grant) endNote(a *authority) string {
+	when := "when the server stops taking its token"
+	if !g.Expiry.IsZero() {
+		when = fmt.Sprintf("in %v, at %s", g.Expiry.Sub(g.Issued), g.Expiry.Local().Format("2006-01-02 15:04 MST"))
+	}
+	remedy := "oauth.scopes or oauth.authorizationParams may be able to ask for one"
+	if slices.Contains(a.ScopesSupported, "offline_access") && !slices.Contains(g.Scopes, "offline_access") {
+		remedy = "add offline_access to oauth.scopes to ask for one"
+	}
+	return "the login came with no refresh token, so it ends " + when + "; " + remedy
+}
+
 // checkAuthority refuses an authority to which a browser cannot safely be sent.
 func (w *web) checkAuthority(a *authority) error {
-	if !slices.Contains(a.CodeChallengeMethodsSupported, "S256") {
+	if len(a.CodeChallengeMethodsSupported) == 0 {
+		if err := w.tolerate("does not implement PKCE, or does not say so", "S256 is sent all the same"); err != nil {
+			return err
+		}
+	} else if !slices.Contains(a.CodeChallengeMethodsSupported, "S256") {
 		return fmt.Errorf("the authorization server %s does not offer PKCE with S256, which MCP requires", w.quote(a.Issuer))
+	}
+	if token, err := url.Parse(a.TokenEndpoint); err == nil {
+		if err := w.allow(token); err != nil {
+			return err
+		}
 	}
 	page, err := url.Parse(a.AuthorizationEndpoint)
 	if err != nil || page.Host == "" {
@@ -110,20 +148,4 @@ func (w *web) loginScopes(a *authority, previous Grant) []string {
 		return union(scopes, []string{"offline_access"})
 	}
 	return scopes
-}
-
-// checkResponse checks an authorization response. The issuer goes first (RFC
-// 9207): nothing else in another party's response may be believed, or shown.
-func (w *web) checkResponse(a *authority, response url.Values) error {
-	switch {
-	case !response.Has("iss") && a.AuthorizationResponseIssParameterSupported:
-		return fmt.Errorf("the login's answer names no issuer, though %s says that its answers do", w.quote(a.Issuer))
-	case response.Has("iss") && response.Get("iss") != a.Issuer:
-		return fmt.Errorf("the login's answer comes from %s, not from %s", w.quote(response.Get("iss")), w.quote(a.Issuer))
-	case response.Has("error"):
-		return fmt.Errorf("the login was refused: %s", w.quoteError(response.Get("error"), response.Get("error_description")))
-	case response.Get("code") == "":
-		return errors.New("the login's answer has no authorization code")
-	}
-	return nil
 }

@@ -58,6 +58,7 @@ func TestLoginRefusesAnAuthorityThatItCannotUseSafely(t *testing.T) {
 		`"app://localhost", which is`: {"authorization_endpoint": "app://localhost/page"},
 	} {
 		r := newRig(t, oauthtest.Options{Metadata: metadata})
+		r.endpoint.OAuth = &events.OAuth{Strict: want == "does not implement PKCE"}
 		fails(t, r.tryLogin(t), want)
 		equal(t, "authorizations", r.Counts().Authorizations, 0)
 	}

@@ -62,6 +62,10 @@ func NewSource(e events.Endpoint, hc *http.Client, store Store) *Source {
 	return &Source{keeper: keeper{endpoint: e, settings: settings, hc: hc, store: store, grant: blankGrant(settings)}}
 }
 
+// OnNote has f told, once each, of the provider's deviations that the source takes.
+// Call it before the source is used.
+func (s *Source) OnNote(f func(string)) { s.keeper.onNote = f }
+
 // Token returns the token to send, or "" if there is no grant and no client
 // credentials. It waits only when it has no usable token.
 func (s *Source) Token(ctx context.Context) (string, error) {

@@ -42,18 +42,25 @@ type web struct {
 	server    *url.URL
 	transport http.RoundTripper
 	client    *http.Client
+	// note is told what a person should know, such as a deviation that was taken.
+	note func(string)
+	// eitherAuth allows a second try with the client's secret sent the other way.
+	eitherAuth bool
 	// status and failure are how the latest request ended. The libraries turn
 	// errors into text, which loses their kind and may quote a URL or a body.
 	status  int
 	failure error
 }
 
-func newWeb(e events.Endpoint, hc *http.Client) (*web, error) {
+func newWeb(e events.Endpoint, hc *http.Client, note func(string)) (*web, error) {
 	server, err := url.Parse(e.URL)
 	if err != nil || server.Host == "" {
 		return nil, errors.New("OAuth needs a server with an HTTP URL; a stdio server takes its credentials from env")
 	}
-	w := &web{endpoint: e, settings: settingsOf(e), server: server, transport: http.DefaultTransport}
+	w := &web{endpoint: e, settings: settingsOf(e), server: server, transport: http.DefaultTransport, note: note}
+	if note == nil {
+		w.note = func(string) {}
+	}
 	if hc != nil && hc.Transport != nil {
 		w.transport = hc.Transport
 	}
@@ -99,6 +106,8 @@ func (w *web) allow(u *url.URL) error {
 	switch {
 	case isLoopback(u) && !isLoopback(w.server):
 		return fmt.Errorf("a remote server's OAuth settings lead to %s, on this machine", mcpwire.Origin(u))
+	case isPrivateIP(u) && u.Hostname() != w.server.Hostname():
+		return fmt.Errorf("the server's OAuth settings lead to %s, which is not a public address", mcpwire.Origin(u))
 	case u.Scheme == "https" || u.Scheme == "http" && isLoopback(u):
 		return nil
 	default:
@@ -143,6 +152,16 @@ func (w *web) quote(text string, secrets ...string) string {
 // quoteError is quote for an OAuth error and its description.
 func (w *web) quoteError(code, description string, secrets ...string) string {
 	return w.quote(strings.TrimSuffix(code+": "+description, ": "), secrets...)
+}
+
+var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
+
+// isPrivateIP reports whether u's host is written as an address that is neither
+// public nor loopback.
+func isPrivateIP(u *url.URL) bool {
+	ip, err := netip.ParseAddr(u.Hostname())
+	ip = ip.WithZone("").Unmap()
+	return err == nil && !ip.IsLoopback() && (!ip.IsGlobalUnicast() || ip.IsPrivate() || carrierNAT.Contains(ip))
 }
 
 func isLoopback(u *url.URL) bool {

@@ -17,7 +17,9 @@ import (
 
 // features has every key of a spec that the first release does not know, as a path
 // in its JSON such as "limits.burst". A spec that sets one needs a worker that names it.
-var features []string
+var features = []string{
+	"endpoint.oauth.strict", "login", "login.redirectUri", "login.authorizationParams",
+}
 
 // Features returns what this build can enforce, for a worker's heartbeat.
 func Features() []string { return slices.Clone(features) }

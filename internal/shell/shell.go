@@ -35,3 +35,11 @@ func Caller(name string) string {
 	}
 	return " --caller " + Quote(name)
 }
+
+// AnyCaller stands for a caller's name in advice that is read by many.
+const AnyCaller = "CALLER"
+
+// Login returns the command that logs a caller in to a server, or with "" everyone.
+func Login(r *events.Record, caller string) string {
+	return "toolberth login" + Caller(caller) + " " + Server(r.Tenant, r.Name)
+}

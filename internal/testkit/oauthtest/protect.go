@@ -19,7 +19,7 @@ func (s *Server) Protect(next http.Handler, scopes ...string) http.Handler {
 			host = "https://" + r.Host
 		}
 		if path, ok := strings.CutPrefix(r.URL.Path, metadataPath); ok {
-			reply(w, http.StatusOK, map[string]any{"resource": host + path, "authorization_servers": []string{s.URL}})
+			reply(w, http.StatusOK, map[string]any{"resource": host + path, "authorization_servers": []string{s.URL + s.options.Quirks.Tenant}})
 			return
 		}
 		status, problem := s.check(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), host, scopes)
@@ -40,7 +40,7 @@ func (s *Server) check(token, host string, scopes []string) (status int, problem
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch t, ok := s.access[token]; {
-	case !ok || t.revoked || time.Now().After(t.expiry) || !strings.HasPrefix(t.resource+"/", host+"/"):
+	case !ok || t.revoked || time.Now().After(t.expiry) || s.options.Quirks.RefusesResource == nil && !strings.HasPrefix(t.resource+"/", host+"/"):
 		s.counts.Refused++
 		return http.StatusUnauthorized, "invalid_token"
 	case !containsAll(t.scopes, scopes):

@@ -38,6 +38,7 @@ type Options struct {
 	NoRefresh bool
 	// Metadata is laid over the server's metadata. A nil value removes a member.
 	Metadata map[string]any
+	Quirks   Quirks
 }
 
 // Counts say what a [Server] has seen.
@@ -75,7 +76,7 @@ type client struct {
 type family struct {
 	client, resource string
 	scopes           []string
-	revoked          bool
+	revoked, online  bool
 }
 
 type code struct {
@@ -93,7 +94,7 @@ func Start(tb testing.TB, o Options) *Server {
 	}
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]http.HandlerFunc{
-		"GET /.well-known/oauth-authorization-server": s.metadata,
+		"GET " + cmp.Or(o.Quirks.MetadataPath, "/.well-known/oauth-authorization-server"+o.Quirks.Tenant): s.metadata,
 		"POST /register": s.register, "GET /authorize": s.authorize, "POST /token": s.token,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -134,7 +135,7 @@ func Browse(authorizationURL string) error {
 
 func (s *Server) metadata(w http.ResponseWriter, _ *http.Request) {
 	document := map[string]any{
-		"issuer": s.URL, "authorization_endpoint": s.URL + "/authorize",
+		"issuer": s.URL + s.options.Quirks.Issuer, "authorization_endpoint": s.URL + "/authorize",
 		"token_endpoint": s.TokenURL, "registration_endpoint": s.URL + "/register",
 
 		"response_types_supported":                       []string{"code"},
@@ -180,10 +181,15 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.counts.Authorizations++
-	answer := url.Values{"state": {q.Get("state")}, "iss": {s.URL}}
+	quirks := s.options.Quirks
+	answer := url.Values{"state": {q.Get("state")}, "iss": {s.URL + strings.Replace(quirks.Issuer, "{tenantid}", "7", 1)}}
 	f := &family{client: id, resource: q.Get("resource"), scopes: strings.Fields(q.Get("scope"))}
-	switch {
-	case q.Get("response_type") != "code" || q.Get("code_challenge_method") != "S256" || f.resource == "":
+	f.online = quirks.OfflineOnly && (q.Get("access_type") != "offline" || q.Get("prompt") != "consent")
+	switch refusal, description := quirks.resourceRefusal("authorize", r); {
+	case refusal != "":
+		answer.Set("error", refusal)
+		answer.Set("error_description", description)
+	case q.Get("response_type") != "code" || q.Get("code_challenge_method") != "S256" || f.resource == "" && quirks.RefusesResource == nil:
 		answer.Set("error", "invalid_request")
 	case !s.grants(f.scopes):
 		answer.Set("error", "invalid_scope")
@@ -191,7 +197,11 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) {
 		answer.Set("code", "code-"+rand.Text())
 		s.codes[answer.Get("code")] = code{f, q.Get("code_challenge"), redirectURI}
 	}
-	http.Redirect(w, r, redirectURI+"?"+answer.Encode(), http.StatusFound)
+	separator := "?"
+	if strings.Contains(redirectURI, "?") {
+		separator = "&"
+	}
+	http.Redirect(w, r, redirectURI+separator+answer.Encode(), http.StatusFound)
 }
 
 func (s *Server) grants(scopes []string) bool {

@@ -2,6 +2,7 @@ package oauthtest
 
 import (
 	"crypto/rand"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -52,29 +53,37 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	id, secret := credentials(r)
-	if c, ok := s.clients[id]; !ok || c.secret != secret {
+	if c, ok := s.clients[id]; !ok || c.secret != secret || !s.options.Quirks.takesAuth(r) {
 		refuse(w, "invalid_client", "no client has the secret "+secret)
 		return
 	}
-	resource := r.PostFormValue("resource")
+	resource, quirks := r.PostFormValue("resource"), s.options.Quirks
+	if code, description := quirks.resourceRefusal(r.PostFormValue("grant_type"), r); code != "" {
+		if quirks.BurnsCode {
+			delete(s.codes, r.PostFormValue("code"))
+		}
+		refuse(w, code, description)
+		return
+	}
+	otherResource := func(f *family) bool { return f.resource != resource && quirks.RefusesResource == nil }
 	switch r.PostFormValue("grant_type") {
 	case "authorization_code":
 		c, ok := s.codes[r.PostFormValue("code")]
 		delete(s.codes, r.PostFormValue("code"))
-		if !ok || c.client != id || c.resource != resource || c.redirectURI != r.PostFormValue("redirect_uri") ||
+		if !ok || c.client != id || otherResource(c.family) || c.redirectURI != r.PostFormValue("redirect_uri") ||
 			c.challenge != oauth2.S256ChallengeFromVerifier(r.PostFormValue("code_verifier")) {
 			refuse(w, "invalid_grant", "bad code "+r.PostFormValue("code"))
 			return
 		}
 		s.counts.Logins++
-		s.issue(w, c.family, !s.options.NoRefresh)
+		s.issue(w, c.family, !s.options.NoRefresh && !c.online)
 	case "refresh_token":
 		t := s.refresh[r.PostFormValue("refresh_token")]
 		if t != nil && t.used {
 			s.counts.Reuses++
 			t.revoked = true
 		}
-		if t == nil || t.revoked || t.client != id || t.resource != resource {
+		if t == nil || t.revoked || t.client != id || otherResource(t.family) {
 			refuse(w, "invalid_grant", "bad refresh token "+r.PostFormValue("refresh_token"))
 			return
 		}
@@ -118,5 +127,6 @@ func (s *Server) issue(w http.ResponseWriter, f *family, refreshable bool) {
 		refresh := "refresh-" + rand.Text()
 		s.refresh[refresh], body["refresh_token"] = &refreshToken{family: f}, refresh
 	}
+	maps.Copy(body, s.options.Quirks.Reply)
 	reply(w, http.StatusOK, body)
 }

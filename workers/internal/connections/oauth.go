@@ -41,6 +41,9 @@ func (s *Slot) renewTokens(ctx context.Context, r *events.Record, e events.Endpo
 	s.SaveTokens()
 	grant := registry.Grant(s.pool.opts.Store, s.pool.opts.Key, parent, owned.CredentialOwner(r, parent), e.URL)
 	s.tokens = oauth.NewSource(e, web, &grantStore{locks: s.pool.locks, grant: grant, fetches: e.OAuth != nil && e.OAuth.ClientCredentials})
+	s.tokens.OnNote(func(note string) {
+		s.server.Record.Log().Warn("an OAuth provider departs from the specification", "how", note)
+	})
 	return nil
 }
 
