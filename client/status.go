@@ -25,6 +25,9 @@ type Status struct {
 	Expired bool `json:"expired,omitempty"`
 	// Held says whether a change awaits approval.
 	Held bool `json:"held,omitempty"`
+	// Sharing says who shares a connection. With private instances, the rest is about
+	// the connection that lists the catalog.
+	Sharing events.Sharing `json:"sharing,omitempty"`
 	// Owner is the ID of the worker that holds the connection.
 	Owner    string `json:"owner"`
 	Revision uint64 `json:"revision"`
@@ -43,7 +46,7 @@ type Status struct {
 func statusOf(r *events.Record) Status {
 	s := Status{
 		Tenant: r.Tenant, Name: r.Name, State: r.State, Since: r.Since, Stale: r.Stale(), Held: len(r.Held) > 0,
-		Owner: r.Owner, Error: r.Error, Cause: r.Cause,
+		Sharing: r.Sharing, Owner: r.Owner, Error: r.Error, Cause: r.Cause,
 	}
 	if r.Catalog != nil {
 		s.Listed, s.Revision, s.Digest, s.Tools = true, r.Revision, r.Catalog.Digest, r.Catalog.Tools

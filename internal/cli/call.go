@@ -141,6 +141,8 @@ func nextStep(fleet *client.Client, server string, code events.Code) string {
 	switch {
 	case code == events.UnknownTool:
 		return "; `toolberth tools` lists them"
+	case known && s.Status().Sharing != "" && s.Status().State == events.NeedsAuth:
+		// The call went to an instance, whose error says whose login is wanted.
 	case code == events.Unavailable && known && s.Status().State != events.Ready:
 		what, next := advice.For(s.Status(), s.Record().Target)
 		return "\n" + what + " " + next

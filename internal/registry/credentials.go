@@ -15,6 +15,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/shell"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -59,8 +60,9 @@ func overlay(base, top map[string]string, foldCase bool) map[string]string {
 func ReadCredential(ctx context.Context, b *store.Store, key *seal.Key, r *events.Record, caller string) (Credential, error) {
 	refuse := func(reason string) (Credential, error) {
 		return Credential{}, events.Errorf(events.Denied,
-			"caller %q has its own credential for server %q, but %s; an operator can replace it with `toolberth credential set` "+
-				"or `toolberth login`, or drop it with `toolberth credential remove`, each with --caller", caller, r.Name, reason)
+			"caller %q has its own credential for server %q, but %s; an operator can replace it with `toolberth credential set%[4]s` "+
+				"or `toolberth login%[4]s`, or drop it with `toolberth credential remove%[4]s`",
+			caller, r.Name, reason, shell.Caller(caller)+" "+shell.Server(r.Tenant, r.Name))
 	}
 	var c Credential
 	secret := CallerCredential(b, key, r, caller)

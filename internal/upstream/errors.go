@@ -47,6 +47,9 @@ func (e *Error) Error() string { return e.Message }
 // Unwrap returns the context's or the Authorizer's error, if that was the reason.
 func (e *Error) Unwrap() error { return e.wrapped }
 
+// Unauthorized reports whether the server answered HTTP 401.
+func (e *Error) Unauthorized() bool { return e.status == http.StatusUnauthorized }
+
 func errorf(cause events.Cause, format string, args ...any) *Error {
 	return &Error{Cause: cause, Message: fmt.Sprintf(format, args...)}
 }

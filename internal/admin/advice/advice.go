@@ -57,6 +57,9 @@ var byCause = map[events.Cause]entry{
 }
 
 var (
+	// A login with no --caller would serve every caller who has none.
+	ownAuth = entry{"TARGET needs credentials, and each caller can have their own.",
+		"If the server uses OAuth, run `toolberth login --caller CALLER NAME` for each caller. Otherwise use `toolberth credential set --caller CALLER NAME`."}
 	disabled = entry{"The server is disabled, so it has no connection.",
 		"Enable it in its entry, and register it again."}
 	invalid = entry{"The server's entry cannot be used.",
@@ -82,6 +85,8 @@ func For(status client.Status, target string) (what, next string) {
 		e = disabled
 	case status.State == events.Invalid:
 		e = invalid
+	case status.Sharing == events.PerCaller && (status.State == events.NeedsAuth || status.Cause == events.CauseAuth):
+		e = ownAuth
 	case classed:
 	case status.State == events.NeedsAuth:
 		e = byCause[events.CauseAuth]

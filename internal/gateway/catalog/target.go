@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 // Target is where a request goes.
@@ -57,7 +59,7 @@ func (v View) Find(ctx context.Context, k Kind, name string) (Target, *events.Er
 	}
 	if e != nil {
 		if !e.status.Listed {
-			return Target{}, notListed(e)
+			return Target{}, notListed(e, v.Caller.Name)
 		}
 		if it := e.list(v.naming(), k).find(name); it != nil && v.shows(k, server, it.own) {
 			return e.target(it.own, v.uriPrefixOf(e), it), nil
@@ -73,9 +75,12 @@ func (v View) uriPrefixOf(e *entry) string {
 	return e.uriPrefix
 }
 
-func notListed(e *entry) *events.Error {
+func notListed(e *entry, caller string) *events.Error {
 	failure := events.Errorf(events.Unavailable, "server %q is %s", e.server, e.status.State)
-	if e.status.Error != "" {
+	if e.status.State == events.NeedsAuth && e.record.Sharing == events.PerCaller {
+		// The record's own advice is for all who read it, and so names nobody.
+		failure.Message += ": the caller needs a credential of its own; run `" + shell.Login(e.record, cmp.Or(caller, shell.AnyCaller)) + "`"
+	} else if e.status.Error != "" {
 		failure.Message += ": " + e.status.Error
 	}
 	if e.record.Runs() && e.status.State != events.NeedsAuth {

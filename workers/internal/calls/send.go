@@ -7,6 +7,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
@@ -29,6 +30,7 @@ func send(ctx context.Context, r *Request) rpc.Reply {
 	}
 	if err == nil {
 		r.sent, r.toolError = true, result.IsError
+		r.Server.Inbox.Accept(owned.Name{Kind: r.kind, Name: r.name})
 		return rpc.Reply{Body: result.JSON, Child: conn.Child, Restarted: conn.TellRestart(r.Caller.Name, r.Session)}
 	}
 	failure := classify(err)
@@ -36,6 +38,12 @@ func send(ctx context.Context, r *Request) rpc.Reply {
 	if limited.Err() != nil && ctx.Err() == nil {
 		failure.Message = context.Cause(limited).Error()
 		return Refuse(failure)
+	}
+	if cause, ok := errors.AsType[*upstream.Error](err); ok && cause.Cause == events.CauseAuth {
+		failure.Message += r.Server.Record.LoginAdvice(ctx)
+		if record, _ := r.Server.Record.Current(); cause.Unauthorized() && !wake.Closed(conn.Done()) && !owned.OnDemand(record) {
+			r.Server.Inbox.Refuse(owned.Name{Kind: r.kind, Name: r.name})
+		}
 	}
 	r.connLost = failure.Code == events.OutcomeUnknown || failure.Code == events.Unavailable && wake.Closed(conn.Done())
 	return Refuse(failure)

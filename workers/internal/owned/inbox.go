@@ -17,6 +17,7 @@ type Inbox struct {
 	arrived  wake.Broadcast
 	amended  atomic.Bool
 	expired  atomic.Bool
+	refused  atomic.Pointer[Name]
 }
 
 // Woken has a value after anything has come in.
@@ -62,3 +63,25 @@ func (in *Inbox) Expire() {
 
 // Expired reports whether Expire was called.
 func (in *Inbox) Expired() bool { return in.expired.Load() }
+
+// Refuse says that a connection which still answers got a 401 for a call. The zero
+// Name is a call that an earlier owner saw.
+func (in *Inbox) Refuse(called Name) {
+	if in.refused.Swap(&called) == nil {
+		in.wake.Raise()
+	}
+}
+
+// Accept says that a call was answered. That ends a refusal only of the same thing,
+// since a server may have tools that need no login.
+func (in *Inbox) Accept(called Name) {
+	if last := in.refused.Load(); last != nil && (*last == called || *last == Name{}) && in.refused.CompareAndSwap(last, nil) {
+		in.wake.Raise()
+	}
+}
+
+// Refused reports whether a call's refusal still stands.
+func (in *Inbox) Refused() bool { return in.refused.Load() != nil }
+
+// ForgetRefusal ends a refusal.
+func (in *Inbox) ForgetRefusal() { in.refused.Store(nil) }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
@@ -24,9 +23,13 @@ func (rc *Reconciler) connect(ctx context.Context, r *events.Record, settings *o
 		return rc.evict(ctx, err, asked)
 	}
 	rc.uncounted = rc.uncounted || rc.conn != old
+	if r.Reconnect.Pending() { // as after a login
+		rc.inbox.ForgetRefusal()
+	}
+	setState := rc.connectedState(ctx, r)
 
 	changed, err := rc.publish(ctx, got.Catalog, func(r *events.Record) []events.Event {
-		registry.SetState(r, events.Ready, "", "", time.Now())
+		setState(r)
 		if rc.uncounted {
 			r.Connections++
 		}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
-	"github.com/toolberth/toolberth/internal/shell"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
@@ -49,8 +48,9 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 	retry := events.Retry{Attempt: rc.schedule.attempt, NextTry: rc.schedule.nextTry.UTC()}
 	before, _ := rc.record.Current()
 	reason := failure.Message
-	if state == events.NeedsAuth && !owned.OnDemand(before) {
-		reason += "; " + loginAdvice(before)
+	if state == events.NeedsAuth {
+		rc.inbox.ForgetRefusal() // a listing that works will show that this has passed
+		reason += rc.record.LoginAdvice(ctx)
 	}
 	rc.outage.failed(rc.record.Log(), now, before.Retry != nil, failure.Cause, reason)
 	if err := rc.record.Commit(ctx, func(r *events.Record) {
@@ -72,13 +72,4 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 		rc.dropConn()
 	}
 	return nil
-}
-
-func loginAdvice(r *events.Record) string {
-	command := "toolberth login"
-	if r.Private != nil {
-		command += shell.Caller(r.Private.Caller)
-	}
-	command += " " + shell.Server(r.Tenant, r.Name)
-	return "run `" + command + "`, or correct its credentials"
 }

@@ -92,7 +92,10 @@ func (rc *Reconciler) begin(ctx context.Context) error {
 	if r.Retry != nil {
 		rc.schedule.attempt = r.Retry.Attempt
 	}
-	if err := rc.record.FindSent(ctx); err != nil || r.State != events.Ready {
+	if refusesCalls(r) {
+		rc.inbox.Refuse(owned.Name{})
+	}
+	if err := rc.record.FindSent(ctx); err != nil || r.State != events.Ready && !refusesCalls(r) {
 		return err
 	}
 	return rc.record.Commit(ctx, func(r *events.Record) {
@@ -122,6 +125,8 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 		return atOnce, rc.amend(ctx, r)
 	case rc.conn != nil && wake.Closed(rc.conn.Done()):
 		return atOnce, rc.connectionDied(ctx)
+	case rc.schedule.ready && rc.refused(r) != refusesCalls(r):
+		return atOnce, rc.record.Commit(ctx, rc.connectedState(ctx, r))
 	case rc.staged != nil && (rc.gate.Empty() || !time.Now().Before(rc.staged.deadline)):
 		return atOnce, rc.finishRefresh(ctx)
 	}

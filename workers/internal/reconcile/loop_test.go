@@ -78,6 +78,7 @@ func (g *rig) NextChange() <-chan struct{}                    { return g.changed
 func (g *rig) Log() *slog.Logger                              { return slog.New(slog.DiscardHandler) }
 func (g *rig) Reread(context.Context) error                   { return nil }
 func (g *rig) Parent(context.Context) (*events.Record, error) { return nil, nil }
+func (g *rig) LoginAdvice(context.Context) string             { return "" }
 func (g *rig) FindSent(context.Context) error                 { return nil }
 func (g *rig) SendEvents(context.Context) error               { return nil }
 func (g *rig) candidate() *events.Catalog                     { return nil }

@@ -45,6 +45,7 @@ type record interface {
 	Log() *slog.Logger
 	Reread(context.Context) error
 	Parent(context.Context) (*events.Record, error)
+	LoginAdvice(context.Context) string
 	Commit(context.Context, func(*events.Record)) error
 	FindSent(context.Context) error
 	SendEvents(context.Context) error
