@@ -9,7 +9,9 @@ import (
 )
 
 // Match reports whether name matches any of the globs. In a glob, "*" stands for
-// any run of characters, "?" for any one, and "\" makes the next one literal.
+// any run of characters, "?" for any one, and "\" makes the next one literal. The
+// exception is "\_", for the rules of clients that rewrite names: it stands for "_"
+// and for what they replace with it, which is all but ASCII letters, digits and "-".
 func Match(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool { return glob == name || matchOne(glob, name) })
 }
@@ -32,6 +34,8 @@ func matchOne(glob, name string) bool {
 			starred, afterStar, unmatched = true, glob, name
 		case name != "" && strings.HasPrefix(glob, "?"):
 			glob, name = glob[1:], name[size:]
+		case name != "" && strings.HasPrefix(glob, `\_`) && !isKept(name[0]):
+			glob, name = glob[2:], name[size:]
 		case name != "" && strings.HasPrefix(literal, name[:size]):
 			glob, name = literal[size:], name[size:]
 		case starred && unmatched != "":
@@ -43,4 +47,8 @@ func matchOne(glob, name string) bool {
 		}
 	}
 	return true
+}
+
+func isKept(c byte) bool {
+	return c == '-' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
 }

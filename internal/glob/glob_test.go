@@ -35,6 +35,14 @@ func TestMatchAgreesWithARegularExpression(t *testing.T) {
 	})
 }
 
+func TestAnEscapedUnderscoreMatchesWhatClientsReplace(t *testing.T) {
+	for name, want := range map[string]bool{"a_b": true, "a.b": true, "a/b": true, "a b": true, "aéb": true, "a-b": false, "axb": false, "a1b": false, "ab": false} {
+		if got := Match([]string{`a\_b`}, name); got != want {
+			t.Errorf("%q matches: %t", name, got)
+		}
+	}
+}
+
 // A server chooses its tools' names, so none may make matching take for ever.
 func TestMatchEndsOnPathologicalGlobs(t *testing.T) {
 	glob, name := strings.Repeat("*a", 30)+"*b*", strings.Repeat("a", 500)
