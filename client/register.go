@@ -60,6 +60,9 @@ type Applied struct {
 // failure costs no other: the error names each, and the outcomes cover all.
 // It needs the fleet key.
 func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions) ([]Applied, error) {
+	if len(o.Source) > registry.MaxSourceBytes {
+		return nil, fmt.Errorf("the source is %d bytes long; the limit is %d", len(o.Source), registry.MaxSourceBytes)
+	}
 	if err := c.checkKey(ctx); err != nil {
 		return nil, err
 	}
@@ -100,7 +103,7 @@ func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions)
 				acts[i] = c.act(ctx, act, outcomes[i].Name, string(outcomes[i].Action), began, err)
 			}
 			if err != nil {
-				outcomes[i].Action, failures[i] = Failed, fmt.Errorf("server %q: %w", outcomes[i].Name, err)
+				outcomes[i].Action, failures[i] = Failed, fmt.Errorf("server %.200q: %w", outcomes[i].Name, err)
 			}
 			return nil
 		})
@@ -114,6 +117,7 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 	if err := events.CheckName(spec.Name); err != nil {
 		return Failed, err
 	}
+	spec = registry.Admit(spec, int(c.store.Conn.MaxPayload()))
 	key, action := events.KeyOf(c.tenant, spec.Name), Unchanged
 	// A name that the mirror lacks is most likely new, which saves two reads. If
 	// it was purged since the floor was read, its marker fails the swap.

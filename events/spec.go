@@ -1,5 +1,8 @@
 package events
 
+// MaxSpecBytes is the size of the largest [Spec], as JSON. A larger one is registered as invalid.
+const MaxSpecBytes = 256 << 10
+
 // Spec is a server's registration, with every variable already expanded. It
 // holds secrets, so it is stored only sealed under the fleet key.
 type Spec struct {

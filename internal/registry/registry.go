@@ -43,9 +43,7 @@ func NewUID() string { return strings.ToLower(rand.Text()[:13]) }
 // Register makes r describe spec, and reports whether that changed it. A spec
 // that cannot work is registered as invalid.
 func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, now time.Time) bool {
-	if err := check(spec); err != nil && spec.Invalid == "" {
-		spec.Invalid = err.Error()
-	}
+	spec = Admit(spec, 0)
 	// The labels are sealed too, so that an instance made from the spec by a worker that
 	// drops the keys behind them still needs what that worker cannot place.
 	spec.Placement = withNeeds(spec.Placement, needsOf(spec))
@@ -223,5 +221,5 @@ func target(e events.Endpoint) string {
 			shown = strings.ReplaceAll(shown, secret, "***")
 		}
 	}
-	return shown
+	return cut(shown, maxTargetBytes)
 }
