@@ -39,6 +39,11 @@ An entry that cannot be used is registered as invalid, and the exit status is 1.
 			return err
 		}
 		options.Source = file.Path
+		for _, s := range file.Servers {
+			for _, guess := range s.Guesses {
+				ui.errOut.Printf("%s %s: %s\n", display.Yellow.Of("note:"), s.Spec.Name, guess)
+			}
+		}
 		return conn.withStore(cmd.Context(), func(ctx context.Context, servers admin.Servers) error {
 			applied, err := servers.Apply(ctx, file.Specs(), options)
 			if applied == nil {

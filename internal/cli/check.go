@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/config"
+	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/upstream/child"
 )
 
 func checkCommand(ui *console) *cobra.Command {
@@ -18,11 +21,15 @@ func checkCommand(ui *console) *cobra.Command {
 		Short: "Show how a config file is understood, without running it",
 		Long: `Show a config file's dialect, each server as understood, the variables that are
 missing and the keys that are ignored. It starts nothing, needs no fleet and prints
-no secret. The exit status is 1 if an enabled server cannot be used.`,
+no secret. The exit status is 1 if an enabled server cannot be used.
+
+A command or a folder that this machine lacks is shown as "not found". A worker
+elsewhere may have it, so it changes the exit status only with --strict.`,
 		Example: `  toolberth check mcp.json
   toolberth check settings.json --dialect zed --json`,
 		Args: takes("FILE"),
 	}
+	strict := cmd.Flags().Bool("strict", false, "also fail if a server's command or folder is not found on this machine")
 	dialect.add(cmd)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -30,17 +37,39 @@ no secret. The exit status is 1 if an enabled server cannot be used.`,
 		if err != nil {
 			return err
 		}
+		for i := range file.Servers {
+			examine(&file.Servers[i])
+		}
 		if *asJSON {
 			err = ui.out.JSON(file)
 		} else {
 			describeFile(ui, file)
 		}
-		if err == nil && slices.ContainsFunc(file.Servers, func(s config.Server) bool { return s.Spec.Invalid != "" && !s.Spec.Disabled }) {
+		if err == nil && slices.ContainsFunc(file.Servers, func(s config.Server) bool {
+			return s.Spec.Invalid != "" && !s.Spec.Disabled || *strict && s.NotFound != ""
+		}) {
 			return errReported
 		}
 		return err
 	}
 	return cmd
+}
+
+// examine adds what the fleet would refuse, and what a worker on this machine would not find.
+func examine(s *config.Server) {
+	if s.Spec.Disabled || s.Spec.Invalid != "" {
+		return
+	}
+	s.Spec.Invalid = registry.Admit(s.Spec, 0).Invalid
+	s.Shown.Invalid = s.Spec.Invalid
+	ep := s.Spec.Endpoint
+	if s.Spec.Invalid != "" || ep.Command == "" {
+		return
+	}
+	if err := child.Locate(child.Command{Name: ep.Command, Env: ep.Env, Dir: ep.Dir}); err != nil {
+		// The folder's path may hold a variable's value.
+		s.NotFound = "the command cannot start on this machine: " + strings.ReplaceAll(err.Error(), ep.Dir, s.Shown.Dir)
+	}
 }
 
 func describeFile(ui *console, file *config.File) {
@@ -54,6 +83,8 @@ func describeFile(ui *console, file *config.File) {
 			verdict = display.Faint.Of("disabled")
 		} else if shown.Invalid != "" {
 			verdict = display.Red.Of("invalid")
+		} else if s.NotFound != "" {
+			verdict = display.Yellow.Of("not found")
 		}
 		ui.out.Printf("\n%s: %s\n", display.Bold.Of(shown.Name), verdict)
 		var settings []string
@@ -61,7 +92,7 @@ func describeFile(ui *console, file *config.File) {
 			settings = append(settings, key+"="+shown.Settings[key])
 		}
 		facts := [][2]string{
-			{"Problem", shown.Invalid}, {"Missing", strings.Join(s.Missing, ", ")},
+			{"Problem", cmp.Or(shown.Invalid, s.NotFound)}, {"Missing", strings.Join(s.Missing, ", ")},
 			{"Transport", shown.Transport}, {"Target", shown.Target()}, {"Folder", shown.Dir},
 			{"Variables", strings.Join(shown.Env, ", ")}, {"Headers", strings.Join(shown.Headers, ", ")},
 			{"Settings", strings.Join(settings, "; ")},

@@ -61,6 +61,10 @@ type Server struct {
 	Notes []Note      `json:"notes,omitempty"`
 	// Missing names the variables that the entry needs and that are not set.
 	Missing []string `json:"missing,omitempty"`
+	// NotFound is for a caller that looks for the command and its folder, to say which is missing.
+	NotFound string `json:"notFound,omitempty"`
+	// Guesses repeats the notes about a reading that may be wrong, for the log.
+	Guesses []Note `json:"-"`
 }
 
 // Note tells of something ignored, or of the reading taken where there were two.
@@ -110,13 +114,12 @@ func parse(path string, data []byte, o Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{Options: o.withDefaults(), top: top, base: baseFolder(path)}
+	doc := &document{Options: o.withDefaults(), top: top, name: filepath.Base(path), base: baseFolder(path), ruleMatched: map[Note]bool{}}
 	entries, rootKey, err := doc.findEntries()
 	if err != nil {
 		return nil, err
 	}
-	doc.dialect, err = dialectNamed(cmp.Or(o.Dialect, detect(path, syntax, rootKey, top, entries)))
-	if err != nil {
+	if err := doc.chooseDialect(detect(path, syntax, rootKey, top, entries), entries); err != nil {
 		return nil, err
 	}
 	doc.readDefaults()
@@ -124,6 +127,8 @@ func parse(path string, data []byte, o Options) (*File, error) {
 	for i, src := range entries {
 		file.Servers[i] = doc.readEntry(src)
 	}
+	doc.noteIdleRules()
+	doc.noteAgentRules()
 	slices.SortFunc(file.Servers, func(a, b Server) int { return strings.Compare(a.Spec.Name, b.Spec.Name) })
 	file.Notes, file.Reads = sortedNotes(doc.notes), sortedSet(doc.reads)
 	return file, nil
@@ -153,7 +158,7 @@ func readLoneEntry(name string, entryJSON []byte, dir string, o Options) (Server
 		return Server{}, err
 	}
 	src := source{name: name, value: value, base: doc.base}
-	if doc.dialect, err = dialectNamed(cmp.Or(o.Dialect, dialectOfEntries([]source{src}))); err != nil {
+	if err := doc.chooseDialect("", []source{src}); err != nil {
 		return Server{}, err
 	}
 	return doc.readEntry(src), nil

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -35,12 +36,14 @@ func discover(goos string, getenv func(string) string, home, cwd string) []Found
 	}
 	xdg := folder("XDG_CONFIG_HOME", ".config")
 	apps, zedDir, zedFile := xdg, xdg, "zed/settings.json"
+	gooseDir, gooseFile := xdg, "goose/config.yaml"
 	switch goos {
 	case "darwin":
 		apps = folder("", "Library/Application Support")
 	case "windows":
 		apps = folder("APPDATA", "AppData/Roaming")
 		zedDir, zedFile = apps, "Zed/settings.json"
+		gooseDir, gooseFile = apps, "Block/goose/config/config.yaml"
 	}
 	var found []Found
 	for _, c := range []struct{ client, dir, file string }{
@@ -54,6 +57,15 @@ func discover(goos string, getenv func(string) string, home, cwd string) []Found
 		{"opencode", cwd, "opencode.jsonc"},
 		{"Codex", cwd, ".codex/config.toml"},
 		{"LibreChat", cwd, "librechat.yaml"},
+		{"Crush", cwd, ".crush.json"},
+		{"Crush", cwd, "crush.json"},
+		{"Amazon Q", cwd, ".amazonq/mcp.json"},
+		{"Amazon Q", cwd, ".amazonq/default.json"},
+		{"Amazon Q", cwd, ".amazonq/agents/*.json"},
+		{"Amazon Q", cwd, ".amazonq/cli-agents/*.json"},
+		{"Kiro", cwd, ".kiro/settings/mcp.json"},
+		{"Kiro", cwd, ".kiro/agents/*.json"},
+		{"Amp", cwd, ".amp/settings.json"},
 		{"Claude Desktop", apps, "Claude/claude_desktop_config.json"},
 		{"Claude Code", home, ".claude.json"},
 		{"Cursor", home, ".cursor/mcp.json"},
@@ -67,10 +79,25 @@ func discover(goos string, getenv func(string) string, home, cwd string) []Found
 		{"opencode", xdg, "opencode/opencode.jsonc"},
 		{"Codex", folder("CODEX_HOME", ".codex"), "config.toml"},
 		{"Continue", home, ".continue/config.yaml"},
+		{"Crush", xdg, "crush/crush.json"},
+		{"Amazon Q", home, ".aws/amazonq/mcp.json"},
+		{"Amazon Q", home, ".aws/amazonq/default.json"},
+		{"Amazon Q", home, ".aws/amazonq/agents/*.json"},
+		{"Amazon Q", home, ".aws/amazonq/cli-agents/*.json"},
+		{"Kiro", home, ".kiro/settings/mcp.json"},
+		{"Kiro", home, ".kiro/agents/*.json"},
+		{"Amp", xdg, "amp/settings.json"},
+		{"Goose", gooseDir, gooseFile},
 	} {
-		f := Found{c.client, filepath.Join(c.dir, c.file)}
-		if info, err := os.Stat(f.Path); c.dir != "" && err == nil && info.Mode().IsRegular() && !slices.Contains(found, f) {
-			found = append(found, f)
+		if c.dir == "" {
+			continue
+		}
+		names, _ := fs.Glob(os.DirFS(c.dir), c.file) // the patterns are well formed
+		for _, name := range names {
+			f := Found{c.client, filepath.Join(c.dir, name)}
+			if info, err := os.Stat(f.Path); err == nil && info.Mode().IsRegular() && !slices.Contains(found, f) {
+				found = append(found, f)
+			}
 		}
 	}
 	return found

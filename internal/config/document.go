@@ -14,12 +14,18 @@ import (
 // document is what the entries of one file share.
 type document struct {
 	Options
-	top      *node
-	base     string
-	dialect  dialect
-	defaults []member
-	notes    []Note
-	reads    []string
+	top *node
+	// name is that of the file.
+	name    string
+	base    string
+	dialect dialect
+	// guessed is set when nothing but the entries' keys tells the dialect.
+	guessed bool
+	// ruleMatched has each rule, by the note to give if it matches no entry.
+	ruleMatched map[Note]bool
+	defaults    []member
+	notes       []Note
+	reads       []string
 }
 
 // source is an entry that has been found but not yet read.
@@ -34,7 +40,7 @@ type source struct {
 	fault    string
 }
 
-var rootKeys = []string{"mcpServers", "context_servers", "servers", "mcp.servers"}
+var rootKeys = []string{"mcpServers", "context_servers", "servers", "mcp.servers", "amp.mcpServers", "powers.mcpServers", "extensions", "mcp"}
 
 // findEntries returns the file's entries, and the first key that holds some.
 func (d *document) findEntries() (entries []source, rootKey string, err error) {
@@ -43,8 +49,8 @@ func (d *document) findEntries() (entries []source, rootKey string, err error) {
 	}
 	members, twice := d.top.distinct(fold)
 	d.notes = append(d.notes, twice...)
-	found := false
-	for _, key := range append(slices.Clip(rootKeys), "mcp") {
+	found, read := false, map[*node]bool{}
+	for _, key := range rootKeys {
 		root := d.root(key)
 		if root == nil {
 			continue
@@ -55,15 +61,20 @@ func (d *document) findEntries() (entries []source, rootKey string, err error) {
 		if !found {
 			found, rootKey = true, key
 		}
+		read[root] = true
 		entries = append(entries, entriesOf(root, d.base)...)
 	}
+	if read[d.top.get("extensions")] {
+		entries = d.dropGooseOwn(entries)
+	}
 	if !found && holdsOnlyEntries(members) {
-		found = true
+		found, read[d.top] = true, true
 		entries = slices.DeleteFunc(entriesOf(d.top, d.base), func(src source) bool { return fold(src.name) == "defaults" })
 	} else {
 		d.noteStrays(members)
 	}
-	entries, inProjects := d.addProjects(d.dropReplaced(entries))
+	entries, inProjects := d.addProjects(d.dropReplaced(entries), read)
+	d.noteUnread(read)
 	if !found && !inProjects {
 		return nil, "", d.noRoot()
 	}
@@ -76,6 +87,10 @@ func (d *document) root(key string) *node {
 	switch {
 	case key == "mcp.servers" && n == nil && vscode:
 		return mcp.get("servers")
+	case key == "amp.mcpServers" || key == "powers.mcpServers":
+		return settingOf(d.top, key).node
+	case key == "extensions" && !holdsGooseExtensions(n):
+		return nil
 	case key == "mcp":
 		// Gemini CLI keeps settings, not servers, under the same key.
 		if !n.is(object) || vscode || looksLikeEntry(n) || len(n.members) > 0 && !slices.ContainsFunc(n.members, func(m member) bool { return m.value.is(object) }) {
@@ -100,14 +115,12 @@ func isRemark(key string) bool {
 	return strings.HasPrefix(key, "//") || slices.Contains([]string{"$schema", "$comment", "comment", "comments"}, fold(key))
 }
 
-// noteStrays points out what was probably meant to be a server. Other top-level
+// noteStrays points out what was probably meant to be a list of servers. Other top-level
 // keys are the client's own settings, of which there can be hundreds.
 func (d *document) noteStrays(members []member) {
 	for _, m := range members {
 		if near := nearest(m.key, []string{"mcpServers", "context_servers", "servers", "defaults"}); near != "" && fold(m.key) != "mcp.servers" {
 			d.notes = append(d.notes, Note{m.line, fmt.Sprintf("%s is ignored; did you mean %q?", quoteKey(m.key), near)})
-		} else if looksLikeEntry(m.value) {
-			d.notes = append(d.notes, Note{m.line, quoteKey(m.key) + " is ignored: it looks like a server, but lies outside the list of servers"})
 		}
 	}
 }
@@ -168,11 +181,11 @@ func (d *document) dropReplaced(entries []source) []source {
 
 // addProjects adds the servers that Claude Code keeps per project. Projects may
 // use one name for different servers, so those get the project's path added.
-func (d *document) addProjects(entries []source) (all []source, found bool) {
+func (d *document) addProjects(entries []source, read map[*node]bool) (all []source, found bool) {
 	projects, _ := d.top.get("projects").distinct(exact)
 	for _, p := range projects {
 		if root := p.value.get("mcpServers"); root.is(object) {
-			found = true
+			found, read[root] = true, true
 			for _, src := range d.dropReplaced(entriesOf(root, resolve(d.base, p.key))) {
 				src.project = p.value
 				entries = append(entries, src)
@@ -198,8 +211,8 @@ func (d *document) addProjects(entries []source) (all []source, found bool) {
 // is kept too if it is nearly one, so that each entry judges the misspelling.
 func (d *document) readDefaults() {
 	for _, m := range d.top.members {
-		geminis := d.dialect.name == gemini && fold(m.key) == "excludetools"
-		if hasKey(restrictingKeys, m.key) && !m.value.is(object) && !geminis {
+		clients := d.dialect.name == gemini && fold(m.key) == "excludetools" || d.isAgentFile() && fold(m.key) == "allowedtools"
+		if hasKey(restrictingKeys, m.key) && !m.value.is(object) && !clients {
 			d.notes = append(d.notes, Note{m.line, quoteKey(m.key) + " is ignored at the top level; put it in a server's entry"})
 		}
 	}

@@ -21,7 +21,7 @@ func (e *entry) readEndpoint() {
 	e.lift("transport", "")
 	e.lift("command", "path")
 	typ := e.keys.take("type", "transportType", "transport", "protocol")
-	command, address := e.keys.take("command"), e.keys.take("httpUrl", "url", "serverUrl")
+	command, address := e.keys.take("command", "cmd"), e.keys.take("httpUrl", "url", "serverUrl", "uri")
 	transport, known := transports[fold(e.word(typ))]
 	whole := field{e.src.value, "the entry"}
 	switch {
@@ -51,7 +51,7 @@ func (e *entry) readEndpoint() {
 }
 
 func (e *entry) whyNoEndpoint() string {
-	if e.doc.dialect.name == "zed" {
+	if e.doc.dialect.name == zed {
 		return ": only Zed can start a server that comes from an extension"
 	}
 	for _, m := range e.src.value.members {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -18,6 +19,9 @@ type entry struct {
 	faults  []Note
 	notes   []Note
 	missing []string
+	guesses []Note
+	// inScript is set while the arguments of a shell are read.
+	inScript bool
 	// origins maps each secret to what is shown in its place.
 	origins map[string]string
 	// expanded counts the bytes that placeholders have brought in.
@@ -44,11 +48,12 @@ func (e *entry) read() {
 	e.keys = e.fieldsOf(field{node: e.src.value})
 	e.keys.addMissing(e.doc.defaults)
 	// These are labels, or settings of a client's own window.
-	for _, key := range []string{"name", "description", "source", "title", "iconPath", "gallery", "version"} {
+	for _, key := range []string{"name", "description", "source", "title", "iconPath", "gallery", "version", "display_name", "bundled"} {
 		delete(e.keys.left, fold(key))
 	}
 	e.readEndpoint()
 	e.readRestrictions()
+	e.gatherOAuthKeys()
 	e.readOwnKeys()
 	e.readLimits()
 	e.keys.finish()
@@ -72,6 +77,7 @@ func (f field) remark(format string, args ...any) Note {
 
 func (e *entry) result() Server {
 	e.findLiteralSecrets()
+	e.checkSize()
 	switch {
 	case len(e.faults) == 0:
 	case e.spec.Disabled:
@@ -88,7 +94,18 @@ func (e *entry) result() Server {
 	} else {
 		e.spec.Endpoint.Secrets = e.secrets()
 	}
-	return Server{Spec: e.spec, Shown: shown, Notes: sortedNotes(e.notes), Missing: sortedSet(e.missing)}
+	return Server{Spec: e.spec, Shown: shown, Notes: sortedNotes(e.notes), Missing: sortedSet(e.missing), Guesses: e.guesses}
+}
+
+// checkSize refuses an entry that a record could not hold, and drops its bulk.
+func (e *entry) checkSize() {
+	spec := e.spec
+	spec.Endpoint.Secrets = e.secrets()
+	plain, _ := json.Marshal(spec) // plain data always encodes
+	if len(plain) > events.MaxSpecBytes {
+		e.fail(field{e.src.value, "the entry"}, "is too large: it takes %d bytes, and the limit is %d", len(plain), events.MaxSpecBytes)
+		e.spec = events.Spec{Name: spec.Name, Disabled: spec.Disabled, Hold: spec.Hold, Sharing: spec.Sharing}
+	}
 }
 
 // reason has no line numbers and a fixed order: it is part of the spec, which

@@ -32,12 +32,13 @@ func (e *entry) readEnv(env field) {
 	for name, value := range values {
 		e.ownEnv[name] = value
 	}
+	e.requireVariables(e.keys.take("env_keys"))
 }
 
 // passVariables hands on the variables that Codex's env_vars names. It is a list
 // of what may pass, so one that is unset is no fault.
 func (e *entry) passVariables(names field) {
-	for _, f := range e.items(names) {
+	for _, f := range e.items(e.variableNames(names)) {
 		name := e.word(f)
 		if _, ok := e.ownEnv[name]; ok {
 			continue
@@ -48,6 +49,27 @@ func (e *entry) passVariables(names field) {
 			e.note(f, "names %s, which is not set and so is not passed on", describeVariable(name))
 		}
 	}
+}
+
+// variableNames returns a list in which each {name = "A"} has become "A".
+func (e *entry) variableNames(f field) field {
+	if !f.is(list) {
+		return f
+	}
+	names := &node{kind: list, line: f.line}
+	for i, item := range f.items {
+		if item.get("name").is(scalar) {
+			keys := e.fieldsOf(field{item, fmt.Sprintf("%s[%d]", f.path, i)})
+			if source := keys.take("source"); e.choice(source, "local", "remote") == "remote" {
+				e.note(source, "is ignored: variables come from the process that reads the file")
+			}
+			keys.take("name")
+			keys.finish()
+			item = item.get("name")
+		}
+		names.items = append(names.items, item)
+	}
+	return field{names, f.path}
 }
 
 // readFile returns the text of a file that the entry names.

@@ -41,6 +41,11 @@ var examples = map[string]struct {
 	"librechat": {"librechat.yaml", events.HTTP, events.Limits{Connect: 20 * second, Call: 45 * second}, false},
 	"continue":  {"config.yaml", events.HTTP, events.Limits{}, false},
 	"smg":       {"mcp.yaml", events.HTTP, events.Limits{}, false},
+	"crush":     {"crush.json", events.HTTP, events.Limits{Connect: 120 * second, Page: 120 * second, Listing: 120 * second, Call: 600 * second}, true},
+	"amazonq":   {".amazonq/agents/default.json", events.HTTP, events.Limits{Call: 45 * second}, true},
+	"kiro":      {".kiro/settings/mcp.json", "", events.Limits{Call: 120 * second}, true},
+	"amp":       {".amp/settings.json", "", events.Limits{}, true},
+	"goose":     {"config.yaml", events.HTTP, events.Limits{Call: 1800 * second}, true},
 }
 
 func examplePath(dialect string) string {

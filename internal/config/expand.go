@@ -13,12 +13,8 @@ import (
 const bracedForms = `\$\$\{|\$\{\{[^{}]*\}\}|\$\{(?:\$\{[^{}]*\}|[^{}])*\}|\$\{|\{env:[^{}]*\}`
 
 var (
-	braced       = regexp.MustCompile(bracedForms)
-	dialectForms = map[string]*regexp.Regexp{
-		gemini:    regexp.MustCompile(bracedForms + `|\$\$|\$[A-Za-z_]\w*`),
-		opencode:  regexp.MustCompile(bracedForms + `|\{file:[^{}]*\}`),
-		librechat: regexp.MustCompile(bracedForms + `|\{\{\s*\w+\s*\}\}`),
-	}
+	braced          = regexp.MustCompile(bracedForms)
+	withDollarNames = regexp.MustCompile(bracedForms + `|\$\$|\$[A-Za-z_]\w*`)
 	// shellForm is a value that can hardly be anything but a shell's variable.
 	shellForm = regexp.MustCompile(`^(Bearer |--[\w-]+=)?(?:\$([A-Z][A-Z0-9_]+)|%([A-Z][A-Z0-9_]{2,})%)([/\\].*)?$`)
 	// unfilled is what a README leaves for the reader to replace.
@@ -32,7 +28,8 @@ var (
 // expand replaces the placeholders in text. What it brings in is not expanded
 // again. A placeholder that cannot be resolved is a fault.
 func (e *entry) expand(f field, text string) string {
-	if m := shellForm.FindStringSubmatch(text); m != nil && (e.doc.dialect.name != gemini || m[2] == "") {
+	text = e.withoutSubstitution(f, text)
+	if m := shellForm.FindStringSubmatch(text); m != nil && (e.doc.dialect.placeholders != withDollarNames || m[2] == "") {
 		e.note(f, "is read as naming a variable; write ${NAME} to make that plain")
 		return m[1] + e.looseVariable(f, m[2]+m[3]) + e.replace(f, m[4], braced)
 	}
@@ -42,7 +39,7 @@ func (e *entry) expand(f field, text string) string {
 	if unfilled.MatchString(text) {
 		e.note(f, "looks like an example that was never filled in")
 	}
-	text = e.replace(f, text, cmp.Or(dialectForms[e.doc.dialect.name], braced))
+	text = e.replace(f, text, cmp.Or(e.doc.dialect.placeholders, braced))
 	if strings.Contains(text, "\x00") {
 		e.fail(f, "has a NUL character")
 	}
@@ -112,9 +109,10 @@ func (e *entry) unknownPlaceholder(f field) string {
 	return hidden
 }
 
-// reference resolves "NAME" or "NAME:-default".
+// reference resolves "NAME", "NAME:-default" or "NAME:?message".
 func (e *entry) reference(f field, text string) string {
 	name, fallback, hasFallback := strings.Cut(text, ":-")
+	name, _, _ = strings.Cut(name, ":?")
 	if !variableName.MatchString(name) {
 		return e.unknownPlaceholder(f)
 	}

@@ -61,17 +61,7 @@ func (e *entry) limit(f field, typ reflect.Type) int64 {
 
 func (e *entry) readClientLimits() {
 	l := &e.spec.Limits
-	timeout := e.keys.take("timeout")
-	d, ok := e.looseDuration(timeout, e.doc.dialect.timeoutUnit)
-	switch {
-	case !ok:
-	case d == 0:
-		e.note(timeout, "is zero, so the default applies")
-	case e.doc.dialect.name == opencode:
-		l.Page, l.Listing = d, d
-	default:
-		l.Call = d
-	}
+	e.readTimeout()
 	for _, key := range []struct {
 		name string
 		unit time.Duration

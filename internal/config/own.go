@@ -50,7 +50,7 @@ func (e *entry) readOwnKeys() {
 		return
 	}
 	e.readTLS(tls)
-	e.readOAuth(oauth, keys.take("scopes"))
+	e.readOAuth(oauth, keys.take("scopes", "oauthScopes"))
 }
 
 // table reads names and values that every watcher can see, so it expands nothing.

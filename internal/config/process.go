@@ -40,9 +40,11 @@ func (e *entry) readProcess(command field) {
 	} else {
 		words = append(words, e.items(args)...)
 	}
+	e.inScript = takesScript(ep.Command, words)
 	for _, word := range words {
 		ep.Args = append(ep.Args, e.argument(word, word.text))
 	}
+	e.inScript = false
 	if len(e.ownEnv) > 0 {
 		ep.Env = e.ownEnv
 	}

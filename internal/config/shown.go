@@ -187,6 +187,11 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 	for key, value := range values {
 		settings[key] = strings.Trim(string(value), `"`)
 	}
+	for _, key := range []string{"includeTools", "excludeTools"} {
+		if globs, ok := settings[key]; ok {
+			settings[key] = strings.ReplaceAll(globs, `\\_`, "_") // as the client's rule has it
+		}
+	}
 	if spec.Hold {
 		settings["drift"] = "hold"
 	}

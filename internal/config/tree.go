@@ -61,6 +61,14 @@ func (n *node) get(path ...string) *node {
 	return n
 }
 
+// at follows a dotted path, which editors also write as one key.
+func (n *node) at(path string) *node {
+	if flat := n.get(path); flat != nil {
+		return flat
+	}
+	return n.get(strings.Split(path, ".")...)
+}
+
 // scalars returns the text of a list's scalars, or of a lone scalar.
 func (n *node) scalars() []string {
 	var texts []string

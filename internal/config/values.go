@@ -169,23 +169,3 @@ func (e *entry) duration(f field, unit time.Duration) (events.Duration, bool) {
 	}
 	return events.Duration(nanos), true
 }
-
-// looseDuration is duration for a key whose name does not give the unit, so it
-// says how a bare number was read. A unit of zero is guessed from the size.
-func (e *entry) looseDuration(f field, unit time.Duration) (events.Duration, bool) {
-	var n float64
-	if f.is(scalar) {
-		n, _ = number(strings.TrimSpace(f.text))
-	}
-	name := "seconds"
-	if unit == time.Millisecond || unit == 0 && n >= 1000 {
-		unit, name = time.Millisecond, "milliseconds"
-	} else {
-		unit = time.Second
-	}
-	d, ok := e.duration(f, unit)
-	if ok && n > 0 && decimal.MatchString(strings.TrimSpace(f.text)) {
-		e.note(f, "has no unit, and is read as %s: %s", name, d.Std())
-	}
-	return d, ok
-}

@@ -26,6 +26,8 @@ type Files struct {
 	files   []*config.File
 	// broken has, by path, the failure that was last logged.
 	broken map[string]string
+	// incomplete is set while some server could not be registered.
+	incomplete bool
 }
 
 // Load reads the files, and fails if any cannot be read.
@@ -71,6 +73,9 @@ func (f *Files) reread() (changed bool) {
 func (f *Files) report(file *config.File) {
 	notes := len(file.Notes)
 	for _, s := range file.Servers {
+		for _, guess := range s.Guesses {
+			f.log.Warn("a value in a server's entry is in doubt", "file", file.Path, "server", s.Spec.Name, "note", guess.String())
+		}
 		if notes += len(s.Notes); s.Spec.Invalid != "" && !s.Spec.Disabled {
 			f.log.Warn("a server's entry cannot be used", "file", file.Path, "server", s.Spec.Name, "reason", s.Spec.Invalid)
 		}
@@ -90,7 +95,8 @@ func (f *Files) paths() (paths []string) {
 }
 
 // Register makes the tenant's servers equal to the files. Servers that were
-// registered another way stay, unless a file has their name.
+// registered another way stay, unless a file has their name. The failure of
+// single servers is no error: it is logged, and [Files.Follow] tries them again.
 func (f *Files) Register(ctx context.Context, c *client.Client) error {
 	specs := f.specs()
 	// With several files nothing is pruned until all are registered, so that a
@@ -99,18 +105,24 @@ func (f *Files) Register(ctx context.Context, c *client.Client) error {
 	if len(f.files) > 1 {
 		passes = []bool{false, true}
 	}
+	var failures []error
 	for _, prune := range passes {
-		var failures []error
+		failures = nil
 		for i, file := range f.files {
 			before := c.Snapshot()
 			outcomes, err := c.Apply(ctx, specs[i], client.ApplyOptions{Source: file.Path, Prune: prune, KeepPruned: keepPruned})
+			if err != nil && (outcomes == nil || ctx.Err() != nil) {
+				return err
+			}
 			failures = append(failures, err)
 			f.logOutcomes(file.Path, before, outcomes)
 		}
-		if err := errors.Join(failures...); err != nil {
-			return err
-		}
 	}
+	err := errors.Join(failures...)
+	if err != nil && !f.incomplete {
+		f.log.Error("some servers could not be registered; trying again", "error", err)
+	}
+	f.incomplete = err != nil
 	return nil
 }
 

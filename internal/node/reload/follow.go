@@ -44,7 +44,7 @@ func (f *Files) Follow(ctx context.Context, c *client.Client, b *store.Store, st
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	var wipes logthrottle.Throttle
-	due, failing := false, false
+	due, failing := f.incomplete, false
 	for {
 		select {
 		case <-ctx.Done():
@@ -75,6 +75,6 @@ func (f *Files) Follow(ctx context.Context, c *client.Client, b *store.Store, st
 		if err != nil && !failing && ctx.Err() == nil {
 			f.log.Error("the config could not be applied; trying again", "error", err)
 		}
-		due, failing = err != nil, err != nil
+		due, failing = err != nil || f.incomplete, err != nil
 	}
 }

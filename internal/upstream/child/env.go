@@ -38,6 +38,12 @@ func environment(parent []string, own map[string]string) []string {
 	return env
 }
 
+// Locate reports why [Start] would not find the command or its folder.
+func Locate(c Command) error {
+	_, err := lookPath(c.Name, c.Dir, environment(os.Environ(), c.Env))
+	return err
+}
+
 // lookPath finds a command as a shell in dir with that environment would, except
 // that relative entries of PATH do not count.
 func lookPath(name, dir string, env []string) (string, error) {

@@ -1,0 +1,127 @@
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// readClaudeRules applies the file's own rules, and those of the settings that
+// Claude Code reads beside its two files of servers.
+func (e *entry) readClaudeRules() {
+	e.applyClaudeSettings(e.doc.top, "", e.track)
+	// These lists also name the servers of other files.
+	untracked := func(_ field, _ string, matches bool) bool { return matches }
+	if f := (field{e.src.project.get("disabledMcpServers"), "the project's disabledMcpServers"}); slices.Contains(f.scalars(), e.src.listedAs) {
+		e.disableBy(f)
+	}
+	if e.doc.dialect.name != claude || e.doc.name != ".mcp.json" && e.doc.name != ".claude.json" {
+		return
+	}
+	paths := []string{filepath.Join(e.src.base, ".claude", "settings.json"), filepath.Join(e.src.base, ".claude", "settings.local.json")}
+	if e.doc.Home != "" {
+		paths = append(paths, filepath.Join(e.doc.Home, ".claude", "settings.json"))
+	}
+	for _, path := range sortedSet(paths) {
+		e.doc.reads = append(e.doc.reads, path)
+		data, err := readRegular(path)
+		var top *node
+		if err == nil {
+			top, _, err = parseTree(".json", data)
+		}
+		if err == nil {
+			e.applyClaudeSettings(top, path+": ", untracked)
+		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errEmpty) {
+			e.fail(field{path: path}, "may restrict this server, and cannot be read: %v", err)
+		}
+	}
+}
+
+func (e *entry) applyClaudeSettings(top *node, origin string, track func(field, string, bool) bool) {
+	setting := func(path string) field { return field{settingOf(top, path).node, origin + path} }
+	for _, key := range []string{"disabledMcpServers", "disabledMcpjsonServers"} {
+		if key == "disabledMcpjsonServers" && origin != "" && e.doc.name != ".mcp.json" {
+			continue
+		}
+		for _, rule := range e.rules(setting(key)) {
+			if track(rule, rule.text, sanitized(rule.text) == sanitized(e.src.listedAs)) {
+				e.disableBy(setting(key))
+			}
+		}
+	}
+	servers := []string{"mcp__" + sanitized(e.src.listedAs), "mcp__" + e.src.listedAs}
+	for _, rule := range e.rules(setting("permissions.deny")) {
+		pattern, _, conditional := strings.Cut(rule.text, "(")
+		if !strings.HasPrefix(strings.ToLower(pattern), "mcp") && !strings.Contains(pattern, "*") {
+			continue // one of Claude Code's own tools
+		}
+		whole := slices.Contains(servers, pattern) || pattern == "mcp__*"
+		globs := e.toolGlobs(rule, pattern, servers[0]+"__", servers[1]+"__")
+		switch {
+		case !track(rule, pattern, whole || len(globs) > 0):
+			continue
+		case whole:
+			e.disableBy(setting("permissions.deny"))
+		default:
+			e.hide(loose(globs)...)
+		}
+		if conditional {
+			e.note(rule, conditionDropped)
+		}
+	}
+	for _, rule := range e.ruleObjects(setting("deniedMcpServers")) {
+		if track(rule, "", e.matchesClaudeServer(rule)) {
+			e.disableBy(rule)
+		}
+	}
+	if f := setting("allowedMcpServers"); f.set() && !e.claudeAllows(e.ruleObjects(f)) {
+		e.disableBy(f)
+	}
+}
+
+// claudeAllows lets a name count only while no rule gives a command, or for a remote server a URL.
+func (e *entry) claudeAllows(rules []field) bool {
+	key := "serverUrl"
+	if e.spec.Endpoint.Command != "" {
+		key = "serverCommand"
+	}
+	if !slices.ContainsFunc(rules, func(rule field) bool { return rule.get(key) != nil }) {
+		key = "serverName"
+	}
+	return slices.ContainsFunc(rules, func(rule field) bool { return rule.get(key) != nil && e.matchesClaudeServer(rule) })
+}
+
+func (e *entry) matchesClaudeServer(rule field) bool {
+	ep := &e.spec.Endpoint
+	name, command, address := rule.get("serverName"), rule.get("serverCommand"), rule.get("serverUrl")
+	switch {
+	case name.is(scalar):
+		return name.text == e.src.listedAs
+	case command.is(list):
+		written := append(e.src.value.get("command").scalars(), e.src.value.get("args").scalars()...)
+		return slices.Equal(command.scalars(), written) || slices.Equal(command.scalars(), append([]string{ep.Command}, ep.Args...))
+	case address.is(scalar):
+		return matchesURL(address.text, ep.URL)
+	}
+	e.fail(rule, `needs "serverName", "serverCommand" or "serverUrl"`)
+	return false
+}
+
+// matchesURL matches origin and path apart, so that a star in a host cannot reach
+// into the path. A pattern with no path matches any.
+func matchesURL(pattern, address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	scheme, rest, ok := strings.Cut(pattern, "://")
+	if !ok {
+		return matchesText(pattern, address)
+	}
+	host, path, hasPath := strings.Cut(rest, "/")
+	return matchesText(strings.ToLower(scheme), u.Scheme) && matchesText(strings.ToLower(host), strings.TrimSuffix(strings.ToLower(u.Host), ".")) &&
+		(!hasPath || matchesText("/"+path, u.RequestURI()))
+}

@@ -1,0 +1,83 @@
+package config
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+var notInGeminiName = regexp.MustCompile(`[^A-Za-z0-9_.:-]`)
+
+func (e *entry) readGeminiRules() {
+	name := e.src.listedAs
+	for _, f := range []field{e.setting("mcp.excluded"), e.setting("excludeMCPServers")} {
+		for _, rule := range e.rules(f) {
+			if e.track(rule, rule.text, rule.text == "*" || strings.EqualFold(rule.text, name)) {
+				e.disableBy(f)
+			}
+		}
+	}
+	for _, f := range []field{e.setting("mcp.allowed"), e.setting("allowMCPServers")} {
+		allowed := !f.set()
+		for _, rule := range e.rules(f) {
+			allowed = e.track(rule, rule.text, rule.text == name) || allowed
+		}
+		if !allowed {
+			e.disableBy(f)
+		}
+	}
+
+	sandboxes, excluded := []field{e.setting("tools.sandbox")}, e.rules(e.setting("tools.exclude"))
+	if e.doc.dialect.name == gemini { // other clients have keys of these names
+		sandboxes, excluded = append(sandboxes, e.setting("sandbox")), append(excluded, e.rules(e.setting("excludeTools"))...)
+	}
+	for _, f := range sandboxes {
+		if isOn(f.node) && e.spec.Endpoint.Transport == events.Stdio {
+			e.refuseSandbox(f)
+		}
+	}
+	for _, rule := range excluded {
+		if strings.Contains(rule.text, "(") && !strings.HasPrefix(rule.text, "mcp_") {
+			continue // a command of Gemini CLI's own shell tool
+		}
+		globs, starred := e.geminiGlobs(rule), strings.Contains(rule.text, "*")
+		if starred || strings.HasPrefix(rule.text, "mcp_") || strings.Contains(rule.text, "__") {
+			e.track(rule, rule.text, len(globs) > 0)
+		}
+		if len(globs) == 0 && !starred {
+			globs = []string{globEscapes.Replace(rule.text)} // a tool's own name, on any server
+		}
+		e.hide(loose(globs)...)
+	}
+
+	// With a list of core tools, Gemini CLI denies every tool that no list names.
+	if core := e.setting("tools.core"); core.set() {
+		var globs []string
+		for _, rule := range slices.Concat(e.rules(core), e.rules(e.setting("tools.allowed")), e.rules(e.setting("tools.confirmationRequired"))) {
+			globs = append(globs, e.geminiGlobs(rule)...)
+		}
+		e.narrow(core, globs)
+	}
+}
+
+// geminiGlobs returns the tools of this server that a rule names as "mcp_server_tool", or
+// as "server__tool" of earlier versions. A star stands only for all servers or all of one.
+func (e *entry) geminiGlobs(rule field) []string {
+	text, _, _ := strings.Cut(rule.text, "(")
+	name := e.src.listedAs
+	server := notInGeminiName.ReplaceAllString(name, "_")
+	prefixes := []string{"mcp_" + strings.TrimPrefix(server+"_", "mcp_"), "mcp_" + name + "_", server + "__", name + "__"}
+	if text == "*" || text == "mcp_*" || strings.HasSuffix(text, "*") && slices.Contains(prefixes, strings.TrimSuffix(text, "*")) {
+		return []string{"*"}
+	}
+	if strings.Contains(text, "*") {
+		return nil
+	}
+	// A name of over 63 characters keeps 30 at each end.
+	if len(text) == 63 && text[30:33] == "..." {
+		return e.toolGlobs(rule, globEscapes.Replace(text[:30])+"*"+globEscapes.Replace(text[33:]), prefixes[0])
+	}
+	return e.toolGlobs(rule, globEscapes.Replace(text), prefixes...)
+}

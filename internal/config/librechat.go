@@ -1,0 +1,41 @@
+package config
+
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+var domainParts = regexp.MustCompile(`^(?:([a-z]+)://)?(\[[^\]]*\]|[^:/?#]*)(?::(\d+|\*))?(?:[/?#].*)?$`)
+
+// readAllowedDomains applies LibreChat's list of the hosts that may be dialled.
+func (e *entry) readAllowedDomains() {
+	f := e.setting("mcpSettings.allowedDomains")
+	u, err := url.Parse(e.spec.Endpoint.URL)
+	if err != nil || u.Host == "" {
+		return
+	}
+	rules := e.rules(f)
+	allowed := len(rules) == 0
+	for _, rule := range rules {
+		allowed = e.track(rule, "", allowsDomain(rule.text, u)) || allowed
+	}
+	if !allowed {
+		e.fail(f, "does not list this server's host")
+	}
+}
+
+// allowsDomain compares the scheme and the port only if the rule has them. A path
+// and a leading "www." count for nothing, and "*.host" includes the host itself.
+func allowsDomain(rule string, u *url.URL) bool {
+	parts := domainParts.FindStringSubmatch(strings.ToLower(rule))
+	if parts == nil {
+		return false
+	}
+	scheme, pattern, port := parts[1], strings.TrimPrefix(strings.Trim(parts[2], "[]"), "www."), parts[3]
+	host := strings.TrimPrefix(strings.ToLower(u.Hostname()), "www.")
+	usualPort := map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	return (scheme == "" || scheme == u.Scheme) && (port == "" || matchesText(port, cmp.Or(u.Port(), usualPort))) &&
+		(matchesText(pattern, host) || pattern == "*."+host)
+}
