@@ -73,7 +73,7 @@ linters:
     depguard:
       rules:
         0-leaves:
-          files: ["**/pool/*.go", "**/internal/{glob,rawjson,seal}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
+          files: ["**/pool/*.go", "**/internal/{glob,pace,rawjson,seal}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
           list-mode: lax
           deny: &module
             - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
@@ -105,6 +105,7 @@ linters:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/shell
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
         4-callers:
@@ -134,6 +135,7 @@ linters:
             - github.com/toolberth/toolberth/internal/gateway/
             - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/oauth
+            - github.com/toolberth/toolberth/internal/pace
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/rpc
@@ -207,7 +209,7 @@ linters:
             - "!$test"
             - "!**/internal/{cli,node,testkit}/**"
             - "!**/workers/internal/**"
-            - "!**/internal/{glob,rawjson,seal}/**"
+            - "!**/internal/{glob,pace,rawjson,seal}/**"
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"

@@ -112,7 +112,7 @@ func TestModernHeadersMustAgreeWithTheBody(t *testing.T) {
 	}
 }
 
-func TestSessionsAreLimitedAndATokenEvictsOnlyItsOwn(t *testing.T) {
+func TestSessionsAreLimitedAndShared(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, Options{MaxSessions: 2})
 	_, token := f.token(access.Token{Caller: "c"})
@@ -134,9 +134,13 @@ func TestSessionsAreLimitedAndATokenEvictsOnlyItsOwn(t *testing.T) {
 		s.mu.Unlock()
 	}
 	f.gateway.http.sessions.mu.Unlock()
-	full("another token's", f.stranger(mcptest.Legacy, "/mcp", bearing(token)).start(mcpwire.MethodInitialize, "{}"))
 	f.connect(mcptest.Legacy, "/mcp")
 	equal(t, "the idle session", idle.start("ping", "{}").StatusCode, http.StatusNotFound)
+	busy.result("ping", "{}")
+
+	// Another token gets its half, at the cost of the session that is not in use.
+	f.connect(mcptest.Legacy, "/mcp", bearing(token)).result("ping", "{}")
+	full("more than its half", f.stranger(mcptest.Legacy, "/mcp", bearing(token)).start(mcpwire.MethodInitialize, "{}"))
 	busy.result("ping", "{}")
 }
 

@@ -35,7 +35,9 @@ func (l lister) list(r *request, k catalog.Kind) reply {
 		return reply{parts: [3]string{head, metaTools, tail}}
 	}
 	items, next, ok := r.view.List(r.ctx, catalog.Query{Kind: k, Modern: r.modern, Cursor: r.params.Get("cursor").String(), PageSize: l.pageSize})
-	if !ok {
+	if !ok && r.ctx.Err() != nil {
+		return errorf(jsonrpc.CodeInternalError, "the request ended before its turn came")
+	} else if !ok {
 		return errorf(jsonrpc.CodeInvalidParams, "the cursor is not one that this gateway gave; list again without it")
 	}
 	if next != "" {

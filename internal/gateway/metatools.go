@@ -72,6 +72,9 @@ func (c *calls) metaTool(r *request) reply {
 
 func searchTools(r *request, query string, limit int) reply {
 	found, matches := r.view.Search(r.ctx, query, min(max(limit, 1), maxHits))
+	if r.ctx.Err() != nil {
+		return errorf(jsonrpc.CodeInternalError, "the request ended before its turn came")
+	}
 	tools := make([]string, len(found))
 	for i, f := range found {
 		tools[i] = rawjson.Object(rawjson.Set("name", rawjson.Quote(f.Name)), rawjson.Set("server", rawjson.Quote(f.Server)),

@@ -51,7 +51,7 @@ func newObserver(traces trace.TracerProvider, store *sessionStore) *observer {
 		report.Gauge(sessions, float64(legacy), "session")
 		report.Gauge(sessions, float64(listens), "listen")
 		report.Gauge(sessions, float64(suspended), "awaiting-input")
-		report.Gauge(limit, float64(store.limit))
+		report.Gauge(limit, float64(store.places.limit))
 	}
 	return o
 }

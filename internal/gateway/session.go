@@ -16,6 +16,7 @@ import (
 
 // session is a legacy client over HTTP, or any client on stdio.
 type session struct {
+	place *place // guarded by the lock of the store that has it
 	id    string
 	owner owner
 	ctx   context.Context

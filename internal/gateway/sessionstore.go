@@ -9,10 +9,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
-// evictableAfter is how long a session must have been idle before another of its
-// token may take its place. Many clients never end their sessions.
-const evictableAfter = time.Minute
-
 // owner is the token and endpoint that a session or a suspended call belongs to.
 type owner struct {
 	tenant, token, name string
@@ -27,46 +23,22 @@ func ownerOf(sc scope) owner {
 // sessionStore is everything that the gateway keeps for clients between or beyond
 // their calls, under one limit. Each thing leaves when its context ends.
 type sessionStore struct {
-	limit int
-
 	mu        sync.RWMutex
 	sessions  map[string]*session
 	suspended map[string]*suspendedCall
 	listens   int
+	places    places
 }
 
 func newSessionStore(limit int) *sessionStore {
-	return &sessionStore{limit: limit, sessions: map[string]*session{}, suspended: map[string]*suspendedCall{}}
+	return &sessionStore{places: places{limit: limit}, sessions: map[string]*session{}, suspended: map[string]*suspendedCall{}}
 }
 
-func (st *sessionStore) fullLocked() bool {
-	return len(st.sessions)+len(st.suspended)+st.listens >= st.limit
-}
-
-// makeRoomLocked reports whether there is room for one more thing of that owner's, for
-// which it may end that token's longest idle session, but never another's.
-func (st *sessionStore) makeRoomLocked(o owner) bool {
-	if !st.fullLocked() {
-		return true
-	}
-	var victim *session
-	longest := evictableAfter
-	for _, s := range st.sessions {
-		if idle := s.idle(); idle >= longest && s.owner.token == o.token && s.owner.tenant == o.tenant {
-			victim, longest = s, idle
-		}
-	}
-	if victim != nil {
-		victim.end()
-		delete(st.sessions, victim.id)
-	}
-	return victim != nil
-}
-
-func (st *sessionStore) removeAfter(ctx context.Context, removeLocked func()) {
+func (st *sessionStore) removeAfter(ctx context.Context, p *place, removeLocked func()) {
 	context.AfterFunc(ctx, func() {
 		st.mu.Lock()
 		defer st.mu.Unlock()
+		st.places.free(p)
 		removeLocked()
 	})
 }
@@ -74,11 +46,12 @@ func (st *sessionStore) removeAfter(ctx context.Context, removeLocked func()) {
 func (st *sessionStore) add(s *session) bool {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	if !st.makeRoomLocked(s.owner) {
+	s.place = &place{owner: s.owner, end: s.end, idle: s.idle}
+	if !st.places.take(s.place) {
 		return false
 	}
 	st.sessions[s.id] = s
-	st.removeAfter(s.ctx, func() { delete(st.sessions, s.id) })
+	st.removeAfter(s.ctx, s.place, func() { delete(st.sessions, s.id) })
 	return true
 }
 
@@ -97,17 +70,19 @@ func (st *sessionStore) end(s *session) {
 	s.end()
 	st.mu.Lock()
 	defer st.mu.Unlock()
+	st.places.free(s.place)
 	delete(st.sessions, s.id)
 }
 
-func (st *sessionStore) addListen(ctx context.Context, o owner) bool {
+func (st *sessionStore) addListen(ctx context.Context, o owner, end func()) bool {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	if !st.makeRoomLocked(o) {
+	p := &place{owner: o, end: end}
+	if !st.places.take(p) {
 		return false
 	}
 	st.listens++
-	st.removeAfter(ctx, func() { st.listens-- })
+	st.removeAfter(ctx, p, func() { st.listens-- })
 	return true
 }
 
@@ -117,11 +92,12 @@ func (st *sessionStore) addSuspended(call *suspendedCall) bool {
 	if st.suspended[call.id] != nil {
 		return true
 	}
-	if !st.makeRoomLocked(call.subject.owner) {
+	p := &place{owner: call.subject.owner, end: call.cancel}
+	if !st.places.take(p) {
 		return false
 	}
 	st.suspended[call.id] = call
-	st.removeAfter(call.ctx, func() { delete(st.suspended, call.id) })
+	st.removeAfter(call.ctx, p, func() { delete(st.suspended, call.id) })
 	return true
 }
 
@@ -140,7 +116,7 @@ func (st *sessionStore) counts() (sessions, listens, suspended int) {
 
 // fullReply is the reply to a request for which there is no room.
 func (st *sessionStore) fullReply() reply {
-	return errorf(jsonrpc.CodeInternalError, "the gateway has its limit of %d sessions and streams; try again later, or raise --max-sessions", st.limit).
+	return errorf(jsonrpc.CodeInternalError, "the gateway has its limit of %d sessions and streams; try again later, or raise --max-sessions", st.places.limit).
 		withStatus(http.StatusServiceUnavailable)
 }
 

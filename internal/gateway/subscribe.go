@@ -74,7 +74,7 @@ func (s subscriber) listen(r *request) reply {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	defer context.AfterFunc(s.undrained, cancel)()
-	if !s.sessions.addListen(ctx, ownerOf(r.scope)) {
+	if !s.sessions.addListen(ctx, ownerOf(r.scope), cancel) {
 		return s.sessions.fullReply()
 	}
 

@@ -49,6 +49,7 @@ type Service struct {
 	service   micro.Service
 	cancelSub *nats.Subscription
 	cancels   cancels
+	pacers    sync.Map // tenant → *pace.Pacer
 	serving   sync.WaitGroup
 
 	mu      sync.Mutex
@@ -130,7 +131,7 @@ func (s *Service) serve(tenant string, data []byte, v verb) response {
 		defer stop()
 	}
 
-	x := &exchange{request: req, nc: s.opts.Link.Conn}
+	x := &exchange{request: req, nc: s.opts.Link.Conn, pacers: &s.pacers}
 	if x.caller, err = s.opts.Tokens.Verify(ctx, tenant, req.Token); err != nil {
 		return response{Error: failureOf(err)}
 	}

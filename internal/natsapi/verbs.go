@@ -1,8 +1,10 @@
 package natsapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -11,6 +13,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/pace"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/store"
@@ -19,6 +22,9 @@ import (
 // catchUp is how long this worker gets to learn what an agent has already seen
 // through another. It outlasts a client's memory of a private server.
 const catchUp = 3 * time.Second
+
+// encodingCost is about how many times longer it takes to encode a catalog than to send it.
+const encodingCost = 10
 
 type verb struct {
 	run     func(context.Context, *exchange) (response, error)
@@ -38,6 +44,7 @@ type exchange struct {
 	caller *access.Caller
 	client *client.Client
 	nc     *nats.Conn
+	pacers *sync.Map
 }
 
 func (x *exchange) on() client.Caller { return client.Caller{Token: x.Token, Session: x.Session} }
@@ -116,19 +123,39 @@ func catalogVerb(ctx context.Context, x *exchange) (response, error) {
 	} else if x.Server != "" {
 		return describeVerb(ctx, x)
 	}
-	reply := response{Servers: []server{}}
+	// Instances are fetched first, since paced work must not wait.
+	var shows []func() server
 	for s := range x.client.Snapshot().Servers() {
 		if !x.caller.May(access.See, access.Server(s.Name())) {
 			continue
 		}
 		if own, err := x.own(ctx, s); err != nil {
 			status := client.Status{Tenant: x.caller.Tenant, Name: s.Name(), State: events.Reconnecting, Error: x.caller.Reason(err.Error())}
-			reply.Servers = append(reply.Servers, server{Status: status})
+			shows = append(shows, func() server { return server{Status: status} })
 		} else {
-			reply.Servers = append(reply.Servers, *x.show(own))
+			shows = append(shows, func() server { return *x.show(own) })
 		}
 	}
-	return reply, nil
+	shown, err := x.paced(ctx, shows...)
+	return response{Servers: shown}, err
+}
+
+// paced makes the servers of an answer, in the tenant's turn.
+func (x *exchange) paced(ctx context.Context, shows ...func() server) ([]server, error) {
+	shown := make([]server, len(shows))
+	if len(shows) == 0 {
+		return shown, nil // or any name of a tenant would leave a pacer behind
+	}
+	pacer, _ := x.pacers.LoadOrStore(x.caller.Tenant, new(pace.Pacer))
+	return shown, pacer.(*pace.Pacer).Do(ctx, x.caller.ID, func() (size int) {
+		for i, show := range shows {
+			shown[i] = show()
+			for _, tool := range cmp.Or(shown[i].Catalog, &events.Catalog{}).Tools {
+				size += encodingCost * len(tool.JSON)
+			}
+		}
+		return size
+	})
 }
 
 func ensureVerb(ctx context.Context, x *exchange) (response, error) {
@@ -143,7 +170,8 @@ func describeVerb(ctx context.Context, x *exchange) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	return response{Server: x.show(s)}, nil
+	shown, err := x.paced(ctx, func() server { return *x.show(s) })
+	return response{Server: &shown[0]}, err
 }
 
 func refreshVerb(ctx context.Context, x *exchange) (response, error) {

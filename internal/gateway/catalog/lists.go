@@ -21,11 +21,21 @@ type Query struct {
 }
 
 // List returns a page's items as JSON with commas between, and the cursor of the
-// next page if there is one. It reports false for a cursor that it cannot read.
+// next page if there is one. It reports false for a cursor that it cannot read,
+// or if ctx ends before the list's turn has come.
 func (v View) List(ctx context.Context, q Query) (items, next string, ok bool) {
+	entries := v.servers(ctx)
+	_ = v.tenant.pacer.Do(ctx, v.Caller.ID, func() int {
+		items, next, ok = v.list(entries, q)
+		return len(items)
+	})
+	return items, next, ok
+}
+
+func (v View) list(entries []*entry, q Query) (items, next string, ok bool) {
 	var lists []*list
 	key := joinKey{kind: q.Kind, modern: q.Modern, server: v.Server, serverGlobs: globsKey(v.Caller.Servers)}
-	for _, e := range v.servers(ctx) {
+	for _, e := range entries {
 		if e.isPersonalFor(v.Caller.Name) {
 			key.caller = v.Caller.Name
 		}

@@ -36,9 +36,17 @@ func Search(ctx context.Context, c *client.Client, query string, limit int) []Fo
 }
 
 // Search returns the best matches among the tools that the caller may see, and how
-// many there are in all.
+// many there are in all. It finds nothing if ctx ends before its turn has come.
 func (v View) Search(ctx context.Context, query string, limit int) (found []Found, matches int) {
 	entries := v.servers(ctx)
+	_ = v.tenant.pacer.Do(ctx, v.Caller.ID, func() int {
+		found, matches = v.search(entries, query, limit)
+		return 0
+	})
+	return found, matches
+}
+
+func (v View) search(entries []*entry, query string, limit int) (found []Found, matches int) {
 	sources := make([]search.Source, len(entries))
 	for i, e := range entries {
 		sources[i].Index = e.index()

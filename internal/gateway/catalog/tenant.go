@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/pace"
 )
 
 // clientWait is how long a request waits for its tenant's client.
@@ -85,6 +86,7 @@ type Tenant struct {
 	personal  *personalCatalogs
 	listeners *listeners
 	joined    joinCache
+	pacer     pace.Pacer
 }
 
 func newTenant(c *client.Client, nameLength int, log *slog.Logger) *Tenant {

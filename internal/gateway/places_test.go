@@ -1,0 +1,32 @@
+package gateway
+
+import (
+	"maps"
+	"testing"
+)
+
+func TestNoTokenOrTenantCanUseUpThePlaces(t *testing.T) {
+	ps, held := places{limit: 12}, map[string]int{}
+	fill := func(tenant string, tokens ...string) {
+		for range 50 {
+			for _, token := range tokens {
+				if ps.take(&place{owner: owner{tenant: tenant, token: token}, end: func() { held[token]-- }}) {
+					held[token]++
+				}
+			}
+		}
+	}
+	want := func(after string, want map[string]int) {
+		t.Helper()
+		if !maps.Equal(held, want) || ps.taken != 12 {
+			t.Errorf("after %s they hold %v of %d, want %v", after, held, ps.taken, want)
+		}
+	}
+	fill("acme", "a")
+	want("one token", map[string]int{"a": 12})
+	fill("acme", "b", "c", "a")
+	want("three of a tenant", map[string]int{"a": 4, "b": 4, "c": 4})
+	fill("other", "x")
+	fill("acme", "a", "b", "c")
+	want("another tenant", map[string]int{"a": 2, "b": 2, "c": 2, "x": 6})
+}
