@@ -48,6 +48,10 @@ type Options struct {
 	// OnDemandIdle is how long one lasts unused; 5 minutes by default.
 	OnDemandIdle time.Duration
 
+	// MaxTenantCatalogs caps the bytes of one tenant's catalogs in all, not counting the
+	// first 128 KiB of each; 96 MiB by default. Give every worker the same.
+	MaxTenantCatalogs int
+
 	// MaxDials and MaxDialsPerHost cap the dials under way; 128 and 32 by default.
 	// A dial that hangs stops counting after a second.
 	MaxDials, MaxDialsPerHost int
@@ -76,7 +80,7 @@ type Options struct {
 func NewID() string { return "w-" + strings.ToLower(rand.Text()[:10]) }
 
 func (o Options) withDefaults() (Options, error) {
-	if min(o.Replicas, o.MaxOnDemand, o.MaxOnDemandPerTenant, o.MaxDials, o.MaxDialsPerHost, o.RebalanceRate) < 0 || min(o.Drain, o.OnDemandIdle) < 0 {
+	if min(o.Replicas, o.MaxOnDemand, o.MaxOnDemandPerTenant, o.MaxDials, o.MaxDialsPerHost, o.RebalanceRate, o.MaxTenantCatalogs) < 0 || min(o.Drain, o.OnDemandIdle) < 0 {
 		return o, fmt.Errorf("a worker's limits cannot be negative")
 	}
 	o.ID = cmp.Or(o.ID, NewID())
@@ -86,6 +90,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.Labels = maps.Clone(o.Labels)
 	o.MaxOnDemand = cmp.Or(o.MaxOnDemand, 1000)
 	o.MaxOnDemandPerTenant = cmp.Or(o.MaxOnDemandPerTenant, 256)
+	o.MaxTenantCatalogs = cmp.Or(o.MaxTenantCatalogs, 96<<20)
 	o.MaxDials = cmp.Or(o.MaxDials, 128)
 	o.MaxDialsPerHost = cmp.Or(o.MaxDialsPerHost, 32)
 	o.RebalanceRate = cmp.Or(o.RebalanceRate, 100)

@@ -18,6 +18,7 @@ import (
 	"github.com/toolberth/toolberth/workers/internal/jobs"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/placement"
+	"github.com/toolberth/toolberth/workers/internal/quota"
 	"github.com/toolberth/toolberth/workers/internal/reconcile"
 	"github.com/toolberth/toolberth/workers/internal/upkeep"
 )
@@ -52,9 +53,10 @@ func (w *Worker) assemble(env *owned.Env) {
 			expireIdle(w.table, key, reason)
 		},
 	})
-	reconciling := &reconcile.Options{Env: env, MayRun: w.members.MayRun, OnListing: w.meters.listed, OnEviction: w.meters.evicted}
+	catalogs := quota.New(o.MaxTenantCatalogs)
+	reconciling := &reconcile.Options{Env: env, MayRun: w.members.MayRun, Claim: catalogs.Claim, OnListing: w.meters.listed, OnEviction: w.meters.evicted}
 	w.table = placement.NewTable(placement.TableOptions[*server]{
-		Env: env, Members: w.members, Drained: w.drained,
+		Env: env, Members: w.members, Drained: w.drained, OnRecord: catalogs.Observe,
 		New: func(state *owned.Server) *server { return newServer(state, w.pool, reconciling) },
 	})
 	w.meters.set.Read = readings(&w.meters.set, w.table, w.members, w.pool, w.audit)

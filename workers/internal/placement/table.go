@@ -23,6 +23,8 @@ type TableOptions[S Server] struct {
 	Members *Members
 	// New makes what runs for a record that this worker has come to own.
 	New func(*owned.Server) S
+	// OnRecord is told of each record of the fleet, and with nil of its end.
+	OnRecord func(events.Key, *events.Record)
 	// Drained ends when a worker that is stopping may wait no longer.
 	Drained context.Context
 }
@@ -83,6 +85,7 @@ func (t *Table[S]) apply(update store.Entry) {
 		return
 	}
 	key := events.Key(update.Key)
+	t.opts.OnRecord(key, stored.Record)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.entries[key]

@@ -42,6 +42,7 @@ func startRig(t *testing.T, edit func(*events.Record)) *rig {
 	edit(g.stored)
 	rc := &Reconciler{
 		opts: &Options{
+			Claim:     func(*events.Record, int) error { return nil },
 			Env:       &owned.Env{},
 			MayRun:    func(*events.Record, *events.Spec) bool { return true },
 			OnListing: func(context.Context, time.Duration, error) {}, OnEviction: func(events.Cause) {},

@@ -64,6 +64,8 @@ type Options struct {
 	*owned.Env
 	// MayRun reports whether this worker may own a server. Its spec may be nil.
 	MayRun func(*events.Record, *events.Spec) bool
+	// Claim says why there is no room for a server's catalog of so many bytes, or nil.
+	Claim func(r *events.Record, size int) error
 	// OnListing and OnEviction are told of each listing's end, and of each eviction.
 	OnListing  func(ctx context.Context, took time.Duration, err error)
 	OnEviction func(events.Cause)

@@ -56,6 +56,9 @@ func (rc *Reconciler) listOnce(ctx context.Context, conn Conn) (listing, error) 
 	var err error
 	began := time.Now()
 	got.Listing, err = conn.List(ctx)
+	if err == nil {
+		err = rc.claimRoom(got.Catalog)
+	}
 	rc.opts.OnListing(ctx, time.Since(began), err)
 	got.streaming = conn.Info().Streaming
 	return got, err
