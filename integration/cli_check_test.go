@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/integration/harness"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
 func TestCheckLooksForCommandsAsAWorkerWould(t *testing.T) {
@@ -33,4 +34,11 @@ func TestCheckLooksForCommandsAsAWorkerWould(t *testing.T) {
 		"good":  {"command": self},
 	})
 	box.Expect(1, harness.Args("check refused.json"), "large: invalid", "the entry is too large", "both: invalid", "good: ok")
+}
+
+func TestToolsNamesARuleThatMatchesNoTool(t *testing.T) {
+	t.Parallel()
+	box, _, _ := serveOne(t, harness.Entry{"excludeTools": []string{"drop", "drpo", "later*"}}, mcptest.Tool("drop"), mcptest.Tool("read"))
+	r := box.Expect(0, harness.Args("tools"), `the rule for "drpo" matches no tool`)
+	harness.Lacks(t, r.Stderr, `"drop"`, "later")
 }

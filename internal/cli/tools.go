@@ -73,6 +73,7 @@ Definitions that had to be skipped are named on standard error, with the reason.
 				ui.printNoServers(conn.tenant())
 				return nil
 			}
+			defer remarkOnFilters(cmd.Context(), ui, c, servers)
 			return listDefinitions(ui, servers, kinds, args, *asJSON)
 		})
 	}

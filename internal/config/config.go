@@ -123,6 +123,10 @@ func parse(path string, data []byte, o Options) (*File, error) {
 		return nil, err
 	}
 	doc.readDefaults()
+	doc.serverNames = map[string]bool{}
+	for _, src := range entries {
+		doc.serverNames[src.listedAs] = true
+	}
 	file := &File{Path: path, Dialect: doc.dialect.name, Servers: make([]Server, len(entries))}
 	for i, src := range entries {
 		file.Servers[i] = doc.readEntry(src)

@@ -20,7 +20,8 @@ type document struct {
 	base    string
 	dialect dialect
 	// guessed is set when nothing but the entries' keys tells the dialect.
-	guessed bool
+	guessed     bool
+	serverNames map[string]bool
 	// ruleMatched has each rule, by the note to give if it matches no entry.
 	ruleMatched map[Note]bool
 	defaults    []member

@@ -43,10 +43,11 @@ func (e *entry) readGeminiRules() {
 			continue // a command of Gemini CLI's own shell tool
 		}
 		globs, starred := e.geminiGlobs(rule), strings.Contains(rule.text, "*")
-		if starred || strings.HasPrefix(rule.text, "mcp_") || strings.Contains(rule.text, "__") {
+		qualified := strings.HasPrefix(rule.text, "mcp_") || strings.Contains(rule.text, "__")
+		if starred || qualified {
 			e.track(rule, rule.text, len(globs) > 0)
 		}
-		if len(globs) == 0 && !starred {
+		if len(globs) == 0 && !starred && (!qualified || !e.doc.namesAServer(rule.text)) {
 			globs = []string{globEscapes.Replace(rule.text)} // a tool's own name, on any server
 		}
 		e.hide(loose(globs)...)
@@ -60,6 +61,17 @@ func (e *entry) readGeminiRules() {
 		}
 		e.narrow(core, globs)
 	}
+}
+
+// namesAServer reports whether a rule starts with one of the file's servers.
+func (d *document) namesAServer(rule string) bool {
+	rule = strings.TrimPrefix(rule, "mcp_")
+	for i, c := range rule[:min(len(rule), maxRuleBytes)] {
+		if c == '_' && d.serverNames[rule[:i]] {
+			return true
+		}
+	}
+	return false
 }
 
 // geminiGlobs returns the tools of this server that a rule names as "mcp_server_tool", or

@@ -176,3 +176,10 @@ func TestClaudeCodesSettingsApplyToItsServers(t *testing.T) {
 	o.Dialect = generic
 	equal(t, "as another dialect", offered(), []string{allTools, allTools})
 }
+
+func TestAGeminiRuleForOneServerStaysOutOfTheOthers(t *testing.T) {
+	t.Parallel()
+	specs := load(t, "c.json", `{"tools": {"exclude": ["mcp_a_drop", "mcp_status"]}, "mcpServers": {"a": {"command": "x"}, "b": {"command": "x"}}}`).Specs()
+	equal(t, "hidden in a", specs[0].View.Exclude, []string{"drop", `mcp\_status`})
+	equal(t, "hidden in b", specs[1].View.Exclude, []string{`mcp\_status`})
+}
