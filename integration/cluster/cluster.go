@@ -125,6 +125,9 @@ func (n *Node) Kill() {
 	n.cmd = nil
 }
 
+// PID returns the ID of a running node's process.
+func (n *Node) PID() int { return n.cmd.Process.Pid }
+
 // URL returns the node's own URL.
 func (n *Node) URL() string { return "nats://" + n.Addr }
 

@@ -3,6 +3,8 @@ package access
 import (
 	"net/http"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/descriptors"
 )
 
 // Require passes on only requests that bear a valid token, with their caller in
@@ -23,6 +25,12 @@ func (d *Directory) Require(open *Caller, next http.Handler) http.Handler {
 		if c == nil {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="toolberth"`)
 			http.Error(w, "Send the header `Authorization: Bearer TOKEN`. `toolberth token create NAME` makes a token.", http.StatusUnauthorized)
+			return
+		}
+		if err := descriptors.AdmitRequest(r); err != nil {
+			w.Header().Set("Connection", "close")
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, "The request was not run: "+err.Error()+".", http.StatusServiceUnavailable)
 			return
 		}
 		next.ServeHTTP(w, r.WithContext(With(r.Context(), c)))

@@ -138,6 +138,10 @@ func (w *Writer) run(ctx context.Context) {
 		clear(records)
 		spare = records[:0]
 	}
+	// The other lines are throttled, and each is about one batch.
+	if n := w.Dropped(); n > 0 {
+		w.log.Warn("audit records were lost since the start", "count", n)
+	}
 }
 
 // take swaps the buffer for spare, and returns its records and those of the
@@ -160,14 +164,14 @@ func (w *Writer) take(spare []Record, windowEnded bool) ([]Record, bool) {
 // flush waits out an outage, while Write fills the other buffer.
 func (w *Writer) flush(ctx context.Context, records []Record) {
 	for tenant, records := range byTenant(records) {
-		if last := records[len(records)-1]; last.Act == Dropped {
-			w.log.Log(ctx, w.dropping.Level(time.Minute), "dropped audit records", "tenant", tenant, "count", last.Count)
+		if last := records[len(records)-1]; last.Act == Dropped && ctx.Err() == nil {
+			w.log.Log(ctx, w.dropping.Level(time.Minute), "dropped audit records", "tenant", tenant, "count", last.Count, "total", w.Dropped())
 		}
 		lost, err := write(ctx, w.store, tenant, workerLane, records)
 		if err == nil {
 			continue
 		}
-		w.log.Log(ctx, w.failing.Level(time.Minute), "could not store audit records", "tenant", tenant, "count", len(lost), "error", err)
+		w.log.Log(ctx, w.failing.Level(time.Minute), "could not store audit records", "tenant", tenant, "error", err)
 		w.mu.Lock()
 		for _, r := range lost {
 			if r.Act != Dropped {

@@ -41,7 +41,7 @@ A script that reviews with diff should pass the digest that diff showed.`,
 			if cmd.Flags().Changed("digest") && p.digest == "" {
 				return usagef("--digest is empty")
 			}
-			return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
+			return conn.writing().withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
 				s, err := findServer(c, conn.tenant(), args[0])
 				if err != nil {
 					return err

@@ -19,14 +19,16 @@ import (
 func Main(version string) int {
 	stop, abort := signalContexts()
 	ui, flags := newConsole(), new(globalFlags)
-	root := rootCommand(abort, ui, flags, readBuild(version))
+	ctx, cancel := context.WithCancel(stop)
+	defer cancel()
+	root := rootCommand(abort, cancel, ui, flags, readBuild(version))
 	accepted := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := prepare(cmd, ui, flags)
 		accepted = err == nil
 		return err
 	}
-	cmd, err := root.ExecuteContextC(stop)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		err = ui.out.Err()
 	}

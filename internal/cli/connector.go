@@ -22,6 +22,9 @@ const storeTimeout = 30 * time.Second
 type connector struct {
 	flags *globalFlags
 	log   *slog.Logger
+	// cancel ends the command's context. One that writes is ended when the store cannot.
+	cancel context.CancelFunc
+	writes bool
 }
 
 func (conn connector) tenant() string { return conn.flags.tenant }
@@ -45,26 +48,31 @@ func (conn connector) withFleet(ctx context.Context, run func(*node.Fleet) error
 		return err
 	}
 	defer f.Close()
+	if conn.writes {
+		return conn.whileWritable(ctx, f, run)
+	}
 	return run(f)
 }
 
 // withClient runs a command on a client of --tenant, which mirrors the catalogs that
 // the filter picks: [node.NoCatalogs], [catalogOf], or nil for all.
 func (conn connector) withClient(ctx context.Context, catalogs func(string) bool, run func(*client.Client) error) error {
-	return conn.withFleet(ctx, func(f *node.Fleet) error {
-		c, err := f.NewClient(ctx, conn.tenant(), catalogs)
-		if err != nil {
-			return err
-		}
-		defer c.Close()
-		return run(c)
-	})
+	return conn.withFleet(ctx, func(f *node.Fleet) error { return conn.onClient(ctx, f, catalogs, run) })
+}
+
+func (conn connector) onClient(ctx context.Context, f *node.Fleet, catalogs func(string) bool, run func(*client.Client) error) error {
+	c, err := f.NewClient(ctx, conn.tenant(), catalogs)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return run(c)
 }
 
 // withStore runs a command that registers servers, which may be the first to use this NATS.
 func (conn connector) withStore(ctx context.Context, run func(context.Context, admin.Servers) error) error {
 	const writeTimeout = 5 * time.Minute
-	return conn.withFleet(ctx, func(f *node.Fleet) error {
+	return conn.writing().withFleet(ctx, func(f *node.Fleet) error {
 		if err := f.EnsureStore(ctx); err != nil {
 			return err
 		}

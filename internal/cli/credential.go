@@ -23,7 +23,7 @@ func withCredentials(ctx context.Context, conn connector, server string, run fun
 	if err := events.CheckName(server); err != nil {
 		return usagef("NAME: %w", err)
 	}
-	return conn.withKey(ctx, func(ctx context.Context, f *node.Fleet, key *seal.Key) error {
+	return conn.writing().withKey(ctx, func(ctx context.Context, f *node.Fleet, key *seal.Key) error {
 		return run(ctx, f, admin.NewCredentials(conn.operator(), f.Store, key, conn.log))
 	})
 }

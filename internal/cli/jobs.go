@@ -51,7 +51,7 @@ func jobCommand(ui *console, conn connector, kind events.JobKind, cmd *cobra.Com
 		} else if j.parallel < 1 || j.timeout <= 0 {
 			return usagef("--parallel and --timeout must be more than 0")
 		}
-		return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
+		return conn.writing().withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
 			servers, err := j.pickServers(c, conn.tenant(), names)
 			if err != nil {
 				return err

@@ -23,7 +23,7 @@ func removeCommand(ui *console, conn connector) *cobra.Command {
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: conn.completeServer,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
+			return conn.writing().withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
 				var failures []error
 				for _, name := range names {
 					// One that has just left a watched file is not found, and can be removed all the same.

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func rootCommand(abort context.Context, ui *console, flags *globalFlags, b build) *cobra.Command {
-	conn := connector{flags, ui.log}
+func rootCommand(abort context.Context, cancel context.CancelFunc, ui *console, flags *globalFlags, b build) *cobra.Command {
+	conn := connector{flags: flags, log: ui.log, cancel: cancel}
 	launch := launcher{flags, ui.log, b.Version, abort}
 	root := &cobra.Command{
 		Use:   "toolberth",

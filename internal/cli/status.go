@@ -14,7 +14,6 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/admin/advice"
 	"github.com/toolberth/toolberth/internal/cli/display"
-	"github.com/toolberth/toolberth/internal/node"
 )
 
 // activityTimeout bounds the question to a server's owner. A frozen worker must
@@ -29,6 +28,8 @@ type report struct {
 	Source    string           `json:"source,omitempty"`
 	// Failing marks a server whose latest calls failed, whatever its state.
 	Failing bool `json:"failing"`
+	// StoreError says why the store takes no writes, so that the record may be out of date.
+	StoreError string `json:"storeError,omitempty"`
 	// Problem and Next are advice for people; their wording may change.
 	Problem string `json:"problem,omitempty"`
 	Next    string `json:"next,omitempty"`
@@ -61,8 +62,11 @@ func statusCommand(ui *console, conn connector) *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
+		return conn.withStoreHealth(cmd.Context(), ui, func(c *client.Client, storeError string) error {
 			reports, err := readReports(cmd.Context(), ui, c, conn.tenant(), args)
+			for i := range reports {
+				reports[i].StoreError = storeError
+			}
 			switch {
 			case err != nil:
 				return err
@@ -129,6 +133,8 @@ func (r report) state() display.Text {
 	switch {
 	case r.State == events.Ready && r.Failing:
 		return display.Red.Of("failing")
+	case r.State == events.Ready && r.StoreError != "":
+		return display.Yellow.Of("degraded")
 	case r.State == events.Ready && !r.Stale:
 		return display.Green.Of(string(r.State))
 	case r.State == events.Ready, r.State == events.Pending:
@@ -145,6 +151,9 @@ func (r report) note() string {
 		notes = append(notes, "stale, tools withdrawn")
 	} else if r.Stale {
 		notes = append(notes, "stale")
+	}
+	if r.StoreError != "" {
+		notes = append(notes, r.StoreError)
 	}
 	if r.Held {
 		notes = append(notes, "change held for approval")

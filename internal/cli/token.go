@@ -70,7 +70,7 @@ Tokens with the same caller name share that caller's private instances and crede
 				return usagef("--rate: %w", err)
 			}
 		}
-		return withTokens(cmd.Context(), conn, func(ctx context.Context, tokens admin.Tokens) error {
+		return withTokens(cmd.Context(), conn.writing(), func(ctx context.Context, tokens admin.Tokens) error {
 			t, bearer, err := tokens.Create(ctx, t)
 			if err != nil {
 				return err
@@ -160,7 +160,7 @@ func tokenRevokeCommand(ui *console, conn connector) *cobra.Command {
 		Long:  "End a token of --tenant, given by its ID or in full, or all of a caller's tokens.\nIts open streams end with it.",
 		Args:  takes("ID|CALLER"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return withTokens(cmd.Context(), conn, func(ctx context.Context, tokens admin.Tokens) error {
+			return withTokens(cmd.Context(), conn.writing(), func(ctx context.Context, tokens admin.Tokens) error {
 				revoked, err := tokens.Revoke(ctx, args[0])
 				for _, t := range revoked {
 					if t.Revoked.IsZero() {

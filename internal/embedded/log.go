@@ -2,10 +2,13 @@ package embedded
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"strings"
 	"sync/atomic"
+	"syscall"
 )
 
 // natsLog passes the NATS server's log on to slog. Its notices, a banner among
@@ -15,6 +18,9 @@ type natsLog struct {
 	// fatal is the first fatal line, which is the only way NATS reports a failed start.
 	fatal   atomic.Pointer[fatalError]
 	started atomic.Bool
+	// writeFailures gets the cause of the first failed write, which NATS also reports in
+	// no other way.
+	writeFailures chan string
 }
 
 // fatalError is a fatal line, with the error that it quotes, if any.
@@ -54,7 +60,28 @@ func (l *natsLog) Fatalf(format string, v ...any) {
 	l.fatal.CompareAndSwap(nil, e)
 }
 
+// stopsWrites matches the lines with which JetStream gives up a stream, or all of them.
+var stopsWrites = regexp.MustCompile(`(?i)critical write error|disabling JetStream|will be DISABLED`)
+
+// writeCause returns the system's words in such a line, without the path before them.
+func writeCause(format string, v []any) string {
+	for _, arg := range v {
+		err, _ := arg.(error)
+		if errno, ok := errors.AsType[syscall.Errno](err); ok {
+			return errno.Error()
+		}
+	}
+	words := strings.Split(fmt.Sprintf(format, v...), ": ")
+	return words[len(words)-1]
+}
+
 func (l *natsLog) write(level slog.Level, format string, v []any) {
+	if level >= slog.LevelWarn && stopsWrites.MatchString(format) {
+		select {
+		case l.writeFailures <- writeCause(format, v):
+		default:
+		}
+	}
 	if ctx := context.Background(); l.log.Enabled(ctx, level) {
 		l.log.Log(ctx, level, fmt.Sprintf(format, v...))
 	}

@@ -5,6 +5,7 @@ package embedded
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,11 +17,14 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/toolberth/toolberth/internal/descriptors"
 )
 
 // keptWorkers is how many earlier worker IDs are remembered. More than one is
@@ -46,10 +50,21 @@ type Options struct {
 
 // Server is a running NATS server that holds its data folder's lock.
 type Server struct {
-	folder *folder
-	beacon *flock.Flock
-	nats   *server.Server
-	url    string
+	folder  *folder
+	beacon  *flock.Flock
+	options *server.Options
+	log     *slog.Logger
+	url     string
+
+	// nats is nil during a restart. Only the goroutine that restarts it reads writeFailures.
+	natsMu        sync.Mutex
+	nats          *server.Server
+	writeFailures <-chan string
+	failure       atomic.Pointer[Failure]
+
+	// background has the listener and the restarts.
+	background    sync.WaitGroup
+	endBackground context.CancelFunc
 
 	// mu orders writes to the folder, and keeps them from outliving its lock.
 	mu     sync.Mutex
@@ -67,24 +82,25 @@ func Start(o Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the data folder %s: %w", o.Dir, err)
 	}
-	opts, err := natsOptions(dir, o)
-	if err != nil {
+	if err := checkListen(o.Listen); err != nil {
 		return nil, err
 	}
-	s := &Server{}
+	s := &Server{options: natsOptions(dir, o), log: cmp.Or(o.Logger, slog.Default())}
 	if s.folder, err = openFolder(dir, o.Key); err != nil {
 		return nil, err
 	}
-	if err := s.start(opts, cmp.Or(o.Logger, slog.Default())); err != nil {
+	ctx, cancel := context.WithCancel(context.Background())
+	s.endBackground = cancel
+	if err := s.start(ctx, o.Listen); err != nil {
 		s.Shutdown()
 		return nil, err
 	}
 	return s, nil
 }
 
-func natsOptions(dir string, o Options) (*server.Options, error) {
-	opts := &server.Options{
-		ServerName: "toolberth", NoSigs: true, DontListen: o.Listen == "",
+func natsOptions(dir string, o Options) *server.Options {
+	return &server.Options{
+		ServerName: "toolberth", NoSigs: true, DontListen: true,
 		JetStream: true, StoreDir: dir, DisableJetStreamBanner: true,
 		SyncInterval: time.Second, SyncAlways: o.SyncAlways,
 		// Streams reserve their caps against this figure. By default it comes from
@@ -96,53 +112,46 @@ func natsOptions(dir string, o Options) (*server.Options, error) {
 		// Each watcher is a consumer, and the default allows a stream only 1,000.
 		JetStreamLimits: server.JSLimitOpts{DefaultMaxConsumers: -1},
 	}
-	if opts.DontListen {
-		return opts, nil
-	}
-	host, portText, err := net.SplitHostPort(o.Listen)
-	port, portErr := strconv.ParseUint(portText, 10, 16)
-	if err != nil || portErr != nil {
-		return nil, fmt.Errorf("the NATS listen address %q is not a host and a port, such as 127.0.0.1:4722", o.Listen)
-	}
-	opts.Host, opts.Port = host, cmp.Or(int(port), server.RANDOM_PORT)
-	return opts, nil
 }
 
-func (s *Server) start(opts *server.Options, logger *slog.Logger) (err error) {
+func checkListen(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if _, portErr := strconv.ParseUint(port, 10, 16); address != "" && (err != nil || portErr != nil) {
+		return fmt.Errorf("the NATS listen address %q is not a host and a port, such as 127.0.0.1:4722", address)
+	}
+	return nil
+}
+
+func (s *Server) start(ctx context.Context, listen string) (err error) {
 	if s.holder, s.beacon, err = lightBeacon(s.folder.dir); err != nil {
 		return err
 	}
-	opts.Username, opts.Password = s.folder.credentials.User, s.folder.credentials.Password
-	if s.nats, err = server.NewServer(opts); err != nil {
-		return fmt.Errorf("configure the embedded NATS server: %w", err)
+	s.options.Username, s.options.Password = s.folder.credentials.User, s.folder.credentials.Password
+	if s.nats, s.writeFailures, err = s.boot(); err != nil {
+		return err
 	}
-	log := &natsLog{log: logger.With("component", "nats")}
-	s.nats.SetLogger(log, false, false)
-	s.nats.Start() // returns once the store is loaded and the listener is open, or either has failed
-	log.started.Store(true)
-	if fatal := log.fatal.Load(); fatal != nil {
-		if cause, ok := errors.AsType[*net.OpError](fatal); ok {
+	if listen != "" {
+		ln, err := descriptors.Process.Listen(listen, descriptors.NATSClient)
+		if err != nil {
 			return fmt.Errorf("listen for NATS clients on %s: %w; free that address, or choose another with --nats-listen",
-				net.JoinHostPort(opts.Host, strconv.Itoa(opts.Port)), cause.Err)
+				listen, cmp.Or(errors.Unwrap(err), err))
 		}
-		return fmt.Errorf("start the embedded NATS server in %s: %w", s.folder.dir, fatal)
-	}
-	if !s.nats.ReadyForConnections(time.Minute) {
-		return fmt.Errorf("the embedded NATS server in %s was not ready after a minute", s.folder.dir)
-	}
-	if addr := s.nats.Addr(); addr != nil {
-		s.holder.NATS = dialable(addr.String())
+		s.holder.NATS = dialable(ln.Addr().String())
 		s.url = s.folder.credentials.url(s.holder.NATS)
+		s.background.Go(func() { relay(ctx, ln, s.InProcessConn) })
 	}
+	s.background.Go(func() { s.heal(ctx) })
 	s.holder.Ready = true
 	return writeJSON(s.folder.dir, holderFile, s.holder)
 }
 
 // Connect returns a connection that does not leave the process. It has the
-// operator's rights.
+// operator's rights, and comes back after a restart.
 func (s *Server) Connect(opts ...nats.Option) (*nats.Conn, error) {
-	nc, err := nats.Connect("", slices.Concat([]nats.Option{nats.Timeout(30 * time.Second)}, opts, []nats.Option{
-		nats.InProcessServer(s.nats), nats.UserInfo(s.folder.credentials.User, s.folder.credentials.Password),
+	nc, err := nats.Connect("", slices.Concat([]nats.Option{
+		nats.Timeout(30 * time.Second), nats.MaxReconnects(-1), nats.ReconnectWait(retryInterval), nats.ReconnectJitter(0, 0),
+	}, opts, []nats.Option{
+		nats.InProcessServer(s), nats.UserInfo(s.folder.credentials.User, s.folder.credentials.Password),
 	})...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the embedded NATS server: %w", err)
@@ -202,15 +211,14 @@ func (s *Server) whileLocked(write func() error) error {
 // Shutdown stops the server, flushes its store and frees the folder. It may be
 // called more than once.
 func (s *Server) Shutdown() {
+	s.endBackground()
+	s.background.Wait()
 	_ = s.whileLocked(func() error {
 		s.down = true
 		if s.beacon != nil {
 			_, _ = s.beacon.Close(), os.Remove(s.beacon.Path())
 		}
-		if s.nats != nil {
-			s.nats.Shutdown()
-			s.nats.WaitForShutdown()
-		}
+		s.stopServer()
 		return s.folder.lock.Close()
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/descriptors"
 )
 
 // ListenOptions describe the HTTP listener.
@@ -50,6 +51,7 @@ func listen(ctx context.Context, o *ListenOptions, log *slog.Logger) (*listener,
 		Handler: startup, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
+	descriptors.Track(server)
 	if o.CertFile != "" {
 		pair, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
 		if err != nil {
@@ -57,7 +59,7 @@ func listen(ctx context.Context, o *ListenOptions, log *slog.Logger) (*listener,
 		}
 		scheme, server.TLSConfig = "https", &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
 	}
-	ln, err := net.Listen("tcp", o.Addr)
+	ln, err := descriptors.Process.Listen(o.Addr, descriptors.HTTPClient)
 	if err != nil {
 		return nil, fmt.Errorf("opening the HTTP listener: %w; free that address, or choose another with --listen", err)
 	}

@@ -94,11 +94,13 @@ func run(ctx, abort context.Context, o Options) error {
 	if err := work.start(ctx, shared, o.Replicas, o.Drain); err != nil {
 		return err
 	}
+	health, stopWatching := watchStore(ctx, fleet, work)
+	defer stopWatching()
 	running := Running{Fleet: fleet, Client: shared.client}
 	if web != nil {
 		routes, err := newRoutes(ctx, shared, routeOptions{
 			url: web.url, noAuth: o.Listen.NoAuth, gateway: o.Gateway,
-			ready: func() error { return ready(ctx, fleet, work) },
+			ready: func() error { return ready(ctx, fleet, health, work) }, health: health,
 		})
 		if err != nil {
 			return err
@@ -133,10 +135,12 @@ func logReady(log *slog.Logger, o Options, r Running, workerID string) {
 }
 
 // ready is the answer of /readyz. Anyone may ask, so it names no address.
-func ready(ctx context.Context, fleet *Fleet, work *worker) error {
-	switch {
+func ready(ctx context.Context, fleet *Fleet, health *storeHealth, work *worker) error {
+	switch failure := health.err(); {
 	case ctx.Err() != nil:
 		return errors.New("draining")
+	case failure != nil:
+		return failure
 	case !fleet.Store.Conn.IsConnected():
 		return errors.New("not connected to NATS")
 	}

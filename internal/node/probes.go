@@ -7,12 +7,24 @@ import (
 	"net/http"
 )
 
-// probes returns a mux with /healthz, which says only that the process answers,
-// and /readyz. A restart mends no NATS outage, so only the second knows of one.
-func probes(ready func() error) *http.ServeMux {
+// probes returns a mux with /healthz and /readyz. A restart mends no NATS outage and no
+// full disk, and costs every MCP connection, so the first fails only for a store that is
+// stuck. With no store yet, health is nil.
+func probes(health *storeHealth, ready func() error) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintln(w, "ok")
+		var failure error
+		if health != nil {
+			failure = health.err()
+		}
+		switch {
+		case failure == nil:
+			fmt.Fprintln(w, "ok")
+		case health.stuck():
+			http.Error(w, "not healthy: "+failure.Error()+"; it has not come back by itself", http.StatusServiceUnavailable)
+		default:
+			fmt.Fprintln(w, "degraded:", failure)
+		}
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := ready(); err != nil {
@@ -34,7 +46,7 @@ type startupHandler struct {
 // newStartupHandler returns one whose requests are turned away when ctx ends.
 func newStartupHandler(ctx context.Context) *startupHandler {
 	h := &startupHandler{opened: make(chan struct{})}
-	mux := probes(func() error { return errors.New("starting, or waiting for NATS") })
+	mux := probes(nil, func() error { return errors.New("starting, or waiting for NATS") })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		select {
 		case <-h.opened:

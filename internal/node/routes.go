@@ -17,7 +17,8 @@ type routeOptions struct {
 	// gateway is nil for a listener that has only probes and metrics.
 	gateway *gateway.Options
 	// ready reports why the process should get no traffic.
-	ready func() error
+	ready  func() error
+	health *storeHealth
 }
 
 // routes are the listener's handlers.
@@ -40,7 +41,7 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 	if err != nil {
 		return nil, err
 	}
-	r := &routes{mux: probes(o.ready), closers: []func(){tokens.Close}}
+	r := &routes{mux: probes(o.health, o.ready), closers: []func(){tokens.Close}}
 	var anonymous *access.Caller // who a request with no token is
 	if o.noAuth {
 		anonymous = tokens.Local(s.fleet.options.Tenant)

@@ -6,11 +6,12 @@ import "errors"
 // reader would misread that payload, and the others stay as they are.
 const (
 	// RecordFormat is the newest format of a record that this build may write.
-	RecordFormat = 1
-	jobFormat    = 1
-	beatFormat   = 1
-	fleetFormat  = 1
-	floorFormat  = 1
+	RecordFormat  = 1
+	jobFormat     = 1
+	beatFormat    = 1
+	fleetFormat   = 1
+	floorFormat   = 1
+	failureFormat = 1
 )
 
 // ErrNewerFormat is stored data that only a later version may write.

@@ -16,6 +16,7 @@ import (
 func TestStoredValuesKeepTheirFormat(t *testing.T) {
 	goldentest.Pin[Fleet](t, "fleet")
 	goldentest.Pin[floor](t, "floor")
+	goldentest.Pin[WriteFailure](t, "failure")
 
 	record := &events.Record{Tenant: "a b", Name: "s", UID: "u"}
 	for _, pair := range [][2]string{

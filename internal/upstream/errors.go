@@ -152,7 +152,7 @@ func networkError(err error, connected bool, secrets *secrets) *Error {
 	default:
 		e = errorf(events.CauseTransport, "the connection broke: %s", text)
 	}
-	e.NotRun, e.gone = !connected, !connected
+	e.NotRun, e.gone = !connected, !connected && !shortOfDescriptors(err)
 	return e
 }
 

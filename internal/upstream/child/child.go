@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/descriptors"
 )
 
 // How long a child gets to exit after its input closes and after SIGTERM, and
@@ -17,6 +19,10 @@ const (
 	termGrace     = time.Second
 	leftoverGrace = 100 * time.Millisecond
 )
+
+// A child costs heldDescriptors for its pipes and those of its watchdog, and for the
+// two processes. It costs startDescriptors more while they are being started.
+const heldDescriptors, startDescriptors = 6, 8
 
 // Command says what to run.
 type Command struct {
@@ -48,6 +54,10 @@ func Start(c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := descriptors.Process.Take(descriptors.Upstream, heldDescriptors+startDescriptors); err != nil {
+		return nil, err
+	}
+	defer descriptors.Process.Release(descriptors.Upstream, startDescriptors)
 	// With pipes of our own, Wait returns when the child exits even if a
 	// descendant holds them, and what the child wrote last can still be read.
 	inR, inW, inErr := os.Pipe()
@@ -64,6 +74,7 @@ func Start(c Command) (*Process, error) {
 	}
 	if err != nil {
 		closeAll(inW, outR, errR)
+		descriptors.Process.Release(descriptors.Upstream, heldDescriptors)
 		return nil, err
 	}
 	p := &Process{
@@ -100,6 +111,7 @@ func (p *Process) Stop() string {
 	within(leftoverGrace, p.quiet)
 	closeAll(p.stderr)
 	<-p.quiet
+	descriptors.Process.Release(descriptors.Upstream, heldDescriptors)
 	return p.cmd.ProcessState.String()
 }
 
