@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -257,7 +258,7 @@ func (m *mirror) showLocked(s *slot) {
 // sameToWatchers reports whether two records with one status differ only in the
 // fleet's bookkeeping.
 func sameToWatchers(a, b *events.Record) bool {
-	return a.UID == b.UID && a.SpecSum == b.SpecSum && a.Refreshed == b.Refreshed &&
+	return a.UID == b.UID && a.SpecSum == b.SpecSum && a.Refreshed == b.Refreshed && slices.Equal(a.Fleets, b.Fleets) &&
 		maps.Equal(a.Callers, b.Callers) && maps.Equal(a.Held, b.Held) && maps.Equal(a.Approved, b.Approved)
 }
 

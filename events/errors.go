@@ -91,6 +91,8 @@ const (
 	CauseCursorLoop Cause = "cursor-loop"
 	CausePageCap    Cause = "page-cap"
 	CauseSizeCap    Cause = "size-cap"
+	// CauseLoop is a server that leads back to this fleet. It is invalid until it no longer does.
+	CauseLoop Cause = "loop"
 	// CauseNoOwner is a server that no live worker owns.
 	CauseNoOwner Cause = "no-owner"
 	// CauseStore is a catalog or a spec that could not be stored or read back.

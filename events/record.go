@@ -47,6 +47,8 @@ type Record struct {
 	// this name. Catalog is nil until a listing has succeeded.
 	Revision uint64    `json:"revision"`
 	Catalog  *Manifest `json:"catalog,omitempty"`
+	// Fleets has the IDs of the toolberth fleets that the catalog came through, nearest first.
+	Fleets []string `json:"fleets,omitempty"`
 	// Held has the sealed catalog that awaits approval, and Approved the one last
 	// approved: under "" the server's, and under a caller's name that of a caller
 	// with a credential of its own.
@@ -190,6 +192,7 @@ func (r *Record) Clone() *Record {
 	c.Refresh.Error, c.Reconnect.Error = clonePointer(r.Refresh.Error), clonePointer(r.Reconnect.Error)
 	c.Held, c.Approved, c.Callers, c.Placement = maps.Clone(r.Held), maps.Clone(r.Approved), maps.Clone(r.Callers), maps.Clone(r.Placement)
 	c.View, c.Spec, c.Events = r.View.clone(), slices.Clone(r.Spec), slices.Clone(r.Events)
+	c.Fleets = slices.Clone(r.Fleets)
 	for i := range c.Events {
 		e := &c.Events[i]
 		e.Added, e.Changed, e.Removed = slices.Clone(e.Added), slices.Clone(e.Changed), slices.Clone(e.Removed)

@@ -22,7 +22,7 @@ var (
 		events.CauseNotFound, events.CauseExited, events.CauseDNS, events.CauseTLS, events.CauseUnreachable,
 		events.CauseDestination, events.CauseAuth, events.CauseNotMCP, events.CauseHTTP, events.CauseTimeout,
 		events.CauseSessionLost, events.CauseTransport, events.CauseProtocol, events.CauseListing,
-		events.CauseCursorLoop, events.CausePageCap, events.CauseSizeCap, events.CauseStore,
+		events.CauseCursorLoop, events.CausePageCap, events.CauseSizeCap, events.CauseLoop, events.CauseStore,
 	}
 	allReasons = []pool.Reason{pool.Failed, pool.Idle, pool.LRU, pool.Replaced, pool.Removed, pool.Shutdown}
 )

@@ -9,6 +9,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/natsapi"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
@@ -44,8 +45,9 @@ func (w *Worker) assemble(env *owned.Env) {
 		OnChange: func() { w.table.Review() },
 		OnLapse:  func() { w.table.StopExclusive() },
 	})
+	fleet := func() string { return loop.FleetID(w.keeper.StoreID()) }
 	w.pool = connections.NewPool(connections.Options{
-		Env: env, Version: o.Version, AllowNetworks: o.AllowNetworks,
+		Env: env, Fleet: fleet, Version: o.Version, AllowNetworks: o.AllowNetworks,
 		MaxOnDemand: o.MaxOnDemand, MaxDials: o.MaxDials, MaxDialsPerHost: o.MaxDialsPerHost,
 		Drain: o.Drain, Drained: w.drained, Dead: w.members.Dead, OnDial: w.meters.dialed,
 		OnRemove: func(key pool.Key, reason pool.Reason) {
@@ -54,7 +56,7 @@ func (w *Worker) assemble(env *owned.Env) {
 		},
 	})
 	catalogs := quota.New(o.MaxTenantCatalogs)
-	reconciling := &reconcile.Options{Env: env, MayRun: w.members.MayRun, Claim: catalogs.Claim, OnListing: w.meters.listed, OnEviction: w.meters.evicted}
+	reconciling := &reconcile.Options{Env: env, Fleet: fleet, MayRun: w.members.MayRun, Claim: catalogs.Claim, OnListing: w.meters.listed, OnEviction: w.meters.evicted}
 	w.table = placement.NewTable(placement.TableOptions[*server]{
 		Env: env, Members: w.members, Drained: w.drained, OnRecord: catalogs.Observe,
 		New: func(state *owned.Server) *server { return newServer(state, w.pool, reconciling) },

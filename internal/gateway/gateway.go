@@ -57,6 +57,8 @@ type Options struct {
 	Audit *audit.Writer
 	// Version is toolberth's, as told to clients.
 	Version string
+	// Fleet, if set, returns the fleet's ID, by which its workers know the gateway.
+	Fleet func() string
 	// PageSize splits lists into pages. With zero, a list is one page.
 	PageSize int
 	// NameLength is the longest name of a tool or prompt, at least MinNameLength.
@@ -111,8 +113,8 @@ func New(o Options) *Gateway {
 	router, forwarder := router{audit: o.Audit}, forwarder{observer: observer}
 	dispatcher := &dispatcher{
 		observer:  observer,
-		handshake: newHandshake(cmp.Or(o.Version, "dev")),
-		lister:    lister{pageSize: o.PageSize, started: time.Now()},
+		handshake: newHandshake(cmp.Or(o.Version, "dev"), o.Fleet),
+		lister:    lister{fleet: o.Fleet, pageSize: o.PageSize, started: time.Now()},
 		calls: calls{
 			router: router, forwarder: forwarder,
 			suspender: suspender{forwarder: forwarder, sessions: sessions, tokens: tokens, tasks: tasks},

@@ -1,12 +1,14 @@
 package gateway
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -14,11 +16,13 @@ import (
 type handshake struct {
 	info         *mcp.Implementation
 	capabilities *mcp.ServerCapabilities
+	fleet        func() string // may be nil
 }
 
-func newHandshake(version string) handshake {
+func newHandshake(version string, fleet func() string) handshake {
 	return handshake{
-		info: &mcp.Implementation{Name: "toolberth", Version: version},
+		fleet: fleet,
+		info:  &mcp.Implementation{Name: "toolberth", Version: version},
 		// Everything is declared from the start, since a server that has it may be
 		// added at any time.
 		capabilities: &mcp.ServerCapabilities{
@@ -33,9 +37,10 @@ func newHandshake(version string) handshake {
 
 // discover serves the modern server/discover.
 func (h handshake) discover(r *request) reply {
+	instructions := awaitInstructions(r)
 	return modernResult(marshal(&mcp.DiscoverResult{
 		Meta: mcp.Meta{mcpwire.MetaServerInfo: h.info}, Cacheable: mcp.Cacheable{CacheScope: "private"},
-		SupportedVersions: mcpwire.Versions, Capabilities: h.capabilities, Instructions: awaitInstructions(r),
+		SupportedVersions: mcpwire.Versions, Capabilities: h.capabilitiesFor(r), Instructions: instructions,
 	}))
 }
 
@@ -52,7 +57,17 @@ func (h handshake) initialize(r *request) reply {
 	if !r.session.initialize(r.scope, capabilities) {
 		return errorf(jsonrpc.CodeInvalidRequest, "the session has been initialized already")
 	}
-	return result(marshal(&mcp.InitializeResult{ProtocolVersion: version, Capabilities: h.capabilities, ServerInfo: h.info, Instructions: instructions}))
+	return result(marshal(&mcp.InitializeResult{ProtocolVersion: version, Capabilities: h.capabilitiesFor(r), ServerInfo: h.info, Instructions: instructions}))
+}
+
+// capabilitiesFor adds the fleets that the client would reach.
+func (h handshake) capabilitiesFor(r *request) *mcp.ServerCapabilities {
+	if h.fleet == nil {
+		return h.capabilities
+	}
+	c := *h.capabilities
+	c.Experimental = map[string]any{loop.FleetsKey: json.RawMessage(loop.Encode(r.view.Fleets(h.fleet())))}
+	return &c
 }
 
 // awaitInstructions waits for the servers that are starting, and returns the instructions.

@@ -6,6 +6,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/mcpwire/loop"
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 const (
@@ -19,6 +21,7 @@ const (
 
 // lister serves the four lists.
 type lister struct {
+	fleet    func() string // may be nil
 	pageSize int
 	started  time.Time
 }
@@ -27,12 +30,12 @@ func (l lister) list(r *request, k catalog.Kind) reply {
 	if r.session == nil && time.Since(l.started) < startUp {
 		r.view.AwaitPending(r.ctx)
 	}
-	head, tail := `{"`+k.Field()+`":[`, `],`+uncached+`}`
+	head := `{"` + k.Field() + `":[`
 	if r.modern {
 		head = `{"resultType":"complete",` + head[1:]
 	}
 	if k == catalog.Tools && r.searchMode {
-		return reply{parts: [3]string{head, metaTools, tail}}
+		return reply{parts: [3]string{head, metaTools, l.tail(r, k, "")}}
 	}
 	items, next, ok := r.view.List(r.ctx, catalog.Query{Kind: k, Modern: r.modern, Cursor: r.params.Get("cursor").String(), PageSize: l.pageSize})
 	if !ok && r.ctx.Err() != nil {
@@ -40,8 +43,17 @@ func (l lister) list(r *request, k catalog.Kind) reply {
 	} else if !ok {
 		return errorf(jsonrpc.CodeInvalidParams, "the cursor is not one that this gateway gave; list again without it")
 	}
+	return reply{parts: [3]string{head, items, l.tail(r, k, next)}}
+}
+
+// tail returns what follows a page's items.
+func (l lister) tail(r *request, k catalog.Kind, next string) string {
+	tail := `],`
 	if next != "" {
-		tail = `],"nextCursor":"` + next + `",` + uncached + `}`
+		tail += `"nextCursor":"` + next + `",`
 	}
-	return reply{parts: [3]string{head, items, tail}}
+	if k == catalog.Tools && l.fleet != nil {
+		tail += `"_meta":` + rawjson.Object(rawjson.Set(loop.FleetsKey, loop.Encode(r.view.Fleets(l.fleet())))) + `,`
+	}
+	return tail + uncached + `}`
 }

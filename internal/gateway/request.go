@@ -28,7 +28,9 @@ type scope struct {
 
 // listen returns a listener for those lists, which hears of changes until ctx ends.
 func (s scope) listen(ctx context.Context, wanted catalog.Kinds) *catalog.Listener {
-	wanted[catalog.Tools] = wanted[catalog.Tools] && !s.searchMode // the meta-tools never change
+	if s.searchMode {
+		return s.view.ListenWithFixedTools(ctx, wanted) // the meta-tools never change
+	}
 	return s.view.Listen(ctx, wanted)
 }
 

@@ -90,7 +90,7 @@ func listen(ctx context.Context, o *ListenOptions, log *slog.Logger) (*listener,
 // when the process starts to drain.
 func (l *listener) serve(ctx context.Context, r *routes) {
 	l.routes = r
-	l.startup.open(l.site.Guard(endingStreams(ctx, r.mux)))
+	l.startup.open(r.fleetID.tell(l.site.Guard(endingStreams(ctx, r.mux))))
 }
 
 func (l *listener) failed() <-chan error {

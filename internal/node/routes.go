@@ -23,7 +23,8 @@ type routeOptions struct {
 
 // routes are the listener's handlers.
 type routes struct {
-	mux *http.ServeMux
+	mux     *http.ServeMux
+	fleetID *fleetID
 	// firstToken is the data folder's, or "" if there is none or it was revoked.
 	firstToken string
 	// closers run, last first, once the last request has ended.
@@ -42,6 +43,11 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 		return nil, err
 	}
 	r := &routes{mux: probes(o.health, o.ready), closers: []func(){tokens.Close}}
+	if r.fleetID, err = followFleetID(ctx, s.fleet.Store.State); err != nil {
+		r.close()
+		return nil, err
+	}
+	r.closers = append(r.closers, r.fleetID.stop)
 	var anonymous *access.Caller // who a request with no token is
 	if o.noAuth {
 		anonymous = tokens.Local(s.fleet.options.Tenant)
@@ -68,7 +74,7 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 	r.mux.Handle("/", page)
 	s.log.Info("serving the dashboard", "url", o.url+"/")
 
-	g, closeGateway := s.newGateway(*o.gateway)
+	g, closeGateway := s.newGateway(*o.gateway, r.fleetID)
 	r.closers = append(r.closers, closeGateway)
 	s.metrics.MustRegister(g.Metrics())
 	context.AfterFunc(ctx, g.Drain)

@@ -54,8 +54,9 @@ func (s *services) client(ctx context.Context, tenant string) (*client.Client, e
 }
 
 // newGateway returns a gateway to the fleet, and the function that closes it.
-func (s *services) newGateway(o gateway.Options) (*gateway.Gateway, func()) {
+func (s *services) newGateway(o gateway.Options, id *fleetID) (*gateway.Gateway, func()) {
 	o.Clients, o.Logger, o.Version, o.Traces = s.clients.Keep, s.log, s.version, s.traces
+	o.Fleet = id.get
 	o.Audit = audit.NewWriter(s.fleet.Store, s.log)
 	o.SentLarge = s.memory.noteLargeGarbage
 	g := gateway.New(o)

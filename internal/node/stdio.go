@@ -60,7 +60,12 @@ func serveStdio(ctx context.Context, s *services, o StdioOptions) error {
 		return err
 	}
 	defer tokens.Close()
-	g, closeGateway := s.newGateway(o.Gateway)
+	id, err := followFleetID(ctx, s.fleet.Store.State)
+	if err != nil {
+		return err
+	}
+	defer id.stop()
+	g, closeGateway := s.newGateway(o.Gateway, id)
 	defer closeGateway()
 	return g.ServeStdio(ctx, tokens.Local(o.Fleet.Tenant), o.Endpoint, o.In, o.Out)
 }
@@ -69,6 +74,16 @@ func runStdioAlone(ctx, abort context.Context, o StdioOptions) error {
 	work, err := newWorker(o.Worker, o.Fleet.Logger)
 	if err != nil {
 		return err
+	}
+	lineage, in, err := readLineage(ctx, o.In)
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // it was told to stop, as it may be at any later moment
+	} else if err != nil {
+		return err
+	}
+	o.In = in
+	if err := checkLineage(lineage, o.Worker.Configs.Paths); err != nil {
+		return refuseLineage(ctx, err, o.In, o.Out)
 	}
 	removeDeadStores()
 	dir, err := os.MkdirTemp("", stdioStores)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -35,6 +36,7 @@ type encoder struct {
 	limits                func() events.Limits
 	pinned                string
 	clientInfo            []byte
+	lineage               loop.Lineage
 	hasRoots, interactive bool
 
 	lastID atomic.Int64
@@ -42,7 +44,10 @@ type encoder struct {
 
 func newEncoder(e *events.Endpoint, o Options, p *protocol) *encoder {
 	info, _ := rawjson.Marshal(mcp.Implementation{Name: "toolberth", Version: cmp.Or(o.Version, "dev")}) // strings always encode
-	return &encoder{protocol: p, limits: o.Limits, pinned: e.Protocol, clientInfo: info, hasRoots: len(e.Roots) > 0, interactive: e.Interactive}
+	return &encoder{
+		protocol: p, limits: o.Limits, pinned: e.Protocol, clientInfo: info, hasRoots: len(e.Roots) > 0, interactive: e.Interactive,
+		lineage: loop.ParseLineage(e.Env[loop.Variable]),
+	}
 }
 
 // call returns the exchange for a caller's request, whose params are an object with
@@ -85,7 +90,7 @@ func (e *encoder) initialize() *exchange {
 	const interactive = `{"elicitation":{"form":{},"url":{}},"sampling":{}}`
 	return e.harmless(mcpwire.MethodInitialize, rawjson.Object(
 		rawjson.Set("protocolVersion", rawjson.Quote(cmp.Or(e.pinned, mcpwire.LatestLegacy))),
-		rawjson.Set("capabilities", string(e.appendCapabilities(nil, []byte(interactive)))),
+		rawjson.Set("capabilities", string(e.appendLineage(e.appendCapabilities(nil, []byte(interactive))))),
 		rawjson.Set("clientInfo", string(e.clientInfo)),
 	))
 }
@@ -132,7 +137,11 @@ func (e *encoder) appendMeta(b []byte, x *exchange, meta gjson.Result) []byte {
 	}
 	b = rawjson.AppendMember(b, mcpwire.MetaVersion, rawjson.AppendString(value[:0], e.protocol.version()))
 	b = rawjson.AppendMember(b, mcpwire.MetaClientInfo, e.clientInfo)
-	b = rawjson.AppendMember(b, mcpwire.MetaCapabilities, e.appendCapabilities(value[:0], call.Capabilities))
+	capabilities := e.appendCapabilities(value[:0], call.Capabilities)
+	if x.method == mcpwire.MethodDiscover {
+		capabilities = e.appendLineage(capabilities)
+	}
+	b = rawjson.AppendMember(b, mcpwire.MetaCapabilities, capabilities)
 	if call.LogLevel != "" {
 		b = rawjson.AppendMember(b, mcpwire.MetaLogLevel, rawjson.AppendString(value[:0], call.LogLevel))
 	}
@@ -154,6 +163,14 @@ func (e *encoder) appendCapabilities(dst, callers []byte) []byte {
 		}
 	}
 	return dst
+}
+
+// appendLineage repeats a child's lineage, if it has one, in a handshake's capabilities.
+func (e *encoder) appendLineage(capabilities []byte) []byte {
+	if len(e.lineage) == 0 {
+		return capabilities
+	}
+	return rawjson.AppendMember(capabilities, "experimental", rawjson.Object(rawjson.Set(loop.LineageKey, loop.Encode(e.lineage))))
 }
 
 // anyCase returns a member that replaces all that a server could take for it.

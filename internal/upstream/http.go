@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 )
 
 const (
@@ -44,6 +45,7 @@ type httpClient struct {
 	url    atomic.Pointer[url.URL]
 	header http.Header
 	host   string
+	fleet  string // as in Options
 	// hasOwnHeaders says that the endpoint has headers, any of which may be a credential.
 	hasOwnHeaders bool
 }
@@ -73,7 +75,7 @@ func newHTTPClient(e *events.Endpoint, o Options, life *lifetime, p *protocol, s
 		return nil, errorf(events.CauseDestination, "the server's URL is not a valid http:// or https:// URL")
 	}
 	c := &httpClient{
-		life: life, protocol: p, secrets: s, auth: o.Auth, hasOwnHeaders: len(e.Headers) > 0,
+		life: life, protocol: p, secrets: s, auth: o.Auth, fleet: o.Fleet, hasOwnHeaders: len(e.Headers) > 0,
 		header: http.Header{"User-Agent": {strings.TrimSuffix("toolberth/"+o.Version, "/")}},
 	}
 	if u.User != nil {
@@ -165,6 +167,10 @@ func (c *httpClient) do(ctx context.Context, r *httpRequest) (*http.Response, *E
 			}
 		}
 		resp, failed := c.follow(ctx, r)
+		if failed == nil && r.handshake && c.fleet != "" && resp.Header.Get(loop.Header) == c.fleet {
+			_ = resp.Body.Close()
+			return nil, errorf(events.CauseLoop, "the server is this toolberth itself").unsent(true)
+		}
 		if failed != nil || resp.StatusCode/100 == 2 {
 			return resp, failed
 		}

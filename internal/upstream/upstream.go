@@ -37,6 +37,9 @@ type Options struct {
 	Limits func() events.Limits
 	// Version is the version in clientInfo.
 	Version string
+	// Fleet, if set, is the ID of this process's fleet. A handshake with a listener that
+	// names the same one fails with CauseLoop.
+	Fleet string
 	// Memory, if set, is shared by the successive connections to one endpoint.
 	Memory *Memory
 	// Guard is set for an untrusted endpoint, which must then be a URL.

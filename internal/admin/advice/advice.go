@@ -50,6 +50,8 @@ var byCause = map[events.Cause]entry{
 		"If it really has that many, raise \"maxPages\" in its entry."},
 	events.CauseSizeCap: {"TARGET's listing is larger than is allowed.",
 		"If it really is that large, raise \"maxListingBytes\" in its entry."},
+	events.CauseLoop: {"TARGET leads back to this toolberth, which cannot be its own upstream.",
+		"Remove or disable the entry, or keep it in a file that only your MCP client reads. If the loop runs through another toolberth, it is enough to break it there."},
 	events.CauseNoOwner: {"No running worker owns this server.",
 		"Run `toolberth workers`. A stdio server needs a worker with --allow-stdio, and one with \"placement\" a worker with those labels. If it needs a newer worker, upgrade one."},
 	events.CauseStore: {"The server's catalog or registration could not be stored in NATS, or read back.",
@@ -83,7 +85,7 @@ func For(status client.Status, target string) (what, next string) {
 	switch {
 	case status.State == events.Disabled:
 		e = disabled
-	case status.State == events.Invalid:
+	case status.State == events.Invalid && status.Cause != events.CauseLoop:
 		e = invalid
 	case status.Sharing == events.PerCaller && (status.State == events.NeedsAuth || status.Cause == events.CauseAuth):
 		e = ownAuth

@@ -20,10 +20,12 @@ const (
 // Listener is what one client has yet to be told. Repeats merge, so a slow or
 // absent client builds no queue and holds up no other.
 type Listener struct {
-	view    View
-	wanted  Kinds
-	wake    chan struct{}
-	streams atomic.Int32
+	view   View
+	wanted Kinds
+	// wantsFleets says that the client asked to hear of its tool list, whose _meta has them.
+	wantsFleets bool
+	wake        chan struct{}
+	streams     atomic.Int32
 
 	mu      sync.Mutex
 	changed Kinds
@@ -32,7 +34,18 @@ type Listener struct {
 
 // Listen returns a listener for those lists, which hears of changes until ctx ends.
 func (v View) Listen(ctx context.Context, wanted Kinds) *Listener {
-	l := &Listener{view: v, wanted: wanted, wake: make(chan struct{}, 1)}
+	return v.listen(ctx, wanted, wanted[Tools])
+}
+
+// ListenWithFixedTools is [View.Listen] for a client that is not shown the servers' tools.
+func (v View) ListenWithFixedTools(ctx context.Context, wanted Kinds) *Listener {
+	wantsFleets := wanted[Tools]
+	wanted[Tools] = false
+	return v.listen(ctx, wanted, wantsFleets)
+}
+
+func (v View) listen(ctx context.Context, wanted Kinds, wantsFleets bool) *Listener {
+	l := &Listener{view: v, wanted: wanted, wantsFleets: wantsFleets, wake: make(chan struct{}, 1)}
 	v.tenant.listeners.add(ctx, l)
 	return l
 }

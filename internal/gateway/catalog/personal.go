@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,6 +83,7 @@ func (p *personalCatalogs) get(ctx context.Context, caller *access.Caller, share
 	var e *entry
 	if err == nil {
 		e = newEntry(instance, shared.record, old, shared.namer.limit)
+		e.fleets = instance.Record().Fleets
 	} else {
 		e = withoutInstance(caller.Name, shared, old, err)
 	}
@@ -92,6 +94,16 @@ func (p *personalCatalogs) get(ctx context.Context, caller *access.Caller, share
 		p.listeners.announce(shared.server, old, e, func(l *Listener) bool { return l.view.Caller.Name == caller.Name })
 	}
 	return e
+}
+
+// last returns what get last gave the caller, or else shared. It asks no worker.
+func (p *personalCatalogs) last(caller string, shared *entry) *entry {
+	if !shared.isPersonalFor(caller) {
+		return shared
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return cmp.Or(p.byServer[shared.server][caller], shared)
 }
 
 // withoutInstance returns what a caller has of a server whose instance could not be had.

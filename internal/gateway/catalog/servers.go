@@ -15,11 +15,12 @@ type entry struct {
 	source *client.Server
 	record *events.Record
 	status client.Status
+	fleets []string // those that the definitions came through
 }
 
 // newEntry keeps the old entry's definitions unless the catalog or the settings differ.
 func newEntry(s *client.Server, r *events.Record, old *entry, nameLength int) *entry {
-	e := &entry{source: s, record: r, status: s.Status()}
+	e := &entry{source: s, record: r, status: s.Status(), fleets: r.Fleets}
 	if old != nil && old.status.Digest == e.status.Digest && old.record.SpecSum == r.SpecSum {
 		e.definitions = old.definitions
 	} else {

@@ -30,7 +30,7 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 	lease, err := take(ctx, s.key, pool.Source[*Conn]{
 		OnDemand: owned.OnDemand(r), IdleTimeout: spec.EffectiveLimits().Idle.Std(),
 		Dial: func(ctx context.Context) (*Conn, error) {
-			conn, err := dial(ctx, r, spec.Endpoint, options)
+			conn, err := dial(ctx, r, withLineage(spec.Endpoint, r.Source), options)
 			s.pool.opts.OnDial(ctx, err)
 			if err != nil {
 				return nil, err
@@ -53,7 +53,7 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 func (s *Slot) dialOptions(ctx context.Context, r *events.Record, e events.Endpoint) (upstream.Options, error) {
 	o := upstream.Options{
 		Logger: s.server.Record.Log(), Limits: s.server.Record.Limits, Version: s.pool.opts.Version,
-		Memory: &s.server.Memory, OnChange: s.server.Inbox.Notify,
+		Memory: &s.server.Memory, OnChange: s.server.Inbox.Notify, Fleet: s.pool.opts.Fleet(),
 	}
 	if owned.OnDemand(r) {
 		o.Guard = s.pool.guard

@@ -15,6 +15,8 @@ import (
 // Options configure a [Pool].
 type Options struct {
 	*owned.Env
+	// Fleet returns the ID by which this fleet's gateways name it.
+	Fleet         func() string
 	Version       string
 	AllowNetworks []netip.Prefix
 

@@ -79,7 +79,7 @@ func (s *Slot) tryAcquire() (*Lease, error) {
 		}
 		lease.Release()
 	}
-	if r, settings := s.server.Record.Current(); settings.Spec == nil || r.State == events.NeedsAuth && r.Retry != nil && !r.Reconnect.Pending() {
+	if r, settings := s.server.Record.Current(); settings.Spec == nil || (r.State == events.NeedsAuth || r.State == events.Invalid) && r.Retry != nil && !r.Reconnect.Pending() {
 		return nil, owned.Unavailable(r)
 	}
 	return nil, nil

@@ -81,7 +81,8 @@ func (rc *Reconciler) publish(ctx context.Context, listed *events.Catalog, also 
 		return false, err
 	}
 	rc.connector.Open()
-	return rc.catalogs.publish(ctx, offered, also)
+	r, _ := rc.record.Current()
+	return rc.catalogs.publish(ctx, offered, withFleets(r, listed, also))
 }
 
 // listed notes a listing that succeeded, and the record as it was before.

@@ -33,7 +33,8 @@ func (rc *Reconciler) dropConn() {
 
 // evict records a failure and publishes its event, which brings the reconnect
 // job. The last catalog stays, marked stale. A connection that still answers
-// stays too, and carries calls until a replacement has listed.
+// stays too, and carries calls until a replacement has listed. Neither stays if the
+// server leads back to this fleet.
 func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error {
 	rc.unstage()
 	failure, ok := errors.AsType[*upstream.Error](cause)
@@ -43,6 +44,11 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 	now, state := time.Now(), events.Reconnecting
 	if failure.Cause == events.CauseAuth {
 		state = events.NeedsAuth
+	} else if isLoop(failure) {
+		state, failure = events.Invalid, &upstream.Error{Cause: events.CauseLoop, Message: failure.Message + loopAdvice}
+		if rc.conn != nil {
+			rc.dropConn()
+		}
 	}
 	rc.schedule.failed(now, rc.record.Limits(), failure.Cause, failure.RetryAfter)
 	retry := events.Retry{Attempt: rc.schedule.attempt, NextTry: rc.schedule.nextTry.UTC()}
@@ -55,6 +61,9 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 	rc.outage.failed(rc.record.Log(), now, before.Retry != nil, failure.Cause, reason)
 	if err := rc.record.Commit(ctx, func(r *events.Record) {
 		registry.SetState(r, state, failure.Cause, reason, now)
+		if state == events.Invalid {
+			r.Catalog, r.Fleets, r.StaleSince = nil, nil, time.Time{}
+		}
 		registry.MarkStale(r, now)
 		r.Retry = new(retry)
 		asked.finish(r, owned.Unavailable(r))

@@ -3,6 +3,7 @@
 // A [Reconciler] is one loop (loop.go) that rereads the server's record and does what
 // is due. What is due is decided by schedule.go, which does no I/O. The work is in
 // connect.go, refresh.go and evict.go, and publish.go stores what was listed.
+// selfproxy.go refuses a server that leads back to this fleet.
 package reconcile
 
 import (
@@ -66,6 +67,8 @@ type Options struct {
 	MayRun func(*events.Record, *events.Spec) bool
 	// Claim says why there is no room for a server's catalog of so many bytes, or nil.
 	Claim func(r *events.Record, size int) error
+	// Fleet returns the ID by which this fleet's gateways name it.
+	Fleet func() string
 	// OnListing and OnEviction are told of each listing's end, and of each eviction.
 	OnListing  func(ctx context.Context, took time.Duration, err error)
 	OnEviction func(events.Cause)

@@ -57,6 +57,9 @@ func (rc *Reconciler) listOnce(ctx context.Context, conn Conn) (listing, error) 
 	began := time.Now()
 	got.Listing, err = conn.List(ctx)
 	if err == nil {
+		err = rc.checkLoop(got.Catalog)
+	}
+	if err == nil {
 		err = rc.claimRoom(got.Catalog)
 	}
 	rc.opts.OnListing(ctx, time.Since(began), err)
