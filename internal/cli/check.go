@@ -32,7 +32,7 @@ elsewhere may have it, so it changes the exit status only with --strict.`,
 	strict := cmd.Flags().Bool("strict", false, "also fail if a server's command or folder is not found on this machine")
 	dialect.add(cmd)
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := config.Load(args[0], config.Options{Dialect: string(dialect)})
 		if err != nil {
 			return err
@@ -40,6 +40,7 @@ elsewhere may have it, so it changes the exit status only with --strict.`,
 		for i := range file.Servers {
 			examine(&file.Servers[i])
 		}
+		noteLoops(file, cmd.Flag("data").Value.String())
 		if *asJSON {
 			err = ui.out.JSON(file)
 		} else {

@@ -59,7 +59,10 @@ func prepare(cmd *cobra.Command, ui *console, flags *globalFlags) error {
 	if err := flags.resolve(cmd); err != nil {
 		return err
 	}
-	return ui.setLogLevel(flags.logLevel)
+	if err := ui.setLogLevel(flags.logLevel); err != nil {
+		return err
+	}
+	return checkRepeatedFlags(cmd, ui, os.Args[1:])
 }
 
 // signalContexts returns a context that ends with the first SIGINT or SIGTERM,

@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,7 @@ may be open at once.`,
 	}
 	cmd.Flags().SortFlags = false
 	worker.add(cmd, true)
-	cmd.Flags().StringVar(&endpoint.Server, "server", "", "serve only the server of this `name`, with its names untouched")
+	servers := cmd.Flags().StringArray("server", nil, "serve only the server of this `name`, with its names untouched; repeat for several, under merged names")
 	mode := cmd.Flags().String("mode", "", "with `search`, offer tools that search, describe and call in place of all the others")
 	limits.add(cmd, false)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -48,6 +49,13 @@ may be open at once.`,
 			return err
 		}
 		o := node.StdioOptions{Version: launch.version, Gateway: *gatewayOptions, Endpoint: endpoint, In: os.Stdin, Out: os.Stdout}
+		// An empty name stands for all, as when a script's variable is not set.
+		names := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(*servers))), func(name string) bool { return name == "" })
+		if len(names) == 1 {
+			o.Endpoint.Server = names[0]
+		} else {
+			o.Servers = names
+		}
 		if alone {
 			launch.flags.forgetFleet()
 			if o.Worker, err = worker.options(); err != nil {

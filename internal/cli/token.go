@@ -75,6 +75,7 @@ Tokens with the same caller name share that caller's private instances and crede
 			if err != nil {
 				return err
 			}
+			defer warnOfIdleGlobs(ctx, ui, conn, t) // the token is printed first, whatever happens
 			if *asJSON {
 				return ui.out.JSON(shownToken{t, access.Active, bearer})
 			}

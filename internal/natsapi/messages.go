@@ -42,6 +42,8 @@ type request struct {
 	// What Timeout and Snapshot say.
 	timeout time.Duration
 	pin     *rpc.Pin
+	// text is the request as it came.
+	text []byte
 }
 
 type response struct {
@@ -85,6 +87,7 @@ func parseRequest(data []byte) (req request, err error) {
 	if len(data) == 0 {
 		return req, nil
 	}
+	req.text = data
 	err = json.Unmarshal(data, &req)
 	if req.Format > format {
 		return req, badRequest("the request has version %d, and this worker knows up to %d", req.Format, format)

@@ -220,6 +220,9 @@ func callVerb(ctx context.Context, x *exchange) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
+	if err := x.checkStrays(s); err != nil {
+		return response{}, err
+	}
 	if x.pin != nil {
 		ctx = rpc.WithPin(ctx, *x.pin)
 	}

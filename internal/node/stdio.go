@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/toolberth/toolberth/internal/access"
@@ -17,6 +18,9 @@ import (
 // stdioStores is the pattern of the temporary stores' folders.
 const stdioStores = "toolberth-stdio-*"
 
+// literalGlob turns a name into the glob that matches it.
+var literalGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
+
 // StdioOptions describe a gateway for one client on a pair of streams.
 type StdioOptions struct {
 	Version string
@@ -26,8 +30,10 @@ type StdioOptions struct {
 	Worker   *WorkerOptions
 	Gateway  gateway.Options
 	Endpoint gateway.Endpoint
-	In       io.Reader
-	Out      io.Writer
+	// Servers, if there are any, are the only ones in the merged view.
+	Servers []string
+	In      io.Reader
+	Out     io.Writer
 }
 
 // RunStdio serves the client until its input or ctx ends. The end of abort cuts the
@@ -52,7 +58,8 @@ func serveStdio(ctx context.Context, s *services, o StdioOptions) error {
 		return err
 	}
 	// The client goes first, since it has the better words for a missing store.
-	if _, err := s.client(ctx, o.Fleet.Tenant); err != nil {
+	c, err := s.client(ctx, o.Fleet.Tenant)
+	if err != nil {
 		return err
 	}
 	tokens, err := access.Open(ctx, s.fleet.Store, key, s.log)
@@ -60,6 +67,13 @@ func serveStdio(ctx context.Context, s *services, o StdioOptions) error {
 		return err
 	}
 	defer tokens.Close()
+	caller := *tokens.Local(o.Fleet.Tenant)
+	for _, name := range o.Servers {
+		if _, ok := c.Snapshot().Server(name); !ok {
+			return fmt.Errorf("tenant %q has no server %q", o.Fleet.Tenant, name)
+		}
+		caller.Servers = append(caller.Servers, literalGlob.Replace(name))
+	}
 	id, err := followFleetID(ctx, s.fleet.Store.State)
 	if err != nil {
 		return err
@@ -67,7 +81,7 @@ func serveStdio(ctx context.Context, s *services, o StdioOptions) error {
 	defer id.stop()
 	g, closeGateway := s.newGateway(o.Gateway, id)
 	defer closeGateway()
-	return g.ServeStdio(ctx, tokens.Local(o.Fleet.Tenant), o.Endpoint, o.In, o.Out)
+	return g.ServeStdio(ctx, &caller, o.Endpoint, o.In, o.Out)
 }
 
 func runStdioAlone(ctx, abort context.Context, o StdioOptions) error {

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/config"
+	"github.com/toolberth/toolberth/internal/glob"
+	"github.com/toolberth/toolberth/internal/shell"
+)
+
+// warnOfIdleGlobs tells of the globs that make a new token useless for now.
+func warnOfIdleGlobs(ctx context.Context, ui *console, conn connector, t access.Token) {
+	if t.Servers == nil && t.Tools == nil {
+		return
+	}
+	err := conn.withClient(ctx, func(string) bool { return t.Tools != nil }, func(c *client.Client) error {
+		for _, warning := range idleGlobs(c, t) {
+			ui.errOut.Printf("warning: %s\n", warning)
+		}
+		return nil
+	})
+	if err != nil {
+		ui.errOut.Printf("warning: the token's globs could not be checked: %s\n", err.Error())
+	}
+}
+
+// idleGlobs returns a warning for each of a token's globs that matches nothing now.
+func idleGlobs(c *client.Client, t access.Token) (warnings []string) {
+	var names []string
+	var seen []*client.Server
+	for s := range c.Snapshot().Servers() {
+		names = append(names, s.Name())
+		if t.Servers == nil || glob.Match(t.Servers, s.Name()) {
+			seen = append(seen, s)
+		}
+	}
+	for _, pattern := range t.Servers {
+		if !matchesAny(pattern, names) {
+			warnings = append(warnings, fmt.Sprintf("--server %s matches no server of tenant %q now%s", shell.Quote(pattern), t.Tenant, nearMiss(pattern, names)))
+		}
+	}
+	tools := toolNames(seen...)
+	for _, pattern := range t.Tools {
+		if !matchesAny(pattern, tools) {
+			warnings = append(warnings, fmt.Sprintf("--tool %s matches no tool of the token's servers now%s", shell.Quote(pattern), toolHint(c, pattern, tools)))
+		}
+	}
+	return warnings
+}
+
+func matchesAny(pattern string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return glob.Match([]string{pattern}, name) })
+}
+
+func toolNames(servers ...*client.Server) (names []string) {
+	for _, s := range servers {
+		for tool := range s.Tools() {
+			names = append(names, tool.Name)
+		}
+	}
+	return names
+}
+
+// toolHint says what a glob that matches none of the tools may have been meant as.
+func toolHint(c *client.Client, pattern string, tools []string) string {
+	prefix, own, merged := strings.Cut(pattern, "__")
+	for s := range c.Snapshot().Servers() {
+		if matchesAny(pattern, toolNames(s)) {
+			return fmt.Sprintf("; server %q has one, but no --server matches it", s.Name())
+		}
+		if merged && glob.Match([]string{prefix}, s.Name()) {
+			return fmt.Sprintf("; it takes a server's own names, so write --server %s --tool %s", shell.Quote(prefix), shell.Quote(own))
+		}
+		for name, renamed := range s.Record().View.Rename {
+			if glob.Match([]string{pattern}, renamed) {
+				return fmt.Sprintf("; it takes a server's own names, and %q is %q renamed", renamed, name)
+			}
+		}
+	}
+	return nearMiss(pattern, tools)
+}
+
+// nearMiss suggests the name that a glob is a slip of. One that ends in a star is
+// compared with the names' beginnings.
+func nearMiss(pattern string, names []string) string {
+	if strings.Contains(pattern, ",") {
+		return "; repeat the flag for each glob, with no commas"
+	}
+	stem, starred := strings.CutSuffix(pattern, "*")
+	star := ""
+	if starred {
+		star, names = "*", slices.Clone(names)
+		for i, name := range names {
+			names[i] = strings.ToValidUTF8(name[:min(len(name), len(stem))], "")
+		}
+	}
+	if near := config.Nearest(stem, names); near != "" {
+		return fmt.Sprintf("; did you mean %q?", near+star)
+	}
+	return ""
+}
