@@ -65,7 +65,7 @@ tasks:
     cmd: go test -p 1 -run '^$' -bench . -benchmem -timeout 60m {{.CLI_ARGS}} ./...
 
   chaos:
-    desc: Run a fleet under faults and check its history (SEED=1 FAULTS=200; about 8 minutes)
+    desc: Run a fleet under faults and check its history (SEED=1 FAULTS=200; about 11 minutes)
     cmd: go test -tags chaos -count 1 -v -timeout 0 -skip TestCheckerFailsWithout ./integration/chaos -args -seed {{.SEED | default 1}} -faults {{.FAULTS | default 200}} {{.CLI_ARGS}}
 
   guards:

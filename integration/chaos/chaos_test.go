@@ -1,7 +1,7 @@
 //go:build chaos && unix
 
-// Package chaos_test runs worker processes on a NATS cluster under a seeded
-// schedule of faults, and then checks the whole history.
+// Package chaos_test runs worker processes on a NATS cluster, and on the store of a
+// serve, under a seeded schedule of faults, and then checks the whole history.
 package chaos_test
 
 import (
@@ -28,13 +28,19 @@ const roundFaults = 25
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestChaos(t *testing.T) {
-	began, f := time.Now(), startFleet(t)
+	f := startFleet(t)
+	f.run(deck, *faults, f.inject)
+}
+
+// run plays n faults from a deck, and checks the history after each round.
+func (f *fleet) run(deck []faultKind, n int, inject func(fault) (heal func())) {
+	began, t := time.Now(), f.t
 	random := rand.New(rand.NewPCG(*seed, 0))
 	injected := map[faultKind]int{}
-	for done := 0; done < *faults && !t.Failed(); {
-		schedule := plan(random, min(roundFaults, *faults-done))
+	for done := 0; done < n && !t.Failed(); {
+		schedule := plan(random, deck, min(roundFaults, n-done))
 		stop := f.startWorkload(random.Uint64())
-		f.play(schedule)
+		f.play(schedule, inject)
 		stop()
 		healed := time.Now()
 		unsettled := f.settle()

@@ -26,6 +26,9 @@ const (
 	notOneConnection rule = "a server has not one connection"
 	watcherWrong     rule = "a watcher differs from the truth"
 	notSettled       rule = "the fleet did not settle"
+	silentShortage   rule = "a shortage was not told"
+	notHealed        rule = "a shortage outlasted its cause"
+	reserveTaken     rule = "clients took the store's descriptors"
 	provedLittle     rule = "the run proves too little"
 )
 

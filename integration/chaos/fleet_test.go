@@ -27,6 +27,8 @@ const (
 	nodeCount, workerCount, watcherCount = 3, 4, 3
 	// Standing servers stay registered, and passing ones come and go.
 	standingCount, passingCount = 24, 6
+	// The first standing servers speak HTTP, one in each era, and may be behind proxies.
+	linkedCount = 2
 
 	recordStream, eventStream = "KV_toolberth_catalog", "toolberth_events"
 )
@@ -72,6 +74,8 @@ type upstream struct {
 	spec    events.Spec
 	version int    // of its catalog, which has a tool of that number
 	job     uint64 // the stream sequence of its last acknowledged refresh job
+	// halfOpen means that it was never told of the end of some connections.
+	halfOpen bool
 }
 
 func (u *upstream) marker() string { return fmt.Sprint("v", u.version) }
@@ -87,10 +91,22 @@ type quiet struct{ testing.TB }
 func (quiet) Logf(string, ...any) {}
 
 func startFleet(t *testing.T) *fleet {
-	f := &fleet{t: t, nats: cluster.Start(t, nodeCount), farm: mcptest.StartFarm(t), history: newHistory(), commits: make(chan string)}
 	key := harness.NewKey()
+	f := newFleet(t, cluster.Start(t, nodeCount), key)
+	f.start(key)
+	f.register()
+	return f
+}
+
+func newFleet(t *testing.T, nats *cluster.Cluster, key string) *fleet {
+	f := &fleet{t: t, nats: nats, farm: mcptest.StartFarm(t), history: newHistory(), commits: make(chan string)}
 	f.js, f.box = f.nats.JetStream(), harness.New(quiet{t}).With("TOOLBERTH_KEY="+key)
 	t.Cleanup(f.saveLogs)
+	return f
+}
+
+// start starts the workers, the watchers and the standing servers.
+func (f *fleet) start(key string) {
 	for range workerCount {
 		w := &worker{link: f.nats.NewLink()}
 		f.startWorker(w)
@@ -99,25 +115,29 @@ func startFleet(t *testing.T) *fleet {
 	for _, w := range f.workers {
 		w.process.AwaitReady()
 	}
-	t.Cleanup(f.running.Wait)
+	f.t.Cleanup(f.running.Wait)
 	f.keepEveryEvent()
 	f.observeRecords()
 	f.operator = f.newClient(f.nats.URL(), key)
 	for range watcherCount {
 		f.startWatcher()
 	}
-
-	var specs []events.Spec
 	for i := range standingCount {
 		name := fmt.Sprintf("s%02d", i)
-		u := f.newUpstream(name, name, i)
-		f.standing, specs = append(f.standing, u), append(specs, u.spec)
+		f.standing = append(f.standing, f.newUpstream(name, name, i))
 	}
-	if _, err := f.operator.Apply(t.Context(), specs, client.ApplyOptions{}); err != nil {
-		t.Fatal(err)
+}
+
+// register registers the standing servers, and waits until the fleet has settled.
+func (f *fleet) register() {
+	var specs []events.Spec
+	for _, u := range f.standing {
+		specs = append(specs, u.spec)
 	}
-	report(t, f.settle())
-	return f
+	if _, err := f.operator.Apply(f.t.Context(), specs, client.ApplyOptions{}); err != nil {
+		f.t.Fatal(err)
+	}
+	report(f.t, f.settle())
 }
 
 // newUpstream returns a server of one of six sorts.
@@ -149,7 +169,7 @@ func (f *fleet) newUpstream(name, path string, sort int) *upstream {
 }
 
 func (f *fleet) startWorker(w *worker) {
-	w.process = f.box.Start("worker", "--nats", w.link.URL(), "--replicas", fmt.Sprint(nodeCount), "--allow-stdio", "--drain", "5s")
+	w.process = f.box.Start("worker", "--nats", w.link.URL(), "--replicas", fmt.Sprint(len(f.nats.Nodes)), "--allow-stdio", "--drain", "5s")
 	f.processes = append(f.processes, w.process)
 }
 

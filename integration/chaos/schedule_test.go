@@ -22,6 +22,13 @@ const (
 	cutWatcher      faultKind = "cut link of a watcher"
 	killNode        faultKind = "kill -9 of a NATS node"
 	restartUpstream faultKind = "restart of an MCP server"
+
+	fullDisk         faultKind = "a full disk of the store"
+	noDescriptors    faultKind = "no descriptors for the store"
+	crowd            faultKind = "a crowd of silent connections"
+	halfOpenWorker   faultKind = "half-open link of a worker"
+	halfOpenWatcher  faultKind = "half-open link of a watcher"
+	halfOpenUpstream faultKind = "half-open sockets to an MCP server"
 )
 
 // deck has each kind as often as it should come. Dealing from it, and not
@@ -41,8 +48,12 @@ type fault struct {
 // targets returns what a kind of fault strikes, and how many of those there are.
 func (k faultKind) targets() (string, int) {
 	switch k {
-	case cutWatcher:
+	case cutWatcher, halfOpenWatcher:
 		return "watcher", watcherCount
+	case fullDisk, noDescriptors, crowd:
+		return "store", 1
+	case halfOpenUpstream:
+		return "server", linkedCount
 	case killNode:
 		return "node", nodeCount
 	case restartUpstream:
@@ -54,7 +65,7 @@ func (k faultKind) targets() (string, int) {
 // plan returns n faults. They overlap, but no target has two at once, and only
 // one NATS node is down at a time, since without a quorum nothing happens at all.
 // They last from well under the 3 s after which a worker is given up to well over.
-func plan(random *rand.Rand, n int) []fault {
+func plan(random *rand.Rand, deck []faultKind, n int) []fault {
 	between := func(low, high time.Duration) time.Duration {
 		return low + time.Duration(random.Int64N(int64(high-low)))
 	}
@@ -87,7 +98,7 @@ func plan(random *rand.Rand, n int) []fault {
 }
 
 // play applies a schedule in real time, and returns when every fault has ended.
-func (f *fleet) play(schedule []fault) {
+func (f *fleet) play(schedule []fault, inject func(fault) (heal func())) {
 	type step struct {
 		at    time.Duration
 		fault int
@@ -102,10 +113,14 @@ func (f *fleet) play(schedule []fault) {
 		time.Sleep(time.Until(began.Add(s.at)))
 		fault := schedule[s.fault]
 		if heal[s.fault] == nil {
-			heal[s.fault] = f.inject(fault)
+			heal[s.fault] = inject(fault)
 			f.note("%s %d begins", fault.kind, fault.target)
 		} else {
+			healing := time.Now()
 			heal[s.fault]()
+			if class, _ := fault.kind.targets(); class == "store" {
+				began = began.Add(time.Since(healing)) // waiting for the store shortens no later fault
+			}
 			f.note("%s %d ends", fault.kind, fault.target)
 		}
 	}

@@ -87,7 +87,8 @@ func (f *fleet) checkServer(found *violations, u *upstream, r *events.Record) {
 		found.add(jobLost, "refresh job %d of %s was acknowledged, and its record has %+v", u.job, r.Name, r.Refresh)
 	}
 	// A killed worker cannot end its HTTP session, but its change stream closes.
-	if c := u.Counts(); c.Streams != 1 || u.spec.Endpoint.Command != "" && c.Sessions != 1 {
+	// One behind a half-open link does not.
+	if c := u.Counts(); c.Streams == 0 || c.Streams > 1 && !u.halfOpen || u.spec.Endpoint.Command != "" && c.Sessions != 1 {
 		found.add(notOneConnection, "%s has %d change streams and %d sessions", r.Name, c.Streams, c.Sessions)
 	}
 }

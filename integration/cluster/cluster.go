@@ -27,7 +27,8 @@ import (
 type Cluster struct {
 	Nodes []*Node
 
-	tb testing.TB
+	tb      testing.TB
+	options []nats.Option
 }
 
 // Node is one server. It keeps its address and its store across restarts.
@@ -74,6 +75,12 @@ func Start(tb testing.TB, size int) *Cluster {
 		return err
 	})
 	return c
+}
+
+// At returns a cluster of one server that something else runs, and that it cannot start or
+// kill. Its connections get the options.
+func At(tb testing.TB, addr string, options ...nats.Option) *Cluster {
+	return &Cluster{tb: tb, Nodes: []*Node{{Addr: addr}}, options: options}
 }
 
 // reserve returns a free loopback address. On Linux a socket stays bound to it
@@ -144,8 +151,10 @@ func (c *Cluster) URL() string {
 // the test ends.
 func (c *Cluster) Connect(url string) *nats.Conn {
 	c.tb.Helper()
-	nc, err := nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})) // broken pipes are expected
+	nc, err := nats.Connect(url, append([]nats.Option{
+		nats.MaxReconnects(-1), nats.ReconnectWait(100 * time.Millisecond),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // broken pipes are expected
+	}, c.options...)...)
 	if err != nil {
 		c.tb.Fatal(err)
 	}

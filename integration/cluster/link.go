@@ -36,6 +36,9 @@ func (l Link) Cut() { l.each((*natstest.Proxy).Cut) }
 // Freeze holds back the link's bytes until [Link.Restore], which delivers them late.
 func (l Link) Freeze() { l.each((*natstest.Proxy).Freeze) }
 
+// BlackHole makes the link's open connections half-open for good. New ones work.
+func (l Link) BlackHole() { l.each((*natstest.Proxy).BlackHole) }
+
 // Restore ends a cut or a freeze.
 func (l Link) Restore() { l.each((*natstest.Proxy).Restore) }
 

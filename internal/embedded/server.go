@@ -103,6 +103,9 @@ func natsOptions(dir string, o Options) *server.Options {
 		ServerName: "toolberth", NoSigs: true, DontListen: true,
 		JetStream: true, StoreDir: dir, DisableJetStreamBanner: true,
 		SyncInterval: time.Second, SyncAlways: o.SyncAlways,
+		// Until a half-open client is dropped, it gets a share of the calls for the worker
+		// that it was. The default takes six minutes.
+		PingInterval: 5 * time.Second, MaxPingsOut: 2,
 		// Streams reserve their caps against this figure. By default it comes from
 		// the disk that is free at each start, and a store that no longer fits is
 		// not loaded. The streams' own caps bound what is used.
