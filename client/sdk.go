@@ -6,15 +6,22 @@ import (
 	"fmt"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mend"
 )
 
 // SDKTools returns the tools as the go-sdk's type, which drops fields that it
-// does not know and rounds large integers. A tool that does not fit the type is
-// left out and named in the error; the others are returned all the same.
+// does not know and rounds large integers. Flaws are mended as the gateway mends
+// them. A tool that does not fit the type even so is left out and named in the
+// error; the others are returned all the same.
 func (s *Server) SDKTools() ([]*mcp.Tool, error) {
 	var tools []*mcp.Tool
 	var failures []error
 	for definition := range s.Tools() {
+		if offers, _ := mend.List(events.Tool, []events.Definition{definition}); len(offers) == 1 {
+			definition.JSON = events.Raw(offers[0].Modern)
+		}
 		tool := new(mcp.Tool)
 		if err := json.Unmarshal([]byte(definition.JSON), tool); err != nil {
 			failures = append(failures, fmt.Errorf("tool %q: %w", definition.Name, err))

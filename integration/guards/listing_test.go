@@ -22,7 +22,7 @@ var listingGuards = []guard{
 	{"L2", "a call of a lost tool lists again", "workers", "TestACallOfAToolThatHasJustGoneListsAgain",
 		edit("workers/internal/calls/pipeline.go", "relist(o.Bodies),", "")},
 	{"L3", "a bad definition is left out", "internal/upstream", "TestBadDefinitionCostsOnlyItself",
-		edit("internal/upstream/page.go", `if !schema.IsObject() || schema.Get("type").Str != "object" {`, "if false {")},
+		edit("internal/upstream/page.go", "if !mend.TakesObject(schema) {", "if !mend.TakesObject(schema) && false {")},
 	{"L3", "the first of a name wins", "internal/upstream", "TestBadDefinitionCostsOnlyItself",
 		edit("internal/upstream/page.go", "case w.names[name]:", "case false:")},
 	{"L3", "other lists may fail", "internal/upstream", "TestFailingOtherListDoesNotTakeTheTools",

@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/admin/advice"
 	"github.com/toolberth/toolberth/internal/cli/display"
+	"github.com/toolberth/toolberth/internal/mend"
 )
 
 // activityTimeout bounds the question to a server's owner. A frozen worker must
@@ -35,6 +36,8 @@ type report struct {
 	Next    string `json:"next,omitempty"`
 	// Activity is missing if the owner did not answer.
 	Activity *events.Activity `json:"activity,omitempty"`
+	// Notes name the definitions that MCP clients get mended, or not at all.
+	Notes []mend.Note `json:"notes,omitempty"`
 }
 
 func newReport(s *client.Server, activities map[string]events.Activity) report {
@@ -62,10 +65,15 @@ func statusCommand(ui *console, conn connector) *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return conn.withStoreHealth(cmd.Context(), ui, func(c *client.Client, storeError string) error {
+		var wanted func(string) bool
+		if len(args) == 1 {
+			wanted = catalogOf(args[0])
+		}
+		return conn.withStoreHealth(cmd.Context(), ui, wanted, func(c *client.Client, storeError string) error {
 			reports, err := readReports(cmd.Context(), ui, c, conn.tenant(), args)
+			notes := catalogNotes(c.Snapshot().Servers())
 			for i := range reports {
-				reports[i].StoreError = storeError
+				reports[i].StoreError, reports[i].Notes = storeError, notes[reports[i].Name]
 			}
 			switch {
 			case err != nil:
@@ -167,7 +175,7 @@ func (r report) note() string {
 	if line, _, _ := strings.Cut(access.WithoutOutput(r.Error), "\n"); line != "" {
 		notes = append(notes, line)
 	}
-	return strings.Join(notes, "; ")
+	return strings.Join(append(notes, summarizeNotes(r.Notes)...), "; ")
 }
 
 // explain prints all that is known of one server, and what to do about it.
@@ -179,6 +187,12 @@ func explain(ui *console, r report) {
 	ui.out.Printf("\n\n")
 	activity := *cmp.Or(r.Activity, new(events.Activity))
 	ui.printFacts(r.facts(activity))
+	if len(r.Notes) > 0 {
+		ui.out.Printf("\nFlaws in its definitions:\n")
+	}
+	for _, note := range r.Notes {
+		ui.out.Printf("  %s\n", describeNote(note))
+	}
 	tail := strings.TrimRight(activity.Stderr, "\r\n")
 	if tail != "" {
 		r.Error = access.WithoutOutput(r.Error) // it is shown below

@@ -12,6 +12,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/cli/display"
+	"github.com/toolberth/toolberth/internal/mend"
 )
 
 var allKinds = []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template}
@@ -23,6 +24,8 @@ type listed struct {
 	Name       string            `json:"name"`
 	Stale      bool              `json:"stale,omitempty"`
 	Definition events.Definition `json:"definition"`
+	// Notes say how what MCP clients are offered differs from Definition.
+	Notes []mend.Note `json:"notes,omitempty"`
 }
 
 func toolsCommand(ui *console, conn connector) *cobra.Command {
@@ -30,7 +33,8 @@ func toolsCommand(ui *console, conn connector) *cobra.Command {
 		Use:   "tools [NAME] [TOOL]",
 		Short: "List the tools on offer, or show one",
 		Long: `List the tools of every server or of one, or show one tool's whole definition.
-Definitions that had to be skipped are named on standard error, with the reason.`,
+Definitions are shown as their servers gave them. Those that MCP clients get
+mended, or not at all, are named on standard error, with the reason.`,
 		Example: `  toolberth tools
   toolberth tools github create_issue
   toolberth tools everything --kind prompts
@@ -89,18 +93,18 @@ func whyNotListed(s client.Status) string {
 }
 
 func listDefinitions(ui *console, servers []*client.Server, kinds []events.Kind, args []string, asJSON bool) error {
-	found := []listed{}
+	found, notes := []listed{}, catalogNotes(slices.Values(servers))
 	for _, s := range servers {
-		catalog := s.Catalog()
+		catalog, notesOn := s.Catalog(), byDefinition(notes[s.Name()])
 		for _, kind := range kinds {
 			for _, d := range *catalog.Of(kind) {
 				if len(args) < 2 || d.Name == args[1] {
-					found = append(found, listed{s.Name(), kind, d.Name, s.Status().Stale, d})
+					found = append(found, listed{s.Name(), kind, d.Name, s.Status().Stale, d, notesOn[definitionKey{kind, d.Name}]})
 				}
 			}
 		}
 	}
-	defer remarkOnCatalogs(ui, servers, kinds)
+	defer remarkOnCatalogs(ui, servers, kinds, notes)
 	switch {
 	case len(args) == 2 && len(found) == 0:
 		return fmt.Errorf("server %q offers no %s %q", args[0], kinds[0], args[1])
@@ -139,7 +143,7 @@ func summary(d events.Definition) string {
 }
 
 // remarkOnCatalogs says why a list may not be all that the servers have.
-func remarkOnCatalogs(ui *console, servers []*client.Server, kinds []events.Kind) {
+func remarkOnCatalogs(ui *console, servers []*client.Server, kinds []events.Kind, notes map[string][]mend.Note) {
 	for _, s := range servers {
 		status, catalog := s.Status(), s.Catalog()
 		remark := func(format string, args ...any) {
@@ -158,15 +162,8 @@ func remarkOnCatalogs(ui *console, servers []*client.Server, kinds []events.Kind
 		if hidden := status.Tools - len(catalog.Tools); hidden > 0 && status.Cause != events.CauseStore && slices.Contains(kinds, events.Tool) {
 			remark("%s hidden by its filters", display.Count(hidden, "tool"))
 		}
-		for _, skipped := range catalog.Skipped {
-			switch {
-			case skipped.Listing:
-				remark("its %ss could not be listed: %s", skipped.Kind, skipped.Reason)
-			case skipped.Name == "":
-				remark("skipped a %s: %s", skipped.Kind, skipped.Reason)
-			default:
-				remark("skipped %s %q: %s", skipped.Kind, skipped.Name, skipped.Reason)
-			}
+		for _, note := range notes[s.Name()] {
+			remark("%s", describeNote(note))
 		}
 	}
 }

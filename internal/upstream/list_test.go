@@ -160,7 +160,7 @@ func TestBadDefinitionCostsOnlyItself(t *testing.T) {
 			{`{"name":7,` + schema + `}`, "not a string"},
 			{`{"name":"first","description":"second",` + schema + `}`, "duplicate"},
 			{`{"name":"x","Name":"y",` + schema + `}`, "must appear once"},
-			{`{"name":"bare"}`, "inputSchema"},
+			{`{"name":"text","inputSchema":"object"}`, "inputSchema"},
 			{`{"name":"list","inputSchema":{"type":"array"}}`, "inputSchema"},
 			{`{"name":"mistyped","description":{},` + schema + `}`, "description"},
 			{`{"name":"latin` + "\xe9" + `",` + schema + `}`, "UTF-8"},

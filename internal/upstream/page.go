@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/mend"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -116,8 +117,8 @@ func (w *walk) add(p page) {
 	})
 }
 
-// admit reports why a definition cannot be in the catalog. It refuses what would
-// make a strict client reject the whole list.
+// admit reports why a definition cannot be in the catalog. One that is admitted
+// keeps its bytes, and package mend decides what clients are offered of it.
 func (w *walk) admit(name string, item gjson.Result) error {
 	if !item.IsObject() {
 		return errors.New("it is not a JSON object")
@@ -144,8 +145,8 @@ func (w *walk) admit(name string, item gjson.Result) error {
 		return nil
 	}
 	schema := item.Get("inputSchema")
-	if !schema.IsObject() || schema.Get("type").Str != "object" {
-		return errors.New(`its inputSchema is missing or does not have the type "object"`)
+	if !mend.TakesObject(schema) {
+		return errors.New(`its inputSchema is not a schema of the type "object"`)
 	}
 	if !w.mirrored {
 		return nil

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/mend"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/search"
 )
@@ -34,6 +36,11 @@ type definitions struct {
 		sync.Once
 		*list
 	}
+	// offers are sorted by name, and shared by both namings.
+	offers [len(kinds)]struct {
+		sync.Once
+		sorted []mend.Offer
+	}
 	index func() *search.Index // of the tools, in the lists' order
 }
 
@@ -45,6 +52,9 @@ type list struct {
 	byName map[string]int // by the name that clients see
 	// legacy is the list for legacy clients, which is nearly always this one.
 	legacy *list
+	// A legacy list whose output schemas have ids gives way to withoutIDs where they clash.
+	ids        []mend.SchemaID
+	withoutIDs *list
 }
 
 type item struct {
@@ -78,13 +88,20 @@ func (d *definitions) declares(path string) bool {
 	return capability.IsObject() || capability.Bool()
 }
 
-func (d *definitions) encode(n naming, k Kind) *list {
-	sorted := slices.SortedFunc(slices.Values(*d.catalog().Of(kinds[k].stored)), func(a, b events.Definition) int {
-		return strings.Compare(a.Name, b.Name)
+func (d *definitions) offered(k Kind) []mend.Offer {
+	o := &d.offers[k]
+	o.Do(func() {
+		o.sorted, _ = mend.List(kinds[k].stored, *d.catalog().Of(kinds[k].stored))
+		slices.SortFunc(o.sorted, func(a, b mend.Offer) int { return strings.Compare(a.Name, b.Name) })
 	})
-	names := make([]string, len(sorted))
-	for i, def := range sorted {
-		names[i] = def.Name
+	return o.sorted
+}
+
+func (d *definitions) encode(n naming, k Kind) *list {
+	offers := d.offered(k)
+	names := make([]string, len(offers))
+	for i, o := range offers {
+		names[i] = o.Name
 	}
 	switch {
 	case n == original:
@@ -98,42 +115,41 @@ func (d *definitions) encode(n naming, k Kind) *list {
 		}
 	}
 
-	items := make([]item, len(sorted))
-	for i, def := range sorted {
-		items[i] = item{own: def.Name, name: names[i], json: string(def.JSON)}
-		var changes []rawjson.Member
-		if n == merged {
-			changes = append(changes, rawjson.Set(kinds[k].stored.NameField(), rawjson.Quote(names[i])))
+	listOf := func(form func(mend.Offer) string) *list {
+		items := make([]item, len(offers))
+		for i, o := range offers {
+			items[i] = d.finish(n, k, item{own: o.Name, name: names[i], json: form(o)})
 		}
-		if k == Tools {
-			// A flawed annotation is the client's to reject; the sound ones are still checked.
-			items[i].headers, _ = mcpwire.ParamHeaders(gjson.Get(items[i].json, "inputSchema"))
-			if description, ok := d.view.Describe[def.Name]; ok {
-				changes = append(changes, rawjson.Set("description", rawjson.Quote(description)))
-			}
-		}
-		if changes != nil {
-			items[i].json = rawjson.With(gjson.Parse(items[i].json), changes...)
-		}
+		return newList(d.server, items)
 	}
-	l := newList(d.server, items)
-	if k == Tools && slices.ContainsFunc(items, modernOutput) {
-		items = slices.Clone(items)
-		for i := range items {
-			if modernOutput(items[i]) {
-				items[i].json = rawjson.With(gjson.Parse(items[i].json), rawjson.Remove("outputSchema"))
-			}
-		}
-		l.legacy = newList(d.server, items)
+	l := listOf(func(o mend.Offer) string { return o.Modern })
+	if slices.ContainsFunc(offers, func(o mend.Offer) bool { return o.Legacy != o.Modern }) {
+		l.legacy = listOf(func(o mend.Offer) string { return o.Legacy })
+	}
+	l.legacy.ids = mend.IDsOf(offers)
+	if l.legacy.ids != nil {
+		l.legacy.withoutIDs = listOf(func(o mend.Offer) string { return cmp.Or(o.WithoutID, o.Legacy) })
 	}
 	return l
 }
 
-// modernOutput reports whether a tool's output is something other than an object.
-// Legacy clients refuse a whole list for one such schema.
-func modernOutput(tool item) bool {
-	schema := gjson.Get(tool.json, "outputSchema")
-	return schema.Exists() && schema.Get("type").Str != "object"
+// finish gives an item's JSON the name and the description that clients see.
+func (d *definitions) finish(n naming, k Kind, it item) item {
+	var changes []rawjson.Member
+	if n == merged {
+		changes = append(changes, rawjson.Set(kinds[k].stored.NameField(), rawjson.Quote(it.name)))
+	}
+	if k == Tools {
+		// A flawed annotation is the client's to reject; the sound ones are still checked.
+		it.headers, _ = mcpwire.ParamHeaders(gjson.Get(it.json, "inputSchema"))
+		if description, ok := d.view.Describe[it.own]; ok {
+			changes = append(changes, rawjson.Set("description", rawjson.Quote(description)))
+		}
+	}
+	if changes != nil {
+		it.json = rawjson.With(gjson.Parse(it.json), changes...)
+	}
+	return it
 }
 
 // newList joins the items, which from then on share the joined text.

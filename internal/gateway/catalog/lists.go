@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sort"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/mend"
 )
 
 const cursorFormat = "v1 %q %q"
@@ -35,6 +37,7 @@ func (v View) List(ctx context.Context, q Query) (items, next string, ok bool) {
 func (v View) list(entries []*entry, q Query) (items, next string, ok bool) {
 	var lists []*list
 	key := joinKey{kind: q.Kind, modern: q.Modern, server: v.Server, serverGlobs: globsKey(v.Caller.Servers)}
+	ids := mend.SchemaIDs{}
 	for _, e := range entries {
 		if e.isPersonalFor(v.Caller.Name) {
 			key.caller = v.Caller.Name
@@ -42,6 +45,9 @@ func (v View) list(entries []*entry, q Query) (items, next string, ok bool) {
 		l := e.list(v.naming(), q.Kind)
 		if !q.Modern {
 			l = l.legacy
+			if !ids.Add(l.ids) {
+				l = l.withoutIDs
+			}
 		}
 		if len(l.items) > 0 {
 			lists = append(lists, l)
