@@ -79,10 +79,23 @@ func (c *calls) complete(r *request) reply {
 	if refusal != nil {
 		return *refusal
 	}
-	if to.Lacks("completions") { // the gateway said that it completes, so the client may ask of any server
-		return r.result(`{"completion":{"values":[]}}`)
+	// The gateway said that it completes, so the client may ask of any server.
+	none, undeclared := r.result(`{"completion":{"values":[]}}`), to.Lacks("completions")
+	if undeclared && couldDeclareCompletions(r, to) {
+		return none
 	}
-	return c.relay(r, to, rawjson.With(r.params, rawjson.Set("ref", renamed(ref, key, given, to.Name))))
+	answer := c.relay(r, to, rawjson.With(r.params, rawjson.Set("ref", renamed(ref, key, given, to.Name))))
+	if undeclared && answer.failed && gjson.Get(answer.parts[0], "code").Int() == jsonrpc.CodeMethodNotFound {
+		return none
+	}
+	return answer
+}
+
+// couldDeclareCompletions reports whether a server is known to speak a version that has
+// the capability. A catalog does not tell the version, but the server's owner does.
+func couldDeclareCompletions(r *request, to catalog.Target) bool {
+	activity, err := r.view.Client().Activity(r.ctx, to.Server, r.identity())
+	return err == nil && activity.Protocol >= mcpwire.FirstWithCompletions
 }
 
 // renamed returns an object with the server's own name in place of the client's.
@@ -99,6 +112,12 @@ func (c *calls) relay(r *request, to catalog.Target, params string) reply {
 	// would answer with a task that nobody can ask about.
 	if !r.modern && r.params.Get("task").Exists() {
 		params = rawjson.With(gjson.Parse(params), rawjson.Remove("task"))
+	}
+	if r.modern && returnsFromURLs(r) {
+		if declinedURL(r) {
+			return failureReply(r, ranButFailed("server %q needs the user to open a URL, and the user did not agree", to.Server))
+		}
+		params = rawjson.With(gjson.Parse(params), rawjson.Remove("requestState"), rawjson.Remove("inputResponses"))
 	}
 	req := client.Request{Method: r.method, Params: rawjson.Bytes(params), Caller: r.identity(), LogLevel: r.logLevel}
 	if r.progressToken != "" || r.logLevel != "" {

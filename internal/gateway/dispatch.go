@@ -21,7 +21,7 @@ type dispatcher struct {
 // handle answers a request that has been read and started, and accounts for it.
 func (d *dispatcher) handle(r *request) reply {
 	if !r.modern && r.session != nil {
-		r.capabilities, r.logLevel = r.session.settings()
+		r.version, r.capabilities, r.logLevel = r.session.settings()
 	}
 	span := d.observer.requestStarted(r)
 	answer := d.dispatch(r)

@@ -61,6 +61,8 @@ func serverFailure(r *request, object string) reply {
 		failed.parts[0] = rawjson.With(gjson.Parse(object), rawjson.Set("code", strconv.Itoa(code)))
 	}
 	switch code := gjson.Get(object, "code").Int(); {
+	case code == mcpwire.CodeLegacyNeedsURL && len(urlQuestions(object)) > 0:
+		return needsURLs(r, object)
 	case code == mcp.CodeMissingRequiredClientCapabilities:
 		failed.status = http.StatusBadRequest
 	case code == mcpwire.CodeLegacyNoResource && r.method == mcpwire.MethodReadResource:

@@ -54,7 +54,7 @@ func (h handshake) initialize(r *request) reply {
 	instructions := awaitInstructions(r)
 	declared := r.params.Get("capabilities")
 	capabilities := rawjson.Object(rawjson.Set("elicitation", declared.Get("elicitation").Raw), rawjson.Set("sampling", declared.Get("sampling").Raw))
-	if !r.session.initialize(r.scope, capabilities) {
+	if !r.session.initialize(r.scope, version, capabilities) {
 		return errorf(jsonrpc.CodeInvalidRequest, "the session has been initialized already")
 	}
 	return result(marshal(&mcp.InitializeResult{ProtocolVersion: version, Capabilities: h.capabilitiesFor(r), ServerInfo: h.info, Instructions: instructions}))

@@ -101,6 +101,10 @@ func (t *httpTransport) post(w http.ResponseWriter, req *http.Request, sc scope)
 	out := newResponse(w, req)
 	r := &request{scope: sc, out: out, header: req.Header}
 	m, refusal := r.read(body)
+	if refusal != nil && mcpwire.IsBatch(body) {
+		t.postBatch(req.Context(), out, r, body)
+		return
+	}
 	if refusal == nil && !r.modern {
 		r.session, refusal = t.sessionOf(w, r)
 	}

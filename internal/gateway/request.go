@@ -57,6 +57,8 @@ type request struct {
 	method string
 	params gjson.Result
 	modern bool
+	// version is a legacy client's, if its session or its header tells it.
+	version string
 	// What the client can answer, and what it wants to hear of while it waits.
 	capabilities, logLevel, progressToken string
 
@@ -104,6 +106,7 @@ func (r *request) readMeta() *jsonrpc.Error {
 	r.modern = newer(version.Str) || newer(declared) && r.method != mcpwire.MethodInitialize || r.method == mcpwire.MethodDiscover
 	switch {
 	case !r.modern:
+		r.version = declared
 		return nil
 	case version.Str == "" && declared != "" && declared != mcpwire.FirstModern:
 		return mcpwire.UnsupportedVersion(declared)

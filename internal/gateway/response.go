@@ -44,16 +44,20 @@ func newResponse(w http.ResponseWriter, req *http.Request) *response {
 }
 
 func writeJSON(w http.ResponseWriter, r reply, id string) {
-	m, h := r.to(id), w.Header()
+	writeMessage(w, r.to(id), r.status)
+}
+
+func writeMessage(w http.ResponseWriter, m mcpwire.Outgoing, status int) {
+	h := w.Header()
 	h["Content-Type"] = jsonType
 	if size := m.Size(); size > 1024 { // net/http counts a short body by itself
 		h["Content-Length"] = []string{strconv.Itoa(size)}
 	}
-	if r.status == http.StatusServiceUnavailable {
+	if status == http.StatusServiceUnavailable {
 		h.Set("Retry-After", "5")
 	}
-	if r.status != 0 {
-		w.WriteHeader(r.status)
+	if status != 0 {
+		w.WriteHeader(status)
 	}
 	_ = m.WriteBody(w) // the client has gone, and there is nobody to tell
 }
@@ -124,13 +128,15 @@ func (r *response) writeLocked(size int, write func() error) error {
 }
 
 // finish sends the reply. Nothing is written after it.
-func (r *response) finish(reply reply, id string) {
+func (r *response) finish(reply reply, id string) { r.finishWith(reply.to(id), reply.status) }
+
+func (r *response) finishWith(m mcpwire.Outgoing, status int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.streaming {
-		_ = r.sendLocked(reply.to(id))
+		_ = r.sendLocked(m)
 	} else {
-		writeJSON(r.w, reply, id)
+		writeMessage(r.w, m, status)
 	}
 	r.closeLocked()
 }

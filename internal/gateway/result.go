@@ -76,6 +76,9 @@ func replyWith(r *request, to catalog.Target, res serverResult, err error) reply
 	if changes != nil {
 		body = gjson.Parse(rawjson.With(body, changes...))
 	}
+	if r.predates(mcpwire.FirstWithLinks) {
+		body = gjson.Parse(forOldClient(r, body))
+	}
 	if res.stateLost {
 		body = gjson.Parse(withStateLost(body, to.Server, r.method == mcpwire.MethodCallTool && !asks))
 	}

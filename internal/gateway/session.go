@@ -27,6 +27,7 @@ type session struct {
 	listener atomic.Pointer[catalog.Listener]
 
 	mu            sync.Mutex
+	version       string
 	capabilities  string
 	logLevel      string
 	running       map[string]*request // by the request's raw ID
@@ -50,21 +51,21 @@ func newSession(ctx context.Context, o owner) *session {
 
 // initialize reports false if it has been done before. From here on changes are
 // kept for the client, though its stream may open only later.
-func (s *session) initialize(sc scope, capabilities string) bool {
+func (s *session) initialize(sc scope, version, capabilities string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listener.Load() != nil {
 		return false
 	}
-	s.capabilities = capabilities
+	s.version, s.capabilities = version, capabilities
 	s.listener.Store(sc.listen(s.ctx, catalog.Kinds{catalog.Tools: true, catalog.Prompts: true, catalog.Resources: true}))
 	return true
 }
 
-func (s *session) settings() (capabilities, logLevel string) {
+func (s *session) settings() (version, capabilities, logLevel string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.capabilities, s.logLevel
+	return s.version, s.capabilities, s.logLevel
 }
 
 func (s *session) setLogLevel(level string) {

@@ -109,6 +109,10 @@ func (c *stdioConn) receive(reading context.Context, line mcpwire.Frame) {
 	}
 	r := &request{scope: c.scope, out: c, session: c.session}
 	m, refusal := r.read(line.Data)
+	if refusal != nil && mcpwire.IsBatch(line.Data) {
+		c.receiveBatch(r, line.Data)
+		return
+	}
 	if refusal != nil {
 		_ = c.send(refusal.to(r.id))
 		return
@@ -152,8 +156,12 @@ func (c *stdioConn) answerInBackground(r *request) {
 		})
 	default:
 		r.finish()
-		_ = c.send(failureReply(r, events.Errorf(events.Busy, "this client has %d requests running", maxPiped)).to(r.id))
+		_ = c.send(tooManyPiped(r).to(r.id))
 	}
+}
+
+func tooManyPiped(r *request) reply {
+	return failureReply(r, events.Errorf(events.Busy, "this client has %d requests running", maxPiped))
 }
 
 func (c *stdioConn) answer(r *request) {

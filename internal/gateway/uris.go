@@ -18,7 +18,7 @@ func mapArray(object gjson.Result, key string, f func(gjson.Result) string) []ra
 	changed := false
 	values.ForEach(func(_, element gjson.Result) bool {
 		after := f(element)
-		elements, changed = append(elements, after), changed || len(after) != len(element.Raw)
+		elements, changed = append(elements, after), changed || after != element.Raw
 		return true
 	})
 	if !changed {
