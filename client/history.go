@@ -18,12 +18,17 @@ func (c *Client) History(ctx context.Context, server string) ([]events.Event, er
 		return nil, c.unknown(server)
 	}
 	var history []events.Event
-	for revision := r.Revision; revision > 0; revision-- {
+	// A restored server lacks the revisions that came after its backup.
+	const longestGap = 64
+	for revision, gap := r.Revision, 0; revision > 0 && gap <= longestGap; revision-- {
 		e, err := c.revision(ctx, r, revision)
-		if err != nil || e == nil {
+		if err != nil {
 			return history, err
 		}
-		history = append(history, *e)
+		gap++
+		if e != nil {
+			history, gap = append(history, *e), 0
+		}
 	}
 	return history, nil
 }

@@ -39,6 +39,8 @@ const (
 	ReadAudit Action = "read the audit stream"
 	// SeeAllTenants widens a list of tokens or audit records to every tenant.
 	SeeAllTenants Action = "look at other tenants"
+	// BackUp writes or restores a backup, which has every tenant.
+	BackUp Action = "back up or restore the fleet"
 )
 
 // leastRole is the role that each action needs. Nobody may do one that is missing.
@@ -47,6 +49,7 @@ var leastRole = map[Action]Role{
 	Use: Call, StartInstance: Call, BringServer: Call, RefreshPrivate: Call,
 	Refresh: Admin, Reconnect: Admin, SeeWithheld: Admin, Approve: Admin, SeeOutput: Admin,
 	Register: Admin, ManageCredentials: Admin, ManageTokens: Admin, ReadAudit: Admin, SeeAllTenants: Admin,
+	BackUp: Admin,
 }
 
 // tenantWide are the actions that reach past any globs, and so need a caller with none.
@@ -115,7 +118,7 @@ func decide(c *Caller, action Action, t Target) verdict {
 		return confined
 	case (c.Servers != nil || c.Tools != nil) && tenantWide[action]:
 		return notTenantWide
-	case action == SeeAllTenants && !c.operator:
+	case (action == SeeAllTenants || action == BackUp) && !c.operator:
 		return notOperator
 	case t.hasTool && c.Tools != nil && !glob.Match(c.Tools, t.tool):
 		return hiddenTool

@@ -47,6 +47,8 @@ const (
 	TokenRevoke      = "token-revoke"
 	CredentialSet    = "credential-set"    //nolint:gosec // an act's name
 	CredentialRemove = "credential-remove" //nolint:gosec // an act's name
+	Backup           = "backup"
+	Restore          = "restore"
 	// Dropped stands for records that a writer had no room for.
 	Dropped = "dropped"
 	// Refused stands for one caller's refused calls beyond the first few of a minute.

@@ -65,6 +65,10 @@ func rootCommand(abort context.Context, cancel context.CancelFunc, ui *console, 
 		permissionsCommand(ui, flags),
 		envCommand(ui, flags),
 	)
+	group("Back up",
+		backupCommand(ui, conn),
+		restoreCommand(ui, conn),
+	)
 	root.AddCommand(versionCommand(ui, b), demoServerCommand())
 	root.InitDefaultCompletionCmd()
 	flags.add(root)

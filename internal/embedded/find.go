@@ -50,7 +50,7 @@ const beaconPrefix = "beacon-"
 func lightBeacon(dir string) (holder, *flock.Flock, error) {
 	entries, _ := os.ReadDir(dir) // a beacon that is left over does no harm
 	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), beaconPrefix) && strings.HasSuffix(e.Name(), ".lock") {
+		if strings.HasPrefix(e.Name(), beaconPrefix) && strings.HasSuffix(e.Name(), ".lock") && e.Name() != LastStartFile {
 			_ = os.Remove(filepath.Join(dir, e.Name()))
 		}
 	}

@@ -138,7 +138,7 @@ func checkFormat(dir string) error {
 	}
 	found, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil || found < 1 {
-		return fmt.Errorf("%s does not hold a format number; is %s a toolberth data folder?", path, dir)
+		return fmt.Errorf("%s does not hold a format number; if %s is a toolberth data folder, delete that file", path, dir)
 	}
 	if found > format {
 		return fmt.Errorf("the data folder %s has format %d, and this toolberth knows only up to %d; upgrade toolberth", dir, found, format)

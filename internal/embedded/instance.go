@@ -12,7 +12,14 @@ import (
 // boot starts a NATS server on the folder, at the first start and at each restart.
 // The channel gets the cause of its first failed write.
 func (s *Server) boot() (_ *server.Server, writeFailures <-chan string, err error) {
-	next, err := server.NewServer(s.options.Clone())
+	if err := s.runCheck(); err != nil {
+		return nil, nil, err
+	}
+	return s.launch(s.options.Clone())
+}
+
+func (s *Server) launch(options *server.Options) (_ *server.Server, writeFailures <-chan string, err error) {
+	next, err := server.NewServer(options)
 	if err != nil {
 		return nil, nil, fmt.Errorf("configure the embedded NATS server: %w", err)
 	}

@@ -44,6 +44,10 @@ type Options struct {
 	// SyncAlways syncs each write to disk before it is acknowledged, instead of
 	// once a second.
 	SyncAlways bool
+	// Name is the NATS server's, if not "toolberth".
+	Name string
+	// Check, if set, runs before each start of the server.
+	Check Check
 	// Logger gets the NATS server's log. Nil means [slog.Default].
 	Logger *slog.Logger
 }
@@ -53,6 +57,7 @@ type Server struct {
 	folder  *folder
 	beacon  *flock.Flock
 	options *server.Options
+	check   Check
 	log     *slog.Logger
 	url     string
 
@@ -85,7 +90,7 @@ func Start(o Options) (*Server, error) {
 	if err := checkListen(o.Listen); err != nil {
 		return nil, err
 	}
-	s := &Server{options: natsOptions(dir, o), log: cmp.Or(o.Logger, slog.Default())}
+	s := &Server{options: natsOptions(dir, o), check: o.Check, log: cmp.Or(o.Logger, slog.Default())}
 	if s.folder, err = openFolder(dir, o.Key); err != nil {
 		return nil, err
 	}
@@ -100,7 +105,7 @@ func Start(o Options) (*Server, error) {
 
 func natsOptions(dir string, o Options) *server.Options {
 	return &server.Options{
-		ServerName: "toolberth", NoSigs: true, DontListen: true,
+		ServerName: cmp.Or(o.Name, "toolberth"), NoSigs: true, DontListen: true,
 		JetStream: true, StoreDir: dir, DisableJetStreamBanner: true,
 		SyncInterval: time.Second, SyncAlways: o.SyncAlways,
 		// Until a half-open client is dropped, it gets a share of the calls for the worker

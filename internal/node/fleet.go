@@ -47,6 +47,8 @@ type Fleet struct {
 	at      Location
 	// embedded is the NATS server, if it is in this process.
 	embedded *embedded.Server
+	// stopCopy, if set, ends the keeping of the store's second copy.
+	stopCopy func()
 }
 
 // newFleet takes over a connection.
@@ -61,6 +63,9 @@ func newFleet(nc *nats.Conn, o FleetOptions, at Location) (*Fleet, error) {
 
 // Close ends the connection, and the NATS server if it is embedded.
 func (f *Fleet) Close() {
+	if f.stopCopy != nil {
+		f.stopCopy()
+	}
 	nc := f.Store.Conn
 	if nc.IsConnected() {
 		_ = nc.FlushTimeout(time.Second) // a last cancellation or heartbeat may be waiting
@@ -81,6 +86,9 @@ func (f *Fleet) key() (*seal.Key, error) {
 	}
 	return seal.Parse(f.at.Key)
 }
+
+// Key returns the fleet key, for a command that may find no store to confirm it.
+func (f *Fleet) Key() (*seal.Key, error) { return f.key() }
 
 // CheckedKey returns the fleet key, once the store has confirmed it.
 func (f *Fleet) CheckedKey(ctx context.Context) (*seal.Key, error) {

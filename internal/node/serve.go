@@ -5,6 +5,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/embedded"
 	"github.com/toolberth/toolberth/internal/node/natsdial"
+	"github.com/toolberth/toolberth/internal/secondcopy"
 )
 
 // ServeOptions describe the NATS server that a node embeds in its data folder,
@@ -28,7 +29,24 @@ func openFleet(ctx context.Context, o FleetOptions, serve *ServeOptions) (*Fleet
 	if err != nil {
 		return nil, err
 	}
-	return embed(o, embedded.Options{Dir: dir, Listen: serve.NATSListen, SyncAlways: serve.SyncAlways})
+	return embedWithCopy(o, embedded.Options{Dir: dir, Listen: serve.NATSListen, SyncAlways: serve.SyncAlways})
+}
+
+// embedWithCopy is embed for a store that lasts, and so has a second copy.
+func embedWithCopy(o FleetOptions, store embedded.Options) (*Fleet, error) {
+	second := secondcopy.New(store.Dir, o.Namespace, o.Logger)
+	store.Name, store.Check = second.ServerName(), second.Check
+	fleet, err := embed(o, store)
+	if err != nil {
+		second.Close()
+		return nil, err
+	}
+	if fleet.stopCopy, err = second.Keep(fleet.Store); err != nil {
+		second.Close()
+		fleet.Close()
+		return nil, err
+	}
+	return fleet, nil
 }
 
 // embed starts a NATS server, which ends when the fleet is closed.

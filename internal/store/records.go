@@ -112,6 +112,7 @@ func (k Records) Update(ctx context.Context, key events.Key, known *Stored, chan
 		start = &Entry{Seq: known.Seq}
 	}
 	var current Stored
+	server, acted := k.server(), false
 	entry, err := k.Bucket.Update(ctx, string(key), start, func(value []byte) (next []byte, err error) {
 		if known != nil {
 			current, known = *known, nil
@@ -128,6 +129,7 @@ func (k Records) Update(ctx context.Context, key events.Key, known *Stored, chan
 		if draft, err = change(draft); err != nil {
 			return nil, err
 		}
+		acted = acted || Acts(draft) != Acts(current.Record)
 		if draft == nil {
 			current = Stored{}
 			return nil, nil
@@ -137,5 +139,8 @@ func (k Records) Update(ctx context.Context, key events.Key, known *Stored, chan
 		return next, err
 	})
 	current.Seq = entry.Seq
+	if err == nil && acted {
+		err = k.awaitCopy(ctx, server, string(key))
+	}
 	return current, err
 }

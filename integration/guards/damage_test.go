@@ -1,0 +1,10 @@
+package guards_test
+
+var damageGuards = []guard{
+	{"S2", "what the store lost is put back", "internal/secondcopy", "TestWhatWasAcknowledgedLastIsInTheCopy",
+		edit("internal/secondcopy/check.go", "repair(ctx, s, lost.items, c.log)", "repair(ctx, s, nil, c.log)")},
+	{"S2", "a writer waits for the copy", "internal/secondcopy", "TestWhatWasAcknowledgedLastIsInTheCopy",
+		edit("internal/store/copy.go", "!= CopyServerPrefix+namespace {", "!= namespace {")},
+	{"S2", "damage without a copy is refused", "internal/secondcopy", "TestWithoutACopyDamageIsRefusedUntilItIsAccepted",
+		edit("internal/secondcopy/check.go", `vital && f.loses && doubt != "" && !accepted {`, "vital && false {")},
+}
