@@ -45,7 +45,7 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 	if failure.Cause == events.CauseAuth {
 		state = events.NeedsAuth
 	} else if isLoop(failure) {
-		state, failure = events.Invalid, &upstream.Error{Cause: events.CauseLoop, Message: failure.Message + loopAdvice}
+		state, failure = events.Invalid, loopFailure(failure)
 		if rc.conn != nil {
 			rc.dropConn()
 		}

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -45,6 +46,16 @@ func wentRound(tool, server string) bool {
 // isLoop reports whether a dial or listing failed because the server leads back here.
 func isLoop(failure *upstream.Error) bool {
 	return failure.Cause == events.CauseLoop || loop.Refused(failure.Server)
+}
+
+// loopFailure words a loop for the record. A child's own words will not do: the file's
+// path is struck from them, and its output comes between them and the advice.
+func loopFailure(failure *upstream.Error) *upstream.Error {
+	message := failure.Message
+	if loop.Refused(failure.Server) {
+		message = fmt.Sprintf("an entry of a config file starts toolberth on that same file, or more than %d deep", loop.MaxDepth)
+	}
+	return &upstream.Error{Cause: events.CauseLoop, Message: message + loopAdvice}
 }
 
 // withFleets adds to a change the fleets behind a listing, if the record has others.
