@@ -56,7 +56,7 @@ func (b Bodies) WriteSealedCatalog(ctx context.Context, r *events.Record, c *eve
 }
 
 func (b Bodies) writeCatalog(ctx context.Context, r *events.Record, slot string, c *events.Catalog, digest string, wrap func([]byte) []byte) (*events.Manifest, error) {
-	plain, err := encodeCatalog(c)
+	plain, err := encodeBody(c)
 	if err != nil {
 		return nil, err
 	}
@@ -172,8 +172,7 @@ func unpack(body events.Body, data []byte) (*events.Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("unpacking catalog %s: %w", body.Key, err)
 	}
-	c := new(events.Catalog)
-	return c, c.UnmarshalJSON(plain)
+	return decodeBody(plain)
 }
 
 // IndexKey returns the key at which the event of one of r's revisions is kept.
