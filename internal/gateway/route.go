@@ -28,10 +28,15 @@ func (rt router) route(r *request, k catalog.Kind, name string) (catalog.Target,
 		return locate(r, name)
 	}
 	to, failure := r.view.Find(r.ctx, k, name)
-	if failure != nil {
-		return to, rt.refuse(r, name, failure)
+	if failure == nil {
+		return to, nil
 	}
-	return to, nil
+	if k == catalog.Tools && failure.Code == events.UnknownTool {
+		if former, ok := r.view.FindFormer(r.ctx, name); ok {
+			return former, nil
+		}
+	}
+	return to, rt.refuse(r, name, failure)
 }
 
 // admit checks what every request that reaches a server must pass. It comes

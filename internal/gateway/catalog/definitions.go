@@ -31,6 +31,7 @@ type definitions struct {
 	uriPrefix string
 	namer     namer
 	view      events.View
+	former    []string // the tools that the revision before had, and this one lacks
 	catalog   func() *events.Catalog
 	lists     [2][len(kinds)]struct {
 		sync.Once

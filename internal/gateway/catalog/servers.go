@@ -25,6 +25,7 @@ func newEntry(s *client.Server, r *events.Record, old *entry, nameLength int) *e
 		e.definitions = old.definitions
 	} else {
 		e.definitions = newDefinitions(s, r.View, newNamer(r.Name, nameLength))
+		e.former = formerTools(old, s)
 	}
 	return e
 }

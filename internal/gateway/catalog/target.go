@@ -48,10 +48,7 @@ func (t Target) Lacks(capability string) bool {
 // has been away for longer than staleFor is still found, so that its caller is
 // told of the outage.
 func (v View) Find(ctx context.Context, k Kind, name string) (Target, *events.Error) {
-	server := v.Server
-	if prefix, _, ok := strings.Cut(name, separator); ok && server == "" {
-		server = v.tenant.servers.byPrefix(prefix)
-	}
+	server := v.serverOf(name)
 	e := v.server(ctx, server)
 	if e != nil && e.status.State == events.Pending {
 		v.tenant.servers.pending.await(ctx, func(s string) bool { return s == server })
@@ -66,6 +63,14 @@ func (v View) Find(ctx context.Context, k Kind, name string) (Target, *events.Er
 		}
 	}
 	return Target{}, events.Errorf(events.UnknownTool, "there is no %s %q", kinds[k].stored, name)
+}
+
+// serverOf returns the server that a client's name for a tool or prompt belongs to.
+func (v View) serverOf(name string) string {
+	if prefix, _, ok := strings.Cut(name, separator); ok && v.Server == "" {
+		return v.tenant.servers.byPrefix(prefix)
+	}
+	return v.Server
 }
 
 func (v View) uriPrefixOf(e *entry) string {
