@@ -86,13 +86,14 @@ linters:
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
         2-edges:
-          files: ["**/internal/{config,oauth,search,shell,store,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
+          files: ["**/internal/{config,mend,oauth,search,shell,store,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/mcpwire
+            - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
@@ -134,6 +135,7 @@ linters:
             - github.com/toolberth/toolberth/internal/audit
             - github.com/toolberth/toolberth/internal/gateway/
             - github.com/toolberth/toolberth/internal/mcpwire
+            - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/oauth
             - github.com/toolberth/toolberth/internal/pace
             - github.com/toolberth/toolberth/internal/rawjson
@@ -170,6 +172,7 @@ linters:
             - github.com/toolberth/toolberth/internal/audit
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/mcpwire
+            - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/oauth
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/registry
@@ -213,7 +216,7 @@ linters:
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"
-            - "!**/internal/{config,oauth,search,shell,store,upstream}/**"
+            - "!**/internal/{config,mend,oauth,search,shell,store,upstream}/**"
             - "!**/internal/telemetry/metrics/**"
             - "!**/internal/{audit,registry,rpc}/**"
             - "!**/internal/access/**"

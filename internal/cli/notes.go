@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/mend"
 )
 
@@ -20,6 +24,49 @@ func catalogNotes(servers iter.Seq[*client.Server]) map[string][]mend.Note {
 		notes[s.Name()] = mend.Notes(s.Catalog(), ids)
 	}
 	return notes
+}
+
+// maxNotedBytes bounds the catalogs that status reads, so that it stays quick for any
+// number of servers. The first is read whatever its size.
+const maxNotedBytes = 16 << 20
+
+// addNotes gives reports their notes, from a client that mirrors no catalog.
+func addNotes(ctx context.Context, ui *console, c *client.Client, reports []report) {
+	ctx, cancel := context.WithTimeout(ctx, activityTimeout)
+	defer cancel()
+	catalogs, size, listed := make([]*events.Catalog, len(reports)), 0, 0
+	var reads errgroup.Group
+	reads.SetLimit(16)
+	for i, r := range reports {
+		s, ok := c.Snapshot().Server(r.Name)
+		if !ok || !s.Status().Listed {
+			continue
+		}
+		listed++
+		if size >= maxNotedBytes {
+			continue
+		}
+		record := s.Record()
+		size += record.Catalog.Body.Size
+		reads.Go(func() error {
+			if catalog, err := c.CatalogAt(ctx, r.Name, record.Revision); err == nil {
+				catalog.Tools = slices.DeleteFunc(catalog.Tools, func(tool events.Definition) bool { return !record.View.Offers(tool.Name) })
+				catalogs[i] = catalog
+			}
+			return nil
+		})
+	}
+	_ = reads.Wait()
+	ids := mend.SchemaIDs{}
+	for i, catalog := range catalogs {
+		if catalog != nil {
+			reports[i].Notes = mend.Notes(catalog, ids)
+			listed--
+		}
+	}
+	if listed > 0 {
+		ui.errOut.Printf("Flaws in definitions are not shown for %s; `toolberth tools` shows them.\n", display.Count(listed, "server"))
+	}
 }
 
 type definitionKey struct {

@@ -65,15 +65,13 @@ func statusCommand(ui *console, conn connector) *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var wanted func(string) bool
-		if len(args) == 1 {
-			wanted = catalogOf(args[0])
-		}
-		return conn.withStoreHealth(cmd.Context(), ui, wanted, func(c *client.Client, storeError string) error {
+		return conn.withStoreHealth(cmd.Context(), ui, func(c *client.Client, storeError string) error {
 			reports, err := readReports(cmd.Context(), ui, c, conn.tenant(), args)
-			notes := catalogNotes(c.Snapshot().Servers())
 			for i := range reports {
-				reports[i].StoreError, reports[i].Notes = storeError, notes[reports[i].Name]
+				reports[i].StoreError = storeError
+			}
+			if storeError == "" { // or reading catalogs could only hold up the news
+				addNotes(cmd.Context(), ui, c, reports)
 			}
 			switch {
 			case err != nil:
