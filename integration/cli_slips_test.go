@@ -22,8 +22,8 @@ func TestNoFlagOrGlobIsDroppedInSilence(t *testing.T) {
 	harness.Contains(t, served, `"files__echo"`, `"memory__echo"`, "there is no tool")
 	harness.Lacks(t, served, "other__read_file")
 	box.Expect(1, harness.Args("stdio --server files --server none"), `no server "none"`)
-	box.Expect(2, harness.Args("token create ann --role read --role=admin"), "--role takes one value")
-	box.Expect(2, harness.Args("--tenant a status --tenant b"), "--tenant takes one value")
+	box.Expect(0, harness.Args("token create ann --role admin --role=read"), "the last counts", "--role")
+	box.Expect(0, harness.Args("--tenant a status --tenant default"), "the last counts", "--tenant", "memory")
 	box.Must("status", "--tenant", "default", "--tenant=default")
 
 	for flags, warning := range map[string]string{

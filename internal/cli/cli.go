@@ -62,7 +62,8 @@ func prepare(cmd *cobra.Command, ui *console, flags *globalFlags) error {
 	if err := ui.setLogLevel(flags.logLevel); err != nil {
 		return err
 	}
-	return checkRepeatedFlags(cmd, ui, os.Args[1:])
+	warnOfRepeatedFlags(cmd, ui, os.Args[1:])
+	return nil
 }
 
 // signalContexts returns a context that ends with the first SIGINT or SIGTERM,

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"io"
 	"slices"
 
@@ -9,10 +8,10 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// checkRepeatedFlags refuses a command line that gives two values to a flag that holds one.
-// A role only warns, since service files and entry points overrule their own defaults so.
+// warnOfRepeatedFlags tells of a flag that holds one value and is given two. It is no error,
+// since aliases, scripts and service files overrule their own defaults so.
 // No value is shown, for it may be a password.
-func checkRepeatedFlags(cmd *cobra.Command, ui *console, args []string) error {
+func warnOfRepeatedFlags(cmd *cobra.Command, ui *console, args []string) {
 	again := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError)
 	again.SetOutput(io.Discard)
 	again.AddFlagSet(cmd.Flags())
@@ -28,10 +27,6 @@ func checkRepeatedFlags(cmd *cobra.Command, ui *console, args []string) error {
 		return nil
 	})
 	for _, name := range repeated {
-		if !slices.Contains([]string{"serve", "worker", "gateway", "demo"}, cmd.Name()) {
-			return fmt.Errorf("--%s takes one value, and is given two", name)
-		}
 		ui.log.Warn("a flag that takes one value is given two; the last counts", "flag", "--"+name)
 	}
-	return nil
 }
