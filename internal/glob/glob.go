@@ -16,6 +16,11 @@ func Match(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool { return glob == name || matchOne(glob, name) })
 }
 
+var strict = strings.NewReplacer(`\\`, `\\`, `\_`, "_")
+
+// Strict returns a glob with "_" in place of each "\_", which is how the first release reads it.
+func Strict(glob string) string { return strict.Replace(glob) }
+
 // matchOne goes back only to the latest star, so its time is bounded by the
 // product of the lengths. A matcher that recurses at each star can be stalled by
 // a server's choice of tool name.

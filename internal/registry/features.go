@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/glob"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -21,8 +22,12 @@ var features = []string{
 	"endpoint.oauth.strict", "login", "login.redirectUri", "login.authorizationParams",
 }
 
+// looseGlobs is the feature of a filter with "\_". The first release reads that as a
+// plain "_", and would run a tool that the filter hides.
+const looseGlobs = "view.looseGlobs"
+
 // Features returns what this build can enforce, for a worker's heartbeat.
-func Features() []string { return slices.Clone(features) }
+func Features() []string { return append(slices.Clone(features), looseGlobs) }
 
 // A needed feature is a placement label, which workers of every release honour. No
 // worker can be given one, since --label ends a key at its first "=".
@@ -37,7 +42,11 @@ func NeededFeature(label string) (string, bool) { return strings.CutPrefix(label
 // needsOf returns the features that a spec needs.
 func needsOf(spec events.Spec) []string {
 	plain, _ := json.Marshal(spec) // plain data always encodes
-	return slices.DeleteFunc(Features(), func(path string) bool { return !gjson.GetBytes(plain, path).Exists() })
+	needs := slices.DeleteFunc(slices.Clone(features), func(path string) bool { return !gjson.GetBytes(plain, path).Exists() })
+	if slices.ContainsFunc(slices.Concat(spec.View.Include, spec.View.Exclude), func(filter string) bool { return glob.Strict(filter) != filter }) {
+		needs = append(needs, looseGlobs)
+	}
+	return needs
 }
 
 // withNeeds returns a placement whose reserved labels are those of the features.

@@ -88,6 +88,17 @@ func TestASpecThatSetsANewKeyNeedsAWorkerWithTheFeature(t *testing.T) {
 	}
 }
 
+func TestAFilterThatTheFirstReleaseMisreadsNeedsANewerWorker(t *testing.T) {
+	for filter, needs := range map[string]bool{`a\_b`: true, `a\\\_*`: true, `a_b`: false, `a\\_b`: false, `a\*`: false} {
+		for _, view := range []events.View{{Include: []string{"x", filter}}, {Exclude: []string{filter}}} {
+			_, r := register(t, events.Spec{View: view})
+			if first, newer := MayOwn(&events.Worker{}, r), MayOwn(&events.Worker{Features: Features()}, r); first == needs || !newer {
+				t.Errorf("%+v may be owned by the first release: %t, and by this one: %t", view, first, newer)
+			}
+		}
+	}
+}
+
 func TestAReservedPlacementLabelIsInvalid(t *testing.T) {
 	if _, r := register(t, events.Spec{Placement: map[string]string{"needs=x": "y"}}); r.Runs() || !strings.Contains(r.Error, `"needs=x" is reserved`) {
 		t.Errorf("the server is %s: %s", r.State, r.Error)
