@@ -31,7 +31,7 @@ func (e *entry) agentGlobs(list field) []string {
 			server, tool = e.src.listedAs, strings.TrimSuffix(rest, "/")
 		}
 		switch {
-		case rule.text == "*":
+		case rule.text == "*", rule.text == "@mcp" && !e.doc.serverNames["mcp"]:
 			globs = append(globs, "*")
 		case !ofServer || server == "builtin":
 		case !e.track(rule, rule.text, glob.Match([]string{server}, e.src.listedAs)):

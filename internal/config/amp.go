@@ -9,7 +9,7 @@ func (e *entry) readAmpRules() {
 	for _, rule := range e.rules(e.setting("amp.tools.disable")) {
 		e.hide(e.ampGlobs(rule, rule.text)...)
 	}
-	if f := e.setting("amp.tools.enable"); len(e.rules(f)) > 0 {
+	if f := e.setting("amp.tools.enable"); f.set() {
 		var globs []string
 		for _, rule := range e.rules(f) {
 			globs = append(globs, e.ampGlobs(rule, rule.text)...)

@@ -50,8 +50,7 @@ func (e *entry) pem(f field) string {
 // readOAuth also reads the clients' spellings, most of which differ from ours
 // only in letter case and underscores. Codex has its scopes beside the URL.
 func (e *entry) readOAuth(f, outerScopes field) {
-	// Codex has one redirect URI for all its servers.
-	e.readRedirect(field{e.doc.top.get("mcp_oauth_callback_url"), "mcp_oauth_callback_url"}, 0)
+	e.readCodexCallback(f)
 	if f.is(scalar) && (fold(f.text) == "oauth" || e.flag(f, false)) {
 		f.node = &node{kind: object}
 	}
@@ -121,4 +120,17 @@ func (e *entry) readAuthorizationParams(f field) {
 		e.fail(f, "cannot be used: %v", err)
 	}
 	e.spec.Login.AuthorizationParams = login.AuthorizationParams
+}
+
+// withClineClient adds the registered client, which Cline keeps beside "oauth".
+func (e *entry) withClineClient(oauth field) field {
+	client := e.keys.take("oauthClient")
+	members := e.members(client, fold)
+	if len(members) == 0 || oauth.set() && !oauth.is(object) {
+		return oauth
+	}
+	if oauth.set() {
+		members = append(members, oauth.members...)
+	}
+	return field{&node{kind: object, line: client.line, members: members}, oauth.path}
 }

@@ -12,20 +12,13 @@ import (
 // readClaudeRules applies the file's own rules, and those of the settings that
 // Claude Code reads beside its two files of servers.
 func (e *entry) readClaudeRules() {
-	e.applyClaudeSettings(e.doc.top, "", e.track)
+	allowLists := []field{e.applyClaudeSettings(e.doc.top, "", e.track)}
 	// These lists also name the servers of other files.
 	untracked := func(_ field, _ string, matches bool) bool { return matches }
 	if f := (field{e.src.project.get("disabledMcpServers"), "the project's disabledMcpServers"}); slices.Contains(f.scalars(), e.src.listedAs) {
 		e.disableBy(f)
 	}
-	if e.doc.dialect.name != claude || e.doc.name != ".mcp.json" && e.doc.name != ".claude.json" {
-		return
-	}
-	paths := []string{filepath.Join(e.src.base, ".claude", "settings.json"), filepath.Join(e.src.base, ".claude", "settings.local.json")}
-	if e.doc.Home != "" {
-		paths = append(paths, filepath.Join(e.doc.Home, ".claude", "settings.json"))
-	}
-	for _, path := range sortedSet(paths) {
+	for _, path := range e.claudeSettingsPaths() {
 		e.doc.reads = append(e.doc.reads, path)
 		data, err := readRegular(path)
 		var top *node
@@ -33,14 +26,34 @@ func (e *entry) readClaudeRules() {
 			top, _, err = parseTree(".json", data)
 		}
 		if err == nil {
-			e.applyClaudeSettings(top, path+": ", untracked)
+			allowLists = append(allowLists, e.applyClaudeSettings(top, path+": ", untracked))
 		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errEmpty) {
 			e.fail(field{path: path}, "may restrict this server, and cannot be read: %v", err)
 		}
 	}
+	// The lists of allowed servers in all the files count as one.
+	var allowed []field
+	for _, f := range allowLists {
+		allowed = append(allowed, e.ruleObjects(f)...)
+	}
+	if i := slices.IndexFunc(allowLists, field.set); i >= 0 && !e.claudeAllows(allowed) {
+		e.disableBy(allowLists[i])
+	}
 }
 
-func (e *entry) applyClaudeSettings(top *node, origin string, track func(field, string, bool) bool) {
+func (e *entry) claudeSettingsPaths() []string {
+	if e.doc.dialect.name != claude || e.doc.name != ".mcp.json" && e.doc.name != ".claude.json" {
+		return nil
+	}
+	paths := []string{filepath.Join(e.src.base, ".claude", "settings.json"), filepath.Join(e.src.base, ".claude", "settings.local.json")}
+	if e.doc.Home != "" {
+		paths = append(paths, filepath.Join(e.doc.Home, ".claude", "settings.json"))
+	}
+	return sortedSet(paths)
+}
+
+// applyClaudeSettings applies what one file denies, and returns its list of allowed servers.
+func (e *entry) applyClaudeSettings(top *node, origin string, track func(field, string, bool) bool) field {
 	setting := func(path string) field { return field{settingOf(top, path).node, origin + path} }
 	for _, key := range []string{"disabledMcpServers", "disabledMcpjsonServers"} {
 		if key == "disabledMcpjsonServers" && origin != "" && e.doc.name != ".mcp.json" {
@@ -73,13 +86,11 @@ func (e *entry) applyClaudeSettings(top *node, origin string, track func(field, 
 		}
 	}
 	for _, rule := range e.ruleObjects(setting("deniedMcpServers")) {
-		if track(rule, "", e.matchesClaudeServer(rule)) {
+		if track(rule, "", e.matchesServer(rule, matchesURL)) {
 			e.disableBy(rule)
 		}
 	}
-	if f := setting("allowedMcpServers"); f.set() && !e.claudeAllows(e.ruleObjects(f)) {
-		e.disableBy(f)
-	}
+	return setting("allowedMcpServers")
 }
 
 // claudeAllows lets a name count only while no rule gives a command, or for a remote server a URL.
@@ -91,20 +102,27 @@ func (e *entry) claudeAllows(rules []field) bool {
 	if !slices.ContainsFunc(rules, func(rule field) bool { return rule.get(key) != nil }) {
 		key = "serverName"
 	}
-	return slices.ContainsFunc(rules, func(rule field) bool { return rule.get(key) != nil && e.matchesClaudeServer(rule) })
+	return slices.ContainsFunc(rules, func(rule field) bool { return rule.get(key) != nil && e.matchesServer(rule, matchesURL) })
 }
 
-func (e *entry) matchesClaudeServer(rule field) bool {
+// matchesServer tests a rule of Claude Code's or VS Code's lists of servers.
+func (e *entry) matchesServer(rule field, matchURL func(pattern, address string) bool) bool {
 	ep := &e.spec.Endpoint
+	// A rule's variables are not the entry's own, and leave no trace in it.
+	trial := entry{doc: e.doc, src: e.src, origins: map[string]string{}}
 	name, command, address := rule.get("serverName"), rule.get("serverCommand"), rule.get("serverUrl")
 	switch {
 	case name.is(scalar):
 		return name.text == e.src.listedAs
 	case command.is(list):
 		written := append(e.src.value.get("command").scalars(), e.src.value.get("args").scalars()...)
-		return slices.Equal(command.scalars(), written) || slices.Equal(command.scalars(), append([]string{ep.Command}, ep.Args...))
+		expanded := command.scalars()
+		for i, word := range expanded {
+			expanded[i] = trial.replace(rule, word, braced)
+		}
+		return slices.Equal(command.scalars(), written) || slices.Equal(expanded, append([]string{ep.Command}, ep.Args...))
 	case address.is(scalar):
-		return matchesURL(address.text, ep.URL)
+		return matchURL(trial.replace(rule, address.text, braced), ep.URL)
 	}
 	e.fail(rule, `needs "serverName", "serverCommand" or "serverUrl"`)
 	return false

@@ -62,7 +62,7 @@ var dialects = []dialect{
 		placeholders: regexp.MustCompile(bracedForms + `|\{file:[^{}]*\}`),
 		files:        []string{"opencode.json", "opencode.jsonc", "opencode", ".opencode"},
 	},
-	{name: "codex"},
+	{name: "codex", callTimeout: 5 * time.Minute},
 	{
 		name: librechat, timeoutUnit: time.Millisecond, placeholders: regexp.MustCompile(bracedForms + `|\{\{\s*\w+\s*\}\}`),
 		files: []string{"librechat.yaml", "librechat.yml"}, marks: []string{"initTimeout", "chatMenu", "customUserVars", "serverInstructions"},
@@ -75,7 +75,7 @@ var dialects = []dialect{
 		placeholders: withDollarNames, emptyListAllowsAll: true, files: []string{"crush.json", ".crush.json", "crush", ".crush"},
 	},
 	// Kiro's editor and its command line share a file, which holds both units.
-	{name: kiro, callTimeout: 2 * time.Minute, files: []string{".kiro"}, settings: []string{"powers", "includeMcpJson"}},
+	{name: kiro, callTimeout: 2 * time.Minute, files: []string{".kiro"}, settings: []string{"powers", "includeMcpJson", "permissions.rules"}},
 	{
 		name: amazonq, timeoutUnit: time.Millisecond, callTimeout: 2 * time.Minute,
 		files: []string{".amazonq", "amazonq"}, settings: []string{"useLegacyMcpJson", "toolsSettings", "toolAliases"},

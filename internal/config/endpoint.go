@@ -97,6 +97,9 @@ func (e *entry) readRemote(address field) {
 	e.ignore("is not sent to a remote server; it only gives values to this entry's placeholders", env)
 
 	e.spec.Endpoint.URL = e.url(e.retyped(address))
+	if e.doc.dialect.name == "continue" {
+		e.readHeaders(e.setting("requestOptions.headers"))
+	}
 	e.readHeaders(e.keys.take("headers"))
 	e.readHeaders(e.keys.take("http_headers"))
 	options := e.fieldsOf(e.keys.take("requestOptions"))

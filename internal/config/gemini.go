@@ -10,6 +10,11 @@ import (
 
 var notInGeminiName = regexp.MustCompile(`[^A-Za-z0-9_.:-]`)
 
+// geminiTools are Gemini CLI's own. A rule for one also hides a server's tool of that very name.
+var geminiTools = strings.Fields(`run_shell_command read_file read_many_files write_file list_directory grep_search search_file_content
+	web_fetch google_web_search save_memory write_todos ask_user activate_skill get_internal_docs enter_plan_mode exit_plan_mode
+	read_mcp_resource list_mcp_resources update_topic complete_task invoke_agent`)
+
 func (e *entry) readGeminiRules() {
 	name := e.src.listedAs
 	for _, f := range []field{e.setting("mcp.excluded"), e.setting("excludeMCPServers")} {
@@ -41,6 +46,10 @@ func (e *entry) readGeminiRules() {
 	for _, rule := range excluded {
 		if strings.Contains(rule.text, "(") && !strings.HasPrefix(rule.text, "mcp_") {
 			continue // a command of Gemini CLI's own shell tool
+		}
+		if slices.Contains(geminiTools, rule.text) {
+			e.hide(rule.text)
+			continue
 		}
 		globs, starred := e.geminiGlobs(rule), strings.Contains(rule.text, "*")
 		qualified := strings.HasPrefix(rule.text, "mcp_") || strings.Contains(rule.text, "__")

@@ -66,12 +66,14 @@ func (e *entry) readClientLimits() {
 		name string
 		unit time.Duration
 		into *events.Duration
+		// lists and calls say that the client gives listings and calls as long.
+		lists, calls bool
 	}{
-		{"initTimeout", time.Millisecond, &l.Connect},
-		{"connectionTimeout", time.Millisecond, &l.Connect},
-		{"startup_timeout_ms", time.Millisecond, &l.Connect},
-		{"startup_timeout_sec", time.Second, &l.Connect},
-		{"tool_timeout_sec", time.Second, &l.Call},
+		{"initTimeout", time.Millisecond, &l.Connect, false, false},
+		{"connectionTimeout", time.Millisecond, &l.Connect, true, true},
+		{"startup_timeout_ms", time.Millisecond, &l.Connect, true, false},
+		{"startup_timeout_sec", time.Second, &l.Connect, true, false},
+		{"tool_timeout_sec", time.Second, &l.Call, false, false},
 	} {
 		read := e.duration
 		if strings.HasSuffix(key.name, "Timeout") {
@@ -79,6 +81,17 @@ func (e *entry) readClientLimits() {
 		}
 		d, _ := read(e.keys.take(key.name), key.unit)
 		*key.into = cmp.Or(d, *key.into)
+		usual := e.spec.EffectiveLimits()
+		if key.lists && d > usual.Listing {
+			l.Page, l.Listing = max(d, l.Page), d
+		}
+		if key.calls && d > usual.Call {
+			l.Call = d
+		}
+	}
+	if e.doc.isAgentFile() { // elsewhere its unit is not known
+		d, _ := e.looseDuration(e.keys.take("requestTimeout"), time.Millisecond)
+		l.Call = cmp.Or(d, l.Call)
 	}
 	if f := e.keys.take("supports_parallel_tool_calls"); e.flag(f, false) {
 		// Setting it, even to the default, is what lets writing tools overlap.

@@ -19,21 +19,28 @@ func (e *entry) readOpencodeRules() {
 	if permission.is(scalar) {
 		permission.node = &node{kind: object, members: []member{{"*", permission.line, permission.node}}}
 	}
-	for _, rules := range []field{tools, permission} {
-		if !rules.is(object) {
-			e.members(rules, exact) // for its fault
+	// opencode merges the two objects, so a key that comes again keeps its first place.
+	var patterns []string
+	rules := map[string]field{}
+	for _, table := range []field{tools, permission} {
+		if !table.is(object) {
+			e.members(table, exact) // for its fault
 			continue
 		}
-		for _, m := range rules.members {
-			rule, pattern := rules.child(m), strings.TrimSpace(visible.Replace(m.key))
-			if slices.Contains(opencodeTools, pattern) {
-				continue
+		for _, m := range table.members {
+			pattern := strings.TrimSpace(visible.Replace(m.key))
+			if !rules[pattern].set() && !slices.Contains(opencodeTools, pattern) {
+				patterns = append(patterns, pattern)
 			}
-			globs := e.toolGlobs(rule, pattern, sanitized(e.src.listedAs)+"_", e.src.listedAs+"_")
-			// Allowing everything is the usual start of a list, and undoes no other rule.
-			if allow := opencodeAllows(m.value); e.track(rule, "", len(globs) > 0) && (!allow || pattern != "*") {
-				verdicts = append(verdicts, verdict{rule, loose(globs), allow})
-			}
+			rules[pattern] = table.child(m)
+		}
+	}
+	for _, pattern := range patterns {
+		rule := rules[pattern]
+		globs := e.toolGlobs(rule, pattern, sanitized(e.src.listedAs)+"_", e.src.listedAs+"_")
+		// Allowing everything is the usual start of a list, and undoes no other rule.
+		if allow := opencodeAllows(rule.node); e.track(rule, "", len(globs) > 0) && (!allow || pattern != "*") {
+			verdicts = append(verdicts, verdict{rule, loose(globs), allow})
 		}
 	}
 	e.applyInOrder(verdicts)

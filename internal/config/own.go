@@ -29,7 +29,7 @@ func (e *entry) readOwnKeys() {
 		spec.Sharing = events.Sharing(sharing)
 	}
 	spec.Hold = e.choice(keys.take("drift"), "hold", "allow") == "hold"
-	spec.RetryTools = sortedSet(append(spec.RetryTools, e.names(keys.take("retryTools"))...))
+	spec.RetryTools = sortedSet(append(spec.RetryTools, strict(e.names(keys.take("retryTools")))...))
 	spec.AuditPayloads = e.flag(keys.take("auditPayloads"), false)
 
 	ep := &spec.Endpoint
@@ -50,7 +50,8 @@ func (e *entry) readOwnKeys() {
 		return
 	}
 	e.readTLS(tls)
-	e.readOAuth(oauth, keys.take("scopes", "oauthScopes"))
+	e.readOAuth(e.withClineClient(oauth), keys.take("scopes", "oauthScopes"))
+	e.readCodexResource()
 }
 
 // table reads names and values that every watcher can see, so it expands nothing.

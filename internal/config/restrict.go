@@ -27,8 +27,14 @@ func (e *entry) readRestrictions() {
 	e.readZedRules()
 	e.readCrushRules()
 	e.readAgentRules()
+	e.readKiroPermissions()
 	e.readAmpRules()
+	e.readSMGPolicy()
+	e.readVSCodeLists()
 	view := &e.spec.View
+	if slices.Contains(view.Exclude, "*") { // nothing is left for a loose glob to decide
+		view.Include, view.Exclude = strict(view.Include), strict(view.Exclude)
+	}
 	view.Include, view.Exclude = sortedSet(view.Include), sortedSet(view.Exclude)
 }
 
@@ -94,9 +100,9 @@ func (e *entry) literals(f field, names []string) []string {
 
 func (e *entry) readToolLists() {
 	view := &e.spec.View
-	view.Exclude = e.names(e.keys.take("excludeTools"))
+	view.Exclude = strict(e.names(e.keys.take("excludeTools")))
 	for _, key := range []string{"disallowedTools", "deniedTools", "blockedTools"} {
-		e.hide(e.names(e.keys.take(key))...)
+		e.hide(strict(e.names(e.keys.take(key)))...)
 	}
 	denied := e.keys.take("disabledTools")
 	if names := e.names(denied); slices.Contains(names, "*") {
@@ -114,7 +120,7 @@ func (e *entry) readToolLists() {
 		}
 		e.allowOnly(include, names)
 	} else {
-		view.Include = e.names(include)
+		view.Include = strict(e.names(include))
 	}
 	for _, key := range []string{"enabled_tools", "available_tools", "allowedTools", "tools"} {
 		f := e.keys.take(key)

@@ -100,7 +100,7 @@ func (e *entry) narrow(by field, globs []string) {
 			if covers(added, old) {
 				kept = append(kept, old)
 			} else if covers(old, added) {
-				kept = append(kept, strict(added))
+				kept = append(kept, glob.Strict(added))
 			}
 		}
 	}
@@ -109,7 +109,7 @@ func (e *entry) narrow(by field, globs []string) {
 
 // covers reports whether wide matches every name that the other glob does.
 func covers(wide, other string) bool {
-	return wide == other || !strings.Contains(wide, "?") && glob.Match([]string{wide}, strict(other))
+	return wide == other || !strings.Contains(wide, "?") && glob.Match([]string{wide}, glob.Strict(other))
 }
 
 // verdict is a rule as it applies to one server.
@@ -129,7 +129,7 @@ func (e *entry) applyInOrder(verdicts []verdict) {
 			allowed = append(allowed, v.globs...)
 			for _, wide := range v.globs {
 				denied = slices.DeleteFunc(denied, func(other string) bool { return covers(wide, other) })
-				if glob.Match(denied, strict(wide)) {
+				if glob.Match(denied, glob.Strict(wide)) {
 					e.note(v.rule, "does not bring back tools that another rule turns off; use includeTools")
 				}
 			}
@@ -148,7 +148,8 @@ var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 // sanitized returns a name as most clients give it to a model.
 func sanitized(name string) string { return notInToolName.ReplaceAllString(name, "_") }
 
-// loose makes globs over sanitized names match the names that a server gives.
+// loose makes globs over sanitized names match the names that a server gives. Only
+// newer workers can own such a server, so it is for clients that do rewrite names.
 func loose(globs []string) []string {
 	for i, pattern := range globs {
 		globs[i] = strings.ReplaceAll(pattern, "_", `\_`)
@@ -156,7 +157,13 @@ func loose(globs []string) []string {
 	return globs
 }
 
-func strict(pattern string) string { return strings.ReplaceAll(pattern, `\_`, "_") }
+// strict undoes loose.
+func strict(globs []string) []string {
+	for i, pattern := range globs {
+		globs[i] = glob.Strict(pattern)
+	}
+	return globs
+}
 
 // maxRuleBytes is far above any name, and bounds the work of toolGlobs.
 const maxRuleBytes = 1 << 10

@@ -23,7 +23,8 @@ func (e *entry) readTimeout() {
 		l.Call = cmp.Or(l.Call, events.Duration(client.callTimeout))
 	}
 	f := e.keys.take("timeout")
-	if !f.set() && client.timeoutSetting != "" {
+	inherited := !f.set() && client.timeoutSetting != ""
+	if inherited {
 		f = e.setting(client.timeoutSetting)
 	}
 	n := bareNumber(f)
@@ -43,7 +44,9 @@ func (e *entry) readTimeout() {
 	case d == 0:
 		e.note(f, "is zero, so the default applies")
 	case client.timeoutIsForStart:
-		l.Page, l.Listing = d, d
+		if !inherited || d > usual.Listing {
+			l.Page, l.Listing = d, d
+		}
 		if d > usual.Connect {
 			l.Connect = d
 		}
@@ -53,6 +56,8 @@ func (e *entry) readTimeout() {
 	case client.name == zed && n > mostSeconds:
 		l.Call = zedLongest
 		e.note(f, "is cut to %s, as Zed does", l.Call.Std())
+	case client.name == kiro && d > usual.Connect: // it is for calls or for starting, by the version
+		l.Connect, l.Call = d, d
 	default:
 		l.Call = d
 	}
