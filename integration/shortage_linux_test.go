@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -106,11 +108,32 @@ func TestAMomentWithoutDescriptorsEndsByItself(t *testing.T) {
 	token, id := tokenWithID(box)
 	restore := harness.LimitDescriptors(t, serve.PID(), 3)
 	serve.AwaitLog("the store cannot write", "too many open files")
+	serve.AwaitLog("KV_toolberth_state", "too many open files") // where the revocation goes
 	restore()
 	serve.AwaitLog("the store writes again")
 	awaitAnswer(t, serve.URL+"/readyz", "", "200")
 	box.Must("token", "revoke", id)
 	awaitAnswer(t, serve.URL+"/metrics", token, "401")
+}
+
+func TestAStoreThatDoesNotComeBackFailsHealthzAndIsNotTakenForWiped(t *testing.T) {
+	t.Parallel()
+	box := harness.New(t)
+	serve := box.Serve()
+	free := harness.FillDisk(t, serve.PID())
+	serve.AwaitLog("the store cannot write")
+	// No server starts while a file stands in the place of its folder.
+	folder, aside := filepath.Join(box.Data, "jetstream"), filepath.Join(box.Home, "jetstream")
+	if err := errors.Join(os.Rename(folder, aside), os.WriteFile(folder, nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	free()
+	awaitAnswer(t, serve.URL+"/healthz", "", "503 not healthy")
+	if err := errors.Join(os.Remove(folder), os.Rename(aside, folder)); err != nil {
+		t.Fatal(err)
+	}
+	awaitAnswer(t, serve.URL+"/healthz", "", "200 ok")
+	harness.Lacks(t, serve.Log(), "wiped")
 }
 
 func TestSilentConnectionsCostTheStoreAndTokenHoldersNothing(t *testing.T) {

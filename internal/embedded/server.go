@@ -156,7 +156,7 @@ func (s *Server) start(ctx context.Context, listen string) (err error) {
 // Connect returns a connection that does not leave the process. It has the
 // operator's rights, and comes back after a restart.
 func (s *Server) Connect(opts ...nats.Option) (*nats.Conn, error) {
-	nc, err := nats.Connect("", slices.Concat([]nats.Option{
+	nc, err := nats.Connect(s.url, slices.Concat([]nats.Option{
 		nats.Timeout(30 * time.Second), nats.MaxReconnects(-1), nats.ReconnectWait(retryInterval), nats.ReconnectJitter(0, 0),
 	}, opts, []nats.Option{
 		nats.InProcessServer(s), nats.UserInfo(s.folder.credentials.User, s.folder.credentials.Password),
