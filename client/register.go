@@ -85,6 +85,7 @@ func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions)
 	}
 
 	failures, acts := make([]error, len(outcomes)), make([]audit.Record, len(outcomes))
+	batch := c.store.Records.NewBatch()
 	var writes errgroup.Group
 	writes.SetLimit(writesAtOnce)
 	for i := range outcomes {
@@ -92,7 +93,7 @@ func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions)
 			var err error
 			began, act := time.Now(), audit.Apply
 			if i < len(specs) {
-				outcomes[i].Action, err = c.register(ctx, specs[i], o, floor)
+				outcomes[i].Action, err = c.register(ctx, batch, specs[i], o, floor)
 			} else if !o.DryRun {
 				act = audit.Remove
 				if err = c.remove(ctx, outcomes[i].Name, o.KeepPruned); errors.Is(err, events.UnknownServer) {
@@ -109,11 +110,12 @@ func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions)
 		})
 	}
 	_ = writes.Wait()
+	failures = append(failures, batch.Finish(ctx))
 	c.audit(ctx, slices.DeleteFunc(acts, func(r audit.Record) bool { return r.Act == "" })...)
 	return outcomes, errors.Join(failures...)
 }
 
-func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions, floor uint64) (Action, error) {
+func (c *Client) register(ctx context.Context, batch *store.RecordBatch, spec events.Spec, o ApplyOptions, floor uint64) (Action, error) {
 	if err := events.CheckName(spec.Name); err != nil {
 		return Failed, err
 	}
@@ -126,7 +128,7 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 		known = &store.Stored{}
 	}
 	guessing := known != nil
-	stored, err := c.store.Records.Update(ctx, key, known, func(r *events.Record) (_ *events.Record, err error) {
+	stored, err := batch.Update(ctx, key, known, func(r *events.Record) (_ *events.Record, err error) {
 		added := r == nil || r.Removed
 		if added && !guessing {
 			if floor, err = c.revisionFloor(ctx); err != nil {
@@ -159,7 +161,7 @@ func (c *Client) register(ctx context.Context, spec events.Spec, o ApplyOptions,
 			return Added, nil
 		}
 		if err = c.replaceMalformed(ctx, spec.Name); err == nil {
-			return c.register(ctx, spec, o, floor)
+			return c.register(ctx, batch, spec, o, floor)
 		}
 	}
 	if err != nil || o.DryRun || action == Unchanged {

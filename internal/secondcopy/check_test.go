@@ -2,6 +2,7 @@ package secondcopy_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/store/archive"
 )
 
 func sameFacts(t *testing.T, want map[string]string, s *serving) {
@@ -75,6 +78,22 @@ func TestWhatWasAcknowledgedLastIsInTheCopy(t *testing.T) {
 	}
 }
 
+func TestABatchOfRecordsIsInTheCopyOnceItIsFinished(t *testing.T) {
+	t.Parallel()
+	s := mustStart(t, t.TempDir(), true)
+	batch := s.Records.NewBatch()
+	for i := range 300 {
+		r := registry.Successor(nil, events.DefaultTenant, fmt.Sprint("s", i), 0)
+		_, err := batch.Update(s.ctx, r.Key(), &store.Stored{}, func(*events.Record) (*events.Record, error) { return r, nil })
+		must(t, err)
+	}
+	must(t, batch.Finish(s.ctx))
+	contents, err := archive.Read(filepath.Join(s.killed(), copyFile))
+	if got := len(contents[archive.Record]); err != nil || got != 300 {
+		t.Errorf("the copy has %d records: %v", got, err)
+	}
+}
+
 func TestWithoutACopyDamageIsRefusedUntilItIsAccepted(t *testing.T) {
 	t.Parallel()
 	s := mustStart(t, t.TempDir(), false)
@@ -90,11 +109,8 @@ func TestWithoutACopyDamageIsRefusedUntilItIsAccepted(t *testing.T) {
 
 	flip(t, filepath.Join(s.dir, stateBlock), 8*len(data)-100)
 	for range 2 {
-		if _, err := start(t, s.dir, true); err == nil {
-			t.Fatal("it started")
-		} else {
-			contains(t, err.Error(), "is damaged", "1.blk", "no second copy", "toolberth restore", "accept-damage")
-		}
+		_, err := start(t, s.dir, true)
+		contains(t, fmt.Sprint(err), "is damaged", "1.blk", "no second copy", "toolberth restore", "accept-damage")
 	}
 	accept := filepath.Join(s.dir, "accept-damage")
 	must(t, os.WriteFile(accept, nil, 0o600))

@@ -54,7 +54,7 @@ func TestEveryFileIsDamagedInTurn(t *testing.T) {
 				default:
 					must(t, os.Remove(path))
 				}
-				checkStart(t, dir, name, want)
+				checkStart(t, dir, name, kind, want)
 			})
 		}
 		return nil
@@ -64,7 +64,7 @@ func TestEveryFileIsDamagedInTurn(t *testing.T) {
 	}
 }
 
-func checkStart(t *testing.T, dir, damaged string, want map[string]string) {
+func checkStart(t *testing.T, dir, damaged, kind string, want map[string]string) {
 	s, err := start(t, dir, true)
 	if err != nil {
 		// With the rest sound, nothing in the store or its copy is a reason to refuse.
@@ -76,7 +76,9 @@ func checkStart(t *testing.T, dir, damaged string, want map[string]string) {
 	if diff := cmp.Diff(want, s.facts()); diff != "" {
 		t.Errorf("the store changed:\n%s\n%s", diff, s.warnings)
 	}
-	if damaged == copyFile || strings.HasSuffix(damaged, ".blk") || strings.Contains(damaged, "meta.") {
+	// A cut that falls between two records may take only the last second's, as a power cut does.
+	vital := strings.Contains(damaged, "_state/") || strings.Contains(damaged, "_catalog/")
+	if damaged == copyFile || strings.HasSuffix(damaged, ".blk") && (vital || kind != "cut") || strings.Contains(damaged, "meta.") {
 		if !regexp.MustCompile(`damaged|lost`).MatchString(s.warnings.String()) {
 			t.Errorf("the damage was not told of:\n%s", s.warnings)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -95,14 +96,15 @@ func (c *Copy) answer(s *store.Store, first *nats.Msg, requests <-chan *nats.Msg
 	err := c.update(s, func(ctx context.Context, j *journal) error {
 		purged := false
 		for _, request := range batch {
-			kind, key := archive.State, string(request.Data)
+			kind, keys := archive.State, strings.Fields(string(request.Data))
 			if request.Subject == s.Records.CopySubject() {
 				kind = archive.Record
 			}
-			if key == "" {
-				purged = true
-			} else if err := j.takeKey(ctx, s, kind, key); err != nil {
-				return err
+			purged = purged || len(keys) == 0
+			for _, key := range keys {
+				if err := j.takeKey(ctx, s, kind, key); err != nil {
+					return err
+				}
 			}
 		}
 		if purged {

@@ -192,10 +192,10 @@ func (s *serving) facts() map[string]string {
 	}))
 	must(s.t, s.Records.Each(s.ctx, ">", func(e store.Entry) error {
 		r, err := store.DecodeRecord(e.Key, e.Value)
-		if r == nil {
+		if r == nil || r.Removed { // a tombstone is as good as no record
 			return err
 		}
-		facts[e.Key] = fmt.Sprintf("%s %x %v %v revision %d, catalog %v", r.UID, r.Spec, r.Removed, r.Callers, r.Revision, r.Catalog)
+		facts[e.Key] = fmt.Sprintf("%s %x %v revision %d, catalog %v", r.UID, r.Spec, r.Callers, r.Revision, r.Catalog)
 		for what, m := range map[string]map[string]events.Manifest{"held": r.Held, "approved": r.Approved} {
 			if body := m[""].Body; body.Key != "" {
 				c, err := s.Bodies.ReadSealedCatalog(s.ctx, body, s.key, what, r.Tenant, r.Name, "")

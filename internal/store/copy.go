@@ -22,8 +22,8 @@ const CopyServerPrefix = "toolberth-with-copy-of-"
 
 const copyTimeout = 10 * time.Second
 
-// CopySubject returns the subject of requests to copy one of the bucket's keys, or with no
-// key to look for purged ones. The answer is empty, or says what failed.
+// CopySubject returns the subject of requests to copy some of the bucket's keys, with spaces
+// between, or with none to look for purged ones. The answer is empty, or says what failed.
 func (k Bucket) CopySubject() string { return "_COPY." + k.Name }
 
 // Acts sums up the part of a record that people decide, and that no listing brings back.

@@ -107,12 +107,21 @@ func (k Records) Reread(ctx context.Context, key events.Key, seq uint64) (Stored
 // of its own, or nil if there is no record, and returns nil to delete it. Fields
 // that this build does not know are kept, so known must have come from this package.
 func (k Records) Update(ctx context.Context, key events.Key, known *Stored, change func(*events.Record) (*events.Record, error)) (Stored, error) {
+	server := k.server()
+	stored, acted, err := k.update(ctx, key, known, change)
+	if err == nil && acted {
+		err = k.awaitCopy(ctx, server, string(key))
+	}
+	return stored, err
+}
+
+// update also reports whether the record's [Acts] changed.
+func (k Records) update(ctx context.Context, key events.Key, known *Stored, change func(*events.Record) (*events.Record, error)) (_ Stored, acted bool, _ error) {
 	var start *Entry
 	if known != nil {
 		start = &Entry{Seq: known.Seq}
 	}
 	var current Stored
-	server, acted := k.server(), false
 	entry, err := k.Bucket.Update(ctx, string(key), start, func(value []byte) (next []byte, err error) {
 		if known != nil {
 			current, known = *known, nil
@@ -139,8 +148,5 @@ func (k Records) Update(ctx context.Context, key events.Key, known *Stored, chan
 		return next, err
 	})
 	current.Seq = entry.Seq
-	if err == nil && acted {
-		err = k.awaitCopy(ctx, server, string(key))
-	}
-	return current, err
+	return current, acted, err
 }
