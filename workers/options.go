@@ -16,6 +16,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
 
@@ -55,6 +56,9 @@ type Options struct {
 	// MaxDials and MaxDialsPerHost cap the dials under way; 128 and 32 by default.
 	// A dial that hangs stops counting after a second.
 	MaxDials, MaxDialsPerHost int
+	// MaxInFlight caps the bytes of arguments and results that it holds at once; 512 MiB
+	// by default, and at least 1 MiB. A large call that finds no room gets [events.Busy].
+	MaxInFlight int64
 	// RebalanceRate is how many servers a second it hands to workers that have
 	// joined; 100 by default.
 	RebalanceRate int
@@ -82,6 +86,9 @@ func NewID() string { return "w-" + strings.ToLower(rand.Text()[:10]) }
 func (o Options) withDefaults() (Options, error) {
 	if min(o.Replicas, o.MaxOnDemand, o.MaxOnDemandPerTenant, o.MaxDials, o.MaxDialsPerHost, o.RebalanceRate, o.MaxTenantCatalogs) < 0 || min(o.Drain, o.OnDemandIdle) < 0 {
 		return o, fmt.Errorf("a worker's limits cannot be negative")
+	}
+	if o.MaxInFlight != 0 && o.MaxInFlight < budget.Least {
+		return o, fmt.Errorf("MaxInFlight is %d bytes, and must be at least 1 MiB", o.MaxInFlight)
 	}
 	o.ID = cmp.Or(o.ID, NewID())
 	if events.Token(o.ID) != o.ID || o.ID == rpc.AnyWorker {

@@ -47,7 +47,7 @@ func (w *Worker) assemble(env *owned.Env) {
 	})
 	fleet := func() string { return loop.FleetID(w.keeper.StoreID()) }
 	w.pool = connections.NewPool(connections.Options{
-		Env: env, Fleet: fleet, Version: o.Version, AllowNetworks: o.AllowNetworks,
+		Env: env, Budget: w.budget, Fleet: fleet, Version: o.Version, AllowNetworks: o.AllowNetworks,
 		MaxOnDemand: o.MaxOnDemand, MaxDials: o.MaxDials, MaxDialsPerHost: o.MaxDialsPerHost,
 		Drain: o.Drain, Drained: w.drained, Dead: w.members.Dead, OnDial: w.meters.dialed,
 		OnRemove: func(key pool.Key, reason pool.Reason) {
@@ -111,7 +111,7 @@ func (w *Worker) join(ctx context.Context, env *owned.Env) (err error) {
 
 // listen starts serving the requests of clients, and the request API.
 func (w *Worker) listen(env *owned.Env) (err error) {
-	link := rpc.Link{Conn: env.Store.Conn, Namespace: env.Store.Namespace}
+	link := rpc.Link{Conn: env.Store.Conn, Namespace: env.Store.Namespace, Budget: w.budget}
 	if w.server, err = rpc.Serve(link, w.opts.ID, dispatch(w.routes(env))); err != nil {
 		return err
 	}

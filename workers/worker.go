@@ -10,6 +10,7 @@
 package workers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/natsapi"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
@@ -37,6 +39,7 @@ type Worker struct {
 	meters *meters
 	tokens *access.Directory
 	audit  *audit.Writer
+	budget *budget.Budget
 
 	keeper  *upkeep.Keeper
 	members *placement.Members
@@ -74,6 +77,7 @@ func Start(ctx context.Context, nc *nats.Conn, o Options) (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{opts: o, keeper: upkeep.NewKeeper(env.Store, env.Key.ID(), o.Replicas, env.Log), failed: make(chan error, 1)}
+	w.budget = cmp.Or(budget.From(ctx), budget.New(o.MaxInFlight, 0))
 	env.OnStoreError = w.keeper.Notice
 	if err := w.keeper.Provision(ctx); err != nil {
 		return nil, err

@@ -44,6 +44,7 @@ type roleFlags struct {
 	listen   listenFlags
 	replicas int
 	drain    time.Duration
+	inFlight inFlightFlag
 }
 
 // add adds the flags that every role has, and the gateway's.
@@ -53,6 +54,7 @@ func (r *roleFlags) add(cmd *cobra.Command, listen string) {
 	if r.gateway != nil {
 		r.gateway.add(cmd, true)
 	}
+	r.inFlight.add(cmd)
 	cmd.Flags().IntVar(&r.replicas, "replicas", 1, "`copies` of each stream, on a NATS cluster")
 	cmd.Flags().DurationVar(&r.drain, "drain", 30*time.Second, "how long calls may take to finish on shutdown")
 }
@@ -64,7 +66,7 @@ func (r *roleFlags) options() (o node.Options, err error) {
 	} else if r.drain <= 0 {
 		return o, usagef("--drain must be more than 0")
 	}
-	o = node.Options{Role: r.name, Replicas: r.replicas, Drain: r.drain}
+	o = node.Options{Role: r.name, Replicas: r.replicas, Drain: r.drain, MaxInFlight: int64(r.inFlight)}
 	if r.serve != nil {
 		if o.Serve, err = r.serve.options(); err != nil {
 			return o, err

@@ -17,6 +17,7 @@ func stdioCommand(launch launcher) *cobra.Command {
 		worker   workerFlags
 		limits   gatewayFlags
 		endpoint gateway.Endpoint
+		inFlight inFlightFlag
 	)
 	cmd := &cobra.Command{
 		Use:   "stdio",
@@ -36,6 +37,7 @@ may be open at once.`,
 	servers := cmd.Flags().StringArray("server", nil, "serve only the server of this `name`, with its names untouched; repeat for several, under merged names")
 	mode := cmd.Flags().String("mode", "", "with `search`, offer tools that search, describe and call in place of all the others")
 	limits.add(cmd, false)
+	inFlight.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		alone := len(worker.configs) > 0
 		endpoint.Search = *mode == "search"
@@ -49,6 +51,7 @@ may be open at once.`,
 			return err
 		}
 		o := node.StdioOptions{Version: launch.version, Gateway: *gatewayOptions, Endpoint: endpoint, In: os.Stdin, Out: os.Stdout}
+		o.MaxInFlight = int64(inFlight)
 		// An empty name stands for all, as when a script's variable is not set.
 		names := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(*servers))), func(name string) bool { return name == "" })
 		if len(names) == 1 {

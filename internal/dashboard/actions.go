@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/admin"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -58,8 +56,13 @@ func call(r request) (any, error) {
 	if refusal := r.viewer.authorizeCall(r.server.Name(), tool); refusal != nil {
 		return nil, refusal
 	}
-	arguments, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxArguments))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+	arguments, err := mcpwire.ReadUpload(r.Body, r.ContentLength, maxArguments, new(r.held.Arguments(r.Context())))
+	if full, ok := errors.AsType[*mcpwire.NoRoomError](err); ok {
+		_, _ = full.Skim(r.Body) // a browser reads no answer before it has sent all
+		return nil, full.Refusal
+	}
+	if errors.Is(err, mcpwire.ErrOversize) {
+		_, _ = io.CopyN(io.Discard, r.Body, maxArguments)
 		return nil, events.Errorf(events.TooLarge, "the arguments are over %d MiB: use `toolberth call`", maxArguments>>20)
 	}
 	if err == nil {
@@ -68,14 +71,14 @@ func call(r request) (any, error) {
 	if err != nil {
 		return nil, events.Errorf(events.BadRequest, "the arguments cannot be read: %v", err)
 	}
-	if !gjson.ParseBytes(arguments).IsObject() {
+	if !rawjson.View(arguments).IsObject() {
 		return nil, events.Errorf(events.BadRequest, "the arguments must be a JSON object, such as {}")
 	}
 
 	req := client.ToolCall(tool, arguments)
 	req.Caller = client.Caller{Token: r.viewer.Assertion(), Session: "dashboard"}
 	began := time.Now()
-	result, err := r.client.Do(r.Context(), r.server.Name(), req)
+	result, err := r.client.Do(r.held.Attach(r.Context()), r.server.Name(), req)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -26,7 +27,7 @@ import (
 // and a server's page a consumer of the event stream.
 const maxViewers = 100
 
-// Options configure a [Dashboard]. All but Open are required.
+// Options configure a [Dashboard]. Clients, Store and Directory are required.
 type Options struct {
 	// Clients returns a tenant's client, which needs the fleet key. It is called
 	// for every request, and the client stays its maker's to close.
@@ -36,6 +37,10 @@ type Options struct {
 	Directory *access.Directory
 	// Open is who a viewer with no token is, as under --no-auth. Nil has all sign in.
 	Open *access.Caller
+	// Budget, if set, counts the arguments and results of calls.
+	Budget *budget.Budget
+	// Stall cuts off a viewer who has made no progress for so long; 30 s by default.
+	Stall time.Duration
 }
 
 // Dashboard is the handler of the page, to be mounted at "/".
@@ -62,7 +67,7 @@ func New(o Options) *Dashboard {
 	mux := http.NewServeMux()
 	serveFiles(mux)
 	route := func(method, name string, h http.HandlerFunc) {
-		mux.Handle(method+" /ui/api/"+name, fromPage(o.Directory.Require(o.Open, h)))
+		mux.Handle(method+" /ui/api/"+name, fromPage(o.Directory.Require(o.Open, d.guarded(h))))
 	}
 	route("GET", "me", looking(d.me))
 	route("GET", "live", looking(d.live))

@@ -21,8 +21,6 @@ const (
 	// pulse the most, however still it is.
 	pace  = 250 * time.Millisecond
 	pulse = 2 * time.Second
-	// writeTimeout ends the stream of a viewer that has stopped reading.
-	writeTimeout = 30 * time.Second
 )
 
 // query is the page that a viewer has open.
@@ -110,7 +108,6 @@ func (s *stream) run(ctx context.Context, w http.ResponseWriter, connected func(
 			if err != nil {
 				return
 			}
-			_ = out.SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has one
 			if _, err := fmt.Fprintf(w, "data: %s\n\n", frame); err != nil || out.Flush() != nil {
 				return
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/admin"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
 
@@ -19,6 +20,8 @@ type request struct {
 	servers admin.Servers
 	// server has only the tools that the viewer's token covers.
 	server *client.Server
+	// held is released once the answer has been written.
+	held *budget.Reservation
 }
 
 func (r request) param(name string) string { return r.URL.Query().Get(name) }
@@ -40,7 +43,9 @@ func (d *Dashboard) about(answer func(request) (any, error)) http.HandlerFunc {
 			fail(w, err)
 			return
 		}
-		value, err := answer(request{r, v, c, servers, server})
+		held := d.options.Budget.Reserve(budget.Owner{Tenant: v.Tenant, Caller: v.Name})
+		defer held.Release()
+		value, err := answer(request{r, v, c, servers, server, &held})
 		if err != nil {
 			fail(w, v.failure(err))
 			return

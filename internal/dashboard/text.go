@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 const (
@@ -33,7 +35,7 @@ func clip(text string, limit int) string {
 func indent(raw []byte) string {
 	var laidOut bytes.Buffer
 	if len(raw) > maxIndented || json.Indent(&laidOut, raw, "", "  ") != nil {
-		return string(raw)
+		return rawjson.Text(raw)
 	}
 	return laidOut.String()
 }

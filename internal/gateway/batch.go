@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
@@ -25,6 +26,8 @@ type batch struct {
 	replies    []mcpwire.Outgoing // empty for a member that gets none
 	size       atomic.Int64
 	started    bool // whether any request was
+	// held counts the batch, and the replies that wait for its last.
+	held *budget.Reservation
 }
 
 // runFunc is how a transport starts a request and has it answered in the background.
@@ -32,7 +35,7 @@ type batch struct {
 type runFunc func(r *request, answer func()) (refusal *reply)
 
 // startBatch starts the members of a batch from the client of r, or refuses it whole.
-func startBatch(d *dispatcher, r *request, data []byte, run runFunc) (*batch, *reply) {
+func startBatch(d *dispatcher, room *budget.Budget, r *request, data []byte, run runFunc) (*batch, *reply) {
 	version := mcpwire.FirstHeader(r.header, mcpwire.HeaderVersion)
 	if r.session != nil {
 		version, _, _ = r.session.settings()
@@ -45,9 +48,9 @@ func startBatch(d *dispatcher, r *request, data []byte, run runFunc) (*batch, *r
 		return nil, malformed(err)
 	}
 
-	b := &batch{dispatcher: d, replies: make([]mcpwire.Outgoing, len(members))}
+	b := &batch{dispatcher: d, held: &r.held, replies: make([]mcpwire.Outgoing, len(members))}
 	for i, data := range members {
-		member := &request{scope: r.scope, out: r.out, session: r.session, header: r.header}
+		member := &request{scope: r.scope, out: r.out, session: r.session, header: r.header, held: r.reserve(room)}
 		m, refusal := member.read(data)
 		switch {
 		case refusal != nil:
@@ -58,7 +61,7 @@ func startBatch(d *dispatcher, r *request, data []byte, run runFunc) (*batch, *r
 		case member.modern || member.method == mcpwire.MethodInitialize:
 			refusal = refusef(http.StatusBadRequest, "this request cannot be part of a batch; send it by itself")
 		default:
-			refusal = b.start(i, member, run)
+			refusal = b.start(i, member, len(data), run)
 		}
 		if refusal != nil {
 			b.replies[i] = refusal.to(member.id)
@@ -67,10 +70,16 @@ func startBatch(d *dispatcher, r *request, data []byte, run runFunc) (*batch, *r
 	return b, nil
 }
 
-func (b *batch) start(i int, r *request, run runFunc) *reply {
+func (b *batch) start(i int, r *request, size int, run runFunc) *reply {
+	// Renaming copies a member's params, while the others keep the whole batch in memory.
+	r.upload = r.held.Arguments(context.Background())
+	if err := r.upload.TryGrow(size); err != nil {
+		return new(failureReply(r, err))
+	}
 	b.running.Add(1)
 	refusal := run(r, func() {
 		defer b.running.Done()
+		defer r.held.Release()
 		defer r.finish()
 		answer := b.dispatcher.handle(r).to(r.id)
 		if r.cancelled() {
@@ -81,10 +90,13 @@ func (b *batch) start(i int, r *request, run runFunc) *reply {
 			failure := events.Errorf(events.TooLarge, "the batch's replies are over the limit of %d bytes", maxBatchReplies)
 			failure.Ran = true
 			answer = failureReply(r, failure).to(r.id)
+			r.held.Release()
 		}
+		b.held.TakeOver(&r.held)
 		b.replies[i] = answer
 	})
 	if refusal != nil {
+		r.held.Release()
 		b.running.Done()
 		return refusal
 	}
@@ -96,6 +108,7 @@ func (b *batch) start(i int, r *request, run runFunc) *reply {
 func (b *batch) wait() (mcpwire.Outgoing, bool) {
 	b.running.Wait()
 	replies := slices.DeleteFunc(b.replies, func(m mcpwire.Outgoing) bool { return m.Size() == 0 })
+	b.replies = nil // they are about to be copied
 	return mcpwire.Batch(replies), len(replies) > 0
 }
 
@@ -105,7 +118,7 @@ func (t *httpTransport) postBatch(ctx context.Context, out *response, r *request
 	var refusal *reply
 	r.session, refusal = t.sessionOf(out.w, r)
 	if refusal == nil {
-		b, refusal = startBatch(t.dispatcher, r, body, func(member *request, answer func()) *reply {
+		b, refusal = startBatch(t.dispatcher, t.budget, r, body, func(member *request, answer func()) *reply {
 			stop := t.start(ctx, member)
 			go func() { // the batch waits for it
 				defer stop()
@@ -131,9 +144,9 @@ func (t *httpTransport) postBatch(ctx context.Context, out *response, r *request
 	}
 }
 
-// receiveBatch takes a batch that came in place of r.
+// receiveBatch takes a batch that came in place of r, and releases r once it is answered.
 func (c *stdioConn) receiveBatch(r *request, line []byte) {
-	b, refusal := startBatch(c.dispatcher, r, line, func(member *request, answer func()) *reply {
+	b, refusal := startBatch(c.dispatcher, c.budget, r, line, func(member *request, answer func()) *reply {
 		select {
 		case c.slots <- struct{}{}:
 		default:
@@ -147,10 +160,12 @@ func (c *stdioConn) receiveBatch(r *request, line []byte) {
 		return nil
 	})
 	if refusal != nil {
+		r.held.Release()
 		_ = c.send(refusal.to(""))
 		return
 	}
 	send := func() {
+		defer r.held.Release()
 		if replies, ok := b.wait(); ok {
 			_ = c.send(replies)
 		}

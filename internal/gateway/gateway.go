@@ -31,6 +31,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 )
 
@@ -65,6 +66,8 @@ type Options struct {
 	NameLength int
 	// MaxBodyBytes caps one message from a client.
 	MaxBodyBytes int
+	// Budget, if set, counts the bytes of requests and of their results.
+	Budget *budget.Budget
 	// MaxSessions caps the legacy sessions, the listen streams and the calls that
 	// wait for a modern client's input, together.
 	MaxSessions int
@@ -73,6 +76,8 @@ type Options struct {
 	// KeepAlive is the time between comments on an event stream. A call that has
 	// run for so long becomes such a stream.
 	KeepAlive time.Duration
+	// Stall cuts off an HTTP client that has made no progress for so long; 30 s by default.
+	Stall time.Duration
 	// SentLarge, if set, is called when a reply of a MiB or more has gone out over
 	// HTTP, and so may have become garbage. It must not block.
 	SentLarge func()
@@ -117,16 +122,16 @@ func New(o Options) *Gateway {
 		lister:    lister{fleet: o.Fleet, pageSize: o.PageSize, started: time.Now()},
 		calls: calls{
 			router: router, forwarder: forwarder,
-			suspender: suspender{forwarder: forwarder, sessions: sessions, tokens: tokens, tasks: tasks},
+			suspender: suspender{forwarder: forwarder, sessions: sessions, tokens: tokens, tasks: tasks, budget: o.Budget},
 		},
 		subscriber: subscriber{router: router, sessions: sessions, undrained: undrained},
 	}
 	return &Gateway{
 		http: &httpTransport{
 			dispatcher: dispatcher, tenants: tenants, sessions: sessions, tokens: tokens, undrained: undrained,
-			maxBody: maxBody, keepAlive: cmp.Or(o.KeepAlive, DefaultKeepAlive), sentLarge: o.SentLarge, log: log,
+			budget: o.Budget, stall: o.Stall, maxBody: maxBody, keepAlive: cmp.Or(o.KeepAlive, DefaultKeepAlive), sentLarge: o.SentLarge, log: log,
 		},
-		stdio:   &stdioTransport{dispatcher: dispatcher, tenants: tenants, tokens: tokens, maxBody: maxBody},
+		stdio:   &stdioTransport{dispatcher: dispatcher, tenants: tenants, tokens: tokens, budget: o.Budget, maxBody: maxBody},
 		tenants: tenants, tasks: tasks, observer: observer, drain: drain,
 	}
 }

@@ -2,13 +2,13 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
@@ -27,6 +27,8 @@ type httpTransport struct {
 	tokens     *tokenContexts
 	undrained  context.Context // ends with Drain
 
+	budget    *budget.Budget
+	stall     time.Duration
 	maxBody   int
 	keepAlive time.Duration
 	sentLarge func() // may be nil
@@ -58,7 +60,7 @@ func (t *httpTransport) serve(w http.ResponseWriter, req *http.Request) {
 		t.sessions.end(s)
 		w.WriteHeader(http.StatusNoContent)
 	default:
-		t.get(w, req, s)
+		t.get(t.tokens.of(sc.view.Caller), w, req, s)
 	}
 }
 
@@ -93,13 +95,16 @@ func (t *httpTransport) scopeOf(req *http.Request) (scope, *reply) {
 
 // post takes one message, and answers it if it is a request.
 func (t *httpTransport) post(w http.ResponseWriter, req *http.Request, sc scope) {
-	body, refusal := t.readBody(req)
+	out := newResponse(t.tokens.of(sc.view.Caller), w, req, t.stall)
+	defer out.client.Stop()
+	r := &request{scope: sc, out: out, header: req.Header, held: sc.reserve(t.budget)}
+	defer r.held.Release()
+	body, refusal := t.readBody(r, req, out)
 	if refusal != nil {
-		writeJSON(w, *refusal, "")
+		r.held.Release()
+		out.finish(*refusal, r.id)
 		return
 	}
-	out := newResponse(w, req)
-	r := &request{scope: sc, out: out, header: req.Header}
 	m, refusal := r.read(body)
 	if refusal != nil && mcpwire.IsBatch(body) {
 		t.postBatch(req.Context(), out, r, body)
@@ -109,7 +114,7 @@ func (t *httpTransport) post(w http.ResponseWriter, req *http.Request, sc scope)
 		r.session, refusal = t.sessionOf(w, r)
 	}
 	if refusal != nil {
-		writeJSON(w, *refusal, r.id)
+		out.finish(*refusal, r.id)
 		return
 	}
 	if !r.expectsReply() {
@@ -136,18 +141,12 @@ func (t *httpTransport) post(w http.ResponseWriter, req *http.Request, sc scope)
 	}
 }
 
-func (t *httpTransport) readBody(req *http.Request) ([]byte, *reply) {
+func (t *httpTransport) readBody(r *request, req *http.Request, out *response) ([]byte, *reply) {
 	// A web page can send any other type across origins without asking first.
 	if mcpwire.MediaType(req.Header) != mcpwire.TypeJSON {
 		return nil, refusef(http.StatusUnsupportedMediaType, "the Content-Type must be application/json")
 	}
-	body, err := mcpwire.ReadBody(req.Body, req.ContentLength, t.maxBody)
-	if errors.Is(err, mcpwire.ErrOversize) {
-		return nil, tooLarge(t.maxBody)
-	} else if err != nil {
-		return nil, refusef(http.StatusBadRequest, "reading the request: %v", err)
-	}
-	return body, nil
+	return r.readUpload(req, out, t.maxBody)
 }
 
 // sessionOf returns a legacy message's session, which is new for initialize. A message
@@ -184,8 +183,9 @@ func (t *httpTransport) start(ctx context.Context, r *request) (stop func() bool
 }
 
 // get serves a legacy session's stream of change notifications.
-func (t *httpTransport) get(w http.ResponseWriter, req *http.Request, s *session) {
-	out, r := newResponse(w, req), &request{session: s}
+func (t *httpTransport) get(token context.Context, w http.ResponseWriter, req *http.Request, s *session) {
+	out, r := newResponse(token, w, req, t.stall), &request{session: s}
+	defer out.client.Stop()
 	stop := t.start(req.Context(), r)
 	defer r.finish()
 	defer stop()

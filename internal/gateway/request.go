@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
@@ -51,6 +52,10 @@ type request struct {
 	header http.Header
 	// listening, if set, is closed once a listen request hears of changes to lists.
 	listening chan struct{}
+	// held counts its bytes and those of its result, and upload is the meter of the former.
+	// The transport releases it once it has replied.
+	held   budget.Reservation
+	upload budget.Meter
 
 	// Set by read.
 	id     string // raw JSON
@@ -74,6 +79,7 @@ func (r *request) read(data []byte) (mcpwire.Message, *reply) {
 	if err == nil && r.expectsReply() {
 		err = r.readMeta()
 	}
+	r.unshareTexts(len(data))
 	return m, malformed(err)
 }
 
@@ -135,7 +141,7 @@ func unknownLogLevel() *jsonrpc.Error {
 // start gives the request its context, and lets its session's client cancel it. The
 // transport calls finish once it has replied.
 func (r *request) start(ctx context.Context) {
-	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	r.ctx, r.cancel = context.WithCancelCause(r.held.Attach(ctx))
 	if r.session != nil {
 		r.session.started(r)
 	}
@@ -193,5 +199,5 @@ func stringParam(object gjson.Result, key string) (string, *reply) {
 	if err != nil {
 		return "", new(errorf(jsonrpc.CodeInvalidParams, "in params, %v", err))
 	}
-	return value.Str, nil
+	return unshare(value.Str, len(object.Raw)), nil
 }

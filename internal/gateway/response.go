@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -11,13 +12,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/mcpwire"
-)
-
-// writeWait is how long a client may leave a stream unread, besides a second for
-// each writeRate bytes of the message.
-const (
-	writeWait = 30 * time.Second
-	writeRate = 64 << 10
+	"github.com/toolberth/toolberth/internal/stall"
 )
 
 var (
@@ -32,6 +27,8 @@ var (
 type response struct {
 	w      http.ResponseWriter
 	accept []string
+	// client is what bodies are read from and written to.
+	client stall.Guard
 
 	mu        sync.Mutex
 	timer     *time.Timer
@@ -39,15 +36,18 @@ type response struct {
 	err       error // why nothing more can be sent
 }
 
-func newResponse(w http.ResponseWriter, req *http.Request) *response {
-	return &response{w: w, accept: req.Header["Accept"]}
+// newResponse returns a response that is cut off when token ends, or when its client has
+// made no progress for the limit.
+func newResponse(token context.Context, w http.ResponseWriter, req *http.Request, limit time.Duration) *response {
+	r := &response{w: w, accept: req.Header["Accept"]}
+	r.client.Start(token, w, req, limit)
+	return r
 }
 
-func writeJSON(w http.ResponseWriter, r reply, id string) {
-	writeMessage(w, r.to(id), r.status)
-}
+// writeJSON writes a short refusal.
+func writeJSON(w http.ResponseWriter, r reply, id string) { writeMessage(w, w, r.to(id), r.status) }
 
-func writeMessage(w http.ResponseWriter, m mcpwire.Outgoing, status int) {
+func writeMessage(w http.ResponseWriter, body io.Writer, m mcpwire.Outgoing, status int) {
 	h := w.Header()
 	h["Content-Type"] = jsonType
 	if size := m.Size(); size > 1024 { // net/http counts a short body by itself
@@ -59,7 +59,7 @@ func writeMessage(w http.ResponseWriter, m mcpwire.Outgoing, status int) {
 	if status != 0 {
 		w.WriteHeader(status)
 	}
-	_ = m.WriteBody(w) // the client has gone, and there is nobody to tell
+	_ = m.WriteBody(body) // the client has gone, and there is nobody to tell
 }
 
 // keepAlive has a comment sent at each interval, so that no proxy takes a long
@@ -83,8 +83,8 @@ func (r *response) comment() error {
 }
 
 func (r *response) commentLocked() error {
-	return r.writeLocked(0, func() error {
-		_, err := io.WriteString(r.w, mcpwire.KeepAlive)
+	return r.writeLocked(func() error {
+		_, err := io.WriteString(&r.client, mcpwire.KeepAlive)
 		return err
 	})
 }
@@ -96,10 +96,10 @@ func (r *response) send(m mcpwire.Outgoing) error {
 }
 
 func (r *response) sendLocked(m mcpwire.Outgoing) error {
-	return r.writeLocked(m.Size(), func() error { return m.WriteEvent(r.w) })
+	return r.writeLocked(func() error { return m.WriteEvent(&r.client) })
 }
 
-func (r *response) writeLocked(size int, write func() error) error {
+func (r *response) writeLocked(write func() error) error {
 	if r.err != nil {
 		return r.err
 	}
@@ -115,14 +115,9 @@ func (r *response) writeLocked(size int, write func() error) error {
 		h.Set("Cache-Control", "no-cache, no-transform")
 		h.Set("X-Accel-Buffering", "no")
 	}
-	control := http.NewResponseController(r.w)
-	_ = control.SetWriteDeadline(time.Now().Add(writeWait + time.Duration(size/writeRate)*time.Second))
 	r.err = write()
 	if r.err == nil {
-		r.err = control.Flush()
-	}
-	if r.err == nil {
-		_ = control.SetWriteDeadline(time.Time{})
+		r.err = r.client.Flush()
 	}
 	return r.err
 }
@@ -136,7 +131,7 @@ func (r *response) finishWith(m mcpwire.Outgoing, status int) {
 	if r.streaming {
 		_ = r.sendLocked(m)
 	} else {
-		writeMessage(r.w, m, status)
+		writeMessage(r.w, &r.client, m, status)
 	}
 	r.closeLocked()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 )
@@ -23,6 +24,7 @@ type stdioTransport struct {
 	dispatcher *dispatcher
 	tenants    *catalog.Tenants
 	tokens     *tokenContexts
+	budget     *budget.Budget
 	maxBody    int
 }
 
@@ -39,7 +41,7 @@ func (t *stdioTransport) serve(ctx context.Context, caller *access.Caller, endpo
 	defer s.end()
 	defer context.AfterFunc(ctx, s.end)()
 	c := &stdioConn{
-		dispatcher: t.dispatcher, maxBody: t.maxBody, scope: sc, session: s,
+		dispatcher: t.dispatcher, budget: t.budget, maxBody: t.maxBody, scope: sc, session: s,
 		slots: make(chan struct{}, maxPiped), out: bufio.NewWriter(out),
 	}
 	return c.run(in)
@@ -48,6 +50,7 @@ func (t *stdioTransport) serve(ctx context.Context, caller *access.Caller, endpo
 // stdioConn is one client on stdio.
 type stdioConn struct {
 	dispatcher *dispatcher
+	budget     *budget.Budget
 	maxBody    int
 	scope      scope
 	session    *session
@@ -59,6 +62,12 @@ type stdioConn struct {
 	writeErr error
 }
 
+// stdioLine is a line, with the request that counts its bytes.
+type stdioLine struct {
+	mcpwire.Frame
+	request *request
+}
+
 // run returns once the input or the session has ended, and every request has been answered.
 func (c *stdioConn) run(in io.Reader) error {
 	// The end of the input ends the streams of changes, but no other request: those
@@ -67,13 +76,18 @@ func (c *stdioConn) run(in io.Reader) error {
 	c.session.inputEnded = reading.Done()
 
 	// A read cannot be interrupted, so it has a goroutine that may outlast this.
-	lines, ended := make(chan mcpwire.Frame), make(chan error, 1)
+	lines, ended := make(chan stdioLine), make(chan error, 1)
+	unread := c.scope.reserve(c.budget)
+	defer unread.Release()
 	go func() {
-		ended <- mcpwire.ReadLines(in, func() int { return c.maxBody }, func(line mcpwire.Frame) bool {
+		ended <- mcpwire.ReadLines(in, func() int { return c.maxBody }, new(unread.Arguments(reading)), func(f mcpwire.Frame) bool {
+			r := &request{scope: c.scope, out: c, session: c.session, held: c.scope.reserve(c.budget)}
+			r.held.TakeOver(&unread)
 			select {
-			case lines <- line:
+			case lines <- stdioLine{f, r}:
 				return true
 			case <-reading.Done():
+				r.held.Release()
 				return false
 			}
 		})
@@ -82,7 +96,9 @@ func (c *stdioConn) run(in io.Reader) error {
 	for readErr == nil && reading.Err() == nil {
 		select {
 		case line := <-lines:
-			c.receive(reading, line)
+			if !c.receive(reading, line.request, line.Frame) {
+				line.request.held.Release()
+			}
 		case readErr = <-ended:
 		case <-reading.Done():
 		}
@@ -98,28 +114,33 @@ func (c *stdioConn) run(in io.Reader) error {
 	return nil
 }
 
-// receive takes one line. A failed send ends the session, so none is checked here.
-func (c *stdioConn) receive(reading context.Context, line mcpwire.Frame) {
+// receive takes one line, and reports whether it sees to the release of r. A failed send
+// ends the session, so none is checked here.
+func (c *stdioConn) receive(reading context.Context, r *request, line mcpwire.Frame) bool {
+	if line.NoRoom != nil {
+		refusal := r.noRoom(line, c.session.listener.Load() == nil)
+		_ = c.send(refusal.to(r.id))
+		return false
+	}
 	if line.Oversize {
 		_ = c.send(tooLarge(c.maxBody).to(line.ID()))
-		return
+		return false
 	}
 	if len(bytes.TrimSpace(line.Data)) == 0 {
-		return
+		return false
 	}
-	r := &request{scope: c.scope, out: c, session: c.session}
 	m, refusal := r.read(line.Data)
 	if refusal != nil && mcpwire.IsBatch(line.Data) {
 		c.receiveBatch(r, line.Data)
-		return
+		return true
 	}
 	if refusal != nil {
 		_ = c.send(refusal.to(r.id))
-		return
+		return false
 	}
 	if !r.expectsReply() {
 		c.session.receive(m)
-		return
+		return false
 	}
 
 	// A request starts before the next line is read, which may cancel it.
@@ -145,6 +166,7 @@ func (c *stdioConn) receive(reading context.Context, line mcpwire.Frame) {
 		r.start(c.session.ctx)
 		c.answerInBackground(r)
 	}
+	return true
 }
 
 func (c *stdioConn) answerInBackground(r *request) {
@@ -156,6 +178,7 @@ func (c *stdioConn) answerInBackground(r *request) {
 		})
 	default:
 		r.finish()
+		r.held.Release()
 		_ = c.send(tooManyPiped(r).to(r.id))
 	}
 }
@@ -165,6 +188,7 @@ func tooManyPiped(r *request) reply {
 }
 
 func (c *stdioConn) answer(r *request) {
+	defer r.held.Release()
 	defer r.finish()
 	answer := c.dispatcher.handle(r)
 	if !r.cancelled() {

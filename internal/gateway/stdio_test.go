@@ -146,7 +146,7 @@ func TestStdioListensBeforeItReadsTheNextRequest(t *testing.T) {
 	meta := rawjson.Object(rawjson.Set(mcpwire.MetaVersion, rawjson.Quote(mcpwire.FirstModern)), rawjson.Set(mcpwire.MetaCapabilities, "{}"))
 	for i, filter := range []string{`{"toolsListChanged":true}`, `"refused"`, "{}"} {
 		listen := mcpwire.Request(strconv.Itoa(i), mcpwire.MethodListen, `{"notifications":`+filter+`,"_meta":`+meta+`}`)
-		c.receive(c.session.ctx, mcpwire.Frame{Data: listen.Bytes()})
+		c.receive(c.session.ctx, &request{scope: c.scope, out: c, session: c.session}, mcpwire.Frame{Data: listen.Bytes()})
 		equal(t, "listeners after "+filter, tenant.Listeners(), 1+i/2)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -32,6 +33,8 @@ type suspendedCall struct {
 	done    chan struct{} // closed once result and err are set
 	result  serverResult
 	err     error
+	// held counts its arguments and its result, since it outlives requests.
+	held budget.Reservation
 
 	mu       sync.Mutex
 	attached *request  // nil between requests
@@ -57,6 +60,7 @@ type suspender struct {
 	sessions  *sessionStore
 	tokens    *tokenContexts
 	tasks     *taskGroup
+	budget    *budget.Budget
 }
 
 // forward starts a call, or resumes the one that the request's state names.
@@ -84,7 +88,10 @@ func (s suspender) forward(r *request, to catalog.Target, req client.Request) re
 		return call.ask(ctx, method, string(params))
 	}
 	// The request's values stay, for tracing; only its end is not the call's.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(r.ctx))
+	call.held = r.reserve(s.budget)
+	call.held.TakeOver(&r.held)
+	ctx, cancel := context.WithCancel(call.held.Attach(context.WithoutCancel(r.ctx)))
+	context.AfterFunc(call.ctx, call.held.Release)
 	context.AfterFunc(call.ctx, cancel)
 	if !s.tasks.start(func() {
 		defer close(call.done)
@@ -119,6 +126,7 @@ func (s suspender) await(r *request, to catalog.Target, call *suspendedCall) rep
 	}
 	select {
 	case <-call.done:
+		r.held.TakeOver(&call.held)
 		call.cancel()
 		return replyWith(r, to, call.result, call.err)
 	default:

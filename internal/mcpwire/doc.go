@@ -5,7 +5,8 @@
 //   - Names: protocol versions and eras, methods, keys of _meta and log levels.
 //     Error codes are the go-sdk's, and an error is a [jsonrpc.Error].
 //   - Framing: [ReadLines], [Events] and [ReadBody] cut a stream into frames. Each has
-//     a size limit, and the first two go on after a frame that exceeds it.
+//     a size limit, and the first two go on after a frame that exceeds it. Each
+//     can count its memory in a [Room].
 //   - Reading: [ParseStrict] reads a client's message and refuses a doubtful one.
 //     [Frame.Messages] reads a server's, and makes the most of a flawed one.
 //   - Writing: [Request], [Notification], [Result] and [Failure] make an [Outgoing],

@@ -40,8 +40,17 @@ func NewEvents(r io.Reader, from Position, busy bool, limit func() int) *Events 
 	return &Events{Position: from, id: from.LastID, scanner: newScanner(r, true, busy), data: collector{limit: limit}}
 }
 
-// Release ends the use of e.
-func (e *Events) Release() { e.scanner.release() }
+// CountIn has the events counted in room. It returns e.
+func (e *Events) CountIn(room Room) *Events {
+	e.data.room = room
+	return e
+}
+
+// Release ends the use of e, and gives back the room of an event that was cut short.
+func (e *Events) Release() {
+	e.scanner.release()
+	e.data.keep(0)
+}
 
 // Ended reports whether the end of the stream has already been read.
 func (e *Events) Ended() bool { return e.scanner.err != nil }

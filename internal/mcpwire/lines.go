@@ -77,10 +77,10 @@ func (s *scanner) piece() (p []byte, ends bool, err error) {
 // ReadLines passes each line of r that is not empty to handle, until reading
 // fails, with io.EOF at the end, or until handle returns false, with no error. It asks
 // for the limit anew at the start of each line.
-func ReadLines(r io.Reader, limit func() int, handle func(Frame) bool) error {
+func ReadLines(r io.Reader, limit func() int, room Room, handle func(Frame) bool) error {
 	s := newScanner(r, false, true)
 	defer s.release()
-	c := collector{limit: limit}
+	c := collector{limit: limit, room: room}
 	for {
 		p, ends, err := s.piece()
 		c.write(p)

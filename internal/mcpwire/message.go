@@ -32,6 +32,8 @@ type Message struct {
 	Method                    string
 	ID, Params, Result, Error []byte
 	Flaw                      Flaw
+	// NoRoom is that of its [Frame].
+	NoRoom error
 	// Outline is the rawjson.Outline of Result, or nil if checking did not give it.
 	Outline []byte
 }
@@ -73,7 +75,7 @@ func (f Frame) Messages(handle func(Message)) bool {
 	found := false
 	one := func(_, value gjson.Result) bool {
 		if e := envelopeOf(data, value); e.complete() {
-			e.Flaw, found = flaw, true
+			e.Flaw, e.NoRoom, found = flaw, f.NoRoom, true
 			handle(e.message())
 		}
 		return true

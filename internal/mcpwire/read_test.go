@@ -43,7 +43,7 @@ func TestMessages(t *testing.T) {
 }
 
 func readLines(r io.Reader, limit int) (frames []Frame) {
-	_ = ReadLines(r, limitOf(limit), func(f Frame) bool { frames = append(frames, f); return true })
+	_ = ReadLines(r, limitOf(limit), nil, func(f Frame) bool { frames = append(frames, f); return true })
 	return frames
 }
 
@@ -96,7 +96,7 @@ func TestLargeFrameCostsAboutTwiceItsSize(t *testing.T) {
 	data := bytes.Repeat([]byte("x"), size)
 	for name, read := range map[string]func() []byte{
 		"line": func() []byte { return readLines(bytes.NewReader(data), size)[0].Data },
-		"body": func() []byte { got, _ := ReadBody(bytes.NewReader(data), -1, size); return got },
+		"body": func() []byte { got, _ := ReadBody(bytes.NewReader(data), -1, size, nil); return got },
 		"event": func() []byte {
 			event, _ := NewEvents(io.MultiReader(strings.NewReader("data:"), bytes.NewReader(data)), Position{}, true, limitOf(size)).Next()
 			return event.Data
@@ -111,7 +111,7 @@ func TestLargeFrameCostsAboutTwiceItsSize(t *testing.T) {
 		}
 	}
 	for _, length := range []int64{size, -1} {
-		if _, err := ReadBody(bytes.NewReader(data), length, size-1); !errors.Is(err, ErrOversize) {
+		if _, err := ReadBody(bytes.NewReader(data), length, size-1, nil); !errors.Is(err, ErrOversize) {
 			t.Errorf("a body of length %d, one byte over: %v", length, err)
 		}
 	}

@@ -83,14 +83,31 @@ func (o Outgoing) WriteEvent(w io.Writer) error {
 var lineBreaks = strings.NewReplacer("\n", " ", "\r", " ")
 
 func (o Outgoing) writeBetween(w io.Writer, before, after string) error {
-	all := [len(o) + 2]string{before, len(o) + 1: after}
-	for i, piece := range &o {
-		if strings.IndexByte(piece, '\n') >= 0 || strings.IndexByte(piece, '\r') >= 0 {
-			piece = lineBreaks.Replace(piece)
+	err := write(w, before)
+	for _, piece := range &o {
+		// In parts, so that no copy of the whole is held while a slow reader takes it.
+		for piece != "" && err == nil {
+			part := piece[:min(len(piece), busyBuffer)]
+			piece = piece[len(part):]
+			if strings.IndexByte(part, '\n') >= 0 || strings.IndexByte(part, '\r') >= 0 {
+				part = lineBreaks.Replace(part)
+			}
+			err = write(w, part)
 		}
-		all[i+1] = piece
 	}
-	return write(w, all[:]...)
+	if err != nil {
+		return err
+	}
+	return write(w, after)
+}
+
+// Reader returns a reader of the message as it is.
+func (o Outgoing) Reader() io.Reader {
+	readers := make([]io.Reader, len(o))
+	for i, piece := range &o {
+		readers[i] = bytes.NewReader(rawjson.Bytes(piece))
+	}
+	return io.MultiReader(readers...)
 }
 
 func write(w io.Writer, pieces ...string) error {

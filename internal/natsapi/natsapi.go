@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -18,7 +17,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
 
@@ -53,14 +52,14 @@ type Service struct {
 	serving   sync.WaitGroup
 
 	mu      sync.Mutex
-	count   int
+	places  *budget.Places
 	stopped bool
 }
 
 // Start starts taking requests. Those in hand are cancelled when ctx ends. If it fails
 // with a service all the same, that is still to be closed.
 func Start(ctx context.Context, o Options) (*Service, error) {
-	s := &Service{opts: o, ctx: ctx}
+	s := &Service{opts: o, ctx: ctx, places: budget.NewPlaces(maxRequests)}
 	var err error
 	if s.service, err = micro.AddService(o.Link.Conn, micro.Config{
 		Name: string(o.Link.Namespace), Version: "1.0.0", Description: "MCP catalogs and calls",
@@ -90,98 +89,6 @@ func (s *Service) Close() {
 	_ = s.cancelSub.Unsubscribe()
 }
 
-func (s *Service) receive(req micro.Request, v verb) {
-	reply, data := req.Reply(), req.Data()
-	if !rpc.InInbox(reply) {
-		return
-	}
-	tenant, err := tenantOf(req.Subject())
-	if err != nil {
-		s.respond(tenant, reply, response{Error: failureOf(err)})
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.stopped || s.count >= maxRequests {
-		s.respond(tenant, reply, response{Error: events.Errorf(events.Busy, "worker %s takes no more requests now", s.opts.Worker)})
-		return
-	}
-	s.count++
-	s.serving.Go(func() {
-		s.respond(tenant, reply, s.serve(tenant, data, v))
-		s.mu.Lock()
-		s.count--
-		s.mu.Unlock()
-	})
-}
-
-func (s *Service) serve(tenant string, data []byte, v verb) response {
-	req, err := s.decode(data)
-	if err != nil {
-		return response{Error: failureOf(err)}
-	}
-	ctx, cancel := context.WithCancel(s.ctx)
-	defer cancel()
-	if req.ID != "" {
-		defer s.cancels.enter(cancelKeyOf(tenant, req), cancel)()
-	}
-	if timeout := cmp.Or(req.timeout, v.timeout); timeout > 0 {
-		var stop context.CancelFunc
-		ctx, stop = context.WithTimeout(ctx, timeout)
-		defer stop()
-	}
-
-	x := &exchange{request: req, nc: s.opts.Link.Conn, pacers: &s.pacers}
-	if x.caller, err = s.opts.Tokens.Verify(ctx, tenant, req.Token); err != nil {
-		return response{Error: failureOf(err)}
-	}
-	var done func()
-	if x.client, done, err = s.opts.Clients(ctx, tenant); err != nil {
-		return response{Error: failureOf(err)}
-	}
-	defer done()
-	reply, err := v.run(ctx, x)
-	if err != nil {
-		return response{Error: x.caller.Failure(failureOf(err))}
-	}
-	return reply
-}
-
-// decode reads a request, pulling it first if it was too large for one message.
-func (s *Service) decode(data []byte) (request, error) {
-	req, err := parseRequest(data)
-	if err != nil || req.Transfer == nil {
-		return req, err
-	}
-	data, failure := s.opts.Link.PullFromCaller(s.ctx, req.Transfer, maxRequestBytes)
-	if failure != nil {
-		return req, failure
-	}
-	return parseRequest(data)
-}
-
-func (s *Service) respond(tenant, subject string, reply response) {
-	reply.Format = format
-	msg := &nats.Msg{Subject: subject}
-	var err error
-	if msg.Data, err = rawjson.Marshal(reply); err != nil {
-		reply = response{Format: format, Error: events.Errorf(events.OutcomeUnknown, "the answer cannot be encoded: %v", err)}
-		msg.Data, _ = rawjson.Marshal(reply)
-	}
-	if reply.Error != nil {
-		msg.Header = nats.Header{micro.ErrorHeader: {string(reply.Error.Code)}, micro.ErrorCodeHeader: {strconv.Itoa(rpc.Status(reply.Error.Code))}}
-	}
-	if !s.opts.Link.Fits(len(msg.Data)) {
-		offer, err := s.opts.Link.OfferTo(tenant, msg.Data)
-		if err != nil {
-			return
-		}
-		defer offer.Wait(s.ctx)
-		msg.Data, _ = rawjson.Marshal(response{Format: format, Transfer: &offer.Transfer})
-	}
-	_ = s.opts.Link.Conn.PublishMsg(msg) // the agent times out if this fails
-}
-
 func (s *Service) cancel(msg *nats.Msg) {
 	tenant, err := tenantOf(msg.Subject)
 	req, malformed := parseRequest(msg.Data)
@@ -195,7 +102,7 @@ func (s *Service) cancel(msg *nats.Msg) {
 		s.cancels.cancel(cancelKeyOf(tenant, req))
 	}
 	if rpc.InInbox(msg.Reply) {
-		s.respond(tenant, msg.Reply, reply)
+		s.respond(&exchange{tenant: tenant}, msg.Reply, reply)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/pace"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
@@ -38,9 +39,11 @@ var verbs = map[string]verb{
 	"call":    {run: callVerb},
 }
 
-// exchange is a request from a verified caller.
+// exchange is a request in hand. Verbs get it once its caller is verified.
 type exchange struct {
 	request
+	tenant string
+	held   budget.Reservation
 	caller *access.Caller
 	client *client.Client
 	nc     *nats.Conn
@@ -199,9 +202,10 @@ func callVerb(ctx context.Context, x *exchange) (response, error) {
 	var req client.Request
 	switch {
 	case x.Tool != "" && x.Method == "" && x.Params == "":
-		req = client.ToolCall(x.Tool, []byte(x.Arguments))
+		req = client.ToolCall(x.Tool, rawjson.Bytes(string(x.Arguments)))
+		x.Arguments = "" // they have been copied
 	case x.Method != "" && x.Tool == "" && x.Arguments == "":
-		req = client.Request{Method: x.Method, Params: []byte(x.Params)}
+		req = client.Request{Method: x.Method, Params: rawjson.Bytes(string(x.Params))}
 	default:
 		return response{}, badRequest(`a call needs either "tool" with its "arguments", or "method" with its "params"`)
 	}

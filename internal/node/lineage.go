@@ -62,7 +62,7 @@ func refuseLineage(ctx context.Context, reason error, in io.Reader, out io.Write
 	ended := make(chan struct{})
 	go func() { // as in readLineage
 		defer close(ended)
-		_ = mcpwire.ReadLines(in, func() int { return maxHandshakeBytes }, func(line mcpwire.Frame) bool {
+		_ = mcpwire.ReadLines(in, func() int { return maxHandshakeBytes }, nil, func(line mcpwire.Frame) bool {
 			line.Messages(func(m mcpwire.Message) {
 				if m.Method != "" && m.ID != nil {
 					_, _ = fmt.Fprintf(out, `{"jsonrpc":"2.0","id":%s,"error":%s}`+"\n", m.ID, failure) // the client may have gone

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/descriptors"
+	"github.com/toolberth/toolberth/internal/stall"
 )
 
 // ListenOptions describe the HTTP listener.
@@ -52,6 +53,7 @@ func listen(ctx context.Context, o *ListenOptions, log *slog.Logger) (*listener,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
 	descriptors.Track(server)
+	stall.Configure(server)
 	if o.CertFile != "" {
 		pair, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
 		if err != nil {

@@ -8,6 +8,8 @@ import (
 	"runtime/metrics"
 	"sync"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/budget"
 )
 
 const (
@@ -28,11 +30,11 @@ type memoryReleaser struct {
 
 // startMemoryReleaser returns one that runs until it is stopped. An operator who has
 // set GOGC or GOMEMLIMIT gets Go's behaviour untouched.
-func startMemoryReleaser() *memoryReleaser {
+func startMemoryReleaser(calls *budget.Budget) *memoryReleaser {
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &memoryReleaser{largeGarbage: make(chan struct{}, 1), cancel: cancel}
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		m.running.Go(func() { m.run(ctx) })
+		m.running.Go(func() { m.run(ctx, calls) })
 	}
 	return m
 }
@@ -51,7 +53,9 @@ func (m *memoryReleaser) noteLargeGarbage() {
 	}
 }
 
-func (m *memoryReleaser) run(ctx context.Context) {
+func (m *memoryReleaser) run(ctx context.Context, calls *budget.Budget) {
+	limit := newHeapLimit(calls)
+	defer limit.restore()
 	held := func() int64 {
 		return readMetric("/memory/classes/total:bytes") - readMetric("/memory/classes/heap/released:bytes")
 	}
@@ -71,6 +75,7 @@ func (m *memoryReleaser) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		limit.update()
 		before := allocated
 		allocated, atRest = readMetric("/gc/heap/allocs:bytes"), min(atRest, held())
 		// The quarter keeps a large heap from paying for whole collections that return little.

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/telemetry/metrics"
 )
 
@@ -17,7 +18,7 @@ import (
 // sum up every tenant, so they are for the tenant that the process was started with.
 func metricsHandler(s *services, ready func() error) http.Handler {
 	s.metrics.MustRegister(
-		processMetrics(s.fleet.Store.Conn, s.role, s.version, ready),
+		processMetrics(s.fleet.Store.Conn, s.role, s.version, ready), budgetMetrics(s.budget),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	scrape := promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{
@@ -55,6 +56,24 @@ func processMetrics(conn *nats.Conn, role, version string, whyNotReady func() er
 		report.Gauge(ready, one[whyNotReady() == nil])
 		report.Gauge(connected, one[conn.IsConnected()])
 		report.Total(reconnects, reconnected.Load())
+	}
+	return set
+}
+
+func budgetMetrics(b *budget.Budget) *metrics.Set {
+	set := new(metrics.Set)
+	var (
+		used    = set.Reading("in_flight_bytes", "Bytes of arguments and results that count against --max-in-flight.")
+		limit   = set.Reading("in_flight_limit_bytes", "The value of --max-in-flight.")
+		waiting = set.Reading("in_flight_waiting", "Calls that wait for room in that budget.")
+		refused = set.Reading("in_flight_refused_total", "Arguments and results that found no room in that budget.")
+	)
+	set.Read = func(report metrics.Report) {
+		stats := b.Stats()
+		report.Gauge(used, float64(stats.Used))
+		report.Gauge(limit, float64(stats.Limit))
+		report.Gauge(waiting, float64(stats.Waiting))
+		report.Total(refused, stats.Refused)
 	}
 	return set
 }

@@ -30,6 +30,8 @@ type Options struct {
 	Replicas int
 	// Drain is how long calls may take to finish on shutdown.
 	Drain time.Duration
+	// MaxInFlight is the budget for the bytes of calls, which all its parts share.
+	MaxInFlight int64
 
 	// Started, if set, is called once everything runs, before the log says so.
 	Started func(context.Context, Running) error
@@ -81,7 +83,7 @@ func run(ctx, abort context.Context, o Options) error {
 		return err
 	}
 	defer fleet.Close()
-	shared := startServices(ctx, fleet, o.Role, o.Version)
+	shared := startServices(ctx, fleet, o.Role, o.Version, o.MaxInFlight)
 	defer shared.close()
 	if err := fleet.Provision(ctx, o.Replicas); err != nil {
 		return err

@@ -69,7 +69,7 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 		return nil, err
 	}
 
-	page := dashboard.New(dashboard.Options{Clients: s.clients.Keep, Store: s.fleet.Store, Directory: tokens, Open: anonymous})
+	page := dashboard.New(dashboard.Options{Clients: s.clients.Keep, Store: s.fleet.Store, Directory: tokens, Open: anonymous, Budget: s.budget})
 	r.closers = append(r.closers, page.Close)
 	r.mux.Handle("/", page)
 	s.log.Info("serving the dashboard", "url", o.url+"/")

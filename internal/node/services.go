@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway"
 	"github.com/toolberth/toolberth/internal/telemetry/export"
 	"github.com/toolberth/toolberth/internal/tenants"
@@ -24,16 +25,18 @@ type services struct {
 	// traces is nil unless the OTEL_* variables ask for them.
 	traces      trace.TracerProvider
 	flushTraces func()
+	budget      *budget.Budget
 	memory      *memoryReleaser
 }
 
-func startServices(ctx context.Context, fleet *Fleet, role, version string) *services {
+func startServices(ctx context.Context, fleet *Fleet, role, version string, maxInFlight int64) *services {
 	s := &services{role: role, version: version, fleet: fleet, log: fleet.options.Logger, metrics: prometheus.NewRegistry()}
 	s.clients = tenants.New(tenants.DefaultLimit, func(ctx context.Context, tenant string) (*client.Client, error) {
 		return fleet.NewClient(ctx, tenant, nil)
 	})
 	s.traces, s.flushTraces = export.Start(ctx, "toolberth-"+role, version, s.log)
-	s.memory = startMemoryReleaser()
+	s.budget = budget.New(maxInFlight, 0)
+	s.memory = startMemoryReleaser(s.budget)
 	return s
 }
 
@@ -58,7 +61,7 @@ func (s *services) newGateway(o gateway.Options, id *fleetID) (*gateway.Gateway,
 	o.Clients, o.Logger, o.Version, o.Traces = s.clients.Keep, s.log, s.version, s.traces
 	o.Fleet = id.get
 	o.Audit = audit.NewWriter(s.fleet.Store, s.log)
-	o.SentLarge = s.memory.noteLargeGarbage
+	o.Budget, o.SentLarge = s.budget, s.memory.noteLargeGarbage
 	g := gateway.New(o)
 	return g, func() {
 		g.Close()

@@ -34,6 +34,8 @@ type StdioOptions struct {
 	Servers []string
 	In      io.Reader
 	Out     io.Writer
+	// MaxInFlight is as in [Options].
+	MaxInFlight int64
 }
 
 // RunStdio serves the client until its input or ctx ends. The end of abort cuts the
@@ -47,7 +49,7 @@ func RunStdio(ctx, abort context.Context, o StdioOptions) error {
 		return err
 	}
 	defer fleet.Close()
-	shared := startServices(ctx, fleet, "stdio", o.Version)
+	shared := startServices(ctx, fleet, "stdio", o.Version, o.MaxInFlight)
 	defer shared.close()
 	return serveStdio(ctx, shared, o)
 }
@@ -110,7 +112,7 @@ func runStdioAlone(ctx, abort context.Context, o StdioOptions) error {
 		return err
 	}
 	defer fleet.Close()
-	shared := startServices(ctx, fleet, "stdio", o.Version)
+	shared := startServices(ctx, fleet, "stdio", o.Version, o.MaxInFlight)
 	defer shared.close()
 	if err := fleet.Provision(ctx, 1); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/workers"
 )
 
@@ -61,7 +62,7 @@ func (w *worker) start(ctx context.Context, s *services, replicas int, drain tim
 			return err
 		}
 	}
-	w.running, err = workers.Start(ctx, s.fleet.Store.Conn, o)
+	w.running, err = workers.Start(budget.With(ctx, s.budget), s.fleet.Store.Conn, o)
 	if err != nil {
 		return fmt.Errorf("starting the worker: %w", err)
 	}

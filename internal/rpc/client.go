@@ -12,14 +12,15 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 )
 
 const (
 	aliveInterval = time.Second
 	// silentIntervals without a frame, while connected, mean the worker is lost.
 	silentIntervals = 5
-	// backlogFrames bounds the notifications queued for one slow caller.
-	backlogFrames = 1024
+	// These bound the notifications queued for one slow caller.
+	backlogFrames, backlogBytes = 1024, 4 << 20
 )
 
 // Listener takes what a worker sends while a request runs. Either may be nil.
@@ -43,8 +44,13 @@ type Client struct {
 
 // exchange is one request in flight.
 type exchange struct {
-	ready  chan struct{} // has a value while frames may be waiting
-	frames []*nats.Msg   // guarded by Client.mu
+	ready chan struct{} // has a value while frames may be waiting
+	// held counts what arrives. It is nil unless a front door made the call.
+	held *budget.Reservation
+
+	// These are guarded by Client.mu.
+	frames []*nats.Msg
+	bytes  int
 }
 
 // NewClient subscribes to the replies. Close ends that.
@@ -71,10 +77,12 @@ func (c *Client) receive(msg *nats.Msg) {
 		return
 	}
 	// The result is the last frame, so dropping the oldest never loses it.
-	if len(x.frames) == backlogFrames {
+	for len(x.frames) == backlogFrames || x.bytes > backlogBytes {
+		x.bytes -= len(x.frames[0].Data)
+		x.frames[0] = nil
 		x.frames = x.frames[1:]
 	}
-	x.frames = append(x.frames, msg)
+	x.frames, x.bytes = append(x.frames, msg), x.bytes+len(msg.Data)
 	select {
 	case x.ready <- struct{}{}:
 	default:
@@ -89,8 +97,12 @@ func (c *Client) Do(ctx context.Context, worker string, req Request, l Listener)
 	if ctx.Err() != nil {
 		return Fail(events.Unavailable, "the caller gave up before the request was sent")
 	}
+	var held *budget.Reservation
+	if req.Op == OpCall {
+		held = budget.Attached(ctx)
+	}
 	if s, ok := local.Load(localKey{c.link.Conn, c.link.Namespace, worker}); ok {
-		return s.(*Server).serveLocal(ctx, &Incoming{Request: req, Tenant: c.tenant, Listener: l})
+		return s.(*Server).serveLocal(ctx, &Incoming{Request: req, Tenant: c.tenant, Listener: l, shared: held})
 	}
 	if !c.link.Conn.IsConnected() {
 		return Reply{Moved: true}
@@ -99,7 +111,7 @@ func (c *Client) Do(ctx context.Context, worker string, req Request, l Listener)
 		req.Timeout = events.Duration(max(time.Until(deadline), time.Millisecond))
 	}
 
-	x := &exchange{ready: make(chan struct{}, 1)}
+	x := &exchange{ready: make(chan struct{}, 1), held: held}
 	c.mu.Lock()
 	c.next++
 	id := c.inbox + strconv.FormatUint(c.next, 36)
@@ -173,14 +185,18 @@ func (c *Client) await(ctx context.Context, subject, id string, x *exchange, l L
 		silent, offline = 0, 0
 		c.mu.Lock()
 		frames := x.frames
-		x.frames = nil
+		x.frames, x.bytes = nil, 0
 		c.mu.Unlock()
 		for _, msg := range frames {
 			if len(msg.Data) == 0 && msg.Header.Get("Status") == "503" {
 				return Reply{Moved: true}
 			}
-			reply, err := c.open(ctx, msg.Data)
-			switch {
+			room := x.held.Result(ctx)
+			reply, err := c.open(ctx, msg.Data, room)
+			switch refusal, noRoom := errors.AsType[*events.Error](err); {
+			case noRoom && reply.Kind == frameResult:
+				return Reply{Error: refusal}
+			case noRoom && reply.Kind == frameNotify: // it is dropped, as for any slow caller
 			case err != nil:
 				follow(opCancel)
 				return Fail(events.OutcomeUnknown, "receiving the answer: %v", err)
@@ -193,6 +209,7 @@ func (c *Client) await(ctx context.Context, subject, id string, x *exchange, l L
 				follow(opPing)
 			case reply.Kind == frameNotify && l.Notify != nil:
 				l.Notify(reply.Method, reply.Body)
+				room.Shrink(len(reply.Body))
 			case reply.Kind == frameAsk && l.Ask != nil:
 				answers.Go(func() { c.answer(asking, subject, id, reply, l) })
 			}
@@ -200,17 +217,24 @@ func (c *Client) await(ctx context.Context, subject, id string, x *exchange, l L
 	}
 }
 
-func (c *Client) open(ctx context.Context, data []byte) (Reply, error) {
+// open reads a frame, whose body then counts in room.
+func (c *Client) open(ctx context.Context, data []byte, room budget.Meter) (Reply, error) {
 	var reply Reply
 	body, err := decodeFrame(data, &reply)
 	reply.Body = body
-	if err != nil || reply.Transfer == nil {
+	if err != nil {
 		return reply, err
+	}
+	if reply.Transfer == nil {
+		return reply, room.TryGrow(len(body))
 	}
 	if !strings.HasPrefix(reply.Transfer.Subject, c.link.Subject("pull.")) {
 		return reply, fmt.Errorf("%q is not a subject to pull from", reply.Transfer.Subject)
 	}
-	reply.Body, err = c.link.Pull(ctx, reply.Transfer)
+	reply.Body, err = c.link.Pull(ctx, reply.Transfer, room)
+	if err != nil {
+		c.link.decline(reply.Transfer)
+	}
 	return reply, err
 }
 

@@ -29,4 +29,4 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func newLink(nc *nats.Conn) Link { return Link{nc, events.DefaultNamespace} }
+func newLink(nc *nats.Conn) Link { return Link{Conn: nc, Namespace: events.DefaultNamespace} }

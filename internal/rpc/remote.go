@@ -14,10 +14,10 @@ const maxAnswerBytes = 32 << 20
 
 // remote is the worker's end of one request that came over NATS.
 type remote struct {
-	link   Link
-	tenant string
-	reply  string
-	cancel context.CancelFunc
+	link    Link
+	request *Incoming
+	reply   string
+	cancel  context.CancelFunc
 
 	mu        sync.Mutex
 	alive     *time.Timer // nil once stopped
@@ -106,7 +106,7 @@ func (r *remote) ask(ctx context.Context, method string, params []byte) ([]byte,
 		if in.Error != nil {
 			return nil, in.Error
 		}
-		body, failure := in.ReadBody(ctx, maxAnswerBytes)
+		body, failure := in.readBody(ctx, maxAnswerBytes, r.request.Held().Result(ctx))
 		if failure != nil {
 			return nil, failure
 		}
@@ -136,11 +136,11 @@ func (r *remote) result(ctx context.Context, reply Reply) {
 func (r *remote) send(ctx context.Context, reply Reply) {
 	reply.Format = frameFormat
 	if !r.link.Inline(len(reply.Body)) {
-		offer, err := r.link.OfferTo(r.tenant, reply.Body)
+		offer, err := r.link.OfferTo(r.request.Tenant, reply.Body)
 		if err != nil {
 			return
 		}
-		defer offer.Wait(ctx)
+		defer offer.Wait(ctx, r.request.revoked)
 		reply.Transfer, reply.Body = &offer.Transfer, nil
 	}
 	if data, err := encodeFrame(&reply, reply.Body); err == nil {

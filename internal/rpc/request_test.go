@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
@@ -153,7 +154,7 @@ func TestAWorkerSendsNothingToASubjectOutsideTheInbox(t *testing.T) {
 	if reply := c.Do(patient(t), "w", Request{Op: OpCall, Transfer: &Transfer{Subject: key, Size: 1}}, Listener{}); !errors.Is(reply.Error, events.BadRequest) {
 		t.Errorf("a transfer from a key got %+v", reply)
 	}
-	_, err = c.link.Pull(patient(t), &offer.Transfer)
+	_, err = c.link.Pull(patient(t), &offer.Transfer, budget.Meter{})
 	must(t, err)
 	if n, _, _ := spy.Pending(); n != 0 || handled.Load() != 1 {
 		t.Errorf("%d messages went to the key, and %d requests were handled", n, handled.Load())

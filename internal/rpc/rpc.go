@@ -6,12 +6,15 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 )
 
 // Link is one fleet's part of a NATS connection.
 type Link struct {
 	Conn      *nats.Conn
 	Namespace events.Namespace
+	// Budget, if set, counts the bytes of the requests that are served on the link.
+	Budget *budget.Budget
 }
 
 // Subject returns a subject in the fleet's namespace.

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 )
 
 const (
@@ -29,28 +30,6 @@ type localKey struct {
 	worker    string
 }
 
-// Incoming is a request as its handler sees it. The Listener's functions are
-// nil unless the caller asked for them.
-type Incoming struct {
-	Request
-	// Tenant comes from the subject, never from the payload.
-	Tenant string
-	Listener
-	link Link
-}
-
-// ReadBody returns the body if it is within limit. One that is too large is
-// refused without being fetched.
-func (in *Incoming) ReadBody(ctx context.Context, limit int) ([]byte, *events.Error) {
-	if in.Transfer != nil {
-		return in.link.PullFromCaller(ctx, in.Transfer, limit)
-	}
-	if len(in.Body) > limit {
-		return nil, tooLarge(len(in.Body), limit)
-	}
-	return in.Body, nil
-}
-
 // Server receives one worker's requests.
 type Server struct {
 	link    Link
@@ -62,7 +41,7 @@ type Server struct {
 	serving sync.WaitGroup
 
 	mu      sync.Mutex
-	count   int
+	places  *budget.Places
 	closed  bool
 	remotes map[string]*remote // by reply subject
 }
@@ -70,7 +49,7 @@ type Server struct {
 // Serve passes the requests for a worker, and its share of those for AnyWorker,
 // to handle, each on a goroutine of its own.
 func Serve(l Link, worker string, handle func(context.Context, *Incoming) Reply) (*Server, error) {
-	s := &Server{link: l, worker: worker, handle: handle, remotes: map[string]*remote{}}
+	s := &Server{link: l, worker: worker, handle: handle, places: budget.NewPlaces(maxRequests), remotes: map[string]*remote{}}
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	for _, target := range []string{worker, AnyWorker} {
 		sub, err := l.Conn.QueueSubscribe(l.Subject("call.*."+target), target, s.receive)
@@ -115,33 +94,36 @@ func DrainSubscription(nc *nats.Conn, sub *nats.Subscription) {
 }
 
 // admit counts a request in, or returns its refusal.
-func (s *Server) admit() (refusal Reply, ok bool) {
+func (s *Server) admit(in *Incoming) (refusal Reply, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.closed:
 		return Reply{Moved: true}, false
-	case s.count >= maxRequests:
-		return Fail(events.Busy, "worker %s has %d requests in hand", s.worker, maxRequests), false
+	case !s.places.Take(in.claimant()):
+		refusal = Fail(events.Busy, "worker %s has too many requests in hand to take another from this caller", s.worker)
+		refusal.Error.RetryAfter = events.Duration(time.Second)
+		return refusal, false
 	}
-	s.count++
 	s.serving.Add(1)
 	return Reply{}, true
 }
 
-func (s *Server) finish(reply string) {
+func (s *Server) finish(in *Incoming, reply string) {
+	in.own.Release()
 	s.mu.Lock()
-	s.count--
+	s.places.Leave(in.claimant())
 	delete(s.remotes, reply)
 	s.mu.Unlock()
 	s.serving.Done()
 }
 
 func (s *Server) serveLocal(ctx context.Context, in *Incoming) Reply {
-	if refusal, ok := s.admit(); !ok {
+	if refusal, ok := s.admit(in); !ok {
 		return refusal
 	}
-	defer s.finish("")
+	defer s.finish(in, "")
+	in.link, in.local = s.link, true
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
@@ -159,7 +141,7 @@ func (s *Server) receive(msg *nats.Msg) {
 		s.mu.Lock()
 		r := s.remotes[in.ID]
 		s.mu.Unlock()
-		if r != nil && r.tenant == in.Tenant {
+		if r != nil && r.request.Tenant == in.Tenant {
 			r.followUp(in)
 		}
 		return
@@ -167,12 +149,12 @@ func (s *Server) receive(msg *nats.Msg) {
 	if !InInbox(msg.Reply) {
 		return
 	}
-	r := &remote{link: s.link, tenant: in.Tenant, reply: msg.Reply}
+	r := &remote{link: s.link, request: in, reply: msg.Reply}
 	if err != nil {
 		r.result(s.ctx, Fail(events.BadRequest, "%v", err))
 		return
 	}
-	if refusal, ok := s.admit(); !ok {
+	if refusal, ok := s.admit(in); !ok {
 		r.result(s.ctx, refusal)
 		return
 	}
@@ -182,7 +164,7 @@ func (s *Server) receive(msg *nats.Msg) {
 	s.remotes[r.reply] = r
 	s.mu.Unlock()
 	go func() { // admit has counted it, and Close waits for it
-		defer s.finish(r.reply)
+		defer s.finish(in, r.reply)
 		reply := s.handle(ctx, in)
 		r.stop()
 		r.result(s.ctx, reply)

@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -67,16 +69,24 @@ func (l Link) offer(subject string, body []byte) (*Offer, error) {
 }
 
 // Wait keeps the offer open until it has been pulled, the receiver has gone
-// quiet, or ctx ends.
-func (o *Offer) Wait(ctx context.Context) {
+// quiet, revoked is closed or ctx ends. Asking for the same bytes again is no progress.
+func (o *Offer) Wait(ctx context.Context, revoked <-chan struct{}) {
 	defer o.Close()
-	for {
+	quiet := time.NewTimer(pullTimeout)
+	defer quiet.Stop()
+	for furthest := 0; ; {
 		select {
 		case n := <-o.pulled:
 			if n == o.Size {
 				return
 			}
-		case <-time.After(pullTimeout):
+			if n > furthest {
+				furthest = n
+				quiet.Reset(pullTimeout)
+			}
+		case <-quiet.C:
+			return
+		case <-revoked:
 			return
 		case <-ctx.Done():
 			return
@@ -87,10 +97,14 @@ func (o *Offer) Wait(ctx context.Context) {
 // Close withdraws the offer.
 func (o *Offer) Close() { _ = o.sub.Unsubscribe() }
 
-// Pull fetches an offered body. The caller has checked that Size is acceptable.
-func (l Link) Pull(ctx context.Context, t *Transfer) ([]byte, error) {
+// Pull fetches an offered body into room. The caller has checked that Size is acceptable.
+// An error of type [*events.Error] is room's refusal.
+func (l Link) Pull(ctx context.Context, t *Transfer, room budget.Meter) ([]byte, error) {
 	if t.Size <= 0 || t.Size > maxTransferBytes {
 		return nil, fmt.Errorf("a transfer of %d bytes is not possible", t.Size)
+	}
+	if err := room.Grow(t.Size); err != nil {
+		return nil, err
 	}
 	body := make([]byte, 0, t.Size)
 	for len(body) < t.Size {
@@ -108,16 +122,24 @@ func (l Link) Pull(ctx context.Context, t *Transfer) ([]byte, error) {
 	return body, nil
 }
 
+// decline ends an offer that will not be pulled, by asking for its last byte.
+func (l Link) decline(t *Transfer) {
+	_ = l.Conn.PublishRequest(t.Subject, l.Conn.NewInbox(), []byte(strconv.Itoa(t.Size-1))) // or else it times out
+}
+
 // PullFromCaller is Pull for a transfer that a caller named, and so might have
 // aimed at any subject.
-func (l Link) PullFromCaller(ctx context.Context, t *Transfer, limit int) ([]byte, *events.Error) {
+func (l Link) PullFromCaller(ctx context.Context, t *Transfer, limit int, room budget.Meter) ([]byte, *events.Error) {
 	if t.Size > limit {
 		return nil, tooLarge(t.Size, limit)
 	}
 	if !InInbox(t.Subject) {
 		return nil, events.Errorf(events.BadRequest, "a transfer's subject must be under the caller's inbox")
 	}
-	body, err := l.Pull(ctx, t)
+	body, err := l.Pull(ctx, t, room)
+	if refusal, ok := errors.AsType[*events.Error](err); ok {
+		return nil, refusal
+	}
 	if err != nil {
 		return nil, events.Errorf(events.Unavailable, "receiving the request: %v", err)
 	}

@@ -89,7 +89,7 @@ func (c *caller) send(ctx context.Context, r *Request, headers []mcpwire.ParamHe
 	if err != nil {
 		return outlined{}, err
 	}
-	x.headers, x.limit = headers, limit
+	x.headers, x.limit, x.room = headers, limit, r.Held.Result(ctx)
 	got, err := c.health.request(ctx, x)
 	if err != nil && err.code == mcp.CodeHeaderMismatch && x.modern {
 		c.listeners.listChanged() // the tool may have new header annotations

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/rawjson"
@@ -102,6 +103,10 @@ func (e *encoder) encode(x *exchange, params string, meta gjson.Result) {
 	var space [512]byte
 	ours := e.appendMeta(space[:0], x, meta)
 
+	if len(params) > budget.Uncounted {
+		x.pieces = inPieces(string(mcpwire.StartRequest(x.id, x.method, 0)), params, meta, string(ours))
+		return
+	}
 	b := mcpwire.StartRequest(x.id, x.method, len(params)+len(ours))
 	switch {
 	case meta.Exists():
@@ -112,6 +117,20 @@ func (e *encoder) encode(x *exchange, params string, meta gjson.Result) {
 		b = append(b, params...)
 	}
 	x.body = mcpwire.EndRequest(b)
+}
+
+// inPieces returns a request whose params have ours in place of meta, without copying them.
+func inPieces(start, params string, meta gjson.Result, ours string) *mcpwire.Outgoing {
+	switch open := params[:len(params)-1]; {
+	case meta.Exists():
+		return &mcpwire.Outgoing{start, params[:meta.Index], ours, params[meta.Index+len(meta.Raw):], "}"}
+	case ours == "{}":
+		return &mcpwire.Outgoing{start, params, "}"}
+	case strings.TrimSpace(open) == "{":
+		return &mcpwire.Outgoing{start, open, `"_meta":`, ours, "}}"}
+	default:
+		return &mcpwire.Outgoing{start, open, `,"_meta":`, ours, "}}"}
+	}
 }
 
 // hopKeys removes the keys of _meta that describe one hop, and so are never passed on.

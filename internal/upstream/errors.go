@@ -112,6 +112,14 @@ func oversize(limit int) *Error {
 	return errorf(events.CauseSizeCap, "the result is over the limit of %d bytes; ask for less, or raise maxResultBytes", limit)
 }
 
+// noRoom words the budget's refusal of an answer.
+func noRoom(refusal error) *Error {
+	if e, ok := errors.AsType[*events.Error](refusal); ok {
+		return errorf(events.CauseSizeCap, "%s", e.Message)
+	}
+	return errorf(events.CauseSizeCap, "%v", refusal)
+}
+
 // serverError wraps a JSON-RPC error object.
 func serverError(object []byte, secrets *secrets) *Error {
 	v := rawjson.View(object)

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
@@ -14,6 +15,10 @@ type exchange struct {
 	id     int64
 	method string
 	body   []byte
+	// pieces stand in for the body of a large call, whose params are not copied.
+	pieces *mcpwire.Outgoing
+	// room counts the answer.
+	room budget.Meter
 	// modern is the era in which body was written.
 	modern bool
 	// limit caps the result.
@@ -51,6 +56,16 @@ func (x *exchange) isCall() bool { return x.call != nil }
 
 // lastHeard returns when x was sent, or last had progress.
 func (x *exchange) lastHeard() time.Time { return x.sent.Add(time.Duration(x.heard.Load())) }
+
+// await waits for an answer on a shared stream, whose reader could not know whose it was
+// and no longer counts it.
+func (x *exchange) await(ctx context.Context, life *lifetime) (mcpwire.Message, *Error) {
+	m, failed := x.answer.await(ctx, life)
+	if err := x.room.TryGrow(len(m.Result) + len(m.Error)); err != nil {
+		return mcpwire.Message{}, noRoom(err)
+	}
+	return m, failed
+}
 
 // answerSlot holds an answer that came on a shared stream. Unlike a channel, it
 // costs nothing to a request whose answer comes on a stream of its own.

@@ -56,11 +56,29 @@ type httpRequest struct {
 	url                              *url.URL
 	header                           http.Header
 	body                             []byte
+	pieces                           *mcpwire.Outgoing
 	repeatable, handshake, keepToken bool
 }
 
 func (r *httpRequest) newBody() (io.ReadCloser, error) {
+	if r.pieces != nil {
+		return io.NopCloser(r.pieces.Reader()), nil
+	}
 	return io.NopCloser(bytes.NewReader(r.body)), nil
+}
+
+// carry gives r the body of a large x, which is in pieces.
+func (r *httpRequest) carry(x *exchange) {
+	if x.pieces != nil {
+		r.pieces, r.header["Accept"], r.header["Content-Type"] = x.pieces, valueBoth, valueJSON
+	}
+}
+
+func (r *httpRequest) size() int {
+	if r.pieces != nil {
+		return r.pieces.Size()
+	}
+	return len(r.body)
 }
 
 // markRepeatable says that r does no harm if it arrives twice.
@@ -221,8 +239,8 @@ func (c *httpClient) follow(ctx context.Context, r *httpRequest) (*http.Response
 // roundTrip sends r so that it arrives at most once, unless it is repeatable.
 func (c *httpClient) roundTrip(ctx context.Context, r *httpRequest) (*http.Response, *Error) {
 	req := http.Request{Method: r.method, URL: r.url, Host: c.host, Header: c.cookies.addTo(r.header, r.url)}
-	if r.body != nil {
-		req.ContentLength, req.GetBody = int64(len(r.body)), r.newBody
+	if r.size() > 0 {
+		req.ContentLength, req.GetBody = int64(r.size()), r.newBody
 		req.Body, _ = r.newBody() // it never fails
 	}
 	resp, err := c.transport.RoundTrip(req.WithContext(ctx))

@@ -63,6 +63,8 @@ func (s *sender) send(ctx context.Context, x *exchange) (outlined, *Error) {
 
 func (s *sender) result(x *exchange, m mcpwire.Message) (outlined, *Error) {
 	switch {
+	case m.NoRoom != nil:
+		return outlined{}, noRoom(m.NoRoom)
 	case m.Flaw == mcpwire.Oversize || len(m.Result) > x.limit:
 		return outlined{}, oversize(x.limit)
 	case m.Flaw == mcpwire.Malformed:

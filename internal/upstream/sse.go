@@ -17,6 +17,7 @@ import (
 // session lasts as long as that stream.
 type sse struct {
 	client  *httpClient
+	shared  *sharedRoom
 	life    *lifetime
 	secrets *secrets
 	limits  func() events.Limits
@@ -34,7 +35,7 @@ func (t *sse) open(ctx context.Context, to receiver) *Error {
 			t.life.spawn(func() {
 				defer end()
 				defer body.Close()
-				t.life.fail(receiveEvents(stream, to, t.secrets))
+				t.life.fail(receiveEvents(stream, t.shared, to, t.secrets))
 			})
 			return nil
 		}
@@ -72,9 +73,11 @@ func (t *sse) findEndpoint(stream *mcpwire.Events) *Error {
 }
 
 // receiveEvents handles the messages of a shared stream until it ends.
-func receiveEvents(stream *mcpwire.Events, to receiver, s *secrets) *Error {
+func receiveEvents(stream *mcpwire.Events, room *sharedRoom, to receiver, s *secrets) *Error {
+	stream.CountIn(room)
 	for {
 		event, err := stream.Next()
+		room.clear()
 		switch {
 		case errors.Is(err, io.EOF):
 			return errorf(events.CauseTransport, "the server ended its event stream")
@@ -92,12 +95,13 @@ func (t *sse) send(ctx context.Context, body []byte) *Error {
 
 func (t *sse) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
 	r := t.client.newRequest(http.MethodPost, x.body)
+	r.carry(x)
 	r.keepToken = x.check
 	if err := t.client.post(ctx, r); err != nil {
 		return mcpwire.Message{}, err
 	}
 	x.accepted = true
-	return x.answer.await(ctx, t.life)
+	return x.await(ctx, t.life)
 }
 
 func (t *sse) hasSession() bool { return true }

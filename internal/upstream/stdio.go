@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"path/filepath"
 	"runtime"
@@ -25,6 +26,7 @@ const maxSalvages = 4
 // stdio is the transport to a child process.
 type stdio struct {
 	endpoint *events.Endpoint
+	shared   *sharedRoom
 	life     *lifetime
 	secrets  *secrets
 	limits   func() events.Limits
@@ -40,9 +42,33 @@ type stdio struct {
 }
 
 type line struct {
-	text []byte
+	// text is the whole line, unless there are pieces.
+	text   []byte
+	pieces *mcpwire.Outgoing
 	// written receives whether the child may have the whole message.
 	written chan bool
+}
+
+// writeTo reports whether all was written but, at most, the line's end.
+func (l line) writeTo(w io.Writer) (whole bool, err error) {
+	if l.pieces == nil {
+		n, err := w.Write(l.text)
+		return n >= len(l.text)-1, err
+	}
+	counted := countingWriter{w: w}
+	err = l.pieces.WriteLine(&counted)
+	return counted.n >= l.pieces.Size(), err
+}
+
+type countingWriter struct {
+	w io.Writer
+	n int
+}
+
+func (c *countingWriter) Write(p []byte) (int, error) {
+	n, err := c.w.Write(p)
+	c.n += n
+	return n, err
 }
 
 func (t *stdio) open(_ context.Context, to receiver) *Error {
@@ -73,7 +99,11 @@ func (t *stdio) run() {
 	defer pumps.Wait()
 	pumps.Go(func() {
 		defer close(readEnded)
-		_ = mcpwire.ReadLines(t.process.Stdout, frameLimit(t.limits), func(f mcpwire.Frame) bool { t.read(f); return true }) // any error is the end
+		_ = mcpwire.ReadLines(t.process.Stdout, frameLimit(t.limits), t.shared, func(f mcpwire.Frame) bool { // any error is the end
+			t.shared.clear()
+			t.read(f)
+			return true
+		})
 	})
 	pumps.Go(func() {
 		defer close(writeEnded)
@@ -164,8 +194,8 @@ func (t *stdio) write() {
 	for {
 		select {
 		case next := <-t.lines:
-			n, err := t.process.Stdin.Write(next.text)
-			next.written <- n >= len(next.text)-1
+			whole, err := next.writeTo(t.process.Stdin)
+			next.written <- whole
 			if err != nil {
 				return
 			}
@@ -176,7 +206,11 @@ func (t *stdio) write() {
 }
 
 func (t *stdio) send(ctx context.Context, body []byte) *Error {
-	next := line{text: mcpwire.ToLine(body), written: make(chan bool, 1)}
+	return t.sendLine(ctx, line{text: mcpwire.ToLine(body)})
+}
+
+func (t *stdio) sendLine(ctx context.Context, next line) *Error {
+	next.written = make(chan bool, 1)
 	select {
 	case t.lines <- next:
 	case <-ctx.Done():
@@ -201,10 +235,14 @@ func (t *stdio) send(ctx context.Context, body []byte) *Error {
 }
 
 func (t *stdio) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
-	if err := t.send(ctx, x.body); err != nil {
+	next := line{pieces: x.pieces}
+	if x.pieces == nil {
+		next.text = mcpwire.ToLine(x.body)
+	}
+	if err := t.sendLine(ctx, next); err != nil {
 		return mcpwire.Message{}, err
 	}
-	return x.answer.await(ctx, t.life)
+	return x.await(ctx, t.life)
 }
 
 func (t *stdio) hasSession() bool { return false }

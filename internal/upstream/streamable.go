@@ -23,6 +23,7 @@ const endSessionWait = time.Second
 // caller's goroutine.
 type streamable struct {
 	client    *httpClient
+	shared    *sharedRoom
 	life      *lifetime
 	secrets   *secrets
 	limits    func() events.Limits
@@ -61,6 +62,7 @@ func (t *streamable) send(ctx context.Context, body []byte) *Error {
 
 func (t *streamable) requestFor(x *exchange, plainName bool) *httpRequest {
 	r := t.inSession(http.MethodPost, x.body)
+	r.carry(x)
 	r.handshake, r.keepToken = x.handshake, x.check || x.keepToken
 	if x.repeatable {
 		r.markRepeatable()
@@ -127,8 +129,10 @@ func (t *streamable) post(ctx context.Context, x *exchange) (mcpwire.Message, *E
 	}
 	defer end()
 	defer resp.Body.Close()
-	data, readErr := mcpwire.ReadBody(resp.Body, resp.ContentLength, x.limit+envelopeBytes)
-	switch {
+	data, readErr := mcpwire.ReadBody(resp.Body, resp.ContentLength, x.limit+envelopeBytes, &x.room)
+	switch full, refused := errors.AsType[*mcpwire.NoRoomError](readErr); {
+	case refused:
+		return mcpwire.Message{}, noRoom(full.Refusal)
 	case errors.Is(readErr, mcpwire.ErrOversize):
 		return mcpwire.Message{}, oversize(x.limit)
 	case readErr != nil:
@@ -140,7 +144,7 @@ func (t *streamable) post(ctx context.Context, x *exchange) (mcpwire.Message, *E
 	if resp.StatusCode == http.StatusAccepted && t.listening.Load() {
 		t.awaited.Add(1)
 		defer t.awaited.Add(-1)
-		return x.answer.await(ctx, t.life) // some servers answer on the change stream
+		return x.await(ctx, t.life) // some servers answer on the change stream
 	}
 	// It may be an event stream under another content type.
 	if m, err := t.nextAnswer(mcpwire.NewEvents(bytes.NewReader(data), mcpwire.Position{}, false, func() int { return len(data) }), x); err == nil {
@@ -172,7 +176,7 @@ func (t *streamable) readSessionStream(body io.ReadCloser, at *mcpwire.Position)
 		limit = func() int { return maxNotification }
 	}
 	stream := mcpwire.NewEvents(body, *at, false, limit)
-	err := receiveEvents(stream, t.to, t.secrets)
+	err := receiveEvents(stream, t.shared, t.to, t.secrets)
 	*at = stream.Position
 	return err
 }

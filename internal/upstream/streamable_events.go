@@ -31,7 +31,7 @@ func (t *streamable) pick(f mcpwire.Frame, x *exchange) (answer mcpwire.Message,
 func (t *streamable) readEvents(ctx context.Context, end context.CancelFunc, x *exchange, newSession string, body io.ReadCloser) (mcpwire.Message, *Error) {
 	var at mcpwire.Position
 	for fruitless := 0; ; {
-		stream := mcpwire.NewEvents(body, at, x.acknowledged == nil, func() int { return x.limit + envelopeBytes })
+		stream := mcpwire.NewEvents(body, at, x.acknowledged == nil, func() int { return x.limit + envelopeBytes }).CountIn(&x.room)
 		m, err := t.nextAnswer(stream, x)
 		ended := stream.Ended()
 		stream.Release()
@@ -85,6 +85,9 @@ func (t *streamable) nextAnswer(stream *mcpwire.Events, x *exchange) (mcpwire.Me
 			if m, ok := t.pick(event.Frame, x); ok {
 				return m, nil
 			}
+		}
+		if !event.Oversize {
+			x.room.Shrink(len(event.Data))
 		}
 	}
 }

@@ -32,17 +32,18 @@ type receiver interface {
 }
 
 func newTransport(kind events.Transport, e *events.Endpoint, o Options, life *lifetime, p *protocol, s *secrets) (transport, *Error) {
+	shared := newSharedRoom(o, life)
 	if kind == events.Stdio {
-		return &stdio{endpoint: e, life: life, secrets: s, limits: o.Limits, log: o.Logger, output: o.Memory.newOutput(s), lines: make(chan line)}, nil
+		return &stdio{endpoint: e, shared: shared, life: life, secrets: s, limits: o.Limits, log: o.Logger, output: o.Memory.newOutput(s), lines: make(chan line)}, nil
 	}
 	client, err := newHTTPClient(e, o, life, p, s)
 	if err != nil {
 		return nil, err
 	}
 	if kind == events.SSE {
-		return &sse{client: client, life: life, secrets: s, limits: o.Limits}, nil
+		return &sse{client: client, shared: shared, life: life, secrets: s, limits: o.Limits}, nil
 	}
-	return &streamable{client: client, life: life, secrets: s, limits: o.Limits, untrusted: o.Guard != nil}, nil
+	return &streamable{client: client, shared: shared, life: life, secrets: s, limits: o.Limits, untrusted: o.Guard != nil}, nil
 }
 
 // envelopeBytes is the room for what surrounds a result in its message.

@@ -27,6 +27,7 @@ import (
 	"net/http"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 )
 
 // Options configure a connection.
@@ -42,6 +43,10 @@ type Options struct {
 	Fleet string
 	// Memory, if set, is shared by the successive connections to one endpoint.
 	Memory *Memory
+	// Budget, if set, counts against Owner the messages that are being read and are not
+	// known to be for a call.
+	Budget *budget.Budget
+	Owner  budget.Owner
 	// Guard is set for an untrusted endpoint, which must then be a URL.
 	Guard *Guard
 	Auth  Authorizer
@@ -71,6 +76,9 @@ type Request struct {
 	Params []byte
 	// Name is the tool's or prompt's name or the resource's URI.
 	Name string
+	// Held, if set, counts the result. Large Params are sent from where they lie, and may
+	// still be read for a moment after Call has returned.
+	Held *budget.Reservation
 	// Progress asks for progress even if Params has no progress token.
 	Progress bool
 	// Clock, if set, is told of progress, which a tool is then always asked for.

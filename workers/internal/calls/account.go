@@ -3,12 +3,12 @@ package calls
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/telemetry/metrics"
 )
@@ -36,11 +36,19 @@ func account(worker string, log *audit.Writer, durations metrics.Series[metrics.
 			Outcome: outcome, Duration: events.Duration(took), Worker: worker,
 		}
 		if _, settings := r.Server.Record.Current(); settings.Spec != nil && settings.Spec.AuditPayloads && r.params != nil {
-			record.Arguments, record.Result = events.Raw(gjson.GetBytes(r.params, "arguments").Raw), events.Raw(reply.Body)
+			record.Arguments, record.Result = payload(rawjson.View(r.params).Get("arguments").Raw), payload(rawjson.Text(reply.Body))
 		}
 		log.Write(record)
 		return reply
 	}
+}
+
+// payload copies JSON for an audit record, unless the record would keep only its size.
+func payload(raw string) events.Raw {
+	if len(raw) > audit.MaxPayload {
+		return events.Raw(raw)
+	}
+	return events.Raw(strings.Clone(raw))
 }
 
 // outcome classes a call's reply, for the audit stream, metrics and traces.

@@ -16,6 +16,7 @@ func Authenticate(tokens *access.Directory) Stage {
 			return Refuse(err)
 		}
 		r.Caller = caller
+		r.Identify(caller.Name, caller.Done())
 		// A gateway, which sends an assertion, watches the token itself.
 		if caller.Done() != nil && !access.IsAssertion(r.Token) {
 			var stop func()

@@ -15,7 +15,7 @@ import (
 func send(ctx context.Context, r *Request) rpc.Reply {
 	conn := r.admission.lease.Conn()
 	request := upstream.Request{
-		Method: r.Method, Params: r.params, Name: r.name,
+		Method: r.Method, Params: r.params, Name: r.name, Held: r.Held(),
 		LogLevel: r.LogLevel, Capabilities: []byte(r.Capabilities),
 	}
 	limited, clock := startClock(ctx, r.Server.Record.Limits())

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/pool"
 	"github.com/toolberth/toolberth/workers/internal/owned"
@@ -54,6 +55,7 @@ func (s *Slot) dialOptions(ctx context.Context, r *events.Record, e events.Endpo
 	o := upstream.Options{
 		Logger: s.server.Record.Log(), Limits: s.server.Record.Limits, Version: s.pool.opts.Version,
 		Memory: &s.server.Memory, OnChange: s.server.Inbox.Notify, Fleet: s.pool.opts.Fleet(),
+		Budget: s.pool.opts.Budget, Owner: budget.Owner{Tenant: r.Tenant, Server: string(r.Key())},
 	}
 	if owned.OnDemand(r) {
 		o.Guard = s.pool.guard

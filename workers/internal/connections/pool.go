@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/pool"
 	"github.com/toolberth/toolberth/workers/internal/owned"
@@ -14,6 +15,7 @@ import (
 
 // Options configure a [Pool].
 type Options struct {
+	Budget *budget.Budget
 	*owned.Env
 	// Fleet returns the ID by which this fleet's gateways name it.
 	Fleet         func() string

@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package stall
+
+func setMaxUnsent(uintptr) {}
