@@ -46,6 +46,9 @@ var ceilings = [...]struct{ share, open, most int64 }{
 	result:    {share: 8, open: 13, most: 15},
 }
 
+// maxOwn, in sixteenths too, keeps a caller that has much already from going ahead of all.
+const maxOwn = 11
+
 // Owner is whoever bytes are counted against: a tenant's caller, or a server.
 type Owner struct{ Tenant, Caller, Server string }
 
@@ -139,7 +142,7 @@ func (b *Budget) grantLocked(r *Reservation, p part, n int64) bool {
 		return false
 	case open:
 		a.ahead[p] = r
-	case b.ahead[p] != nil && b.ahead[p] != r, total > b.sixteenths(c.most), others > b.sixteenths(4):
+	case b.ahead[p] != nil && b.ahead[p] != r, total > b.sixteenths(c.most), others > 0 && own > b.sixteenths(maxOwn):
 		return false
 	default:
 		a.ahead[p], b.ahead[p] = r, r

@@ -203,7 +203,6 @@ func callVerb(ctx context.Context, x *exchange) (response, error) {
 	switch {
 	case x.Tool != "" && x.Method == "" && x.Params == "":
 		req = client.ToolCall(x.Tool, rawjson.Bytes(string(x.Arguments)))
-		x.Arguments = "" // they have been copied
 	case x.Method != "" && x.Tool == "" && x.Arguments == "":
 		req = client.Request{Method: x.Method, Params: rawjson.Bytes(string(x.Params))}
 	default:
@@ -227,6 +226,7 @@ func callVerb(ctx context.Context, x *exchange) (response, error) {
 	if err := x.checkStrays(s); err != nil {
 		return response{}, err
 	}
+	x.Arguments = "" // req has a copy
 	if x.pin != nil {
 		ctx = rpc.WithPin(ctx, *x.pin)
 	}
