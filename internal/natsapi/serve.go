@@ -72,8 +72,8 @@ func (s *Service) serve(x *exchange, data []byte, v verb) response {
 	unread.Release()
 	x.held = s.opts.Link.Budget.Reserve(budget.Owner{Tenant: x.tenant, Caller: x.caller.Name})
 	room := x.held.Arguments(ctx)
-	// The message stays in memory beside the arguments, which were copied out of it or pulled.
-	if err := room.TryGrow(len(data) + len(x.Arguments) + len(x.Params)); err != nil {
+	// The message stays in memory beside what was copied out of it, or pulled.
+	if err := room.TryGrow(len(data) + len(x.text)); err != nil {
 		return response{Error: failureOf(err)}
 	}
 	var done func()

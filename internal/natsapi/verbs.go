@@ -226,7 +226,7 @@ func callVerb(ctx context.Context, x *exchange) (response, error) {
 	if err := x.checkStrays(s); err != nil {
 		return response{}, err
 	}
-	x.Arguments = "" // req has a copy
+	x.text, x.Arguments = nil, "" // req has what is needed of them
 	if x.pin != nil {
 		ctx = rpc.WithPin(ctx, *x.pin)
 	}

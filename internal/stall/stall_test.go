@@ -49,6 +49,7 @@ func exchange(token context.Context, client func(net.Conn)) (took time.Duration,
 	})}
 	Configure(server)
 	go func() { _ = server.Serve(listener) }()
+	defer time.Sleep(time.Second) // of fake time, for which net/http lingers on a connection
 	defer server.Close()
 	near, far := net.Pipe()
 	defer near.Close()
