@@ -55,13 +55,33 @@ func (s *Server) setServer(next *server.Server, writeFailures <-chan string) (pr
 
 // stopServer stops the NATS server, if one runs, and flushes its store.
 func (s *Server) stopServer() {
-	if previous := s.setServer(nil, nil); previous != nil {
+	previous := s.setServer(nil, nil)
+	// A pipe has no buffer, and a client that is stuck in a write stops reading. The
+	// server, which stops reading first, would wait out its deadline for a last write.
+	s.natsMu.Lock()
+	for _, pipe := range s.ownPipes {
+		_ = pipe.Close()
+	}
+	s.ownPipes = nil
+	s.natsMu.Unlock()
+	if previous != nil {
 		stop(previous)
 	}
 }
 
-// InProcessConn returns a pipe to the NATS server that runs now.
+// InProcessConn returns a pipe for a client in this process.
 func (s *Server) InProcessConn() (net.Conn, error) {
+	pipe, err := s.dial()
+	if err == nil {
+		s.natsMu.Lock()
+		defer s.natsMu.Unlock()
+		s.ownPipes = append(s.ownPipes, pipe)
+	}
+	return pipe, err
+}
+
+// dial returns a pipe to the NATS server that runs now.
+func (s *Server) dial() (net.Conn, error) {
 	s.natsMu.Lock()
 	defer s.natsMu.Unlock()
 	if s.nats == nil {

@@ -65,7 +65,9 @@ type Server struct {
 	natsMu        sync.Mutex
 	nats          *server.Server
 	writeFailures <-chan string
-	failure       atomic.Pointer[Failure]
+	// ownPipes are the ends that [Server.Connect]'s connections have, or had.
+	ownPipes []net.Conn
+	failure  atomic.Pointer[Failure]
 
 	// background has the listener and the restarts.
 	background    sync.WaitGroup
@@ -146,7 +148,7 @@ func (s *Server) start(ctx context.Context, listen string) (err error) {
 		}
 		s.holder.NATS = dialable(ln.Addr().String())
 		s.url = s.folder.credentials.url(s.holder.NATS)
-		s.background.Go(func() { relay(ctx, ln, s.InProcessConn) })
+		s.background.Go(func() { relay(ctx, ln, s.dial) })
 	}
 	s.background.Go(func() { s.heal(ctx) })
 	s.holder.Ready = true

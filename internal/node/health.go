@@ -122,7 +122,7 @@ func (h *storeHealth) log(ctx context.Context, now *store.WriteFailure) {
 	switch log := h.fleet.options.Logger; {
 	case h.fleet.embedded != nil || ctx.Err() != nil: // the embedded server tells of its own
 	case now != nil:
-		log.Error("the store cannot write; an outside NATS server needs a restart once the cause has ended", "cause", now.Cause)
+		log.Error("the store cannot write; once the cause has ended, serve comes back by itself and nats-server needs a restart", "cause", now.Cause)
 	case h.fleet.Store.Conn.IsConnected():
 		log.Info("the store writes again")
 	}
