@@ -150,6 +150,16 @@ func (c *Copy) update(s *store.Store, change func(context.Context, *journal) err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
 	defer cancel()
+	// A server that is restarting answers no request, and its check waits for this lock.
+	lost := s.Conn.StatusChanged(nats.RECONNECTING)
+	defer s.Conn.RemoveStatusListener(lost)
+	go func() {
+		select {
+		case <-lost:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
 	if c.journal == nil || c.journal.overgrown() {
 		if err := c.compactLocked(ctx, s); err != nil {
 			return err
