@@ -104,8 +104,13 @@ func (c *Client) approve(ctx context.Context, server, caller, digest string) err
 		return err
 	}
 	c.catchUp(ctx, server, func(s *Server) bool {
-		return s == nil || s.record.Approved[caller] == *approved &&
-			(caller != "" || s.status.State != events.Ready || s.status.Digest == digest || s.status.Held)
+		if s == nil {
+			return true
+		}
+		// One that lists but refuses calls needs a login, and has no retry.
+		connected := s.status.State == events.Ready || s.status.State == events.NeedsAuth && s.record.Retry == nil
+		return s.record.Approved[caller] == *approved &&
+			(caller != "" || !connected || s.status.Digest == digest || s.status.Held)
 	})
 	return nil
 }

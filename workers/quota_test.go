@@ -15,7 +15,7 @@ func TestATenantsCatalogsAreBoundedInAll(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Start(t, func(o *workers.Options) { o.MaxTenantCatalogs = 1 << 20 })
 	large := func(name string) events.Spec {
-		tool := `{"name":"t","description":"` + strings.Repeat("x", 600<<10) + `","inputSchema":{"type":"object"}}`
+		tool := `{"name":"t","description":"` + strings.Repeat("x", 600<<10) + `",` + strings.Repeat(" ", 200<<10) + `"inputSchema":{"type":"object"}}`
 		return events.Spec{Name: name, Endpoint: mcptest.Start(t, mcptest.Options{Tools: []string{tool}}).Endpoint(events.HTTP)}
 	}
 	f.Add(large("a"))

@@ -24,7 +24,7 @@ type queue struct {
 	running int
 	waiting int
 	alone   bool   // a call that excludes others of its kind is running
-	turns   uint64 // given so far
+	clock   uint64 // rises by two with each turn given
 }
 
 type queuedCaller struct {
@@ -146,7 +146,8 @@ func (q *queue) callerLocked(name string) *queuedCaller {
 		if q.callers == nil {
 			q.callers = map[string]*queuedCaller{}
 		}
-		q.callers[name] = &queuedCaller{name: name}
+		// A newcomer goes before the caller who was served last, and after all who have waited.
+		q.callers[name] = &queuedCaller{name: name, lastTurn: max(q.clock, 1) - 1}
 	}
 	return q.callers[name]
 }
@@ -159,9 +160,9 @@ func (q *queue) forgetIdleLocked(c *queuedCaller) {
 
 func (q *queue) startLocked(c *queuedCaller, alone bool) turn {
 	q.running++
-	q.turns++
+	q.clock += 2
 	c.running++
-	c.lastTurn, q.alone = q.turns, q.alone || alone
+	c.lastTurn, q.alone = q.clock, q.alone || alone
 	return turn{c, alone}
 }
 

@@ -96,3 +96,15 @@ func TestReadsPassWritesThatWaitForEachOther(t *testing.T) {
 		l.want("with more places", l.ran, "wrwrr")
 	})
 }
+
+func TestCallersWhoComeAndGoDoNotStarveOneWhoWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &line{t: t, limits: queueLimits{concurrency: 1, waiting: 10}}
+		l.call("a", false, 2)
+		for _, newcomer := range []string{"b", "c", "b"} {
+			l.call(newcomer, false, 1)
+			l.finishOldest(1)
+		}
+		l.want("ran", l.ran, "abac")
+	})
+}

@@ -123,5 +123,8 @@ func (d *Describer) refresh(ctx context.Context, s *owned.Server) (*events.Recor
 	if err == nil && r.Refresh.Error != nil {
 		return nil, new(*r.Refresh.Error)
 	}
+	if err == nil && r.Catalog == nil { // a later listing has found the server invalid
+		return nil, owned.Unavailable(r)
+	}
 	return r, err
 }

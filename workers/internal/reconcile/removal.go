@@ -31,7 +31,7 @@ func (rc *Reconciler) amend(ctx context.Context, r *events.Record) error {
 		}
 	}
 	candidate := rc.catalogs.candidate()
-	if candidate == nil {
+	if candidate == nil || r.State == events.Invalid {
 		return nil
 	}
 	offered, err := rc.catalogs.offer(ctx, candidate)

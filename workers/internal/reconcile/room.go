@@ -3,8 +3,11 @@ package reconcile
 import (
 	"time"
 
+	"github.com/tidwall/pretty"
+
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/workers/internal/quota"
 )
 
 // noRoomPause is how long a server waits whose catalog had no room, since each try
@@ -13,18 +16,26 @@ const noRoomPause = time.Minute
 
 // claimRoom fails a listing that its tenant has no room for, as one over its own cap fails.
 func (rc *Reconciler) claimRoom(c *events.Catalog) error {
-	size := len(c.Instructions) + len(c.Capabilities) + len(c.ServerInfo) + len(c.Meta)
-	for _, list := range [...][]events.Definition{c.Tools, c.Prompts, c.Resources, c.Templates} {
-		for _, definition := range list {
-			size += len(definition.JSON) + 1
-		}
-	}
-	for _, skipped := range c.Skipped {
-		size += len(skipped.Name) + len(skipped.Reason)
+	size := sizeOf(c, func(json events.Raw) int { return len(json) })
+	if size > quota.Free { // only then does it matter that catalogs are stored without spacing
+		size = sizeOf(c, func(json events.Raw) int { return len(pretty.UglyInPlace([]byte(json))) })
 	}
 	r, _ := rc.record.Current()
 	if err := rc.opts.Claim(r, size); err != nil {
 		return &upstream.Error{Cause: events.CauseSizeCap, Message: err.Error(), RetryAfter: noRoomPause}
 	}
 	return nil
+}
+
+func sizeOf(c *events.Catalog, measure func(events.Raw) int) int {
+	size := len(c.Instructions) + measure(c.Capabilities) + measure(c.ServerInfo) + measure(c.Meta)
+	for _, list := range [...][]events.Definition{c.Tools, c.Prompts, c.Resources, c.Templates} {
+		for _, definition := range list {
+			size += measure(definition.JSON) + 1
+		}
+	}
+	for _, skipped := range c.Skipped {
+		size += len(skipped.Name) + len(skipped.Reason)
+	}
+	return size
 }

@@ -154,7 +154,7 @@ func reconnectDelay(attempt int, l events.Limits) time.Duration {
 
 // coolDown makes notifications wait, after a refresh that failed or churned.
 func (s *schedule) coolDown(now time.Time, l events.Limits) {
-	s.quietUntil = now.Add(l.Cooldown.Std())
+	s.quietUntil, s.listedAt = now.Add(l.Cooldown.Std()), now
 	if s.pollAt.Before(s.quietUntil) {
 		s.pollAt = s.quietUntil
 	}

@@ -297,3 +297,13 @@ func TestAServerThatChangesAfterEveryListingGetsABurstAndThenOneInTwoSeconds(t *
 		t.Fatalf("after a quiet minute it is still slowed: %+v", s)
 	}
 }
+
+func TestCallsOfLostToolsListAtMostOnceASecondThoughTheListChurns(t *testing.T) {
+	var s schedule
+	s.listed(epoch, defaults, listingOf(0, 0), true, 0)
+	now := epoch.Add(10 * time.Second)
+	s.coolDown(now, defaults)
+	if act, due := s.next(facts{now: now, record: &events.Record{}, missed: true}); act != wait || due.Sub(now) != time.Second {
+		t.Fatalf("action %d is due after %v", act, due.Sub(now))
+	}
+}
