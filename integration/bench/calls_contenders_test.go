@@ -47,6 +47,8 @@ func init() {
 type contender struct {
 	name, url, token string
 	era              mcptest.Era
+	// box is set for toolberth.
+	box *harness.Box
 	// processes are those between the client and the server.
 	processes []pid
 }
@@ -109,7 +111,7 @@ func startServe(b *testing.B, servers harness.Servers) *contender {
 		}
 		return true
 	})
-	return &contender{url: serve.URL + "/mcp", token: box.Token(), processes: []pid{pid(serve.PID())}}
+	return &contender{url: serve.URL + "/mcp", token: box.Token(), box: box, processes: []pid{pid(serve.PID())}}
 }
 
 func startSeparate(b *testing.B, servers harness.Servers) *contender {
@@ -119,7 +121,7 @@ func startSeparate(b *testing.B, servers harness.Servers) *contender {
 	box.Must("apply", box.Config("mcp.json", servers))
 	box.AwaitReady("up")
 	return &contender{
-		url: gateway.URL + "/mcp", token: box.NewToken("bench"),
+		url: gateway.URL + "/mcp", token: box.NewToken("bench"), box: box,
 		processes: []pid{pid(gateway.PID()), childCalled(b, "nats-server"), pid(worker.PID())},
 	}
 }

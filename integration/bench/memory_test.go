@@ -89,10 +89,12 @@ func BenchmarkMemoryUnderLoad(b *testing.B) {
 		b.Run(path.name, func(b *testing.B) {
 			server, _ := startBaseline(b, "Large", 0)
 			c := path.start(b, harness.Servers{"up": {"type": "http", "url": server}})
-			rows := [][]string{{"Each client", "Clients", "Peak, MiB", "Answers", "Slowest small call, ms"}}
+			other := *c
+			other.token = c.box.NewToken("other")
+			rows := [][]string{{"Each client", "Clients", "Peak, MiB", "Answers", "Slowest small call of another caller, ms"}}
 			for _, l := range loads {
 				for _, clients := range []int{l.clients, 10 * l.clients} {
-					rows = append(rows, measureLoad(b, c, l, clients))
+					rows = append(rows, measureLoad(b, c, &other, l, clients))
 				}
 			}
 			printTable("Memory under load, "+path.name, rows...)
@@ -100,8 +102,8 @@ func BenchmarkMemoryUnderLoad(b *testing.B) {
 	}
 }
 
-func measureLoad(b *testing.B, c *contender, l load, clients int) []string {
-	agents, echo := c.connect(b, 1, "echo")
+func measureLoad(b *testing.B, c, other *contender, l load, clients int) []string {
+	agents, echo := other.connect(b, 1, "echo")
 	for _, p := range c.processes {
 		if err := p.resetPeak(); err != nil {
 			b.Fatal(err)

@@ -27,8 +27,6 @@ const (
 
 	// maxSmall is the most that a call may hold and still use the room kept from large ones.
 	maxSmall = 1 << 20
-	// maxWaiting bounds one caller's calls that wait for room for their arguments.
-	maxWaiting = 128
 )
 
 // part is the part of a call that bytes are for.
@@ -45,6 +43,10 @@ var ceilings = [...]struct{ share, open, most int64 }{
 	arguments: {share: 7, open: 12, most: 14},
 	result:    {share: 8, open: 13, most: 15},
 }
+
+// maxWaiting bounds one caller's calls that wait for room. Those that wait with a result
+// hold turns at their servers, and must leave some of the default 256 to others.
+var maxWaiting = [...]int{arguments: 128, result: 192}
 
 // maxOwn, in sixteenths too, keeps a caller that has much already from going ahead of all.
 const maxOwn = 11
@@ -202,7 +204,7 @@ func (b *Budget) shrinkLocked(r *Reservation, size int64) {
 // enqueueLocked returns a new waiter, or nil if r's owner may not wait.
 func (b *Budget) enqueueLocked(r *Reservation, p part, n int64) *waiter {
 	a := b.accountLocked(r.owner)
-	if a.stuck || p == arguments && a.waiting >= maxWaiting {
+	if a.stuck || a.waiting >= maxWaiting[p] {
 		return nil
 	}
 	a.waiting++

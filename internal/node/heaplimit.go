@@ -7,7 +7,7 @@ import (
 )
 
 // heapSlack is what a process may have besides its budget for calls before Go collects early.
-const heapSlack = 200 << 20
+const heapSlack = 160 << 20
 
 // heapLimit keeps Go's soft memory limit, without which the garbage of large calls
 // could grow as large as their budget again.
