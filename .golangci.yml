@@ -73,7 +73,7 @@ linters:
     depguard:
       rules:
         0-leaves:
-          files: ["**/pool/*.go", "**/internal/{glob,pace,rawjson,seal}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
+          files: ["**/pool/*.go", "**/internal/{descriptors,glob,pace,rawjson,seal,stall}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
           list-mode: lax
           deny: &module
             - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
@@ -82,20 +82,25 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/descriptors
             - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/mcpwire$
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
         2-edges:
-          files: ["**/internal/{config,mend,oauth,search,shell,store,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
+          files: ["**/internal/{budget,config,mend,oauth,search,shell,store,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/budget
+            - github.com/toolberth/toolberth/internal/descriptors
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/store$
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
             - github.com/toolberth/toolberth/internal/upstream/
         3-stored:
@@ -104,6 +109,8 @@ linters:
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/budget
+            - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/shell
@@ -116,13 +123,29 @@ linters:
           allow:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/audit
+            - github.com/toolberth/toolberth/internal/descriptors
             - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/rpc
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
+        4-copies:
+          files: ["**/internal/{backup,secondcopy}/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/access
+            - github.com/toolberth/toolberth/internal/backup
+            - github.com/toolberth/toolberth/internal/embedded
+            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/registry
+            - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/store
+            - github.com/toolberth/toolberth/internal/telemetry/logthrottle
         5-users:
           files: ["**/internal/{admin,gateway,natsapi,tenants}/**", "!$test"]
           list-mode: lax
@@ -133,6 +156,8 @@ linters:
             - github.com/toolberth/toolberth/internal/access
             - github.com/toolberth/toolberth/internal/admin/
             - github.com/toolberth/toolberth/internal/audit
+            - github.com/toolberth/toolberth/internal/backup
+            - github.com/toolberth/toolberth/internal/budget
             - github.com/toolberth/toolberth/internal/gateway/
             - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/mend
@@ -144,6 +169,7 @@ linters:
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/search
             - github.com/toolberth/toolberth/internal/shell
+            - github.com/toolberth/toolberth/internal/stall
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
             - github.com/toolberth/toolberth/internal/upstream$
@@ -156,9 +182,12 @@ linters:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/access
             - github.com/toolberth/toolberth/internal/admin
+            - github.com/toolberth/toolberth/internal/budget
             - github.com/toolberth/toolberth/internal/gateway$
+            - github.com/toolberth/toolberth/internal/mcpwire$
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/rpc
+            - github.com/toolberth/toolberth/internal/stall
             - github.com/toolberth/toolberth/internal/store
         7-worker-parts:
           files: ["**/workers/internal/**", "!**/workers/internal/wake/**", "!$test"]
@@ -170,6 +199,7 @@ linters:
             - github.com/toolberth/toolberth/workers/internal/
             - github.com/toolberth/toolberth/internal/access
             - github.com/toolberth/toolberth/internal/audit
+            - github.com/toolberth/toolberth/internal/budget
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/mend
@@ -193,6 +223,8 @@ linters:
             - github.com/toolberth/toolberth/workers/internal/
             - github.com/toolberth/toolberth/internal/access
             - github.com/toolberth/toolberth/internal/audit
+            - github.com/toolberth/toolberth/internal/budget
+            - github.com/toolberth/toolberth/internal/mcpwire/loop
             - github.com/toolberth/toolberth/internal/natsapi
             - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/rpc
@@ -212,14 +244,14 @@ linters:
             - "!$test"
             - "!**/internal/{cli,node,testkit}/**"
             - "!**/workers/internal/**"
-            - "!**/internal/{glob,pace,rawjson,seal}/**"
+            - "!**/internal/{descriptors,glob,pace,rawjson,seal,stall}/**"
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"
-            - "!**/internal/{config,mend,oauth,search,shell,store,upstream}/**"
+            - "!**/internal/{budget,config,mend,oauth,search,shell,store,upstream}/**"
             - "!**/internal/telemetry/metrics/**"
             - "!**/internal/{audit,registry,rpc}/**"
-            - "!**/internal/access/**"
+            - "!**/internal/{access,backup,secondcopy}/**"
             - "!**/internal/{admin,gateway,natsapi,tenants}/**"
             - "!**/internal/dashboard/**"
           list-mode: lax
@@ -240,7 +272,7 @@ linters:
             - {pkg: github.com/nats-io, desc: this package knows nothing of NATS}
             - {pkg: github.com/toolberth/toolberth/internal/store, desc: this package knows nothing of NATS}
         no-mcp:
-          files: ["**/internal/{access,audit,embedded,registry,rpc,store}/**", "!$test"]
+          files: ["**/internal/{access,audit,backup,embedded,registry,rpc,secondcopy,store}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/modelcontextprotocol, desc: this package knows nothing of MCP}

@@ -42,3 +42,21 @@ func TestATenantsCatalogsAreBoundedInAll(t *testing.T) {
 		t.Fatalf("with room made: %v", err)
 	}
 }
+
+func TestAListingCountsAgainstTheBudget(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, func(o *workers.Options) { o.MaxInFlight = 1 << 20 })
+	ofSize := func(name string, size int) events.Spec {
+		tool := `{"name":"t","description":"` + strings.Repeat("x", size) + `","inputSchema":{"type":"object"}}`
+		return events.Spec{Name: name, Endpoint: mcptest.Start(t, mcptest.Options{Tools: []string{tool}}).Endpoint(events.HTTP)}
+	}
+	f.Register(ofSize("large", 2<<20))
+	if refused := f.Await("large", failedTimes(1)).Status(); refused.Listed || !strings.Contains(refused.Error, "--max-in-flight") {
+		t.Fatalf("a listing of twice the budget is %+v", refused)
+	}
+	// Together these would not fit, so each has given its room back.
+	f.Add(ofSize("fits", 200<<10))
+	for range 6 {
+		mustRefresh(t, f.Client, "fits")
+	}
+}

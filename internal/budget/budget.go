@@ -51,8 +51,12 @@ var maxWaiting = [...]int{arguments: 128, result: 192}
 // maxOwn, in sixteenths too, keeps a caller that has much already from going ahead of all.
 const maxOwn = 11
 
-// Owner is whoever bytes are counted against: a tenant's caller, or a server.
-type Owner struct{ Tenant, Caller, Server string }
+// Owner is whoever bytes are counted against: a tenant's caller, one of its servers, or
+// all of its listings.
+type Owner struct {
+	Tenant, Caller, Server string
+	Listings               bool
+}
 
 // Budget is the bytes of calls that one process may hold. A nil one counts nothing.
 type Budget struct {

@@ -44,7 +44,7 @@ type roleFlags struct {
 	listen   listenFlags
 	replicas int
 	drain    time.Duration
-	inFlight inFlightFlag
+	inFlight sizeFlag
 }
 
 // add adds the flags that every role has, and the gateway's.
@@ -54,7 +54,7 @@ func (r *roleFlags) add(cmd *cobra.Command, listen string) {
 	if r.gateway != nil {
 		r.gateway.add(cmd, true)
 	}
-	r.inFlight.add(cmd)
+	r.inFlight.addInFlight(cmd)
 	cmd.Flags().IntVar(&r.replicas, "replicas", 1, "`copies` of each stream, on a NATS cluster")
 	cmd.Flags().DurationVar(&r.drain, "drain", 30*time.Second, "how long calls may take to finish on shutdown")
 }

@@ -17,7 +17,7 @@ func stdioCommand(launch launcher) *cobra.Command {
 		worker   workerFlags
 		limits   gatewayFlags
 		endpoint gateway.Endpoint
-		inFlight inFlightFlag
+		inFlight sizeFlag
 	)
 	cmd := &cobra.Command{
 		Use:   "stdio",
@@ -37,7 +37,7 @@ may be open at once.`,
 	servers := cmd.Flags().StringArray("server", nil, "serve only the server of this `name`, with its names untouched; repeat for several, under merged names")
 	mode := cmd.Flags().String("mode", "", "with `search`, offer tools that search, describe and call in place of all the others")
 	limits.add(cmd, false)
-	inFlight.add(cmd)
+	inFlight.addInFlight(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		alone := len(worker.configs) > 0
 		endpoint.Search = *mode == "search"

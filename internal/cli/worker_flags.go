@@ -18,6 +18,7 @@ type workerFlags struct {
 	given                     workers.Options
 	configs, labels, networks []string
 	dialect                   dialectFlag
+	catalogs                  sizeFlag
 }
 
 func (w *workerFlags) add(cmd *cobra.Command, allowStdio bool) {
@@ -30,6 +31,7 @@ func (w *workerFlags) add(cmd *cobra.Command, allowStdio bool) {
 	flags.IntVar(&o.MaxOnDemand, "max-on-demand", 0, "`number` of on-demand connections that this worker holds (default 1000)")
 	flags.IntVar(&o.MaxOnDemandPerTenant, "max-on-demand-per-tenant", 0, "`number` of those that one tenant may have (default 256)")
 	flags.DurationVar(&o.OnDemandIdle, "on-demand-idle", 0, "how long an unused on-demand server stays (default 5m)")
+	flags.Var(&w.catalogs, "max-tenant-catalogs", "most `bytes` of one tenant's catalogs, past the first 128KiB of each (default 96MiB)")
 	flags.IntVar(&o.MaxDials, "max-dials", 0, "`number` of connections being made at once (default 128)")
 	flags.IntVar(&o.MaxDialsPerHost, "max-dials-per-host", 0, "`number` of those to one host (default 32)")
 	flags.IntVar(&o.RebalanceRate, "rebalance-rate", 0, "`number` of servers handed over a second (default 100)")
@@ -41,6 +43,7 @@ func (w *workerFlags) options() (*node.WorkerOptions, error) {
 	if min(o.MaxOnDemand, o.MaxOnDemandPerTenant, o.MaxDials, o.MaxDialsPerHost, o.RebalanceRate) < 0 || o.OnDemandIdle < 0 {
 		return nil, usagef("the --max-* flags, --rebalance-rate and --on-demand-idle cannot be negative")
 	}
+	o.MaxTenantCatalogs = int(w.catalogs)
 	o.Labels = map[string]string{}
 	for _, label := range w.labels {
 		key, value, ok := strings.Cut(label, "=")

@@ -57,7 +57,10 @@ func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*C
 				life: life, kind: a.transport, encoder: encoder, health: health, streams: streams, pending: pending, listeners: listeners, limits: o.Limits,
 			},
 		},
-		lister:  &lister{life: life, protocol: protocol, session: session, encoder: encoder, health: health, overHTTP: a.transport == events.HTTP, limits: o.Limits},
+		lister: &lister{
+			life: life, protocol: protocol, session: session, encoder: encoder, health: health, overHTTP: a.transport == events.HTTP, limits: o.Limits,
+			budget: o.Budget, tenant: o.Owner.Tenant,
+		},
 		changes: &changeStream{life: life, protocol: protocol, transport: transport, streams: streams, announced: announced, listeners: listeners, limits: o.Limits, log: o.Logger},
 		subscriptions: &subscriptions{
 			life: life, protocol: protocol, encoder: encoder, health: health, streams: streams, listeners: listeners, limits: o.Limits,

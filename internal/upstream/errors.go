@@ -36,6 +36,8 @@ type Error struct {
 	// silent means that the request was given up after a silence, and garbled that
 	// what came in answer was not JSON-RPC.
 	silent, garbled bool
+	// crowded means that the answer found no room in the process's budget.
+	crowded bool
 	// maybeSSE marks a refused probe at a URL that took no initialize either.
 	maybeSSE  bool
 	challenge *challenge
@@ -114,10 +116,11 @@ func oversize(limit int) *Error {
 
 // noRoom words the budget's refusal of an answer.
 func noRoom(refusal error) *Error {
+	message := refusal.Error()
 	if e, ok := errors.AsType[*events.Error](refusal); ok {
-		return errorf(events.CauseSizeCap, "%s", e.Message)
+		message = e.Message
 	}
-	return errorf(events.CauseSizeCap, "%v", refusal)
+	return &Error{Cause: events.CauseSizeCap, Message: message, crowded: true}
 }
 
 // serverError wraps a JSON-RPC error object.

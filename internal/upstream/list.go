@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -44,6 +45,8 @@ type lister struct {
 	health   *health
 	overHTTP bool
 	limits   func() events.Limits
+	budget   *budget.Budget
+	tenant   string
 
 	// headers has, by tool, the arguments that the latest listing wants in headers.
 	headers atomic.Pointer[map[string][]mcpwire.ParamHeader]
@@ -63,13 +66,15 @@ func (r *lister) list(ctx context.Context) (Listing, *Error) {
 		Tools: []events.Definition{}, Instructions: p.instructions,
 		Capabilities: events.Raw(p.capabilities), ServerInfo: events.Raw(p.serverInfo),
 	}}
-	budget := r.limits().MaxListingBytes
+	left := r.limits().MaxListingBytes
+	held := r.budget.Reserve(budget.Owner{Tenant: r.tenant, Listings: true})
+	defer held.Release()
 
 	// Some servers have tools without saying so.
-	tools, err := r.readList(ctx, toolList, budget)
+	tools, err := r.readList(ctx, toolList, left, &held)
 	switch {
 	case err == nil:
-		budget -= listing.add(tools)
+		left -= listing.add(tools)
 		listing.Catalog.Meta = events.Raw(tools.meta)
 	case tools.pages > 0 || p.declares("tools") || !unknownMethod(err):
 		return Listing{}, err
@@ -79,12 +84,12 @@ func (r *lister) list(ctx context.Context) (Listing, *Error) {
 			continue
 		}
 		share, cancel := halfOf(ctx)
-		w, err := r.readList(share, l, budget)
+		w, err := r.readList(share, l, left, &held)
 		cancel()
 		switch {
 		case err == nil:
-			budget -= listing.add(w)
-		case ctx.Err() != nil || r.life.failure() != nil:
+			left -= listing.add(w)
+		case ctx.Err() != nil || r.life.failure() != nil || err.crowded:
 			return Listing{}, err
 		case l.kind != events.Template || w.pages > 0 || !unknownMethod(err): // templates are optional
 			listing.Catalog.Skipped = append(listing.Catalog.Skipped, events.Skipped{Kind: l.kind, Listing: true, Reason: err.Message})
@@ -117,10 +122,10 @@ func unknownMethod(err *Error) bool {
 
 // readList reads one list whole, starting over once if a cursor is refused. The
 // walk that it returns is never nil.
-func (r *lister) readList(ctx context.Context, l list, budget int) (*walk, *Error) {
+func (r *lister) readList(ctx context.Context, l list, left int, held *budget.Reservation) (*walk, *Error) {
 	for restarted := false; ; restarted = true {
 		w := newWalk(l, r.overHTTP && r.protocol.modern())
-		err := r.readPages(ctx, w, budget)
+		err := r.readPages(ctx, w, left, held)
 		if err == nil {
 			return w, nil
 		}
@@ -134,21 +139,24 @@ func (r *lister) readList(ctx context.Context, l list, budget int) (*walk, *Erro
 	}
 }
 
-func (r *lister) readPages(ctx context.Context, w *walk, budget int) *Error {
+func (r *lister) readPages(ctx context.Context, w *walk, left int, held *budget.Reservation) *Error {
 	limits := r.limits()
 	followed := map[string]bool{}
 	for cursor := ""; ; {
 		// An empty cursor is valid, but some servers mean "the end" by it.
 		doubtful := cursor == `""`
 		x := r.encoder.harmless(w.method, rawjson.Object(rawjson.Set("cursor", cursor)))
-		x.listing, x.limit = true, budget-w.size
+		x.listing, x.limit = true, left-w.size
 		if doubtful {
-			x.limit = budget // it may be the first page again
+			x.limit = left // it may be the first page again
 		}
 		timed, cancel := context.WithTimeout(ctx, limits.Page.Std())
+		x.room = held.Result(timed)
 		got, err := r.health.request(timed, x)
 		cancel()
 		switch {
+		case err != nil && err.crowded:
+			return &Error{Cause: err.Cause, Message: "there was no room for the listing in the memory that --max-in-flight allows", crowded: true}
 		case err != nil && err.Cause == events.CauseSizeCap:
 			return listingTooLarge(limits)
 		case err != nil && doubtful && err.rejected():
@@ -166,7 +174,7 @@ func (r *lister) readPages(ctx context.Context, w *walk, budget int) *Error {
 		w.add(p)
 		cursor = p.next
 		switch {
-		case w.size > budget:
+		case w.size > left:
 			return listingTooLarge(limits)
 		case w.pages > limits.MaxPages || w.pages == limits.MaxPages && cursor != "" && cursor != `""`:
 			return errorf(events.CausePageCap, "the list has more than %d pages; raise maxPages if that is right", limits.MaxPages)

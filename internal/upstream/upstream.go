@@ -44,7 +44,7 @@ type Options struct {
 	// Memory, if set, is shared by the successive connections to one endpoint.
 	Memory *Memory
 	// Budget, if set, counts against Owner the messages that are being read and are not
-	// known to be for a call.
+	// known to be for a call, and listings against its tenant.
 	Budget *budget.Budget
 	Owner  budget.Owner
 	// Guard is set for an untrusted endpoint, which must then be a URL.

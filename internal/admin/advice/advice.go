@@ -49,7 +49,7 @@ var byCause = map[events.Cause]entry{
 	events.CausePageCap: {"TARGET's listing has more pages than are allowed.",
 		"If it really has that many, raise \"maxPages\" in its entry."},
 	events.CauseSizeCap: {"TARGET's listing is larger than is allowed.",
-		"If it really is that large, raise \"maxListingBytes\" in its entry."},
+		"If it really is that large, raise the limit that the error names: \"maxListingBytes\" is set in its entry, and a flag on the workers."},
 	events.CauseLoop: {"TARGET leads back to this toolberth, which cannot be its own upstream.",
 		"Remove or disable the entry, or keep it in a file that only your MCP client reads. If the loop runs through another toolberth, it is enough to break it there."},
 	events.CauseNoOwner: {"No running worker owns this server.",

@@ -15,24 +15,24 @@ var byteUnits = map[string]float64{
 	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
 }
 
-// inFlightFlag is --max-in-flight, in bytes.
-type inFlightFlag int64
+// sizeFlag is an amount of memory, in bytes.
+type sizeFlag int64
 
-func (f *inFlightFlag) add(cmd *cobra.Command) {
+func (f *sizeFlag) addInFlight(cmd *cobra.Command) {
 	*f = budget.Default
 	cmd.Flags().Var(f, "max-in-flight", "most `bytes` of arguments and results that the process holds at once")
 }
 
-func (f *inFlightFlag) Type() string { return "bytes" }
+func (f *sizeFlag) Type() string { return "bytes" }
 
-func (f *inFlightFlag) String() string {
-	if *f%(1<<20) == 0 {
+func (f *sizeFlag) String() string {
+	if *f > 0 && *f%(1<<20) == 0 {
 		return strconv.FormatInt(int64(*f>>20), 10) + "MiB"
 	}
 	return strconv.FormatInt(int64(*f), 10)
 }
 
-func (f *inFlightFlag) Set(text string) error {
+func (f *sizeFlag) Set(text string) error {
 	unit := strings.TrimLeft(text, "0123456789.")
 	number, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
 	scale, known := byteUnits[strings.ToLower(strings.TrimSpace(unit))]
@@ -42,7 +42,7 @@ func (f *inFlightFlag) Set(text string) error {
 	case size < budget.Least:
 		return errors.New("it must be at least 1MiB")
 	default:
-		*f = inFlightFlag(size)
+		*f = sizeFlag(size)
 		return nil
 	}
 }
