@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -52,17 +53,19 @@ func BenchmarkMemoryOfLargeCatalogs(b *testing.B) {
 		box := harness.New(b)
 		serve := box.Serve("--config", box.Config("mcp.json", servers))
 		var listed, refused int
-		box.AwaitAll(func(all map[string]harness.Status) bool {
+		for deadline := time.Now().Add(loadTime); listed == 0 || listed+refused < count; time.Sleep(250 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				b.Fatalf("of %d servers, %d were listed and %d refused", count, listed, refused)
+			}
 			listed, refused = 0, 0
-			for _, s := range all {
+			for _, s := range box.Status() {
 				if s.Ready() {
 					listed++
 				} else if strings.Contains(s.Error, "--max-") {
 					refused++
 				}
 			}
-			return listed > 0 && listed+refused == count
-		})
+		}
 		// The gateway then holds the catalogs too.
 		c := &contender{url: serve.URL + "/mcp", token: box.Token()}
 		c.connect(b, 1, "t0")
