@@ -40,11 +40,11 @@ func TestASpecThatIsTooLargeIsAloneInvalid(t *testing.T) {
 		}
 		invalid("reason", "why xxx")
 
-		applied, err := f.Client.Apply(fleettest.Context(t), []events.Spec{{Name: huge}, {Name: "beside", Endpoint: endpoint}}, client.ApplyOptions{})
+		applied, err := f.Apply(fleettest.Context(t), []events.Spec{{Name: huge}, {Name: "beside", Endpoint: endpoint}}, client.ApplyOptions{})
 		if err == nil || len(err.Error()) > 1<<10 || applied[0].Action != client.Failed || applied[1].Action != client.Added {
 			t.Errorf("a huge name: %.300v", err)
 		}
-		if _, err := f.Client.Apply(fleettest.Context(t), tooLarge, client.ApplyOptions{Source: huge}); err == nil || !strings.Contains(err.Error(), "the source is") {
+		if _, err := f.Apply(fleettest.Context(t), tooLarge, client.ApplyOptions{Source: huge}); err == nil || !strings.Contains(err.Error(), "the source is") {
 			t.Errorf("a huge source: %.300v", err)
 		}
 	}

@@ -18,8 +18,10 @@ import (
 )
 
 const (
-	// Default is the size of a budget that is given none, and Least the smallest of any use.
-	Default, Least = 512 << 20, 1 << 20
+	// Default is the size of a budget that is given none.
+	Default = 512 << 20
+	// Least is the smallest budget of any use.
+	Least = 1 << 20
 	// Uncounted is what a call may hold without being counted. Its connection costs as much.
 	Uncounted = 32 << 10
 	// DefaultWait is how long a call waits for room.

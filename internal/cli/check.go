@@ -80,11 +80,12 @@ func describeFile(ui *console, file *config.File) {
 	}
 	for _, s := range file.Servers {
 		shown, verdict := s.Shown, display.Green.Of("ok")
-		if shown.Disabled {
+		switch {
+		case shown.Disabled:
 			verdict = display.Faint.Of("disabled")
-		} else if shown.Invalid != "" {
+		case shown.Invalid != "":
 			verdict = display.Red.Of("invalid")
-		} else if s.NotFound != "" {
+		case s.NotFound != "":
 			verdict = display.Yellow.Of("not found")
 		}
 		ui.out.Printf("\n%s: %s\n", display.Bold.Of(shown.Name), verdict)

@@ -69,7 +69,7 @@ func (g *Guard) Read(p []byte) (int, error) {
 	g.setReading(true)
 	n, err := g.body.Read(p)
 	g.setReading(false)
-	g.bodyEnded = err == io.EOF //nolint:errorlint // a reader ends with this very value
+	g.bodyEnded = err == io.EOF
 	return n, err
 }
 

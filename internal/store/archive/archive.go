@@ -67,11 +67,10 @@ func (c Contents) Add(item Item) {
 }
 
 func header(length int64) []byte {
-	h := order.AppendUint64(order.AppendUint32([]byte(magic), format), uint64(length)) //nolint:gosec // a length is not negative
+	h := order.AppendUint64(order.AppendUint32([]byte(magic), format), uint64(length))
 	return order.AppendUint32(h, crc32.Checksum(h, castagnoli))
 }
 
-//nolint:gosec // NATS keeps keys and values far below 4 GiB
 func (item Item) encode() []byte {
 	data := make([]byte, frameBytes, frameBytes+fixedBytes+len(item.Key)+len(item.Value))
 	data = order.AppendUint32(order.AppendUint64(append(data, byte(item.Kind)), item.Seq), uint32(len(item.Key)))
@@ -131,7 +130,7 @@ func readHeader(r io.Reader) (committed int64, err error) {
 	case order.Uint32(fields) > format:
 		return 0, fmt.Errorf("it has format %d: %w", order.Uint32(fields), store.ErrNewerFormat)
 	}
-	return int64(order.Uint64(fields[4:])), nil //nolint:gosec // header wrote it from an int64
+	return int64(order.Uint64(fields[4:])), nil
 }
 
 // readItem returns the next item and its size, which is 0 if the bytes left hold no sound one.
