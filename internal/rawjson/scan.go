@@ -83,6 +83,9 @@ func skipNested(data []byte, i int, closer byte, depth int, member func(key, val
 	if i = skipSpace(data, i+1); at(data, i) == closer {
 		return i + 1
 	}
+	if member != nil {
+		o = new(outliner)
+	}
 	for {
 		var key []byte
 		if closer == '}' {
@@ -95,16 +98,15 @@ func skipNested(data []byte, i int, closer byte, depth int, member func(key, val
 			}
 			i = skipSpace(data, i+1)
 		}
-		own, inner := outliner{copied: i}, o
 		if member != nil {
-			inner = &own
+			*o = outliner{copied: i}
 		}
-		end := skipValue(data, i, depth, nil, inner)
+		end := skipValue(data, i, depth, nil, o)
 		if end < 0 {
 			return end
 		}
 		if member != nil {
-			member(key, data[i:end:end], own.finish(data, i, end))
+			member(key, data[i:end:end], o.finish(data, i, end))
 		}
 		switch i = skipSpace(data, end); at(data, i) {
 		case closer:
