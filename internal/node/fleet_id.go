@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/store"
 )
@@ -43,11 +44,13 @@ func (id *fleetID) stop() {
 	id.following.Wait()
 }
 
-// tell names the fleet in every response, so that its workers know it even with a
-// wrong token, host name or path.
+// tell names the fleet in answer to all that may be a handshake, so that its workers
+// know it even with a wrong token, host name or path.
 func (id *fleetID) tell(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header()[loop.Header] = *id.value.Load()
+		if r.Header[mcpwire.HeaderSession] == nil && r.Header[mcpwire.HeaderName] == nil {
+			w.Header()[loop.Header] = *id.value.Load()
+		}
 		next.ServeHTTP(w, r)
 	})
 }
