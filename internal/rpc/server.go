@@ -39,6 +39,7 @@ type Server struct {
 	ctx     context.Context // ends the remote requests in hand
 	abort   context.CancelFunc
 	serving sync.WaitGroup
+	crew    crew
 
 	mu      sync.Mutex
 	places  *budget.Places
@@ -49,7 +50,7 @@ type Server struct {
 // Serve passes the requests for a worker, and its share of those for AnyWorker,
 // to handle, each on a goroutine of its own.
 func Serve(l Link, worker string, handle func(context.Context, *Incoming) Reply) (*Server, error) {
-	s := &Server{link: l, worker: worker, handle: handle, places: budget.NewPlaces(maxRequests), remotes: map[string]*remote{}}
+	s := &Server{link: l, worker: worker, handle: handle, places: budget.NewPlaces(maxRequests), remotes: map[string]*remote{}, crew: crew{tasks: make(chan func())}}
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	for _, target := range []string{worker, AnyWorker} {
 		sub, err := l.Conn.QueueSubscribe(l.Subject("call.*."+target), target, s.receive)
@@ -71,6 +72,7 @@ func (s *Server) Close(ctx context.Context) {
 	s.mu.Unlock()
 	stop := context.AfterFunc(ctx, s.abort)
 	s.serving.Wait()
+	s.crew.close()
 	stop()
 	s.abort()
 	local.Delete(localKey{s.link.Conn, s.link.Namespace, s.worker})
@@ -163,10 +165,10 @@ func (s *Server) receive(msg *nats.Msg) {
 	s.mu.Lock()
 	s.remotes[r.reply] = r
 	s.mu.Unlock()
-	go func() { // admit has counted it, and Close waits for it
+	s.crew.run(func() { // admit has counted it, and Close waits for it
 		defer s.finish(in, r.reply)
 		reply := s.handle(ctx, in)
 		r.stop()
 		r.result(s.ctx, reply)
-	}()
+	})
 }
