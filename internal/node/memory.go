@@ -19,6 +19,9 @@ const (
 	quietTime      = 3 * time.Second
 	quietBytes     = 2 << 20
 	worthReturning = 8 << 20
+	// ballastBytes are never written, and so are not resident. They count as live,
+	// without which a small process would collect every few hundred calls.
+	ballastBytes = 12 << 20
 )
 
 // memoryReleaser gives the memory of large results back to the system.
@@ -54,6 +57,7 @@ func (m *memoryReleaser) noteLargeGarbage() {
 }
 
 func (m *memoryReleaser) run(ctx context.Context, calls *budget.Budget) {
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	limit := newHeapLimit(calls)
 	defer limit.restore()
 	held := func() int64 {
