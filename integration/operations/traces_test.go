@@ -169,10 +169,13 @@ func TestWithTracingOffParamsPassUnchanged(t *testing.T) {
 	box := harness.New(t)
 	serve := box.Serve("--config", box.Config("mcp.json", harness.Servers{"s": harness.HTTP(server)}))
 	awaitTool(t, serve, box.Token(), "s__echo")
-	for _, rest := range []string{arguments, arguments + `,"_meta":{"tracestate":"a=b","traceparent":"` + traceparent(metaTrace) + `"}`} {
-		request(t, serve, box.Token(), "tools/call", `{"name":"s__echo",`+rest+`}`, "traceparent", traceparent(headerTrace))
-		if got, want := server.Last("tools/call").Params, `{"name":"echo",`+rest+`}`; got != want {
-			t.Errorf("the server got %s, want %s", got, want)
+	trace := `"tracestate":"a=b","traceparent":"` + traceparent(metaTrace) + `"`
+	for sent, kept := range map[string]string{"": "", `,"_meta":{` + trace + `}`: trace + ","} {
+		request(t, serve, box.Token(), "tools/call", `{"name":"s__echo",`+arguments+sent+`}`, "traceparent", traceparent(headerTrace))
+		// Every call asks for progress, under its own ID.
+		got := server.Last("tools/call")
+		if want := `{"name":"echo",` + arguments + `,"_meta":{` + kept + `"progressToken":` + got.ID + `}}`; got.Params != want {
+			t.Errorf("the server got %s, want %s", got.Params, want)
 		}
 	}
 }
