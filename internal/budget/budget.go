@@ -173,16 +173,20 @@ func (b *Budget) resizeLocked(r *Reservation, size int64) {
 	if r.counted() > 0 {
 		return
 	}
-	for p := range ceilings {
-		if a.ahead[p] == r {
-			a.ahead[p] = nil
-		}
-		if b.ahead[p] == r {
-			b.ahead[p] = nil
-		}
-	}
+	b.fallBackLocked(r, arguments)
+	b.fallBackLocked(r, result)
 	a.stuck = a.stuck && (r.refused || b.small(before))
 	b.forgetLocked(r.owner)
+}
+
+// fallBackLocked ends r's going ahead, if it does.
+func (b *Budget) fallBackLocked(r *Reservation, p part) {
+	if a := b.accounts[r.owner]; a != nil && a.ahead[p] == r {
+		a.ahead[p] = nil
+	}
+	if b.ahead[p] == r {
+		b.ahead[p] = nil
+	}
 }
 
 func (b *Budget) forgetLocked(owner Owner) {

@@ -144,3 +144,45 @@ func TestOneClaimantCannotTakeEveryPlace(t *testing.T) {
 		t.Errorf("%d places are free, and %d claimants are known", p.free, len(p.held))
 	}
 }
+
+// crowded returns a budget in which two callers' calls hold all the arguments that they may.
+func crowded(t *testing.T) (b *Budget, calls []*Reservation) {
+	b = New(Default, 0)
+	for _, name := range []string{"a", "b"} {
+		for range 6 {
+			r := new(b.Reserve(caller(name)))
+			if err := new(r.Arguments(t.Context())).TryGrow(30 * mib); err != nil {
+				t.Fatal(err)
+			}
+			calls = append(calls, r)
+		}
+	}
+	return b, calls
+}
+
+func TestHeartbeatsAndShortAnswersOfLargeCallsAlwaysHaveRoom(t *testing.T) {
+	b, calls := crowded(t)
+	for _, size := range []int{0, 100} {
+		for i, r := range calls {
+			if err := new(r.Result(t.Context())).TryGrow(size); err != nil {
+				t.Errorf("%d bytes for call %d: %v", size, i, err)
+			}
+		}
+	}
+	for _, r := range calls {
+		r.Release()
+	}
+	wantEmpty(t, b)
+}
+
+func TestANotificationThatHasGoneHoldsUpNoResult(t *testing.T) {
+	_, calls := crowded(t)
+	long, done := calls[0].Result(t.Context()), calls[1].Result(t.Context())
+	if err := long.TryGrow(mib); err != nil {
+		t.Fatal(err)
+	}
+	long.Shrink(mib)
+	if err := done.TryGrow(mib); err != nil {
+		t.Error(err)
+	}
+}

@@ -47,28 +47,39 @@ func (m *Meter) Shrink(n int) {
 	}
 	r.budget.mu.Lock()
 	defer r.budget.mu.Unlock()
+	if m.part == result {
+		// It was a notification, and the call may run on for long.
+		if r.answer = max(r.answer-int64(n), 0); r.answer <= Uncounted {
+			r.budget.fallBackLocked(r, result)
+		}
+	}
 	r.budget.shrinkLocked(r, max(r.size-int64(n), 0))
 }
 
 func (m *Meter) grow(n int64, mayWait bool) error {
 	r := m.reservation
-	if !r.counts() {
+	if !r.counts() || n == 0 {
 		return nil
 	}
 	b := r.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !r.released && r.size+n <= Uncounted {
-		r.size += n
-		return nil
+	// A short answer always has room, however large the arguments.
+	if !r.released && (r.size+n <= Uncounted || m.part == result && r.answer+n <= Uncounted) {
+		b.resizeLocked(r, r.size+n)
+	} else if !m.findRoomLocked(n, mayWait) {
+		return m.refuseLocked(n)
 	}
+	if m.part == result {
+		r.answer += n
+	}
+	return nil
+}
+
+func (m *Meter) findRoomLocked(n int64, mayWait bool) bool {
+	r, b := m.reservation, m.reservation.budget
 	defer b.forgetLocked(r.owner)
-	switch {
-	case r.released || m.beyondLocked(n):
-	case b.grantLocked(r, m.part, n), mayWait && m.awaitLocked(n):
-		return nil
-	}
-	return m.refuseLocked(n)
+	return !r.released && !m.beyondLocked(n) && (b.grantLocked(r, m.part, n) || mayWait && m.awaitLocked(n))
 }
 
 // awaitLocked waits for room with the lock let go, and reports whether it came.

@@ -10,7 +10,8 @@ type Reservation struct {
 	owner   Owner
 	carrier carrier
 
-	size int64
+	// size is all that it holds, and answer the part that came through a result's meter.
+	size, answer int64
 	// large is set once the call is known to be large, though it may hold little yet.
 	large             bool
 	refused, released bool
@@ -48,6 +49,7 @@ func (r *Reservation) empty(forGood bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	r.released = r.released || forGood
+	r.answer = 0
 	b.shrinkLocked(r, 0)
 	r.large, r.refused = false, false
 }
@@ -61,6 +63,7 @@ func (r *Reservation) TakeOver(from *Reservation) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !r.released {
+		r.answer += from.answer
 		b.resizeLocked(r, r.size+from.size)
 	}
 	// Its place ahead goes with it, or a caller could pass its share call by call.
@@ -74,6 +77,7 @@ func (r *Reservation) TakeOver(from *Reservation) {
 			}
 		}
 	}
+	from.answer = 0
 	b.shrinkLocked(from, 0)
 	from.large, from.refused = false, false
 }

@@ -23,7 +23,7 @@ func (s *Service) receive(req micro.Request, v verb) {
 		return
 	}
 	tenant, err := tenantOf(req.Subject())
-	x := &exchange{tenant: tenant, nc: s.opts.Link.Conn, pacers: &s.pacers}
+	x := &exchange{tenant: tenant, verb: v, nc: s.opts.Link.Conn, pacers: &s.pacers}
 	if err != nil {
 		s.respond(x, reply, response{Error: failureOf(err)})
 		return
@@ -38,7 +38,7 @@ func (s *Service) receive(req micro.Request, v verb) {
 		return
 	}
 	s.serving.Go(func() {
-		s.respond(x, reply, s.serve(x, data, v))
+		s.respond(x, reply, s.serve(x, data))
 		x.held.Release()
 		s.mu.Lock()
 		s.places.Leave(from)
@@ -46,7 +46,7 @@ func (s *Service) receive(req micro.Request, v verb) {
 	})
 }
 
-func (s *Service) serve(x *exchange, data []byte, v verb) response {
+func (s *Service) serve(x *exchange, data []byte) response {
 	// Only the request says whose it is, so until it is read it counts as the bus caller's.
 	unread := s.opts.Link.Budget.Reserve(budget.Owner{Tenant: x.tenant, Caller: access.BusName})
 	defer unread.Release()
@@ -60,7 +60,7 @@ func (s *Service) serve(x *exchange, data []byte, v verb) response {
 	if x.ID != "" {
 		defer s.cancels.enter(cancelKeyOf(x.tenant, x.request), cancel)()
 	}
-	if timeout := cmp.Or(x.timeout, v.timeout); timeout > 0 {
+	if timeout := cmp.Or(x.timeout, x.verb.timeout); timeout > 0 {
 		var stop context.CancelFunc
 		ctx, stop = context.WithTimeout(ctx, timeout)
 		defer stop()
@@ -81,7 +81,7 @@ func (s *Service) serve(x *exchange, data []byte, v verb) response {
 		return response{Error: failureOf(err)}
 	}
 	defer done()
-	reply, err := v.run(x.held.Attach(ctx), x)
+	reply, err := x.verb.run(x.held.Attach(ctx), x)
 	if err != nil {
 		return response{Error: x.caller.Failure(failureOf(err))}
 	}
@@ -110,7 +110,10 @@ func (s *Service) respond(x *exchange, subject string, reply response) {
 		msg.Data, _ = rawjson.Marshal(reply)
 	}
 	if reply.Error == nil && reply.Result == nil { // a call's answer is counted already
-		room := x.held.Arguments(s.ctx)
+		room := x.held.Result(s.ctx)
+		if x.verb.readOnly {
+			room = x.held.Arguments(s.ctx)
+		}
 		if err := room.TryGrow(len(msg.Data)); err != nil {
 			reply = response{Format: format, Error: failureOf(err)}
 			msg.Data, _ = rawjson.Marshal(reply)

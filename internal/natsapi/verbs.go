@@ -30,12 +30,14 @@ const encodingCost = 10
 type verb struct {
 	run     func(context.Context, *exchange) (response, error)
 	timeout time.Duration // of a request that sets none
+	// readOnly lets an answer that finds no room be refused as not run.
+	readOnly bool
 }
 
 var verbs = map[string]verb{
-	"catalog": {catalogVerb, defaultTimeout},
-	"ensure":  {ensureVerb, defaultTimeout},
-	"refresh": {refreshVerb, defaultTimeout},
+	"catalog": {run: catalogVerb, timeout: defaultTimeout, readOnly: true},
+	"ensure":  {run: ensureVerb, timeout: defaultTimeout},
+	"refresh": {run: refreshVerb, timeout: defaultTimeout},
 	"call":    {run: callVerb},
 }
 
@@ -43,6 +45,7 @@ var verbs = map[string]verb{
 type exchange struct {
 	request
 	tenant string
+	verb   verb
 	held   budget.Reservation
 	caller *access.Caller
 	client *client.Client
