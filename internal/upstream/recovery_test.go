@@ -3,7 +3,9 @@ package upstream
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -270,4 +272,20 @@ func TestCallsStreamIsResumedAfterTheServersDelay(t *testing.T) {
 	equal(t, "result", text(t, r.dial(), tool("echo", "{}")), "resumed")
 	equal(t, "posts", posts.Load(), 1)
 	equal(t, "resumptions", resumes.Load(), 2)
+}
+
+func TestAShortageClosesTheIdleSocketsOfEveryPool(t *testing.T) {
+	var open atomic.Int64
+	server := httptest.NewUnstartedServer(mcptest.New(mcptest.Options{Stateless: true, Tools: mcptest.Tools("echo")}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
+	}
+	server.Start()
+	defer server.Close()
+	r := rigFor(t, events.Endpoint{Transport: events.HTTP, URL: server.URL, TLS: &events.TLS{CA: newCertificate(t).CA}})
+	c := r.dial()
+	c.life.goroutines.Wait()
+	equal(t, "has an idle socket", open.Load() > 0, true)
+	closeIdleSockets()
+	waittest.Until(t, "no open socket", func() bool { return open.Load() == 0 })
 }

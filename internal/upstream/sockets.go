@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
@@ -18,10 +17,7 @@ import (
 const maxRedirects = 5
 
 // socketPool has the sockets of many connections. The idle ones close with its last user.
-type socketPool struct {
-	routes
-	users atomic.Int64
-}
+type socketPool struct{ routes }
 
 var sharedPool = newSocketPool(nil, nil)
 
@@ -41,12 +37,12 @@ func acquirePool(e *events.Endpoint, guard *Guard) (*socketPool, *Error) {
 	} else if guard != nil {
 		p = guard.pool
 	}
-	p.users.Add(1)
+	p.addUsers(1)
 	return p, nil
 }
 
 func (p *socketPool) leave() {
-	if p.users.Add(-1) == 0 {
+	if p.addUsers(-1) == 0 {
 		p.closeIdle()
 	}
 }
