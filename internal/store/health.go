@@ -69,6 +69,9 @@ func (s *Store) FindFailure(ctx context.Context) *WriteFailure {
 	const streamFailed = 10051
 	nothing := jetstream.StreamPurgeRequest{Subject: s.Subject("nothing")}
 	for _, stream := range s.streams() {
+		if stream.Name == s.Jobs.Name && !s.noJobs(ctx) {
+			continue // any purge would put off the jobs that await redelivery
+		}
 		err := s.Beats.link.api(ctx, "STREAM.PURGE."+stream.Name, nothing, nil)
 		refusal, answered := errors.AsType[*jetstream.APIError](err)
 		switch {
@@ -82,4 +85,9 @@ func (s *Store) FindFailure(ctx context.Context) *WriteFailure {
 		}
 	}
 	return nil
+}
+
+func (s *Store) noJobs(ctx context.Context) bool {
+	var info jetstream.StreamInfo
+	return s.Beats.link.api(ctx, "STREAM.INFO."+s.Jobs.Name, nil, &info) == nil && info.State.Msgs == 0
 }
