@@ -87,6 +87,7 @@ linters:
             - github.com/toolberth/toolberth/internal/mcpwire$
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/telemetry/logthrottle
         2-edges:
           files: ["**/internal/{budget,config,mend,oauth,search,shell,store,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
           list-mode: lax

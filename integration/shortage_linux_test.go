@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
@@ -228,4 +229,25 @@ func TestAnOutsideNATSThatCannotWriteIsTold(t *testing.T) {
 		awaitAnswer(t, p.URL+"/readyz", "", "200")
 	}
 	box.Must("token", "revoke", id)
+}
+
+func TestAStoreIsNotRestartedUntilItsSecondCopyHasRoom(t *testing.T) {
+	t.Parallel()
+	box, servers := harness.New(t), harness.Servers{}
+	serve := box.Serve()
+	for i := range 80 { // for a copy of over 9 MiB
+		servers[fmt.Sprint("s", i)] = map[string]any{"command": "none", "args": []string{strings.Repeat("x", 120<<10)}, "disabled": true}
+	}
+	box.Must("apply", box.Config("mcp.json", servers))
+
+	free := harness.FillDisk(t, serve.PID())
+	awaitAnswer(t, serve.URL+"/healthz", "", "200 degraded")
+	harness.LimitFiles(t, serve.PID(), 9<<20)
+	time.Sleep(2 * time.Second) // many looks for room
+	harness.Contains(t, box.Must("status"), "the store cannot write")
+	free()
+	awaitAnswer(t, serve.URL+"/readyz", "", "200")
+	if strings.Contains(serve.Log(), "did not restart") {
+		t.Error("the store was stopped with no room to start again")
+	}
 }

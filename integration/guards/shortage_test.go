@@ -3,8 +3,10 @@ package guards_test
 var shortageGuards = []guard{
 	{"S1", "the store restarts", "integration", "TestAMomentWithoutDescriptorsEndsByItself",
 		edit("internal/embedded/heal.go", "err := s.restart()", "var err error")},
+	{"S1", "it waits for room for the second copy", "integration", "TestAStoreIsNotRestartedUntilItsSecondCopyHasRoom",
+		edit("internal/embedded/heal.go", "extra = s.checkBytes()", "extra = 0")},
 	{"S1", "it waits for the cause to end", "integration", "TestAFullDiskIsToldAndEndsByItself",
-		edit("internal/embedded/heal.go", "if checkRoom(dir) == nil {", "if true {")},
+		edit("internal/embedded/heal.go", "if s.canRestart() {", "if true {")},
 	{"S1", "the reserve", "internal/descriptors", "TestNoUseTakesTheReserveOrAnothersShare",
 		edit("internal/descriptors/budget.go", "return limit - min(max(limit/8, 64), 1024, limit/2)", "return limit")},
 	{"S1", "the listeners count their connections", "integration", "TestSilentConnectionsCostTheStoreAndTokenHoldersNothing",

@@ -9,6 +9,11 @@ import (
 // FillDisk makes every write of a process to a file fail, until free is called.
 func FillDisk(tb testing.TB, pid int) (free func()) { return lower(tb, pid, unix.RLIMIT_FSIZE, 0) }
 
+// LimitFiles makes a process's writes past so many bytes of a file fail, until free is called.
+func LimitFiles(tb testing.TB, pid int, bytes uint64) (free func()) {
+	return lower(tb, pid, unix.RLIMIT_FSIZE, bytes)
+}
+
 // LimitDescriptors lowers a process's limit of open files, until restore is called.
 func LimitDescriptors(tb testing.TB, pid int, most uint64) (restore func()) {
 	return lower(tb, pid, unix.RLIMIT_NOFILE, most)

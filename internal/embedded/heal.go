@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -57,7 +58,7 @@ func (s *Server) heal(ctx context.Context) {
 			gaps.Reset()
 		}
 		for failed := 1; ; failed++ {
-			if !awaitRoom(ctx, s.folder.dir, earliest) {
+			if !s.awaitRoom(ctx, earliest) {
 				return
 			}
 			err := s.restart()
@@ -65,7 +66,7 @@ func (s *Server) heal(ctx context.Context) {
 			if err == nil {
 				break
 			}
-			s.failure.Store(&Failure{Cause: cause, Stuck: failed >= maxFailedRestarts && checkRoom(s.folder.dir) == nil})
+			s.failure.Store(&Failure{Cause: cause, Stuck: failed >= maxFailedRestarts && s.canRestart()})
 			s.log.Error("the store did not restart; trying again", "error", err)
 		}
 		s.failure.Store(nil)
@@ -85,7 +86,7 @@ func (s *Server) restart() error {
 	if health := next.Healthz(nil); health.Error != "" {
 		err = errors.New(health.Error)
 	} else {
-		err = checkRoom(s.folder.dir)
+		err = checkRoom(s.folder.dir, 0)
 	}
 	if err != nil {
 		stop(next)
@@ -95,23 +96,33 @@ func (s *Server) restart() error {
 	return nil
 }
 
-// awaitRoom waits for a time, and then for [checkRoom] to pass. It reports whether ctx lives.
-func awaitRoom(ctx context.Context, dir string, earliest time.Time) bool {
+// awaitRoom waits for a time, and then for room to restart. It reports whether ctx lives.
+func (s *Server) awaitRoom(ctx context.Context, earliest time.Time) bool {
 	for wait := max(time.Until(earliest), roomInterval); ; wait = roomInterval {
 		select {
 		case <-ctx.Done():
 			return false
 		case <-time.After(wait):
 		}
-		if checkRoom(dir) == nil {
+		if s.canRestart() {
 			return true
 		}
 	}
 }
 
+// canRestart counts what the check will write, since a server that cannot write still
+// serves reads, and one that fails to start serves nothing.
+func (s *Server) canRestart() bool {
+	var extra int64
+	if s.checkBytes != nil {
+		extra = s.checkBytes()
+	}
+	return checkRoom(s.folder.dir, extra) == nil
+}
+
 // checkRoom tries what the store needs: to have a few files open at once, and to write
-// and sync the end of a file as long as its longest.
-func checkRoom(dir string) error {
+// and sync the end of a file as long as its longest. It writes extra bytes more.
+func checkRoom(dir string, extra int64) error {
 	const files, written, longest = 16, 256 << 10, 8 << 20
 	path := filepath.Join(dir, roomFile)
 	defer os.Remove(path)
@@ -128,9 +139,8 @@ func checkRoom(dir string) error {
 		}
 		open = append(open, f)
 	}
-	data := make([]byte, written)
-	_, _ = rand.Read(data) // zeros take no room on a disk that compresses
-	if _, err := open[0].WriteAt(data, longest-written); err != nil {
+	// Zeros would take no room on a disk that compresses.
+	if _, err := io.CopyN(io.NewOffsetWriter(open[0], max(longest-written-extra, 0)), rand.Reader, written+extra); err != nil {
 		return fmt.Errorf("try the data folder: %w", err)
 	}
 	return open[0].Sync()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/toolberth/toolberth/internal/descriptors"
+	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 )
 
 const (
@@ -25,7 +27,12 @@ const (
 // relay passes a listener's clients on to the server until ctx ends. The server has no
 // listener of its own, since that would accept any number of connections, and would
 // give up its port at each restart.
-func relay(ctx context.Context, ln *descriptors.Listener, dial func() (net.Conn, error)) {
+func relay(ctx context.Context, ln *descriptors.Listener, dial func() (net.Conn, error), log *slog.Logger) {
+	var refusals logthrottle.Throttle
+	// The server sees only a pipe, so its own log cannot name the client.
+	refused := func(client net.Addr, reason []byte) {
+		log.Log(ctx, refusals.Level(time.Minute), "the embedded NATS server refused a client", "address", client.String(), "reason", string(reason))
+	}
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	context.AfterFunc(ctx, func() { _ = ln.Close() })
@@ -36,12 +43,12 @@ func relay(ctx context.Context, ln *descriptors.Listener, dial func() (net.Conn,
 		case err != nil:
 			time.Sleep(retryInterval) // there is no descriptor at all
 		default:
-			clients.Go(func() { relayClient(ctx, client, dial) })
+			clients.Go(func() { relayClient(ctx, client, dial, refused) })
 		}
 	}
 }
 
-func relayClient(ctx context.Context, client *descriptors.Conn, dial func() (net.Conn, error)) {
+func relayClient(ctx context.Context, client *descriptors.Conn, dial func() (net.Conn, error), refused func(net.Addr, []byte)) {
 	defer client.Close()
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
 	pace := backoff.WithMaxRetries(backoff.NewConstantBackOff(retryInterval), uint64(restartWait/retryInterval))
@@ -55,7 +62,7 @@ func relayClient(ctx context.Context, client *descriptors.Conn, dial func() (net
 		defer server.Close()
 		_, _ = io.Copy(server, client) // any error is the connection's end
 	})
-	_, _ = io.Copy(&clientWriter{conn: client}, server)
+	_, _ = io.Copy(&clientWriter{conn: client, refused: refused}, server)
 	_, _ = client.Close(), server.Close()
 }
 
@@ -63,12 +70,16 @@ func relayClient(ctx context.Context, client *descriptors.Conn, dial func() (net
 // client has logged in: until then the server says only INFO and -ERR.
 type clientWriter struct {
 	conn     *descriptors.Conn
+	refused  func(client net.Addr, reason []byte)
 	loggedIn bool
 }
 
 func (w *clientWriter) Write(p []byte) (int, error) {
 	if err := w.conn.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
 		return 0, err
+	}
+	if reason, ok := bytes.CutPrefix(p, []byte("-ERR ")); ok && !w.loggedIn {
+		w.refused(w.conn.RemoteAddr(), bytes.TrimSpace(reason))
 	}
 	if !w.loggedIn && (bytes.Contains(p, []byte("PONG\r\n")) || bytes.Contains(p, []byte("+OK\r\n"))) {
 		if err := w.conn.Admit(); err != nil {

@@ -48,18 +48,21 @@ type Options struct {
 	Name string
 	// Check, if set, runs before each start of the server.
 	Check Check
+	// CheckBytes, if set, returns how much Check would write now.
+	CheckBytes func() int64
 	// Logger gets the NATS server's log. Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
 // Server is a running NATS server that holds its data folder's lock.
 type Server struct {
-	folder  *folder
-	beacon  *flock.Flock
-	options *server.Options
-	check   Check
-	log     *slog.Logger
-	url     string
+	folder     *folder
+	beacon     *flock.Flock
+	options    *server.Options
+	check      Check
+	checkBytes func() int64
+	log        *slog.Logger
+	url        string
 
 	// nats is nil during a restart. Only the goroutine that restarts it reads writeFailures.
 	natsMu        sync.Mutex
@@ -92,7 +95,7 @@ func Start(o Options) (*Server, error) {
 	if err := checkListen(o.Listen); err != nil {
 		return nil, err
 	}
-	s := &Server{options: natsOptions(dir, o), check: o.Check, log: cmp.Or(o.Logger, slog.Default())}
+	s := &Server{options: natsOptions(dir, o), check: o.Check, checkBytes: o.CheckBytes, log: cmp.Or(o.Logger, slog.Default())}
 	if s.folder, err = openFolder(dir, o.Key); err != nil {
 		return nil, err
 	}
@@ -148,7 +151,7 @@ func (s *Server) start(ctx context.Context, listen string) (err error) {
 		}
 		s.holder.NATS = dialable(ln.Addr().String())
 		s.url = s.folder.credentials.url(s.holder.NATS)
-		s.background.Go(func() { relay(ctx, ln, s.dial) })
+		s.background.Go(func() { relay(ctx, ln, s.dial, s.log) })
 	}
 	s.background.Go(func() { s.heal(ctx) })
 	s.holder.Ready = true

@@ -114,6 +114,9 @@ func TestTheListenerNeedsTheCredentials(t *testing.T) {
 	if !strings.Contains(log.String(), "component=nats") || strings.Contains(log.String(), password) {
 		t.Errorf("the log has no NATS line, or has the password:\n%s", &log)
 	}
+	if !strings.Contains(log.String(), `refused a client" address=127.0.0.1:`) {
+		t.Errorf("the log does not say who was refused:\n%s", &log)
+	}
 }
 
 func TestOnlyTheOwnerCanReadTheFolder(t *testing.T) {

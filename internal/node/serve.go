@@ -35,7 +35,7 @@ func openFleet(ctx context.Context, o FleetOptions, serve *ServeOptions) (*Fleet
 // embedWithCopy is embed for a store that lasts, and so has a second copy.
 func embedWithCopy(o FleetOptions, store embedded.Options) (*Fleet, error) {
 	second := secondcopy.New(store.Dir, o.Namespace, o.Logger)
-	store.Name, store.Check = second.ServerName(), second.Check
+	store.Name, store.Check, store.CheckBytes = second.ServerName(), second.Check, second.Size
 	fleet, err := embed(o, store)
 	if err != nil {
 		second.Close()

@@ -67,6 +67,15 @@ func (c *Copy) Check(open func() (*nats.Conn, error)) error {
 	return os.WriteFile(filepath.Join(c.dir, embedded.LastStartFile), []byte(c.namespace), 0o600)
 }
 
+// Size returns the size of the copy, which Check writes anew beside it.
+func (c *Copy) Size() int64 {
+	info, err := os.Stat(c.path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
 // keptLast reports whether the last server on the folder kept this copy.
 func (c *Copy) keptLast() bool {
 	namespace, _ := os.ReadFile(filepath.Join(c.dir, embedded.LastStartFile))
@@ -108,7 +117,7 @@ func (c *Copy) check(ctx context.Context, names *store.Store, open func() (*nats
 		return nil, err
 	}
 	accepted := exists(filepath.Join(c.dir, acceptFile))
-	faults, err := c.mendFiles(names, old.doubt, accepted)
+	faults, err := c.mendFiles(names, old, accepted)
 	if err != nil {
 		return nil, err
 	}
@@ -142,6 +151,11 @@ func (c *Copy) check(ctx context.Context, names *store.Store, open func() (*nats
 	if old.doubt != "" && unsure >= 0 && !accepted {
 		return nil, c.refusal("it has lost "+describe(lost.items[unsure]), old.doubt)
 	}
+	if old.doubt != "" { // a token that has gone may have been removed by a restore
+		lost.items = slices.DeleteFunc(lost.items, func(item archive.Item) bool {
+			return item.Kind == archive.State && strings.HasPrefix(item.Key, tokenPrefix) && found[archive.State][item.Key].Seq == 0
+		})
+	}
 	rewound := slices.Contains(lost.streams, s.Records.Stream()) ||
 		slices.ContainsFunc(faults, func(f fault) bool { return f.stream == s.Records.Stream() })
 	if len(lost.items) > 0 || rewound {
@@ -158,7 +172,7 @@ func (c *Copy) check(ctx context.Context, names *store.Store, open func() (*nats
 
 // mendFiles refuses damage that the copy cannot make good before it changes any file, so
 // that the next start refuses too.
-func (c *Copy) mendFiles(s *store.Store, doubt string, accepted bool) ([]fault, error) {
+func (c *Copy) mendFiles(s *store.Store, old saved, accepted bool) ([]fault, error) {
 	var faults []fault
 	// The state bucket is made last.
 	if records := c.files.stream(s.Records.Stream()); !exists(records) && exists(c.files.stream(s.State.Stream())) {
@@ -171,9 +185,11 @@ func (c *Copy) mendFiles(s *store.Store, doubt string, accepted bool) ([]fault, 
 		}
 		faults = append(faults, found...)
 	}
+	// A power cut leaves the copy whole, so where that has gone too, a cut is not one.
+	lostCopy := !old.whole && c.keptLast()
 	for _, f := range faults {
-		if vital := f.stream == s.Records.Stream() || f.stream == s.State.Stream(); vital && f.loses && doubt != "" && !accepted {
-			return nil, c.refusal(f.String(), doubt)
+		if vital := f.stream == s.Records.Stream() || f.stream == s.State.Stream(); vital && (f.loses || lostCopy) && old.doubt != "" && !accepted {
+			return nil, c.refusal(f.String(), old.doubt)
 		}
 	}
 	for _, f := range faults {

@@ -2,7 +2,10 @@ package secondcopy_test
 
 import (
 	"bytes"
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"strings"
@@ -191,4 +194,46 @@ func TestTheLossOfAuditRecordsIsTold(t *testing.T) {
 	s.stop()
 	must(t, os.Truncate(block, int64(first)))
 	contains(t, mustStart(t, s.dir, true).warnings.String(), "has lost messages", s.Audit.Name)
+}
+
+func TestACutIsRefusedIfTheCopyHasGoneToo(t *testing.T) {
+	t.Parallel()
+	s := mustStart(t, t.TempDir(), true)
+	s.revoke(s.token("alice"))
+	s.stop()
+	must(t, os.Remove(filepath.Join(s.dir, copyFile)))
+	block := filepath.Join(s.dir, stateBlock)
+	must(t, os.Truncate(block, int64(size(t, block)-20)))
+	_, err := start(t, s.dir, true)
+	contains(t, fmt.Sprint(err), "is damaged", "1.blk", "damaged or missing too")
+}
+
+func TestACopyThatIsOutOfDatePutsNoTokenBack(t *testing.T) {
+	t.Parallel()
+	s := mustStart(t, t.TempDir(), true)
+	id := s.token("alice")
+	s.stop()
+	s = mustStart(t, s.dir, false)
+	must(t, s.State.Purge(s.ctx, "token."+id))
+	want := s.facts()
+	s.stop()
+	must(t, os.WriteFile(filepath.Join(s.dir, "accept-damage"), nil, 0o600))
+	sameFacts(t, want, mustStart(t, s.dir, true))
+}
+
+func TestACopyOfANewerFormatIsRefusedAndKept(t *testing.T) {
+	t.Parallel()
+	s := mustStart(t, t.TempDir(), true)
+	s.stop()
+	path := filepath.Join(s.dir, copyFile)
+	data, err := os.ReadFile(path)
+	must(t, err)
+	format := len("toolberth archive\n")
+	binary.BigEndian.PutUint32(data[format:], 2)
+	binary.BigEndian.PutUint32(data[format+12:], crc32.Checksum(data[:format+12], crc32.MakeTable(crc32.Castagnoli)))
+	must(t, os.WriteFile(path, data, 0o600))
+	_, err = start(t, s.dir, true)
+	if after, _ := os.ReadFile(path); !errors.Is(err, store.ErrNewerFormat) || !bytes.Equal(after, data) {
+		t.Errorf("the start gave %v, and left %d of %d bytes", err, len(after), len(data))
+	}
 }

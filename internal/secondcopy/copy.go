@@ -71,5 +71,5 @@ func (c *Copy) rewriteLocked(contents archive.Contents) (err error) {
 
 // unusable tells a file that will never read whole from one that could not be read just now.
 func unusable(err error) bool {
-	return errors.Is(err, archive.ErrDamaged) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, store.ErrNewerFormat)
+	return errors.Is(err, archive.ErrDamaged) || errors.Is(err, fs.ErrNotExist)
 }

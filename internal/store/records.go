@@ -76,7 +76,7 @@ func decode(value []byte) (r *events.Record, source string, err error) {
 
 // ReplaceMalformed writes r if its key holds a malformed value.
 func (k Records) ReplaceMalformed(ctx context.Context, r *events.Record) error {
-	key := string(r.Key())
+	key, server := string(r.Key()), k.server()
 	r.Format = RecordFormat
 	_, err := k.Bucket.Update(ctx, key, nil, func(value []byte) ([]byte, error) {
 		if _, err := DecodeRecord(key, value); !errors.Is(err, ErrMalformed) {
@@ -84,7 +84,10 @@ func (k Records) ReplaceMalformed(ctx context.Context, r *events.Record) error {
 		}
 		return rawjson.Marshal(r)
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return k.awaitCopy(ctx, server, key)
 }
 
 // Read reads a record from the stream's leader.
