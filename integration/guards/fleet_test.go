@@ -16,7 +16,7 @@ var fleetGuards = []guard{
 	{"F2", "the outbox", "integration", "TestEventSurvivesACrashBetweenCommitAndPublish",
 		mutant.NoOutbox},
 	{"F2", "a repeat has the same ID", "workers/internal/owned", "TestEventsThatTwoOwnersSendAreStoredOnceAndInOrder",
-		edit("workers/internal/owned/outbox.go", ", jetstream.WithMsgID(e.ID)", "")},
+		edit("workers/internal/owned/outbox.go", "jetstream.WithMsgID(e.ID)", `jetstream.WithMsgID("")`)},
 	{"F2", "a job outlives its owner", "integration", "TestAcknowledgedJobSurvivesItsWorker",
 		edit("workers/internal/placement/choose.go", "r.Owner = owner", "r.Owner, r.Refresh.Done = owner, r.Refresh.Asked")},
 	{"F3", "following starts again", "internal/store", "TestFollowCarriesOnThroughAnOutageARestartAndAWipe",
