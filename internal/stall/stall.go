@@ -14,8 +14,11 @@ import (
 const (
 	// DefaultLimit is how long a client may make no progress.
 	DefaultLimit = 30 * time.Second
-	// step is the most that is written under one deadline.
-	step = 32 << 10
+	// step is the most that is written under one deadline. With less, the system calls
+	// for a long list take longer than its bytes.
+	step = 256 << 10
+	// buffered is what a socket takes or gives without waiting for the client.
+	buffered = 32 << 10
 	// grace is the time that a client whose token has ended gets for its last message.
 	grace = 500 * time.Millisecond
 )
@@ -44,7 +47,7 @@ type Guard struct {
 // zero is the default. The handler must call Stop before it returns.
 func (g *Guard) Start(token context.Context, w http.ResponseWriter, req *http.Request, limit time.Duration) {
 	g.token, g.w, g.body, g.limit = token, w, req.Body, cmp.Or(limit, DefaultLimit)
-	g.bodyEnded, g.readsAtOnce = req.ContentLength == 0, req.ContentLength > 0 && req.ContentLength <= step
+	g.bodyEnded, g.readsAtOnce = req.ContentLength == 0, req.ContentLength > 0 && req.ContentLength <= buffered
 }
 
 // Stop ends the use of the request. The write deadline stays, for what net/http has yet to flush.
@@ -85,7 +88,7 @@ func (g *Guard) setReading(reading bool) {
 // Write writes to the response.
 func (g *Guard) Write(p []byte) (done int, err error) {
 	g.written += len(p)
-	if g.written > step {
+	if g.written > buffered {
 		g.watch()
 	}
 	for done < len(p) && err == nil {
