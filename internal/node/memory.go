@@ -19,9 +19,6 @@ const (
 	quietTime      = 3 * time.Second
 	quietBytes     = 2 << 20
 	worthReturning = 8 << 20
-	// ballastBytes are never written, and so are not resident. They count as live,
-	// without which a small process would collect every few hundred calls.
-	ballastBytes = 12 << 20
 )
 
 // memoryReleaser gives the memory of large results back to the system.
@@ -38,6 +35,7 @@ func startMemoryReleaser(calls *budget.Budget) *memoryReleaser {
 	m := &memoryReleaser{largeGarbage: make(chan struct{}, 1), cancel: cancel}
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		m.running.Go(func() { m.run(ctx, calls) })
+		m.running.Go(func() { paceCollector(ctx) })
 	}
 	return m
 }
@@ -57,7 +55,6 @@ func (m *memoryReleaser) noteLargeGarbage() {
 }
 
 func (m *memoryReleaser) run(ctx context.Context, calls *budget.Budget) {
-	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	limit := newHeapLimit(calls)
 	defer limit.restore()
 	held := func() int64 {
