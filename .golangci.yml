@@ -104,6 +104,13 @@ linters:
             - github.com/toolberth/toolberth/internal/store$
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
             - github.com/toolberth/toolberth/internal/upstream/
+        2-background:
+          files: ["**/internal/background/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/internal/background/
+            - github.com/toolberth/toolberth/internal/embedded
         3-stored:
           files: ["**/internal/{audit,registry,rpc}/**", "!$test"]
           list-mode: lax
@@ -255,6 +262,7 @@ linters:
             - "!**/internal/{access,backup,secondcopy}/**"
             - "!**/internal/{admin,gateway,natsapi,tenants}/**"
             - "!**/internal/dashboard/**"
+            - "!**/internal/background/**"
           list-mode: lax
           deny: *module
         no-io:
