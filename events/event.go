@@ -11,6 +11,9 @@ const (
 	Evicted        Type = "evicted"
 	Connected      Type = "connected"
 	Removed        Type = "removed"
+	// Slept and Woke tell of a server that starts on use.
+	Slept Type = "slept"
+	Woke  Type = "woke"
 )
 
 // Event is one committed change to a server. It is written into the server's

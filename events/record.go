@@ -38,6 +38,11 @@ type Record struct {
 	StaleSince time.Time `json:"staleSince,omitzero"`
 	// Retry is set from an eviction until the server is ready again.
 	Retry *Retry `json:"retry,omitempty"`
+	// Asleep marks a server that starts on use and has no connection. Its catalog stays on offer.
+	Asleep bool `json:"asleep,omitempty"`
+	// Users has keyed digests of the sessions that last used a child of such a server,
+	// oldest first. Only they are told that a later child has lost their state.
+	Users []string `json:"users,omitempty"`
 	// Removed marks a tombstone, which its owner purges.
 	Removed bool `json:"removed,omitempty"`
 	// Kept is set on a tombstone whose server may yet return.
@@ -192,7 +197,7 @@ func (r *Record) Clone() *Record {
 	c.Refresh.Error, c.Reconnect.Error = clonePointer(r.Refresh.Error), clonePointer(r.Reconnect.Error)
 	c.Held, c.Approved, c.Callers, c.Placement = maps.Clone(r.Held), maps.Clone(r.Approved), maps.Clone(r.Callers), maps.Clone(r.Placement)
 	c.View, c.Spec, c.Events = r.View.clone(), slices.Clone(r.Spec), slices.Clone(r.Events)
-	c.Fleets = slices.Clone(r.Fleets)
+	c.Fleets, c.Users = slices.Clone(r.Fleets), slices.Clone(r.Users)
 	for i := range c.Events {
 		e := &c.Events[i]
 		e.Added, e.Changed, e.Removed = slices.Clone(e.Added), slices.Clone(e.Changed), slices.Clone(e.Removed)

@@ -21,6 +21,8 @@ type Spec struct {
 	// the fleet.
 	Exclusive bool    `json:"exclusive,omitempty"`
 	Sharing   Sharing `json:"sharing,omitempty"`
+	// Start says when the server is connected.
+	Start Start `json:"start,omitempty"`
 	// Hold withholds new and changed definitions until they are approved.
 	Hold bool `json:"hold,omitempty"`
 	// RetryTools has globs of the tools that may be sent once more when the

@@ -13,7 +13,7 @@ import (
 // ownKeys are toolberth's own keys, which docs/config.schema.json describes.
 var ownKeys = append([]string{
 	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
-	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tls", "oauth",
+	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tls", "oauth", "start",
 }, limitKeys()...)
 
 func (e *entry) readOwnKeys() {
@@ -27,6 +27,9 @@ func (e *entry) readOwnKeys() {
 	spec.Exclusive = e.flag(keys.take("exclusive"), false)
 	if sharing := e.choice(keys.take("sharing"), "fleet", "caller", "session"); sharing != "fleet" {
 		spec.Sharing = events.Sharing(sharing)
+	}
+	if start := e.choice(keys.take("start"), "always", "on-use"); start != "always" {
+		spec.Start = events.Start(start)
 	}
 	spec.Hold = e.choice(keys.take("drift"), "hold", "allow") == "hold"
 	spec.RetryTools = sortedSet(append(spec.RetryTools, strict(e.names(keys.take("retryTools")))...))

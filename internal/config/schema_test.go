@@ -46,6 +46,7 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 		`"caller"`, `"fleet"`, `"session"`, `"hold"`, `"allow"`, `"2025-06-18"`, `["a"]`, `[]`, `[["a"]]`, `{}`, `{"a": "b"}`, `{"a": []}`,
 		`{"cert": "absent"}`, `{"callbackPort": 80}`, `{"callbackPort": 70000}`, `{"grant": "password"}`, `{"grant": "client_credentials"}`,
 		`{"grant": "client_credentials", "clientId": "a", "clientSecret": "b"}`,
+		`"always"`, `"on-use"`,
 	}
 	for key, property := range schema.Defs["server"].Properties {
 		accepted := 0

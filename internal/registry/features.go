@@ -20,6 +20,7 @@ import (
 // in its JSON such as "limits.burst". A spec that sets one needs a worker that names it.
 var features = []string{
 	"endpoint.oauth.strict", "login", "login.redirectUri", "login.authorizationParams",
+	"start",
 }
 
 // looseGlobs is the feature of a filter with "\_". The first release reads that as a

@@ -82,6 +82,9 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 		r.Epoch++
 		SetState(r, state, "", reason, now)
 	}
+	if r.Asleep { // it is listed once after each change
+		SetState(r, events.Pending, "", "", now)
+	}
 	if !spec.Hold {
 		r.Held, r.Approved = nil, nil
 	}
@@ -92,7 +95,7 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 // Tombstone marks r removed, for its owner to announce and purge.
 func Tombstone(r *events.Record, now time.Time) {
 	r.Removed, r.Catalog, r.Held, r.Retry, r.Approved, r.Callers = true, nil, nil, nil, nil, nil
-	r.Registration, r.Kept = events.Registration{}, nil
+	r.Registration, r.Kept, r.Asleep = events.Registration{}, nil, false
 	r.Epoch++
 	Emit(r, now, events.Event{Type: events.Removed})
 }
@@ -180,6 +183,9 @@ func check(spec events.Spec) error {
 		if _, reserved := NeededFeature(label); reserved {
 			return fmt.Errorf("the placement label %q is reserved: choose one that does not start with %q", label, needPrefix)
 		}
+	}
+	if err := checkStart(spec); err != nil {
+		return err
 	}
 	e := spec.Endpoint
 	switch {

@@ -14,6 +14,7 @@ func SetState(r *events.Record, state events.State, cause events.Cause, reason s
 		r.Since = now.UTC()
 	}
 	r.State, r.Cause, r.Error, r.DiscoverQueued = state, cause, reason, false
+	r.Asleep = false
 }
 
 // AwaitsDiscovery reports whether a registered server has not been tried yet, and its
