@@ -31,11 +31,11 @@ type Listener struct {
 
 // Client sends requests to workers for one tenant.
 type Client struct {
-	link   Link
-	tenant string
-	prefix string // of request subjects
-	inbox  string
-	sub    *nats.Subscription
+	link    Link
+	tenant  string
+	prefix  string // of request subjects
+	inbox   string
+	replies *inlet
 
 	mu      sync.Mutex
 	next    uint64
@@ -60,14 +60,17 @@ func NewClient(l Link, tenant string) (*Client, error) {
 		inbox: l.Conn.NewInbox() + ".", waiting: map[string]*exchange{},
 	}
 	var err error
-	if c.sub, err = l.Conn.Subscribe(c.inbox+"*", c.receive); err != nil {
+	if c.replies, err = openInlet(l.Conn, c.inbox+"*", "", c.receive); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
 // Close stops listening for replies.
-func (c *Client) Close() { _ = c.sub.Unsubscribe() }
+func (c *Client) Close() {
+	c.replies.forget()
+	_ = c.replies.sub.Unsubscribe()
+}
 
 func (c *Client) receive(msg *nats.Msg) {
 	c.mu.Lock()

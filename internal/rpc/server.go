@@ -35,8 +35,9 @@ type Server struct {
 	link    Link
 	worker  string
 	handle  func(context.Context, *Incoming) Reply
-	subs    []*nats.Subscription
-	ctx     context.Context // ends the remote requests in hand
+	own     *inlet
+	shared  *nats.Subscription // for AnyWorker
+	ctx     context.Context    // ends the remote requests in hand
 	abort   context.CancelFunc
 	serving sync.WaitGroup
 	crew    crew
@@ -52,13 +53,13 @@ type Server struct {
 func Serve(l Link, worker string, handle func(context.Context, *Incoming) Reply) (*Server, error) {
 	s := &Server{link: l, worker: worker, handle: handle, places: budget.NewPlaces(maxRequests), remotes: map[string]*remote{}, crew: crew{tasks: make(chan func())}}
 	s.ctx, s.abort = context.WithCancel(context.Background())
-	for _, target := range []string{worker, AnyWorker} {
-		sub, err := l.Conn.QueueSubscribe(l.Subject("call.*."+target), target, s.receive)
-		if err != nil {
-			s.Close(s.ctx)
-			return nil, err
-		}
-		s.subs = append(s.subs, sub)
+	var err error
+	if s.own, err = openInlet(l.Conn, l.Subject("call.*."+worker), worker, s.receive); err == nil {
+		s.shared, err = l.Conn.QueueSubscribe(l.Subject("call.*."+AnyWorker), AnyWorker, s.receive)
+	}
+	if err != nil {
+		s.Close(s.ctx)
+		return nil, err
 	}
 	local.Store(localKey{l.Conn, l.Namespace, worker}, s)
 	return s, nil
@@ -78,8 +79,12 @@ func (s *Server) Close(ctx context.Context) {
 	local.Delete(localKey{s.link.Conn, s.link.Namespace, s.worker})
 	// Draining answers the requests that were already on their way, whose callers
 	// could otherwise not tell that they did not run.
-	for _, sub := range s.subs {
-		DrainSubscription(s.link.Conn, sub)
+	if s.own != nil {
+		s.own.forget()
+		DrainSubscription(s.link.Conn, s.own.sub)
+	}
+	if s.shared != nil {
+		DrainSubscription(s.link.Conn, s.shared)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,7 +17,8 @@ const (
 )
 
 type dialer struct {
-	locate func() (string, error)
+	locate  func() (string, error)
+	leaving *atomic.Bool
 }
 
 func (d dialer) Dial(network, address string) (_ net.Conn, err error) {
@@ -29,7 +31,7 @@ func (d dialer) Dial(network, address string) (_ net.Conn, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return link{conn}, nil
+	return link{conn, d.leaving}, nil
 }
 
 // link is a connection that ends when its server falls silent. Counting pongs
@@ -37,6 +39,17 @@ func (d dialer) Dial(network, address string) (_ net.Conn, err error) {
 // messages; here any byte is a sign of life.
 type link struct {
 	net.Conn
+	// leaving, if it is set at the close, has both sides read all that the other sent.
+	leaving *atomic.Bool
+}
+
+func (l link) Close() error {
+	tcp, ok := l.Conn.(*net.TCPConn)
+	if !ok || !l.leaving.Load() {
+		return l.Conn.Close()
+	}
+	time.AfterFunc(pingInterval, func() { _ = tcp.Close() })
+	return tcp.CloseWrite()
 }
 
 func (l link) Read(p []byte) (int, error) {

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -86,8 +87,9 @@ func passing(err error) bool {
 }
 
 func (o Options) natsOptions() ([]nats.Option, error) {
-	options := append(Logging(o.Logger),
-		nats.Name(o.Name), nats.Timeout(silence), nats.SetCustomDialer(dialer{o.Locate}),
+	leaving := new(atomic.Bool)
+	options := append(Logging(o.Logger), nats.LameDuckModeHandler(leaver{o.Logger, leaving}.leave),
+		nats.Name(o.Name), nats.Timeout(silence), nats.SetCustomDialer(dialer{o.Locate, leaving}),
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(reconnectWait, 4*reconnectWait),
 		// The pings only give a quiet link something to say: it is [link] that judges.
@@ -140,8 +142,11 @@ func Logging(log *slog.Logger) []nats.Option {
 	return []nats.Option{
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			if down.IsZero() {
-				down = time.Now()
+			if !down.IsZero() {
+				return
+			}
+			down = time.Now()
+			if err != nil { // or else it left on purpose
 				log.Warn("lost NATS; reconnecting", "error", err)
 			}
 		}),

@@ -45,7 +45,7 @@ func TestALinkOutlastsASlowServerButNotASilentOne(t *testing.T) {
 			stuck <- err
 		}()
 		began := time.Now()
-		got, err := io.ReadAll(link{near})
+		got, err := io.ReadAll(link{Conn: near})
 		if want := drips*(silence-time.Millisecond) + silence; len(got) != drips || err == nil || time.Since(began) != want {
 			t.Errorf("read %q in %s, want %s: %v", got, time.Since(began), want, err)
 		}
