@@ -34,6 +34,8 @@ type Options struct {
 	Tenant string
 	// Namespace is the fleet's, and [events.DefaultNamespace] if left empty.
 	Namespace string
+	// JetStreamDomain is the domain that has the fleet's store, for a client behind a leaf node.
+	JetStreamDomain string
 	// Token is sent with each request that names no [Caller] of its own. With
 	// none, the client is the tenant's "bus" caller.
 	Token string
@@ -83,7 +85,7 @@ func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
 			return nil, err
 		}
 	}
-	if c.store, err = store.New(nc, o.Namespace); err != nil {
+	if c.store, err = store.NewInDomain(nc, o.Namespace, o.JetStreamDomain); err != nil {
 		return nil, err
 	}
 	if c.rpc, err = rpc.NewClient(rpc.Link{Conn: nc, Namespace: c.store.Namespace}, c.tenant); err != nil {

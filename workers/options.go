@@ -18,6 +18,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // Options configure a [Worker]. Only Key is required.
@@ -28,6 +29,11 @@ type Options struct {
 	Namespace string
 	// Replicas is how many copies of the store a NATS cluster keeps; 1 by default.
 	Replicas int
+	// JetStreamDomain is the domain that has the store, for a worker behind a leaf node.
+	JetStreamDomain string
+	// MaxStore, if set, is what the byte limits of the store's streams add up to, for one
+	// copy; at least 16 MiB. Give every worker the same.
+	MaxStore int64
 
 	// ID must come from [NewID], and be used once. It is made if left empty; give
 	// it only to note it down before the start, for the next run's Predecessors.
@@ -89,6 +95,9 @@ func (o Options) withDefaults() (Options, error) {
 	}
 	if o.MaxInFlight != 0 && o.MaxInFlight < budget.Least {
 		return o, fmt.Errorf("MaxInFlight is %d bytes, and must be at least 1 MiB", o.MaxInFlight)
+	}
+	if o.MaxStore != 0 && o.MaxStore < store.LeastMaxBytes {
+		return o, fmt.Errorf("MaxStore is %d bytes, and must be at least 16 MiB", o.MaxStore)
 	}
 	o.ID = cmp.Or(o.ID, NewID())
 	if events.Token(o.ID) != o.ID || o.ID == rpc.AnyWorker {

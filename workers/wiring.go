@@ -118,7 +118,7 @@ func (w *Worker) listen(env *owned.Env) (err error) {
 	lend := w.opts.Clients
 	if lend == nil {
 		w.clients = tenants.New(tenants.DefaultLimit, func(ctx context.Context, tenant string) (*client.Client, error) {
-			return client.New(ctx, link.Conn, client.Options{Tenant: tenant, Namespace: w.opts.Namespace, Logger: env.Log})
+			return client.New(ctx, link.Conn, client.Options{Tenant: tenant, Namespace: w.opts.Namespace, JetStreamDomain: w.opts.JetStreamDomain, Logger: env.Log})
 		})
 		lend = w.clients.Borrow
 	}

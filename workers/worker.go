@@ -73,9 +73,10 @@ func Start(ctx context.Context, nc *nats.Conn, o Options) (*Worker, error) {
 	if env.Key, err = seal.Parse(o.Key); err != nil {
 		return nil, err
 	}
-	if env.Store, err = store.New(nc, o.Namespace); err != nil {
+	if env.Store, err = store.NewInDomain(nc, o.Namespace, o.JetStreamDomain); err != nil {
 		return nil, err
 	}
+	env.Store.MaxBytes = o.MaxStore
 	w := &Worker{opts: o, keeper: upkeep.NewKeeper(env.Store, env.Key.ID(), o.Replicas, env.Log), failed: make(chan error, 1)}
 	w.budget = cmp.Or(budget.From(ctx), budget.New(o.MaxInFlight, 0))
 	env.OnStoreError = w.keeper.Notice

@@ -35,7 +35,7 @@ workers and the nats CLI. Both are secrets: together they give every right.`,
 		set := map[string]string{}
 		for _, v := range [][2]string{
 			{"NATS_URL", at.NATS.URL}, {"TOOLBERTH_KEY", at.Key}, {"TOOLBERTH_DATA", at.DataDir},
-			{"TOOLBERTH_NAMESPACE", namespace}, {"TOOLBERTH_URL", at.HTTPURL},
+			{"TOOLBERTH_NAMESPACE", namespace}, {"TOOLBERTH_JS_DOMAIN", flags.domain}, {"TOOLBERTH_URL", at.HTTPURL},
 		} {
 			if v[1] == "" {
 				continue

@@ -16,13 +16,14 @@ import (
 	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/node/natsdial"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // globalFlags are the flags that every command takes.
 type globalFlags struct {
-	data, tenant, namespace string
-	keyFile, logLevel       string
-	nats                    natsdial.Options
+	data, tenant, namespace   string
+	keyFile, logLevel, domain string
+	nats                      natsdial.Options
 
 	// envKey is TOOLBERTH_KEY.
 	envKey string
@@ -41,6 +42,7 @@ func (g *globalFlags) add(root *cobra.Command) {
 	add(&g.nats.URL, "nats", "NATS_URL", "", "`URL` of an outside NATS, or several with commas")
 	add(&g.tenant, "tenant", "TOOLBERTH_TENANT", events.DefaultTenant, "`name` of the tenant")
 	add(&g.namespace, "namespace", "TOOLBERTH_NAMESPACE", string(events.DefaultNamespace), "first `word` of the fleet's subjects and streams")
+	add(&g.domain, "js-domain", "TOOLBERTH_JS_DOMAIN", "", "JetStream `domain` that has the store, from behind a leaf node")
 	add(&g.keyFile, "key-file", "TOOLBERTH_KEY_FILE", "", "`file` with the fleet key, in place of $TOOLBERTH_KEY")
 	add(&g.logLevel, "log-level", "TOOLBERTH_LOG_LEVEL", "info", "`level` of logs: debug, info, warn or error")
 	add(&g.nats.User, "user", "NATS_USER", "", "NATS user `name`, or token")
@@ -80,6 +82,9 @@ func (g *globalFlags) resolve(cmd *cobra.Command) error {
 	if err := access.CheckInbox(g.nats.InboxPrefix); err != nil && g.nats.InboxPrefix != "" {
 		return fmt.Errorf("--inbox-prefix: %w", err)
 	}
+	if err := store.CheckDomain(g.domain); err != nil {
+		return fmt.Errorf("--js-domain: %w", err)
+	}
 	if g.namespace == "" || events.Token(g.namespace) != g.namespace {
 		return fmt.Errorf("--namespace %q may have only letters, digits, - and _", g.namespace)
 	}
@@ -118,14 +123,17 @@ func (g *globalFlags) givenKey() (string, error) {
 
 // fleetOptions returns the fleet that the flags name.
 func (g *globalFlags) fleetOptions(log *slog.Logger) (node.FleetOptions, error) {
+	if g.domain != "" && g.nats.URL == "" {
+		return node.FleetOptions{}, usagef("--js-domain is for an outside NATS: give its URL with --nats")
+	}
 	key, err := g.givenKey()
 	return node.FleetOptions{
-		NATS: g.nats, DataDir: g.data, Key: key, Namespace: g.namespace, Tenant: g.tenant, Actor: actor(), Logger: log,
+		NATS: g.nats, DataDir: g.data, Key: key, Namespace: g.namespace, Domain: g.domain, Tenant: g.tenant, Actor: actor(), Logger: log,
 	}, err
 }
 
 // forgetFleet drops the outside NATS and the key, however they were given.
-func (g *globalFlags) forgetFleet() { g.nats.URL, g.envKey, g.keyFile = "", "", "" }
+func (g *globalFlags) forgetFleet() { g.nats.URL, g.domain, g.envKey, g.keyFile = "", "", "", "" }
 
 // actor names the person at the keyboard, for the audit stream.
 func actor() string {

@@ -56,6 +56,7 @@ is not trusted that far should get --api-only, or a token for the gateway.`,
 		default:
 			return usagef("there is no kind of user %q: use agent, ops or worker", kind)
 		}
+		set = set.InDomain(flags.domain)
 		if *apiOnly && kind != "agent" {
 			return usagef("--api-only is for agents")
 		}

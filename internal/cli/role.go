@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/internal/node"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // launcher starts the node of a long-running command.
@@ -23,10 +24,12 @@ type launcher struct {
 // run runs a node on the fleet that the global flags name, until ctx ends.
 func (l launcher) run(ctx context.Context, o node.Options) (err error) {
 	o.Version = l.version
+	maxStore := o.Fleet.MaxStore
 	o.Fleet, err = l.flags.fleetOptions(l.log)
 	if err != nil {
 		return err
 	}
+	o.Fleet.MaxStore = maxStore
 	err = node.Run(ctx, l.abort, o)
 	if errors.Is(err, node.ErrNotLoopback) {
 		return usageError{err}
@@ -45,6 +48,7 @@ type roleFlags struct {
 	replicas int
 	drain    time.Duration
 	inFlight sizeFlag
+	maxStore sizeFlag
 }
 
 // add adds the flags that every role has, and the gateway's.
@@ -56,6 +60,7 @@ func (r *roleFlags) add(cmd *cobra.Command, listen string) {
 	}
 	r.inFlight.addInFlight(cmd)
 	cmd.Flags().IntVar(&r.replicas, "replicas", 1, "`copies` of each stream, on a NATS cluster")
+	cmd.Flags().Var(&r.maxStore, "max-store", "most `bytes` that one copy of the store takes, for a NATS account that demands limits")
 	cmd.Flags().DurationVar(&r.drain, "drain", 30*time.Second, "how long calls may take to finish on shutdown")
 }
 
@@ -65,8 +70,11 @@ func (r *roleFlags) options() (o node.Options, err error) {
 		return o, usagef("--replicas must be from 1 to 5")
 	} else if r.drain <= 0 {
 		return o, usagef("--drain must be more than 0")
+	} else if r.maxStore != 0 && r.maxStore < store.LeastMaxBytes {
+		return o, usagef("--max-store must be at least 16MiB")
 	}
 	o = node.Options{Role: r.name, Replicas: r.replicas, Drain: r.drain, MaxInFlight: int64(r.inFlight)}
+	o.Fleet.MaxStore = int64(r.maxStore)
 	if r.serve != nil {
 		if o.Serve, err = r.serve.options(); err != nil {
 			return o, err

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/embedded"
@@ -30,6 +29,9 @@ type FleetOptions struct {
 	// Key is the fleet key, or "" for the data folder's.
 	Key       string
 	Namespace string
+	// Domain and MaxStore are the Domain and MaxBytes of a [store.Store].
+	Domain   string
+	MaxStore int64
 	// Tenant gets the config files' servers, and is that of a caller with no token.
 	Tenant string
 	// Actor names this process's own acts in the audit stream.
@@ -53,11 +55,12 @@ type Fleet struct {
 
 // newFleet takes over a connection.
 func newFleet(nc *nats.Conn, o FleetOptions, at Location) (*Fleet, error) {
-	s, err := store.New(nc, o.Namespace)
+	s, err := store.NewInDomain(nc, o.Namespace, o.Domain)
 	if err != nil {
 		nc.Close()
 		return nil, err
 	}
+	s.MaxBytes = o.MaxStore
 	return &Fleet{Store: s, options: o, at: at}, nil
 }
 
@@ -124,7 +127,9 @@ func (f *Fleet) EnsureStore(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, SyncTimeout)
 	defer cancel()
 	_, err := f.Store.State.ReadFleet(ctx)
-	if errors.Is(err, store.ErrNoStore) || errors.Is(err, nats.ErrNoResponders) {
+	if errors.Is(err, nats.ErrNoResponders) && errors.Is(f.Store.CheckJetStream(ctx), store.ErrNoJetStream) {
+		return nil // a worker would wait for a domain, and a command must not
+	} else if errors.Is(err, store.ErrNoStore) || errors.Is(err, nats.ErrNoResponders) {
 		return f.Provision(ctx, 1)
 	}
 	return nil // a client has the better words for any other failure
@@ -145,18 +150,16 @@ func (f *Fleet) NewClient(ctx context.Context, tenant string, catalogs func(serv
 	checking.Go(func() { f.checkJetStream(ctx, fail) })
 	o := f.options
 	c, err := client.New(ctx, f.Store.Conn, client.Options{
-		Tenant: tenant, Namespace: o.Namespace, Key: f.at.Key, Actor: o.Actor, Catalogs: catalogs, Logger: o.Logger,
+		Tenant: tenant, Namespace: o.Namespace, JetStreamDomain: o.Domain, Key: f.at.Key, Actor: o.Actor, Catalogs: catalogs, Logger: o.Logger,
 	})
 	switch {
-	case err != nil && errors.Is(context.Cause(ctx), errNoJetStream):
-		return nil, errNoJetStream
+	case err != nil && errors.Is(context.Cause(ctx), store.ErrNoJetStream):
+		return nil, context.Cause(ctx)
 	case errors.Is(err, store.ErrNoStore):
 		return nil, fmt.Errorf("namespace %q: %w", o.Namespace, store.ErrNoStore)
 	}
 	return c, err
 }
-
-var errNoJetStream = errors.New("JetStream is not enabled on this NATS server or account: start nats-server with -js, or enable it in the account")
 
 // checkJetStream fails a start that is slow because there is no JetStream, which a
 // client would wait for. It does not ask at once, since an agent's login may not.
@@ -164,9 +167,8 @@ func (f *Fleet) checkJetStream(ctx context.Context, fail context.CancelCauseFunc
 	select {
 	case <-ctx.Done():
 	case <-time.After(time.Second):
-		_, err := f.Store.JetStream.AccountInfo(ctx)
-		if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
-			fail(errNoJetStream)
+		if err := f.Store.CheckJetStream(ctx); errors.Is(err, store.ErrNoJetStream) {
+			fail(err)
 		}
 	}
 }

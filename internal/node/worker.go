@@ -54,6 +54,7 @@ func (w *worker) start(ctx context.Context, s *services, replicas int, drain tim
 	}
 	o := w.options
 	o.Namespace, o.Key, o.Logger = s.fleet.options.Namespace, s.fleet.at.Key, s.log
+	o.JetStreamDomain, o.MaxStore = s.fleet.Store.Domain, s.fleet.Store.MaxBytes
 	o.Replicas, o.Drain, o.Version = replicas, drain, s.version
 	o.Metrics, o.Traces, o.Clients = s.metrics, s.traces, s.clients.Borrow
 	if s.fleet.embedded != nil {

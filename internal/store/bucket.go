@@ -131,7 +131,7 @@ func (k Bucket) Update(ctx context.Context, key string, known *Entry, change fun
 			return backoff.Permanent(err)
 		}
 		seq, err := k.Swap(ctx, key, value, result.Seq)
-		if errors.Is(err, nats.ErrMaxPayload) {
+		if errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, errFull) {
 			return backoff.Permanent(err)
 		}
 		result = Entry{Key: key, Value: value, Seq: seq}

@@ -24,8 +24,9 @@ const attemptTimeout = 2500 * time.Millisecond
 // link makes single requests to JetStream. It makes none while NATS is away: the
 // NATS client would buffer them, and deliver them at some later time.
 type link struct {
-	conn *nats.Conn
-	js   jetstream.JetStream
+	conn   *nats.Conn
+	js     jetstream.JetStream
+	domain string
 }
 
 func (l link) publish(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
@@ -34,7 +35,9 @@ func (l link) publish(ctx context.Context, msg *nats.Msg, opts ...jetstream.Publ
 	}
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	return l.js.PublishMsg(ctx, msg, append(opts, jetstream.WithRetryAttempts(0))...)
+	msg.Subject = InDomain(l.domain, msg.Subject)
+	ack, err := l.js.PublishMsg(ctx, msg, append(opts, jetstream.WithRetryAttempts(0))...)
+	return ack, asFull(err)
 }
 
 func (l link) request(ctx context.Context, subject string, data []byte) (*nats.Msg, error) {
@@ -43,7 +46,7 @@ func (l link) request(ctx context.Context, subject string, data []byte) (*nats.M
 	}
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	return l.conn.RequestWithContext(ctx, subject, data)
+	return l.conn.RequestWithContext(ctx, InDomain(l.domain, subject), data)
 }
 
 // api makes a JetStream API request. The jetstream package offers these only on

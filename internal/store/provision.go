@@ -41,7 +41,10 @@ func (s *Store) provision(ctx context.Context, keyID string, replicas int) (Flee
 	if fleet, err := s.State.ReadFleet(ctx); err == nil && fleet.Admit(keyID) != nil {
 		return fleet, backoff.Permanent(fleet.Admit(keyID))
 	}
-	for _, config := range s.streams() {
+	if err := s.checkAlone(ctx); err != nil {
+		return Fleet{}, backoff.Permanent(err)
+	}
+	for _, config := range s.limit(s.streams()) {
 		config.Replicas, config.MaxConsumers = replicas, maxConsumers
 		if err := s.ensureStream(ctx, config); err != nil {
 			return Fleet{}, fmt.Errorf("making stream %s: %w", config.Name, err)
@@ -67,9 +70,10 @@ func (s *Store) checkServer(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	_, err := s.JetStream.AccountInfo(ctx)
-	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
-		return backoff.Permanent(errors.New("JetStream is not enabled on this NATS server or account: start nats-server with -js, or enable it in the account"))
+	err := s.CheckJetStream(ctx)
+	// A domain is waited for: it is away whenever a leaf node's link is.
+	if errors.Is(err, ErrNoJetStream) && s.Domain == "" {
+		return backoff.Permanent(err)
 	}
 	return err
 }
@@ -90,10 +94,8 @@ func (s *Store) ensureStream(ctx context.Context, config jetstream.StreamConfig)
 			config.MaxConsumers = 0 // the account's own limit
 			_, err = s.JetStream.CreateStream(ctx, config)
 		}
-	} else if err == nil && stream.CachedInfo().Config.Replicas < config.Replicas {
-		widened := stream.CachedInfo().Config
-		widened.Replicas = config.Replicas
-		_, err = s.JetStream.UpdateStream(ctx, widened)
+	} else if err == nil {
+		err = s.adjustStream(ctx, stream.CachedInfo(), config)
 	}
 	const (
 		needsCluster, noStorage, subjectsOverlap, invalidConfig = 10074, 10047, 10065, 10052
@@ -102,9 +104,28 @@ func (s *Store) ensureStream(ctx context.Context, config jetstream.StreamConfig)
 	switch {
 	case Refused(err, needsCluster):
 		return backoff.Permanent(fmt.Errorf("%d replicas need a NATS cluster, and this is a single server", config.Replicas))
-	case Refused(err, noStorage, subjectsOverlap, invalidConfig, tooManyStreams, needsMaxBytes, maxBytesTooHigh):
+	case Refused(err, noStorage, needsMaxBytes, maxBytesTooHigh):
+		return backoff.Permanent(fmt.Errorf("making stream %s: %w; check the limits of the NATS account, and start a worker with a --max-store within them", config.Name, err))
+	case Refused(err, subjectsOverlap, invalidConfig, tooManyStreams):
 		return backoff.Permanent(fmt.Errorf("making stream %s: %w; check the limits of the NATS account", config.Name, err))
 	}
+	return err
+}
+
+// adjustStream widens a stream that exists, and gives it its share of MaxBytes.
+func (s *Store) adjustStream(ctx context.Context, stream *jetstream.StreamInfo, want jetstream.StreamConfig) error {
+	changed := stream.Config.Replicas < want.Replicas
+	stream.Config.Replicas = max(stream.Config.Replicas, want.Replicas)
+	if s.MaxBytes > 0 && stream.Config.MaxBytes != want.MaxBytes {
+		if err := relimit(stream, want); err != nil {
+			return backoff.Permanent(err)
+		}
+		changed = true
+	}
+	if !changed {
+		return nil
+	}
+	_, err := s.JetStream.UpdateStream(ctx, stream.Config)
 	return err
 }
 

@@ -17,6 +17,10 @@ type Store struct {
 	Conn      *nats.Conn
 	JetStream jetstream.JetStream
 	Namespace events.Namespace
+	// Domain is the JetStream domain that has the store, or "" for that of the NATS server.
+	Domain string
+	// MaxBytes, if set, is what the byte limits that Provision gives the streams add up to.
+	MaxBytes int64
 
 	// Records has each server's record, and Bodies its catalogs and their index.
 	Records Records
@@ -30,20 +34,26 @@ type Store struct {
 }
 
 // New returns the store of a namespace; "" is the default one. It does no I/O.
-func New(nc *nats.Conn, namespace string) (*Store, error) {
+func New(nc *nats.Conn, namespace string) (*Store, error) { return NewInDomain(nc, namespace, "") }
+
+// NewInDomain is New for a store in a JetStream domain.
+func NewInDomain(nc *nats.Conn, namespace, domain string) (*Store, error) {
 	ns := cmp.Or(events.Namespace(namespace), events.DefaultNamespace)
 	if events.Token(string(ns)) != string(ns) {
 		return nil, fmt.Errorf("namespace %q may have only letters, digits, - and _", namespace)
 	}
-	js, err := jetstream.New(nc)
+	if err := CheckDomain(domain); err != nil {
+		return nil, err
+	}
+	js, err := jetstream.NewWithAPIPrefix(nc, InDomain(domain, jetstream.DefaultAPIPrefix))
 	if err != nil {
 		return nil, err
 	}
-	l, prefix := link{nc, js}, string(ns)+"_"
+	l, prefix := link{nc, js, domain}, string(ns)+"_"
 	bucket := func(name string) Bucket { return Bucket{name, Stream{"KV_" + name, "$KV." + name + ".", l}} }
 	stream := func(name, word string) Stream { return Stream{prefix + name, string(ns) + "." + word + ".", l} }
 	return &Store{
-		Conn: nc, JetStream: js, Namespace: ns,
+		Conn: nc, JetStream: js, Namespace: ns, Domain: domain,
 		Records: Records{bucket(ns.CatalogBucket())},
 		Bodies:  Bodies{bucket(prefix + "bodies")},
 		State:   State{bucket(prefix + "state")},
