@@ -52,6 +52,9 @@ func CheckHeaders(h http.Header, method string, params gjson.Result) *jsonrpc.Er
 		return HeaderMismatch(HeaderMethod, strings.Join(got, ", "), method)
 	}
 	key := NameKey(method)
+	if namesTask(method) {
+		key = "taskId"
+	}
 	if key == "" {
 		return nil
 	}

@@ -19,6 +19,7 @@ type caller struct {
 	encoder   *encoder
 	health    *health
 	checkup   *checkup
+	tasks     *tasks
 	roots     roots
 	logLevel  *logLevel
 	listeners listeners
@@ -32,6 +33,7 @@ func (c *caller) call(ctx context.Context, r *Request, headers []mcpwire.ParamHe
 		return Result{}, err
 	}
 	c.checkup.await(ctx)
+	c.tasks.offer(r)
 	var got outlined
 	if c.protocol.modern() {
 		got, err = c.sendWithRoots(ctx, r, headers, limits.MaxResultBytes)
@@ -90,7 +92,12 @@ func (c *caller) send(ctx context.Context, r *Request, headers []mcpwire.ParamHe
 		return outlined{}, err
 	}
 	x.headers, x.limit, x.room = headers, limit, r.Held.Result(ctx)
-	got, err := c.health.request(ctx, x)
+	var got outlined
+	if x.task == nil {
+		got, err = c.health.request(ctx, x)
+	} else {
+		got, err = c.tasks.call(ctx, x)
+	}
 	if err != nil && err.code == mcp.CodeHeaderMismatch && x.modern {
 		c.listeners.listChanged() // the tool may have new header annotations
 	}

@@ -66,6 +66,9 @@ func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*C
 			life: life, protocol: protocol, encoder: encoder, health: health, streams: streams, listeners: listeners, limits: o.Limits,
 		},
 	}
+	c.caller.tasks = &tasks{
+		life: life, session: session, lister: c.lister, encoder: encoder, health: health, pending: pending, secrets: secrets, roots: roots, limits: o.Limits,
+	}
 
 	if err = transport.open(ctx, inbox); err == nil {
 		err = session.handshake(ctx, a.skipProbe)
@@ -83,7 +86,7 @@ func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*C
 // Call sends a request, at most once, and returns its raw result. When ctx ends,
 // the server is told to stop, and no other call is affected. A result that asks
 // for input is returned as it is, but for requests for roots, which are answered
-// here.
+// here. A task that the server makes of the call is awaited.
 func (c *Conn) Call(ctx context.Context, r Request) (Result, error) {
 	result, err := c.caller.call(ctx, &r, c.lister.paramHeaders(r))
 	return result, err.orNil()

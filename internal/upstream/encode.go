@@ -63,6 +63,9 @@ func (e *encoder) call(r *Request) (*exchange, *Error) {
 	if token := rawjson.Get(meta, mcpwire.MetaProgressToken); token.Type == gjson.String || token.Type == gjson.Number {
 		x.token = strings.Clone(token.Raw)
 	}
+	if r.mayBeTask {
+		x.task = newServerTask(x)
+	}
 	e.encode(x, params.Raw, meta)
 	return x, nil
 }
@@ -146,6 +149,8 @@ func (e *encoder) appendMeta(b []byte, x *exchange, meta gjson.Result) []byte {
 	var call Request
 	if x.isCall() {
 		call = *x.call
+	} else if x.task != nil {
+		call.Capabilities = x.task.call.call.Capabilities
 	}
 	var value [128]byte
 	if x.token != "" || call.Progress || call.Clock != nil && call.Method == mcpwire.MethodCallTool {
@@ -159,6 +164,9 @@ func (e *encoder) appendMeta(b []byte, x *exchange, meta gjson.Result) []byte {
 	capabilities := e.appendCapabilities(value[:0], call.Capabilities)
 	if x.method == mcpwire.MethodDiscover {
 		capabilities = e.appendLineage(capabilities)
+	}
+	if x.task != nil {
+		capabilities = rawjson.AppendMember(capabilities, "extensions", `{"`+mcpwire.TasksExtension+`":{}}`)
 	}
 	b = rawjson.AppendMember(b, mcpwire.MetaCapabilities, capabilities)
 	if call.LogLevel != "" {

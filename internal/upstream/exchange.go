@@ -41,6 +41,8 @@ type exchange struct {
 	call    *Request
 	token   string
 	headers []mcpwire.ParamHeader
+	// task is set on a call that may become one, and on each request about it.
+	task *serverTask
 
 	// sent is when it began, and heard how long after that it last had progress.
 	sent  time.Time
@@ -53,6 +55,9 @@ type exchange struct {
 }
 
 func (x *exchange) isCall() bool { return x.call != nil }
+
+// isRunningCall leaves out a call that has become a task, whose messages name it.
+func (x *exchange) isRunningCall() bool { return x.isCall() && x.task.name() == "" }
 
 // lastHeard returns when x was sent, or last had progress.
 func (x *exchange) lastHeard() time.Time { return x.sent.Add(time.Duration(x.heard.Load())) }
@@ -146,6 +151,21 @@ func (p *pending) find(id []byte) *exchange {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.byID[n]
+}
+
+// ofTask returns the call that has become the server's task with that ID, or nil.
+func (p *pending) ofTask(id string) *exchange {
+	if id == "" {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, x := range p.byID {
+		if x.isCall() && x.task.name() == id {
+			return x
+		}
+	}
+	return nil
 }
 
 // has reports whether a request under way matches.

@@ -40,11 +40,16 @@ type inbox struct {
 }
 
 func (in *inbox) receive(m mcpwire.Message, from *exchange) {
+	if from != nil && from.task != nil {
+		from = from.task.call
+	}
 	switch {
 	case m.Method == "":
 		in.response(m)
 	case m.ID != nil:
-		in.questions.answer(m, cmp.Or(from, in.questionSource()))
+		from = in.source(m, from, in.questionSource)
+		m.Params = mcpwire.WithoutRelatedTask(m.Params)
+		in.questions.answer(m, from)
 	case mcpwire.IsListChanged(m.Method):
 		in.listeners.listChanged()
 	case m.Flaw == mcpwire.Sound:
@@ -57,7 +62,7 @@ func (in *inbox) response(m mcpwire.Message) {
 	if m.ID == nil && m.Error != nil {
 		// It is for the only request under way, if that is a call or the probe. The
 		// others may closely follow a message that an old server refuses in this way.
-		x = in.pending.sole(func(x *exchange) bool { return x.acknowledged == nil })
+		x = in.pending.sole(func(x *exchange) bool { return x.acknowledged == nil && x.task.name() == "" })
 		if x != nil && !x.isCall() && (!x.handshake || x.method != mcpwire.MethodDiscover) {
 			return
 		}
@@ -74,6 +79,10 @@ func (in *inbox) notification(m mcpwire.Message, from *exchange) {
 		in.progress(m, from)
 	case mcpwire.NotifyLog:
 		in.log(m, from)
+	case mcpwire.NotifyTaskStatus:
+		if x := in.pending.ofTask(params.Get("taskId").Str); x != nil {
+			x.task.wake()
+		}
 	case mcpwire.NotifyResourceUpdated:
 		if uri := params.Get("uri").Str; uri != "" {
 			in.listeners.resourceChanged(strings.Clone(uri), m.Params)
@@ -113,21 +122,35 @@ func (in *inbox) progress(m mcpwire.Message, from *exchange) {
 	if x.token != "" {
 		m.Params = rawjson.AppendWith(make([]byte, 0, len(m.Params)+len(x.token)), params, rawjson.Set(mcpwire.MetaProgressToken, x.token))
 	}
+	if x.task != nil {
+		m.Params = mcpwire.WithoutRelatedTask(m.Params)
+	}
 	x.callbacks.notify(notification{m.Method, m.Params}, x == from)
 }
 
 func (in *inbox) log(m mcpwire.Message, from *exchange) {
-	x := from
-	if x == nil {
-		x = in.logSource()
-	}
+	x := in.source(m, from, in.logSource)
 	if x == nil || !x.isCall() || x.call.OnNotify == nil || x.call.LogLevel == "" {
 		return
 	}
 	level := rawjson.View(m.Params).Get("level").Str
 	if slices.Index(mcpwire.LogLevels, level) >= slices.Index(mcpwire.LogLevels, x.call.LogLevel) {
-		x.callbacks.notify(notification{m.Method, m.Params}, x == from)
+		x.callbacks.notify(notification{m.Method, mcpwire.WithoutRelatedTask(m.Params)}, x == from)
 	}
+}
+
+// source returns the call that a question or log message belongs to, if that is known.
+// One that names a task is never put down to a call that cannot be that task.
+func (in *inbox) source(m mcpwire.Message, from *exchange, guess func() *exchange) *exchange {
+	id := mcpwire.RelatedTask(rawjson.View(m.Params))
+	if x := cmp.Or(in.pending.ofTask(id), from); x != nil {
+		return x
+	}
+	// The message may have overtaken the result that tells the task's ID.
+	if x := guess(); x != nil && (id == "" || x.task != nil && cmp.Or(x.task.name(), id) == id) {
+		return x
+	}
+	return nil
 }
 
 // logSource returns the call that a log message on a shared stream belongs to, if
@@ -145,5 +168,5 @@ func (in *inbox) questionSource() *exchange {
 	if !in.interactive {
 		return nil
 	}
-	return in.pending.sole((*exchange).isCall)
+	return cmp.Or(in.pending.sole((*exchange).isRunningCall), in.pending.sole((*exchange).isCall))
 }

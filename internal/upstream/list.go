@@ -3,10 +3,12 @@ package upstream
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
@@ -50,6 +52,25 @@ type lister struct {
 
 	// headers has, by tool, the arguments that the latest listing wants in headers.
 	headers atomic.Pointer[map[string][]mcpwire.ParamHeader]
+	// support has, by tool, the taskSupport of a legacy server that makes tasks.
+	support atomic.Pointer[map[string]string]
+}
+
+func (r *lister) taskSupport(tool string) string {
+	if byTool := r.support.Load(); byTool != nil {
+		return (*byTool)[tool]
+	}
+	return ""
+}
+
+func (r *lister) noteTaskSupport(tools []events.Definition) {
+	byTool := map[string]string{}
+	for _, tool := range tools {
+		if support := mcpwire.TaskSupport(gjson.Parse(string(tool.JSON))); support != "" {
+			byTool[strings.Clone(tool.Name)] = strings.Clone(support)
+		}
+	}
+	r.support.Store(&byTool)
 }
 
 // paramHeaders returns the arguments that a call must repeat in headers.
@@ -96,6 +117,9 @@ func (r *lister) list(ctx context.Context) (Listing, *Error) {
 		}
 	}
 	r.headers.Store(new(tools.headers))
+	if p.tasks {
+		r.noteTaskSupport(tools.definitions)
+	}
 	return listing, nil
 }
 

@@ -16,6 +16,8 @@ type profile struct {
 	at                                     time.Time
 	// announces says whether changes are notified; it is tools that matter most.
 	announces bool
+	// tasks says whether it makes tasks of calls, in its era's form.
+	tasks bool
 }
 
 // newProfile reads the result of initialize or of server/discover.
@@ -26,6 +28,7 @@ func newProfile(result, serverInfo gjson.Result) *profile {
 	}
 	p.announces = p.declares("tools.listChanged") ||
 		!p.declares("tools") && (p.declares("prompts.listChanged") || p.declares("resources.listChanged"))
+	p.tasks = p.declares(mcpwire.LegacyTasksPath)
 	return p
 }
 
@@ -35,7 +38,9 @@ func discoveredProfile(raw []byte) *profile {
 	if !info.Exists() {
 		info = result.Get("serverInfo")
 	}
-	return newProfile(result, info)
+	p := newProfile(result, info)
+	p.tasks = p.declares(mcpwire.ModernTasksPath)
+	return p
 }
 
 func (p *profile) declares(capability string) bool {

@@ -37,6 +37,9 @@ func (s *sender) send(ctx context.Context, x *exchange) (outlined, *Error) {
 	x.sent = time.Now()
 	s.pending.add(x)
 	m, err := s.transport.roundTrip(ctx, x)
+	if err == nil && x.isCall() && x.task != nil {
+		return s.result(x, m) // it is not over until [tasks.call] says so
+	}
 	s.pending.remove(x, err != nil && !err.NotRun && err.status == 0 && x.isCall())
 
 	switch {

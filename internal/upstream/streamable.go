@@ -78,6 +78,9 @@ func (t *streamable) requestFor(x *exchange, plainName bool) *httpRequest {
 // mirror sets the headers in which a modern request repeats parts of its body.
 func mirror(h http.Header, x *exchange, plainName bool) {
 	h[mcpwire.HeaderMethod] = []string{x.method}
+	if id := x.task.name(); id != "" {
+		h[mcpwire.HeaderName] = []string{mcpwire.EncodeHeader(id)}
+	}
 	if !x.isCall() || x.call.Name == "" || mcpwire.NameKey(x.method) == "" {
 		return
 	}

@@ -5,6 +5,7 @@
 // A [Conn] is made of parts, which connect puts together. From the top:
 //
 //   - caller, lister, changeStream and subscriptions each do one thing for Conn.
+//   - tasks waits for the task that a server makes of a call.
 //   - session shakes hands, and keeps what the server says about itself.
 //   - encoder writes a request as an exchange. sender sends it, with an entry in
 //     pending, and health decides whether its failure ends the connection.
@@ -92,9 +93,16 @@ type Request struct {
 	// after Call returns. If it falls far behind, the oldest are dropped.
 	OnNotify func(method string, params []byte)
 	// OnAsk answers an elicitation or sampling request that this call raised on a
-	// legacy server that is Interactive. It must return when ctx ends. An
-	// *events.Error with Server set is answered as that JSON-RPC error.
+	// legacy server that is Interactive, or in a modern one's task. It may run several
+	// times at once, and must return when ctx ends. An *events.Error with Server set is
+	// answered as that JSON-RPC error.
 	OnAsk func(ctx context.Context, method string, params []byte) ([]byte, error)
+	// Task is nil for a call that will never be one of toolberth's tasks. Turn may be nil.
+	Task Task
+	Turn Turn
+
+	// mayBeTask says that the server may answer with a task.
+	mayBeTask bool
 }
 
 // Clock times a call. It is not a function, which would cost each call an allocation.

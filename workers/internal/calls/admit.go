@@ -34,6 +34,9 @@ func (a *admission) release() {
 	*a = admission{}
 }
 
+// Share lets the calls that run one at a time go on, while this one waits for its task.
+func (a *admission) Share() { a.turn = a.queue.share(a.turn) }
+
 // admit waits for a connection and a turn, and checks the call against the catalog.
 // It is the only stage that holds anything, so nothing after it may wait for long.
 func admit(queueWait metrics.Timer) Stage {

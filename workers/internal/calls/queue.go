@@ -131,6 +131,17 @@ func (q *queue) release(t turn) {
 	q.forgetIdleLocked(t.caller)
 }
 
+// share returns a turn that keeps its place, but no longer excludes others.
+func (q *queue) share(t turn) turn {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if t.alone {
+		q.alone = false
+		q.dispatchLocked()
+	}
+	return turn{caller: t.caller}
+}
+
 func (q *queue) length() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -16,7 +16,7 @@ func send(ctx context.Context, r *Request) rpc.Reply {
 	conn := r.admission.lease.Conn()
 	request := upstream.Request{
 		Method: r.Method, Params: r.params, Name: r.name, Held: r.Held(),
-		LogLevel: r.LogLevel, Capabilities: []byte(r.Capabilities),
+		LogLevel: r.LogLevel, Capabilities: []byte(r.Capabilities), Turn: &r.admission,
 	}
 	limited, clock := startClock(ctx, r.Server.Record.Limits())
 	defer clock.stop()
