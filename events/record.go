@@ -84,7 +84,9 @@ type Record struct {
 	// Callers has the callers with a credential of their own, each with a mark
 	// that changes when the credential does.
 	Callers map[string]string `json:"callers,omitempty"`
-	// Private is set on on-demand servers and private instances.
+	// Replicas is kept by the owner of a server that has more than one connection.
+	Replicas *Replicas `json:"replicas,omitempty"`
+	// Private is set on on-demand servers, private instances and replicas.
 	Private *Private `json:"private,omitempty"`
 }
 
@@ -123,10 +125,10 @@ type Kept struct {
 type Private struct {
 	Handle string `json:"handle"`
 	// Caller is the only caller of a private instance. It is empty for an
-	// on-demand server.
+	// on-demand server and for a replica.
 	Caller string `json:"caller,omitempty"`
-	// Origin identifies the registration and credential that an instance was
-	// made from. The instance ends when they change.
+	// Origin identifies the registration and credential that an instance or a
+	// replica was made from. It ends when they change.
 	Origin string `json:"origin,omitempty"`
 }
 
@@ -198,6 +200,7 @@ func (r *Record) Clone() *Record {
 	c.Held, c.Approved, c.Callers, c.Placement = maps.Clone(r.Held), maps.Clone(r.Approved), maps.Clone(r.Callers), maps.Clone(r.Placement)
 	c.View, c.Spec, c.Events = r.View.clone(), slices.Clone(r.Spec), slices.Clone(r.Events)
 	c.Fleets, c.Users = slices.Clone(r.Fleets), slices.Clone(r.Users)
+	c.Replicas = r.Replicas.clone()
 	for i := range c.Events {
 		e := &c.Events[i]
 		e.Added, e.Changed, e.Removed = slices.Clone(e.Added), slices.Clone(e.Changed), slices.Clone(e.Removed)

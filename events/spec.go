@@ -23,6 +23,8 @@ type Spec struct {
 	Sharing   Sharing `json:"sharing,omitempty"`
 	// Start says when the server is connected.
 	Start Start `json:"start,omitempty"`
+	// Replicas is how many workers hold a connection each, under the one name and catalog.
+	Replicas ReplicaCount `json:"replicas,omitempty"`
 	// Hold withholds new and changed definitions until they are approved.
 	Hold bool `json:"hold,omitempty"`
 	// RetryTools has globs of the tools that may be sent once more when the

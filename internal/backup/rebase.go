@@ -18,6 +18,7 @@ import (
 // that it replaces, or nil.
 func Rebase(ctx context.Context, s *store.Store, r, current *events.Record) error {
 	r.Owner, r.Retry, r.Refresh, r.Reconnect = "", nil, events.Work{}, events.Work{}
+	r.Replicas = nil
 	// The removal of this server may be further back than the events of a successor.
 	for _, typ := range []string{"*", string(events.Removed)} {
 		m, err := s.Events.Last(ctx, string(r.Key())+"."+typ)

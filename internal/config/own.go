@@ -14,6 +14,7 @@ import (
 var ownKeys = append([]string{
 	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
 	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tls", "oauth", "start",
+	"replicas",
 }, limitKeys()...)
 
 func (e *entry) readOwnKeys() {
@@ -31,6 +32,7 @@ func (e *entry) readOwnKeys() {
 	if start := e.choice(keys.take("start"), "always", "on-use"); start != "always" {
 		spec.Start = events.Start(start)
 	}
+	spec.Replicas = e.replicas(keys.take("replicas"))
 	spec.Hold = e.choice(keys.take("drift"), "hold", "allow") == "hold"
 	spec.RetryTools = sortedSet(append(spec.RetryTools, strict(e.names(keys.take("retryTools")))...))
 	spec.AuditPayloads = e.flag(keys.take("auditPayloads"), false)

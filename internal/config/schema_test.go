@@ -47,6 +47,7 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 		`{"cert": "absent"}`, `{"callbackPort": 80}`, `{"callbackPort": 70000}`, `{"grant": "password"}`, `{"grant": "client_credentials"}`,
 		`{"grant": "client_credentials", "clientId": "a", "clientSecret": "b"}`,
 		`"always"`, `"on-use"`,
+		`"all"`,
 	}
 	for key, property := range schema.Defs["server"].Properties {
 		accepted := 0

@@ -193,6 +193,10 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 			settings[key] = strings.ReplaceAll(globs, `\\_`, "_") // as the client's rule has it
 		}
 	}
+	if spec.Replicas != 0 {
+		count, _ := json.Marshal(spec.Replicas)
+		settings["replicas"] = strings.Trim(string(count), `"`)
+	}
 	if spec.Hold {
 		settings["drift"] = "hold"
 	}

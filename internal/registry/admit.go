@@ -25,6 +25,9 @@ func Admit(spec events.Spec, maxPayload int) events.Spec {
 	if maxPayload > 0 && maxPayload/4 < limit {
 		limit, why = maxPayload/4, ", a quarter of this NATS server's max_payload"
 	}
+	if spec.Replicas == 1 {
+		spec.Replicas = 0 // which needs no newer worker
+	}
 	if err := check(spec); err != nil && spec.Invalid == "" {
 		spec.Invalid = err.Error()
 	}

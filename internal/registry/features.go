@@ -21,6 +21,7 @@ import (
 var features = []string{
 	"endpoint.oauth.strict", "login", "login.redirectUri", "login.authorizationParams",
 	"start",
+	"replicas",
 }
 
 // looseGlobs is the feature of a filter with "\_". The first release reads that as a

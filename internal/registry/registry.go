@@ -85,6 +85,9 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 	if r.Asleep { // it is listed once after each change
 		SetState(r, events.Pending, "", "", now)
 	}
+	if next.Identity != r.Identity || spec.Replicas == 0 {
+		r.Replicas = nil
+	}
 	if !spec.Hold {
 		r.Held, r.Approved = nil, nil
 	}
@@ -96,6 +99,7 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 func Tombstone(r *events.Record, now time.Time) {
 	r.Removed, r.Catalog, r.Held, r.Retry, r.Approved, r.Callers = true, nil, nil, nil, nil, nil
 	r.Registration, r.Kept, r.Asleep = events.Registration{}, nil, false
+	r.Replicas = nil
 	r.Epoch++
 	Emit(r, now, events.Event{Type: events.Removed})
 }
@@ -183,6 +187,9 @@ func check(spec events.Spec) error {
 		if _, reserved := NeededFeature(label); reserved {
 			return fmt.Errorf("the placement label %q is reserved: choose one that does not start with %q", label, needPrefix)
 		}
+	}
+	if err := checkReplicas(spec); err != nil {
+		return err
 	}
 	if err := checkStart(spec); err != nil {
 		return err

@@ -59,6 +59,9 @@ type Request struct {
 	// Listens and Answers say whether the caller takes notify and ask frames.
 	Listens bool `json:"listens,omitempty"`
 	Answers bool `json:"answers,omitempty"`
+	// IfFree has a call answered as Moved unless it can start at once. Its caller has
+	// another replica to try.
+	IfFree bool `json:"ifFree,omitempty"`
 	// Trace is the caller's span, if it has one.
 	Trace tracing.Context `json:"trace,omitzero"`
 
@@ -138,7 +141,8 @@ type Reply struct {
 	Format int           `json:"v"`
 	Kind   frameKind     `json:"kind"`
 	Error  *events.Error `json:"error,omitempty"`
-	// Moved means that this worker does not own the server, and nothing ran.
+	// Moved means that this worker does not own the server, or leaves the call to another
+	// replica, and nothing ran.
 	Moved bool `json:"moved,omitempty"`
 	// Child identifies the stdio child that answered. Restarted is set on a
 	// caller's first result from one that replaced another.
