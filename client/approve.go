@@ -112,5 +112,16 @@ func (c *Client) approve(ctx context.Context, server, caller, digest string) err
 		return s.record.Approved[caller] == *approved &&
 			(caller != "" || !connected || s.status.Digest == digest || s.status.Held)
 	})
-	return nil
+	if caller != "" || !registry.MaySleep(r) {
+		return nil
+	}
+	// If no owner had the candidate in hand, only a listing publishes it.
+	_, err = c.store.Records.Update(ctx, r.Key(), nil, func(now *events.Record) (*events.Record, error) {
+		if now == nil || !now.Asleep || now.Catalog == nil || now.Catalog.Digest == digest {
+			return nil, store.Unchanged
+		}
+		registry.ListAgain(now, time.Now())
+		return now, nil
+	})
+	return err
 }

@@ -23,6 +23,10 @@ type Status struct {
 	// been so for longer than its tools should stay on offer.
 	Stale   bool `json:"stale"`
 	Expired bool `json:"expired,omitempty"`
+	// Start says when the server is connected. Asleep marks one that starts on use and is
+	// stopped now: its catalog stays on offer, and a call starts it.
+	Start  events.Start `json:"start,omitempty"`
+	Asleep bool         `json:"asleep,omitempty"`
 	// Held says whether a change awaits approval.
 	Held bool `json:"held,omitempty"`
 	// Sharing says who shares a connection. With private instances, the rest is about
@@ -51,6 +55,9 @@ func statusOf(r *events.Record) Status {
 	if r.Catalog != nil {
 		s.Listed, s.Revision, s.Digest, s.Tools = true, r.Revision, r.Catalog.Digest, r.Catalog.Tools
 	}
+	if registry.StartsOnUse(r) {
+		s.Start, s.Asleep = events.OnUse, r.Asleep
+	}
 	if r.Retry != nil {
 		s.Attempt, s.NextTry = r.Retry.Attempt, r.Retry.NextTry
 	}
@@ -60,11 +67,17 @@ func statusOf(r *events.Record) Status {
 // orphaned amends the status of a server whose owner is not beating, since the
 // record cannot say so itself.
 func (s Status) orphaned(r *events.Record, live []events.Worker) Status {
-	s.Stale = s.Listed
+	reason := unplaceable(r, live)
+	switch {
+	case !registry.MaySleep(r):
+		s.Stale = s.Listed
+	case reason == "": // the next owner takes it over asleep, and a call waits for that
+		return s
+	}
 	if s.State == events.Ready {
 		s.State = events.Reconnecting
 	}
-	if reason := unplaceable(r, live); reason != "" {
+	if reason != "" {
 		s.Cause, s.Error = events.CauseNoOwner, reason
 	} else if r.Owner != "" {
 		s.Cause, s.Error = events.CauseNoOwner, fmt.Sprintf("its worker, %s, has stopped beating", r.Owner)

@@ -83,7 +83,7 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 		SetState(r, state, "", reason, now)
 	}
 	if r.Asleep { // it is listed once after each change
-		SetState(r, events.Pending, "", "", now)
+		ListAgain(r, now)
 	}
 	if next.Identity != r.Identity || spec.Replicas == 0 {
 		r.Replicas = nil

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
 )
@@ -21,4 +22,10 @@ func checkStart(spec events.Spec) error {
 		return fmt.Errorf("start %q is not known: it is %q, or left out", spec.Start, events.OnUse)
 	}
 	return nil
+}
+
+// ListAgain has a server that may sleep listed once more. Its catalog stays on offer.
+func ListAgain(r *events.Record, now time.Time) {
+	SetState(r, events.Pending, "", "", now)
+	r.Retry, r.DiscoverQueued = nil, true
 }

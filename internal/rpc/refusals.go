@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"fmt"
 	"net/http"
 
 	"github.com/toolberth/toolberth/events"
@@ -20,6 +21,13 @@ func ErrStale(server string) *events.Error {
 // ErrDown returns the refusal of a request for a server that has no connection.
 func ErrDown(r *events.Record) *events.Error {
 	failure := events.Errorf(events.Unavailable, "server %q is %s", r.Name, r.State)
+	switch {
+	case r.Asleep && r.Retry == nil:
+		failure.Message = fmt.Sprintf("server %q is still starting", r.Name)
+		return failure
+	case r.Asleep && r.State == events.Reconnecting:
+		failure.Message = fmt.Sprintf("server %q could not be started", r.Name)
+	}
 	if r.Error != "" {
 		failure.Message += ": " + r.Error
 	}

@@ -58,6 +58,7 @@ func Subscribe(o Options) Handler {
 		LimitRate,
 		authorizeServer,
 		readParams(maxSubscribeBytes),
+		keepAwake,
 		admit(o.QueueWait),
 	)
 }

@@ -18,6 +18,12 @@ func asSubscription(ctx context.Context, r *Request, next Handler) rpc.Reply {
 	return next(ctx, r)
 }
 
+// keepAwake keeps a server that starts on use from sleeping under a subscription.
+func keepAwake(ctx context.Context, r *Request, next Handler) rpc.Reply {
+	defer r.Server.Usage.Subscribe()()
+	return next(ctx, r)
+}
+
 // subscribe relays a resource's updates until the caller leaves or the connection
 // ends, when the caller subscribes again.
 func subscribe(ctx context.Context, r *Request) rpc.Reply {

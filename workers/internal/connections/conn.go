@@ -25,13 +25,15 @@ type Conn struct {
 	open atomic.Bool
 	// restarted says that another child came before this one.
 	restarted bool
+	// users is nil unless it is a child that starts on use.
+	users *users
 
 	mu   sync.Mutex
 	told map[[2]string]bool
 }
 
-func dial(ctx context.Context, r *events.Record, e events.Endpoint, o upstream.Options) (_ *Conn, err error) {
-	c := &Conn{}
+func dial(ctx context.Context, r *events.Record, e events.Endpoint, o upstream.Options, u *users) (_ *Conn, err error) {
+	c := &Conn{users: u}
 	if e.Command != "" {
 		c.Child, c.restarted = fmt.Sprintf("%.8s%s.%d", r.Identity, r.UID, r.Connections+1), r.Connections > 0
 	}
@@ -42,9 +44,10 @@ func dial(ctx context.Context, r *events.Record, e events.Endpoint, o upstream.O
 }
 
 // TellRestart reports whether this is the first result that a caller's session
-// gets from a child that replaced another.
+// gets from a child that replaced another. If it starts on use, the session must also
+// have used an earlier one.
 func (c *Conn) TellRestart(caller, session string) bool {
-	if !c.restarted {
+	if !c.restarted && c.users == nil {
 		return false
 	}
 	c.mu.Lock()
@@ -57,5 +60,5 @@ func (c *Conn) TellRestart(caller, session string) bool {
 		c.told = map[[2]string]bool{}
 	}
 	c.told[who] = true
-	return true
+	return c.users == nil || c.users.arrive(len(c.told), caller, session)
 }

@@ -18,6 +18,10 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 	if err != nil {
 		return nil, err
 	}
+	users, err := s.loadUsers(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	release, err := s.pool.dials.await(ctx, hostOf(r), s.slowToDial, &s.server.Inbox)
 	if err != nil {
 		return nil, err
@@ -31,7 +35,7 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 	lease, err := take(ctx, s.key, pool.Source[*Conn]{
 		OnDemand: owned.OnDemand(r), IdleTimeout: spec.EffectiveLimits().Idle.Std(),
 		Dial: func(ctx context.Context) (*Conn, error) {
-			conn, err := dial(ctx, r, withLineage(spec.Endpoint, r.Source), options)
+			conn, err := dial(ctx, r, withLineage(spec.Endpoint, r.Source), options, users)
 			s.pool.opts.OnDial(ctx, err)
 			if err != nil {
 				return nil, err

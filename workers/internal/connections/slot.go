@@ -3,6 +3,7 @@ package connections
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/oauth"
@@ -44,18 +45,28 @@ func (p *Pool) NewSlot(server *owned.Server) *Slot {
 func (s *Slot) Key() pool.Key { return s.key }
 
 // Acquire leases the server's connection. If there is none it has the next try brought
-// forward, and waits a while. The error is ErrMoved or an [*events.Error].
+// forward, and waits a while; for a server that starts on use, until that try has
+// ended. The error is ErrMoved or an [*events.Error].
 func (s *Slot) Acquire(ctx context.Context) (*Lease, error) {
 	if lease, err := s.tryAcquire(); lease != nil || err != nil {
 		return lease, err
 	}
 	defer s.server.Inbox.Want()()
-	ctx, cancel := context.WithTimeout(ctx, s.server.Record.Limits().ConnectionWait.Std())
+	before, settings := s.server.Record.Current()
+	limit, onUse := settings.Limits.ConnectionWait.Std(), registry.StartsOnUse(before)
+	if onUse {
+		limit = startUpLimit(settings.Limits)
+		defer s.server.Usage.NoteNeed() // a caller who gives up on a slow start will be back
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for {
 		opened, changed := s.opened.Next(), s.server.Record.NextChange()
 		if lease, err := s.tryAcquire(); lease != nil || err != nil {
 			return lease, err
+		}
+		if r, _ := s.server.Record.Current(); onUse && failedSince(before, r) {
+			return nil, owned.Unavailable(r)
 		}
 		select {
 		case <-opened:
@@ -79,10 +90,21 @@ func (s *Slot) tryAcquire() (*Lease, error) {
 		}
 		lease.Release()
 	}
-	if r, settings := s.server.Record.Current(); settings.Spec == nil || (r.State == events.NeedsAuth || r.State == events.Invalid) && r.Retry != nil && !r.Reconnect.Pending() {
+	if r, settings := s.server.Record.Current(); settings.Spec == nil || noTrySoon(r, settings.Limits) {
 		return nil, owned.Unavailable(r)
 	}
 	return nil, nil
+}
+
+// noTrySoon reports whether a server has failed in a way that no waiting call can hurry.
+func noTrySoon(r *events.Record, l events.Limits) bool {
+	switch {
+	case r.Retry == nil || r.Reconnect.Pending():
+		return false
+	case r.Asleep:
+		return time.Until(r.Retry.NextTry) > max(l.ConnectionWait.Std(), time.Second)
+	}
+	return r.State == events.NeedsAuth || r.State == events.Invalid
 }
 
 // Hold counts the connection, if there is one, as in use until release is called.

@@ -53,7 +53,7 @@ func New(env *Env, stored store.Stored) *Server {
 	s := &Server{Record: newRecord(env, stored)}
 	s.Inbox.wake = wake.NewSignal()
 	s.Gate.emptied, s.Inbox.Rechecks.asked = s.Inbox.wake, s.Inbox.wake
-	s.Usage.lastUsed = time.Now()
+	s.Usage.lastUsed, s.Usage.noted = time.Now(), s.Inbox.wake
 	s.Exit.retired = make(chan struct{})
 	s.Exit.replaced, s.Exit.replace = context.WithCancel(context.Background())
 	return s

@@ -179,6 +179,23 @@ func (o *Record) Parent(ctx context.Context) (parent *events.Record, err error) 
 	return parent, err
 }
 
+// UpdateParent changes the record that Parent returned, and returns it.
+func (o *Record) UpdateParent(ctx context.Context, parent *events.Record, change func(*events.Record)) (*events.Record, error) {
+	if parent.Key() == o.Key {
+		err := o.Commit(ctx, change)
+		r, _ := o.Current()
+		return r, err
+	}
+	stored, err := o.env.Store.Records.Update(ctx, parent.Key(), nil, func(r *events.Record) (*events.Record, error) {
+		if r == nil || r.Removed || r.UID != parent.UID {
+			return nil, ErrRemoved
+		}
+		change(r)
+		return r, nil
+	})
+	return stored.Record, err
+}
+
 // CredentialOwner returns the caller whose own credential a record uses, or "" if it
 // uses the server's.
 func CredentialOwner(r, parent *events.Record) string {

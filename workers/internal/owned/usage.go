@@ -19,6 +19,12 @@ type Usage struct {
 	slowedUntil time.Time
 	conn        described // the last one that listed
 	activity    events.Activity
+
+	// These are for a server that starts on use: see use.go.
+	subscribed int
+	lastNeeded time.Time
+	newUsers   []string
+	noted      wake.Signal
 }
 
 // described is a connection that can say what it is.
@@ -65,6 +71,7 @@ func (u *Usage) NoteCall(took time.Duration, outcome string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	a := &u.activity
+	u.lastNeeded = time.Now()
 	a.Calls++
 	a.Busy += events.Duration(took)
 	switch outcome {

@@ -36,10 +36,13 @@ func movable(r *events.Record, spec *events.Spec) bool {
 }
 
 // assign gives a record a new owner, or with "" none. The catalog is stale unless
-// the old owner kept it current up to now.
+// the old owner kept it current up to now, or the server may sleep.
 func assign(r *events.Record, owner string, current bool, now time.Time) {
 	r.Owner = owner
 	r.Epoch++
+	if registry.MaySleep(r) {
+		return
+	}
 	if r.State == events.Ready {
 		registry.SetState(r, events.Reconnecting, "", "", now)
 	}

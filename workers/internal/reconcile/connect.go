@@ -29,13 +29,17 @@ func (rc *Reconciler) connect(ctx context.Context, r *events.Record, settings *o
 	setState := rc.connectedState(ctx, r)
 
 	changed, err := rc.publish(ctx, got.Catalog, func(r *events.Record) []events.Event {
+		happened := []events.Event{{Type: events.Connected}}
+		if r.Asleep {
+			happened = append(happened, events.Event{Type: events.Woke})
+		}
 		setState(r)
 		if rc.uncounted {
 			r.Connections++
 		}
 		r.Retry, r.StaleSince = nil, time.Time{}
 		asked.finish(r, nil)
-		return []events.Event{{Type: events.Connected}}
+		return happened
 	})
 	if err != nil {
 		return err
@@ -43,7 +47,7 @@ func (rc *Reconciler) connect(ctx context.Context, r *events.Record, settings *o
 	rc.uncounted = false
 	rc.outage.recovered(rc.record.Log(), time.Now(), rc.record.Limits(), r.Retry)
 	rc.listed(r, got, changed)
-	return nil
+	return rc.relistParent(ctx, r, got.Catalog)
 }
 
 // listOnWorkingConn returns a listing from rc.conn, which it replaces unless the

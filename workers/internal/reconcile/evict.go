@@ -23,7 +23,17 @@ func (rc *Reconciler) connectionDied(ctx context.Context) error {
 	if !rc.schedule.ready {
 		return nil
 	}
+	if r, _ := rc.record.Current(); registry.MaySleep(r) && failureOf(cause).Cause != events.CauseAuth {
+		return rc.sleepAfterDeath(ctx, cause)
+	}
 	return rc.evict(ctx, cause, asked{})
+}
+
+func failureOf(cause error) *upstream.Error {
+	if failure, ok := errors.AsType[*upstream.Error](cause); ok {
+		return failure
+	}
+	return &upstream.Error{Cause: events.CauseTransport, Message: cause.Error()}
 }
 
 func (rc *Reconciler) dropConn() {
@@ -34,13 +44,11 @@ func (rc *Reconciler) dropConn() {
 // evict records a failure and publishes its event, which brings the reconnect
 // job. The last catalog stays, marked stale. A connection that still answers
 // stays too, and carries calls until a replacement has listed. Neither stays if the
-// server leads back to this fleet.
+// server leads back to this fleet. A server that starts on use and is left with no
+// connection is asleep: its catalog is not stale, and only a call has it tried again.
 func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error {
 	rc.unstage()
-	failure, ok := errors.AsType[*upstream.Error](cause)
-	if !ok {
-		failure = &upstream.Error{Cause: events.CauseTransport, Message: cause.Error()}
-	}
+	failure := failureOf(cause)
 	now, state := time.Now(), events.Reconnecting
 	if failure.Cause == events.CauseAuth {
 		state = events.NeedsAuth
@@ -51,8 +59,15 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 		}
 	}
 	rc.schedule.failed(now, rc.record.Limits(), failure.Cause, failure.RetryAfter)
-	retry := events.Retry{Attempt: rc.schedule.attempt, NextTry: rc.schedule.nextTry.UTC()}
 	before, _ := rc.record.Current()
+	onUse, listed := registry.StartsOnUse(before), before.Catalog != nil && state != events.Invalid
+	asleep := onUse && listed && rc.conn == nil
+	if asleep {
+		rc.schedule.awaitCall(now)
+	} else if onUse && !listed {
+		rc.schedule.slowDown(now, rc.record.Limits())
+	}
+	retry := events.Retry{Attempt: rc.schedule.attempt, NextTry: rc.schedule.nextTry.UTC()}
 	reason := failure.Message
 	if state == events.NeedsAuth {
 		rc.inbox.ForgetRefusal() // a listing that works will show that this has passed
@@ -64,7 +79,11 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 		if state == events.Invalid {
 			r.Catalog, r.Fleets, r.StaleSince = nil, nil, time.Time{}
 		}
-		registry.MarkStale(r, now)
+		if asleep && registry.MaySleep(r) {
+			r.Asleep, r.StaleSince = true, time.Time{}
+		} else {
+			registry.MarkStale(r, now)
+		}
 		r.Retry = new(retry)
 		asked.finish(r, owned.Unavailable(r))
 		registry.Emit(r, now, events.Event{Type: events.Evicted, Cause: failure.Cause, Error: reason, Attempt: retry.Attempt, NextTry: retry.NextTry})

@@ -102,7 +102,7 @@ func (h *holder) approved(ctx context.Context, parent *events.Record, caller str
 		if err != nil {
 			return nil, err
 		}
-		if parent, err = h.updateParent(ctx, parent, func(r *events.Record) {
+		if parent, err = h.record.UpdateParent(ctx, parent, func(r *events.Record) {
 			if _, ok := r.Approved[caller]; !ok {
 				r.Approved = registry.With(r.Approved, caller, *manifest)
 			}
@@ -133,7 +133,7 @@ func (h *holder) setHeld(ctx context.Context, parent *events.Record, caller stri
 		}
 		h.record.Log().Warn("a change is held for approval", "digest", manifest.Digest)
 	}
-	if _, err = h.updateParent(ctx, parent, func(r *events.Record) {
+	if _, err = h.record.UpdateParent(ctx, parent, func(r *events.Record) {
 		delete(r.Held, caller)
 		if manifest != nil && r.Hold {
 			r.Held = registry.With(r.Held, caller, *manifest)
@@ -144,19 +144,28 @@ func (h *holder) setHeld(ctx context.Context, parent *events.Record, caller stri
 	return err
 }
 
-// updateParent changes the record that keeps the approvals, and returns it.
-func (h *holder) updateParent(ctx context.Context, parent *events.Record, change func(*events.Record)) (*events.Record, error) {
-	if parent.Key() == h.record.Key {
-		err := h.record.Commit(ctx, change)
-		r, _ := h.record.Current()
-		return r, err
+// recall reads the candidate that an earlier owner held, and reports whether nothing of
+// it is lost.
+func (h *holder) recall(ctx context.Context) (bool, error) {
+	r, _ := h.record.Current()
+	if !r.Hold {
+		return true, nil
 	}
-	stored, err := h.store.Records.Update(ctx, parent.Key(), nil, func(r *events.Record) (*events.Record, error) {
-		if r == nil || r.Removed || r.UID != parent.UID {
-			return nil, owned.ErrRemoved
+	parent, err := h.record.Parent(ctx)
+	if err != nil || parent == nil {
+		return false, cmp.Or(err, owned.ErrRemoved)
+	}
+	caller := owned.CredentialOwner(r, parent)
+	held, ok := parent.Held[caller]
+	if !ok || r.Private != nil && caller == "" {
+		return true, nil
+	}
+	err = store.Retry(ctx, func() (err error) {
+		h.candidate, err = h.store.Bodies.ReadSealedCatalog(ctx, held.Body, h.key, registry.HeldBinding(parent, caller)...)
+		if errors.Is(err, store.ErrNoBody) {
+			return nil
 		}
-		change(r)
-		return r, nil
+		return err
 	})
-	return stored.Record, err
+	return h.candidate != nil, err
 }

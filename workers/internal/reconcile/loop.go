@@ -55,17 +55,17 @@ func (rc *Reconciler) Run(ctx context.Context) error {
 			case <-ctx.Done():
 			}
 		case !due.Equal(atOnce):
-			rc.sleep(ctx, timer, due, changed)
+			rc.await(ctx, timer, due, changed)
 		}
 		failing, malformed = err != nil, errors.Is(err, store.ErrMalformed)
 	}
 	return context.Cause(ctx)
 }
 
-// sleep waits for anything that may make work due. A zero due time is never.
-func (rc *Reconciler) sleep(ctx context.Context, timer *time.Timer, due time.Time, changed <-chan struct{}) {
+// await waits for anything that may make work due.
+func (rc *Reconciler) await(ctx context.Context, timer *time.Timer, due time.Time, changed <-chan struct{}) {
 	timer.Stop()
-	if !due.IsZero() {
+	if due.Before(never) {
 		timer.Reset(time.Until(due))
 	}
 	var died <-chan struct{}
@@ -95,8 +95,13 @@ func (rc *Reconciler) begin(ctx context.Context) error {
 	if refusesCalls(r) {
 		rc.inbox.Refuse(owned.Name{})
 	}
-	if err := rc.record.FindSent(ctx); err != nil || r.State != events.Ready && !refusesCalls(r) {
+	switch err := rc.record.FindSent(ctx); {
+	case err != nil:
 		return err
+	case registry.MaySleep(r):
+		return rc.resume(ctx)
+	case r.State != events.Ready && !refusesCalls(r):
+		return nil
 	}
 	return rc.record.Commit(ctx, func(r *events.Record) {
 		registry.SetState(r, events.Reconnecting, "", "", time.Now())
@@ -109,6 +114,9 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 	if err := rc.record.SendEvents(ctx); err != nil {
 		return atOnce, err
 	}
+	if users := rc.usage.TakeUsers(); users != nil {
+		return atOnce, rc.saveUsers(ctx, users)
+	}
 	r, settings := rc.record.Current()
 	switch {
 	case r.Kept != nil && time.Now().Before(r.Kept.Until.Add(clockSkew)):
@@ -118,7 +126,7 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 	case !rc.opts.MayRun(r, settings.Spec):
 		return atOnce, owned.ErrHandOver
 	case settings.Spec == nil:
-		return time.Time{}, rc.decline(ctx, r, settings)
+		return never, rc.decline(ctx, r, settings)
 	case r.Private != nil && (rc.inbox.Expired() || !time.Now().Before(rc.usage.IdleAt(settings.Limits))):
 		return atOnce, rc.expire(ctx)
 	case rc.inbox.TakeAmended():
@@ -131,15 +139,19 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 		return atOnce, rc.finishRefresh(ctx)
 	}
 
+	use := rc.usage.Use()
 	act, due := rc.schedule.next(facts{
 		now: time.Now(), record: r, notified: rc.inbox.Notified(),
 		wanted: rc.inbox.Wanted(), missed: rc.inbox.Rechecks.Asked(), staged: rc.staged != nil,
+		connected: rc.conn != nil, use: use, idle: settings.Limits.Idle.Std(),
 	})
 	switch act {
 	case connect:
 		return atOnce, rc.connect(ctx, r, settings)
 	case refresh:
 		return atOnce, rc.refresh(ctx, r)
+	case sleep:
+		return atOnce, rc.sleep(ctx, use)
 	}
 	if rc.staged != nil {
 		due = earlier(due, rc.staged.deadline)

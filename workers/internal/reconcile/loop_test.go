@@ -86,6 +86,12 @@ func (g *rig) candidate() *events.Catalog                     { return nil }
 func (g *rig) Open()                                          {}
 func (g *rig) Drop()                                          {}
 func (g *rig) Disconnect(bool)                                {}
+func (g *rig) Sleep(owned.Use) bool                           { return true }
+func (g *rig) recall(context.Context) (bool, error)           { return true, nil }
+
+func (g *rig) UpdateParent(context.Context, *events.Record, func(*events.Record)) (*events.Record, error) {
+	return nil, owned.ErrRemoved
+}
 
 func (g *rig) purge(context.Context) error {
 	g.purged.Store(true)

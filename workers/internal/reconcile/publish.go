@@ -49,6 +49,22 @@ func (p *publisher) offer(ctx context.Context, listed *events.Catalog) (offered,
 	return o, nil
 }
 
+// recall takes from the store what an earlier owner's last listing left, in place of a new
+// listing, and reports whether all of it is there.
+func (p *publisher) recall(ctx context.Context) (bool, error) {
+	r, _ := p.record.Current()
+	published, err := owned.ReadPublished(ctx, p.store.Bodies, r)
+	if err != nil || published == nil {
+		return false, err
+	}
+	p.calls.Set(published, r.Catalog.Digest, nil)
+	found, err := p.holder.recall(ctx)
+	if err == nil && p.candidate() != nil {
+		_, err = p.offer(ctx, p.candidate())
+	}
+	return found, err
+}
+
 // candidate returns the last listing if part of it is held, or nil.
 func (p *publisher) candidate() *events.Catalog { return p.holder.candidate }
 

@@ -3,7 +3,8 @@
 // A [Reconciler] is one loop (loop.go) that rereads the server's record and does what
 // is due. What is due is decided by schedule.go, which does no I/O. The work is in
 // connect.go, refresh.go and evict.go, and publish.go stores what was listed.
-// selfproxy.go refuses a server that leads back to this fleet.
+// selfproxy.go refuses a server that leads back to this fleet. For one that starts on
+// use, schedule_sleep.go decides and sleep.go does the work.
 package reconcile
 
 import (
@@ -36,6 +37,8 @@ type Connector interface {
 	// Drop ends a connection that has failed, and Disconnect one that has not.
 	Drop()
 	Disconnect(drain bool)
+	// Sleep ends one that is idle, unless the server's use is no longer as seen.
+	Sleep(seen owned.Use) bool
 }
 
 // record is [owned.Record], as far as the reconciler's decisions need it.
@@ -46,6 +49,7 @@ type record interface {
 	Log() *slog.Logger
 	Reread(context.Context) error
 	Parent(context.Context) (*events.Record, error)
+	UpdateParent(ctx context.Context, parent *events.Record, change func(*events.Record)) (*events.Record, error)
 	LoginAdvice(context.Context) string
 	Commit(context.Context, func(*events.Record)) error
 	FindSent(context.Context) error
@@ -57,6 +61,7 @@ type catalogs interface {
 	offer(ctx context.Context, listed *events.Catalog) (offered, error)
 	publish(ctx context.Context, o offered, also change) (changed bool, err error)
 	candidate() *events.Catalog
+	recall(ctx context.Context) (found bool, err error)
 	purge(ctx context.Context) error
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
 const (
@@ -33,6 +34,7 @@ const (
 	wait action = iota
 	connect
 	refresh
+	sleep
 )
 
 // facts are what a schedule decides on besides its own state.
@@ -43,6 +45,11 @@ type facts struct {
 	wanted   bool   // a call is waiting for a connection
 	missed   bool   // a call is waiting for a tool that the last revision had
 	staged   bool   // an explicit refresh has fetched, and waits to publish
+
+	// These decide when a server that starts on use sleeps.
+	connected bool
+	use       owned.Use
+	idle      time.Duration
 }
 
 // schedule decides when one server is dialled and listed. It does no I/O and
@@ -62,6 +69,7 @@ type schedule struct {
 	pollAt      time.Time
 	slowedUntil time.Time // until when it counts as slowed down
 	listedAt    time.Time
+	changedAt   time.Time // when the connection first listed, or last listed something new
 
 	// A server that is starting may list few of its tools or none, and not say when the
 	// rest are there. It had expected of them until lostAt.
@@ -71,10 +79,17 @@ type schedule struct {
 
 // next returns what is due now, or else when to ask again.
 func (s *schedule) next(f facts) (action, time.Time) {
-	r := f.record
-	if r.Reconnect.Pending() {
+	switch r := f.record; {
+	case r.Reconnect.Pending():
 		return connect, f.now
+	case registry.MaySleep(r) && !r.Refresh.Pending() && !f.staged:
+		return s.nextOnUse(f)
 	}
+	return s.nextAwake(f)
+}
+
+// nextAwake is next for a server that should have a connection.
+func (s *schedule) nextAwake(f facts) (action, time.Time) {
 	if !s.ready {
 		due := s.retryAt(f)
 		if f.now.Before(due) {
@@ -85,7 +100,7 @@ func (s *schedule) next(f facts) (action, time.Time) {
 		}
 		return connect, f.now
 	}
-	if r.Refresh.Pending() && !f.staged {
+	if f.record.Refresh.Pending() && !f.staged {
 		return refresh, f.now
 	}
 	due := s.pollAt
@@ -201,6 +216,9 @@ func (s *schedule) listed(now time.Time, l events.Limits, got listing, changed b
 		if s.needless > 1 {
 			s.quietUntil = now.Add(min(50*time.Millisecond<<min(s.needless-1, 16), l.Cooldown.Std()))
 		}
+	}
+	if changed || !s.ready {
+		s.changedAt = now
 	}
 	if !s.ready {
 		s.ready, s.readySince, s.forwardAt = true, now, earlier(s.forwardAt, now.Add(forwardEvery))
