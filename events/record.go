@@ -130,6 +130,10 @@ type Private struct {
 	// Origin identifies the registration and credential that an instance or a
 	// replica was made from. It ends when they change.
 	Origin string `json:"origin,omitempty"`
+	// Worker is set on a local client's instance, which ends if it has any other owner.
+	Worker string `json:"worker,omitempty"`
+	// PID is the process on that worker's machine with which the instance ends, if any.
+	PID int `json:"pid,omitempty"`
 }
 
 // Retry is the backoff of an evicted server.

@@ -34,6 +34,10 @@ type Spec struct {
 	AuditPayloads bool `json:"auditPayloads,omitempty"`
 	// Login has the settings of a person's OAuth login.
 	Login Login `json:"login,omitzero"`
+	// Local is set if a local client brings its own folder or variables.
+	Local *Local `json:"local,omitempty"`
+	// Project is set if the server belongs to one project.
+	Project Project `json:"project,omitzero"`
 }
 
 // Endpoint says how to reach a server and as whom. It is the server's identity:
@@ -57,6 +61,11 @@ type Endpoint struct {
 	// Secrets lists values inside the other fields that must be struck from
 	// errors and from a child's stderr even where they appear alone.
 	Secrets []string `json:"secrets,omitempty"`
+	// InheritEnv has globs of the variables that a child inherits beyond the basic ones.
+	InheritEnv []string `json:"inheritEnv,omitempty"`
+	// Inherited, unless it is nil, is all that the child inherits: a local client's
+	// variables in place of the worker's.
+	Inherited map[string]string `json:"inherited,omitzero"`
 }
 
 // Transport is how MCP messages reach a server. With a URL, the zero value

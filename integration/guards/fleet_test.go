@@ -34,5 +34,5 @@ var fleetGuards = []guard{
 	{"F4", "stderr is struck", "internal/upstream", "TestExitedChildIsReportedWithItsStatusAndLastWords",
 		edit("internal/upstream/memory.go", "t.secrets.strike(printable(t.secrets.strike(raw, max(0, len(raw)-tailBytes))), 0)", "printable(raw)")},
 	{"F4", "a child inherits little", "internal/upstream", "TestChildInheritsOnlySafeVariables",
-		edit("internal/upstream/child/env.go", "slices.Contains(inherited, name)", "true")},
+		edit("internal/environ/environ.go", "glob.Match(basic, strings.ToUpper(name))", "true")},
 }

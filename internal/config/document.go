@@ -16,8 +16,10 @@ type document struct {
 	Options
 	top *node
 	// name is that of the file.
-	name    string
-	base    string
+	name string
+	base string
+	// folder is that of the local client for which an entry is read again.
+	folder  string
 	dialect dialect
 	// guessed is set when nothing but the entries' keys tells the dialect.
 	guessed     bool

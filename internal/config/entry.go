@@ -28,6 +28,11 @@ type entry struct {
 	expanded int
 	// ownEnv has the entry's own variables, once they can be referred to.
 	ownEnv map[string]string
+	// usesVariables is set once the entry refers to an outer variable, and values has those that are set.
+	usesVariables bool
+	values        map[string]string
+	// lacks counts the faults that a local client may not have.
+	lacks int
 }
 
 func (d *document) readEntry(src source) Server {
@@ -55,6 +60,7 @@ func (e *entry) read() {
 	e.readRestrictions()
 	e.gatherOAuthKeys()
 	e.readOwnKeys()
+	e.readLocal()
 	e.readLimits()
 	e.keys.finish()
 }
@@ -78,6 +84,7 @@ func (f field) remark(format string, args ...any) Note {
 func (e *entry) result() Server {
 	e.findLiteralSecrets()
 	e.checkSize()
+	e.leaveToClients()
 	switch {
 	case len(e.faults) == 0:
 	case e.spec.Disabled:
@@ -88,10 +95,13 @@ func (e *entry) result() Server {
 		e.spec.Invalid = reason(e.faults)
 	}
 	shown := e.show()
-	if len(e.faults) > 0 {
+	switch {
+	case len(e.faults) > 0:
 		// A half-read endpoint may hold placeholders, so nothing may dial it.
 		e.spec.Endpoint = events.Endpoint{}
-	} else {
+	case e.spec.Lacks() != "":
+		e.spec.Endpoint = events.Endpoint{Transport: e.spec.Endpoint.Transport, Interactive: e.spec.Endpoint.Interactive}
+	default:
 		e.spec.Endpoint.Secrets = e.secrets()
 	}
 	return Server{Spec: e.spec, Shown: shown, Notes: sortedNotes(e.notes), Missing: sortedSet(e.missing), Guesses: e.guesses}

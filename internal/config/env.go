@@ -1,7 +1,9 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"strings"
 )
@@ -83,6 +85,9 @@ func (e *entry) readFile(f field, path string) (string, bool) {
 	if err != nil {
 		// The path is left out: it may be a secret put where a path belongs.
 		e.fail(f, "names a file that cannot be read: %v", err)
+		if errors.Is(err, fs.ErrNotExist) && strings.Contains(f.text, "${") {
+			e.lacks++ // for a client, the path may be another
+		}
 		return "", false
 	}
 	return strings.ReplaceAll(string(data), "\r\n", "\n"), true

@@ -96,10 +96,10 @@ func (e *entry) placeholder(f field, text string) string {
 		return string(filepath.Separator)
 	case "workspaceFolder", "workspaceRoot", "workspacePath", "extensionPath", "CLAUDE_PLUGIN_ROOT", "CLAUDE_PROJECT_DIR":
 		if rest == "" || rest[0] == '-' {
-			return e.src.base
+			return e.workspace()
 		}
 	case "workspaceFolderBasename":
-		return filepath.Base(e.src.base)
+		return filepath.Base(e.workspace())
 	}
 	return e.reference(f, inner)
 }
@@ -128,14 +128,14 @@ func (e *entry) lookup(name string) (string, bool) {
 	if value, ok := e.ownEnv[name]; ok {
 		return value, true
 	}
-	return e.doc.LookupEnv(name)
+	return e.lookUpOuter(name)
 }
 
 func (e *entry) variable(f field, name string) string {
 	value, ok := e.lookup(name)
 	if !ok {
 		e.missing = append(e.missing, name)
-		e.fail(f, "needs the variable %s, which is not set", name)
+		e.lack(f, "needs the variable %s, which is not set", name)
 		return e.secret("${"+name+"}", "${"+name+"}")
 	}
 	if value == "" {
@@ -150,7 +150,7 @@ func (e *entry) looseVariable(f field, name string) string {
 	if _, ok := e.lookup(name); ok || looksLikeName(name) {
 		return e.variable(f, name)
 	}
-	e.fail(f, "names a variable that is not set; write $$ for a literal $")
+	e.lack(f, "names a variable that is not set; write $$ for a literal $")
 	return hidden
 }
 
@@ -188,6 +188,7 @@ func (e *entry) input(f field, id string) string {
 		for _, input := range inputs.items {
 			if fallback := input.get("default"); fallback.is(scalar) && slices.Contains(input.get("id").scalars(), id) && !strings.Contains(fallback.text, "${") {
 				e.note(f, "takes the input's default; set %s to give another value", name)
+				e.keepValue(name, fallback.text)
 				return e.fromVariable(name, fallback.text)
 			}
 		}

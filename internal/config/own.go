@@ -14,7 +14,7 @@ import (
 var ownKeys = append([]string{
 	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
 	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tls", "oauth", "start",
-	"replicas",
+	"replicas", "inheritEnv", "inheritCwd",
 }, limitKeys()...)
 
 func (e *entry) readOwnKeys() {
@@ -26,7 +26,7 @@ func (e *entry) readOwnKeys() {
 	}
 	spec.Placement = e.table(keys.take("placement"))
 	spec.Exclusive = e.flag(keys.take("exclusive"), false)
-	if sharing := e.choice(keys.take("sharing"), "fleet", "caller", "session"); sharing != "fleet" {
+	if sharing := e.choice(keys.take("sharing"), "fleet", "caller", "session", "project"); sharing != "fleet" {
 		spec.Sharing = events.Sharing(sharing)
 	}
 	if start := e.choice(keys.take("start"), "always", "on-use"); start != "always" {
@@ -99,7 +99,11 @@ func (e *entry) rootURI(f field) string {
 	if uriScheme.MatchString(text) {
 		return text
 	}
-	path := filepath.ToSlash(e.path(f, text))
+	return fileURI(resolve(e.workspace(), e.home(f, text)))
+}
+
+func fileURI(path string) string {
+	path = filepath.ToSlash(path)
 	if windowsPath.MatchString(path) {
 		path = "/" + strings.ReplaceAll(path, `\`, "/")
 	}

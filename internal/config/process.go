@@ -12,9 +12,9 @@ func (e *entry) readProcess(command field) {
 	ep := &e.spec.Endpoint
 	e.readEnv(e.keys.take("env", "environment", "envs"))
 	e.passVariables(e.keys.take("env_vars"))
-	ep.Dir = e.src.base
+	ep.Dir = e.workspace()
 	if cwd := e.keys.take("cwd"); cwd.set() {
-		ep.Dir = e.path(cwd, e.text(cwd))
+		ep.Dir = resolve(ep.Dir, e.home(cwd, e.text(cwd)))
 	}
 
 	words := e.commandWords(command)
@@ -45,6 +45,7 @@ func (e *entry) readProcess(command field) {
 		ep.Args = append(ep.Args, e.argument(word, word.text))
 	}
 	e.inScript = false
+	e.keepFolderText(words)
 	if len(e.ownEnv) > 0 {
 		ep.Env = e.ownEnv
 	}

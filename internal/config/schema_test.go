@@ -46,7 +46,7 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 		`"caller"`, `"fleet"`, `"session"`, `"hold"`, `"allow"`, `"2025-06-18"`, `["a"]`, `[]`, `[["a"]]`, `{}`, `{"a": "b"}`, `{"a": []}`,
 		`{"cert": "absent"}`, `{"callbackPort": 80}`, `{"callbackPort": 70000}`, `{"grant": "password"}`, `{"grant": "client_credentials"}`,
 		`{"grant": "client_credentials", "clientId": "a", "clientSecret": "b"}`,
-		`"always"`, `"on-use"`,
+		`"always"`, `"on-use"`, `"project"`,
 		`"all"`,
 	}
 	for key, property := range schema.Defs["server"].Properties {

@@ -197,6 +197,12 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 		count, _ := json.Marshal(spec.Replicas)
 		settings["replicas"] = strings.Trim(string(count), `"`)
 	}
+	if len(ep.InheritEnv) > 0 {
+		settings["inheritEnv"] = strings.Join(ep.InheritEnv, " ")
+	}
+	if spec.Local != nil && spec.Local.Folder && spec.Sharing != events.PerProject {
+		settings["inheritCwd"] = "true"
+	}
 	if spec.Hold {
 		settings["drift"] = "hold"
 	}

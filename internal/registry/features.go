@@ -22,6 +22,8 @@ var features = []string{
 	"endpoint.oauth.strict", "login", "login.redirectUri", "login.authorizationParams",
 	"start",
 	"replicas",
+	"endpoint.inheritEnv", "endpoint.inherited", "project", "project.folder", "project.name",
+	"local", "local.entry", "local.dialect", "local.base", "local.folder", "local.values", "local.lacks",
 }
 
 // looseGlobs is the feature of a filter with "\_". The first release reads that as a

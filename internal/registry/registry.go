@@ -70,6 +70,9 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 		state = events.Disabled
 	case spec.Invalid != "":
 		state, reason = events.Invalid, spec.Invalid
+	case spec.Lacks() != "":
+		state, reason = events.LocalOnly, cut(spec.Lacks(), maxReasonBytes)
+		next.Identity = key.Sum("identity", string(r.Key()), reason)
 	default:
 		e.Secrets = nil
 		endpoint, _ := json.Marshal(e)
@@ -196,10 +199,14 @@ func check(spec events.Spec) error {
 	}
 	e := spec.Endpoint
 	switch {
-	case spec.Sharing != "" && spec.Sharing != events.PerCaller && spec.Sharing != events.PerSession:
+	case spec.Sharing != "" && spec.Sharing != events.PerCaller && spec.Sharing != events.PerSession && spec.Sharing != events.PerProject:
 		return fmt.Errorf("sharing %q is not known", spec.Sharing)
 	case spec.Sharing != "" && spec.Exclusive:
 		return errors.New("an exclusive server runs once, so it cannot have an instance per " + string(spec.Sharing))
+	case spec.Sharing == events.PerProject && spec.Local == nil:
+		return errors.New(`sharing "project" needs the entry as it was written: register the server from a config file, or with toolberth add`)
+	case spec.Lacks() != "":
+		return nil
 	case (e.Command == "") == (e.URL == ""):
 		return errors.New("a server needs either a command or a URL")
 	case e.Command != "" && e.Transport != "" && e.Transport != events.Stdio:

@@ -75,7 +75,7 @@ func (t *stdio) open(_ context.Context, to receiver) *Error {
 	t.to = to
 	e := t.endpoint
 	var err error
-	t.process, err = child.Start(child.Command{Name: e.Command, Args: e.Args, Env: e.Env, Dir: e.Dir, Stderr: &t.output.stderr})
+	t.process, err = child.Start(child.Command{Name: e.Command, Args: e.Args, Env: e.Env, Inherited: e.Inherited, Dir: e.Dir, Stderr: &t.output.stderr})
 	if err != nil {
 		cause := events.CauseUnreachable
 		if errors.Is(err, child.ErrNotFound) {

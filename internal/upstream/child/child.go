@@ -28,9 +28,9 @@ const heldDescriptors, startDescriptors = 6, 8
 type Command struct {
 	Name string
 	Args []string
-	// Env is added to the few variables that every child inherits.
-	Env map[string]string
-	Dir string
+	// Env is added to Inherited. If that is nil, the child inherits the basic variables of this process.
+	Env, Inherited map[string]string
+	Dir            string
 	// Stderr receives the child's standard error. It must not block.
 	Stderr io.Writer
 }
@@ -49,7 +49,7 @@ type Process struct {
 
 // Start starts a child. The command is looked up in the child's own PATH and Dir.
 func Start(c Command) (*Process, error) {
-	env := environment(os.Environ(), c.Env)
+	env := c.environment()
 	path, err := lookPath(c.Name, c.Dir, env)
 	if err != nil {
 		return nil, err

@@ -10,37 +10,31 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/environ"
 )
 
 // ErrNotFound is wrapped by Start's error when the command or its folder is missing.
 var ErrNotFound = errors.New("not found")
 
-// inherited lists, in upper case, the variables that a child gets besides LC_*.
-var inherited = strings.Fields(`
-	PATH HOME USER LOGNAME SHELL TERM LANG LANGUAGE TZ TMPDIR TEMP TMP
-	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
-	SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE
-	APPDATA LOCALAPPDATA COMSPEC HOMEDRIVE HOMEPATH PATHEXT PROCESSOR_ARCHITECTURE
-	PROGRAMDATA PROGRAMFILES SYSTEMDRIVE SYSTEMROOT USERNAME USERPROFILE WINDIR`)
-
-// environment returns the safe part of parent followed by own, which thus wins.
-func environment(parent []string, own map[string]string) []string {
-	env := []string{} // nil would inherit everything
-	for _, pair := range parent {
-		name, _, _ := strings.Cut(pair, "=")
-		if name = strings.ToUpper(name); slices.Contains(inherited, name) || strings.HasPrefix(name, "LC_") {
-			env = append(env, pair)
-		}
+// environment returns what the child inherits followed by its own variables, which thus win.
+func (c Command) environment() []string {
+	inherited := c.Inherited
+	if inherited == nil {
+		inherited = environ.Inherit(environ.Parse(os.Environ()), nil)
 	}
-	for _, name := range slices.Sorted(maps.Keys(own)) {
-		env = append(env, name+"="+own[name])
+	env := []string{} // nil would inherit everything
+	for _, variables := range []map[string]string{inherited, c.Env} {
+		for _, name := range slices.Sorted(maps.Keys(variables)) {
+			env = append(env, name+"="+variables[name])
+		}
 	}
 	return env
 }
 
 // Locate reports why [Start] would not find the command or its folder.
 func Locate(c Command) error {
-	_, err := lookPath(c.Name, c.Dir, environment(os.Environ(), c.Env))
+	_, err := lookPath(c.Name, c.Dir, c.environment())
 	return err
 }
 

@@ -35,7 +35,7 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 	lease, err := take(ctx, s.key, pool.Source[*Conn]{
 		OnDemand: owned.OnDemand(r), IdleTimeout: spec.EffectiveLimits().Idle.Std(),
 		Dial: func(ctx context.Context) (*Conn, error) {
-			conn, err := dial(ctx, r, withLineage(spec.Endpoint, r.Source), options, users)
+			conn, err := dial(ctx, r, withLineage(withInherited(spec.Endpoint), r.Source), options, users)
 			s.pool.opts.OnDial(ctx, err)
 			if err != nil {
 				return nil, err

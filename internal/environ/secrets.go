@@ -1,0 +1,65 @@
+package environ
+
+import (
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// ownToken is the form of a bearer token of toolberth's, and of an assertion.
+	ownToken = regexp.MustCompile(`\btb[ta]_\w{20,}`)
+	// secretName matches whole words of a name, so that KEYMAP and AUTHOR are not secret.
+	secretName = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|cookie|key$|_pwd$|(^|_)(keys?|pass|auth|authorization|pat|dsn|webhook|bearer)(_|$)`)
+	// aboutSecret matches the names of settings that concern a secret, and are none.
+	aboutSecret = regexp.MustCompile(`(?i)_(file|path|dir|sock|type|mode|method|provider|store|helper|name|user|username|host|region|scopes?)$`)
+	commonplace = regexp.MustCompile(`(?is)^(.{0,3}|\d{4,5}|true|false)$`)
+	// secretValue is the form of well-known services' tokens, of a JWT and of a private key.
+	secretValue = regexp.MustCompile(`(?s)^((gh[pousr]_|github_pat_|glpat-|[sr]k[-_]|xox[a-z]-|hf_|AKIA|ASIA|AIza|eyJ)[\w.+/=-]{16,}|-----BEGIN .*PRIVATE KEY.*)$`)
+	// password finds one in a connection string or a list of options.
+	password = regexp.MustCompile(`(?i)(?:password|pwd|token|secret|key)=([^;&\s]{4,})`)
+)
+
+// Secrets returns the values, and parts of values, that must be struck from what a child
+// with those variables prints. A whole environment is mostly paths and plain words, so
+// unlike an entry's own values, one counts only if its name or its form gives it away.
+func Secrets(variables map[string]string) []string {
+	var secrets []string
+	for name, value := range variables {
+		value = strings.TrimSpace(value)
+		if secretValue.MatchString(value) || isSecretName(name) && !commonplace.MatchString(value) && !isPath(value) {
+			for line := range strings.Lines(value) {
+				secrets = append(secrets, strings.TrimSpace(line))
+			}
+			if words := strings.Fields(value); len(words) == 2 { // such as "Bearer" and a token
+				secrets = append(secrets, words[1])
+			}
+		}
+		if u, err := url.Parse(value); err == nil && u.User != nil {
+			secret, _ := u.User.Password()
+			secrets = append(secrets, secret)
+		}
+		for _, m := range password.FindAllStringSubmatch(value, -1) {
+			secrets = append(secrets, m[1])
+		}
+	}
+	secrets = slices.DeleteFunc(secrets, commonplace.MatchString)
+	slices.Sort(secrets)
+	return slices.Compact(secrets)
+}
+
+func isSecretName(name string) bool {
+	return secretName.MatchString(name) && !aboutSecret.MatchString(name)
+}
+
+// isPath tells the path of a file with a secret from a secret in base64 that starts with a slash.
+func isPath(value string) bool {
+	if !filepath.IsAbs(value) || len(filepath.Dir(value)) == 1 {
+		return false
+	}
+	_, err := os.Stat(filepath.Dir(value))
+	return err == nil
+}
