@@ -33,7 +33,7 @@ func main() {
 func run(tool string, arguments json.RawMessage) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	nc, err := nats.Connect(os.Getenv("NATS_URL"), nats.MaxReconnects(-1))
+	nc, err := nats.Connect(os.Getenv("NATS_URL"), nats.MaxReconnects(-1), nats.LameDuckModeHandler(client.LeaveNode))
 	if err != nil {
 		return err
 	}

@@ -85,6 +85,28 @@ func BenchmarkFleetRollingRestart(b *testing.B) {
 	}
 }
 
+// BenchmarkFleetLameDuck shuts each of 3 NATS nodes down gracefully in turn, under load.
+func BenchmarkFleetLameDuck(b *testing.B) {
+	r := startFleetRig(b, 3, 1000)
+	dials, js := r.dials(), r.nats.JetStream()
+	stop := r.load(r.newClient(r.nats.URL(), ""))
+	for b.Loop() {
+		for _, node := range r.nats.Nodes {
+			node.Retire()
+			node.Start()
+			r.nats.Leader(js, "KV_toolberth_catalog")
+			r.awaitStill()
+		}
+	}
+	calls, failures := stop()
+	b.ReportMetric(float64(calls), "calls")
+	b.ReportMetric(float64(len(failures)), "failed")
+	b.ReportMetric(float64(r.dials()-dials), "closed")
+	for _, f := range failures {
+		b.Errorf("a call to %s failed: %v", f.server, f.err)
+	}
+}
+
 // BenchmarkFleetLeaderKill kills the NATS node that leads a stream, under load.
 // Each node has one worker, and the caller is on a node that survives.
 func BenchmarkFleetLeaderKill(b *testing.B) {

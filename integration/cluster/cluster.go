@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/integration/harness"
 )
 
@@ -58,6 +59,7 @@ func Start(tb testing.TB, size int) *Cluster {
 		n := &Node{Name: fmt.Sprintf("n%d", i), Addr: reserve(tb), tb: tb, binary: binary}
 		n.config = filepath.Join(dir, n.Name+".conf")
 		config := fmt.Sprintf("server_name: %s\nlisten: %s\njetstream { store_dir: %q, max_file_store: 1TB }\n", n.Name, n.Addr, filepath.Join(dir, n.Name))
+		config += "lame_duck_grace_period: 3s\nlame_duck_duration: 30s\n"
 		if size > 1 {
 			// A client that learnt the nodes' addresses could go round its proxies.
 			config += fmt.Sprintf("cluster { name: test, listen: %s, no_advertise: true, routes: [\"nats://%s\"] }\n", routes[i], strings.Join(routes, `", "nats://`))
@@ -132,6 +134,16 @@ func (n *Node) Kill() {
 	n.cmd = nil
 }
 
+// Retire shuts the node down in lame-duck mode, and returns once the process has gone.
+func (n *Node) Retire() {
+	n.tb.Helper()
+	if err := n.cmd.Process.Signal(syscall.SIGUSR2); err != nil {
+		n.tb.Fatal(err)
+	}
+	_ = n.cmd.Wait()
+	n.cmd = nil
+}
+
 // PID returns the ID of a running node's process.
 func (n *Node) PID() int { return n.cmd.Process.Pid }
 
@@ -153,6 +165,7 @@ func (c *Cluster) Connect(url string) *nats.Conn {
 	c.tb.Helper()
 	nc, err := nats.Connect(url, append([]nats.Option{
 		nats.MaxReconnects(-1), nats.ReconnectWait(100 * time.Millisecond),
+		nats.LameDuckModeHandler(client.LeaveNode),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // broken pipes are expected
 	}, c.options...)...)
 	if err != nil {

@@ -38,7 +38,7 @@ func openInlet(nc *nats.Conn, subject, queue string, handle nats.MsgHandler) (*i
 	return in, nil
 }
 
-// forget leaves the inlet out of any later [Bridge].
+// forget leaves the inlet out of any later bridge.
 func (in *inlet) forget() { inlets.Delete(in) }
 
 // overlap passes on once each message that may come over both connections.
@@ -87,9 +87,9 @@ func (o *overlap) end() {
 	o.lead = ahead
 }
 
-// Bridge has the calls and replies that are meant for nc arrive over standby as well,
+// bridge has the calls and replies that are meant for nc arrive over standby as well,
 // each handled once, so that none is lost while nc reconnects. Close standby after end.
-func Bridge(nc, standby *nats.Conn) (end func(), err error) {
+func bridge(nc, standby *nats.Conn) (end func(), err error) {
 	var overlaps []*overlap
 	for key := range inlets.Range {
 		in := key.(*inlet)

@@ -15,6 +15,8 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
+
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 const reconnectWait = 100 * time.Millisecond
@@ -88,7 +90,7 @@ func passing(err error) bool {
 
 func (o Options) natsOptions() ([]nats.Option, error) {
 	leaving := new(atomic.Bool)
-	options := append(Logging(o.Logger), nats.LameDuckModeHandler(leaver{o.Logger, leaving}.leave),
+	options := append(Logging(o.Logger), nats.LameDuckModeHandler(leave(o.Logger, leaving)),
 		nats.Name(o.Name), nats.Timeout(silence), nats.SetCustomDialer(dialer{o.Locate, leaving}),
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(reconnectWait, 4*reconnectWait),
@@ -132,6 +134,21 @@ func (o Options) natsOptions() ([]nats.Option, error) {
 		}
 	}
 	return options, nil
+}
+
+// leave returns the handler of a node's lame-duck notice.
+func leave(log *slog.Logger, leaving *atomic.Bool) nats.ConnHandler {
+	return func(nc *nats.Conn) {
+		log.Info("this NATS node is shutting down; moving to another", "url", Redact(nc.ConnectedUrl()))
+		err := rpc.Move(nc, func() error {
+			leaving.Store(true)
+			defer leaving.Store(false)
+			return nc.ForceReconnect()
+		})
+		if err != nil {
+			log.Warn("could not move to another NATS node", "error", err)
+		}
+	}
 }
 
 // Logging returns the options that send a connection's news to a log.
