@@ -46,6 +46,10 @@ tasks:
     desc: Test the dashboard in a real browser (needs Chromium)
     cmd: go test -tags browser {{.CLI_ARGS}} ./integration/browser/...
 
+  helm:
+    desc: Install the Helm chart on a real API server (needs helm, kubectl, etcd, kube-apiserver and kube-controller-manager)
+    cmd: go test -tags helm -count 1 -run Helm {{.CLI_ARGS}} ./integration/operations
+
   bench:
     desc: Measure the binary against its targets (Linux, Node 22; ONLY=Calls picks benchmarks; flags go after --)
     cmds:
