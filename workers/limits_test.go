@@ -36,6 +36,19 @@ func TestAFleetWorksWithinAnAccountsLimits(t *testing.T) {
 	wantTools(t, mustRefresh(t, f.Client, "s"), "echo")
 }
 
+func TestMaxStoreFitsAnAccountThatDemandsByteLimits(t *testing.T) {
+	t.Parallel()
+	const size = 64 << 20
+	nats := limitedNATS(t, func(l *server.JetStreamAccountLimits) { l.MaxBytesRequired, l.MaxStore, l.MaxMemory = true, size, 0 })
+	if _, err := workers.Start(fleettest.Context(t), nats.Connect(), workers.Options{Key: seal.Generate()}); err == nil || !strings.Contains(err.Error(), "--max-store") {
+		t.Errorf("with no limit: %v", err)
+	}
+	f := fleettest.StartOn(t, nats, func(o *workers.Options) { o.MaxStore = size })
+	_, spec := scripted(t, events.HTTP, "echo")
+	f.Add(spec)
+	wantTools(t, mustRefresh(t, f.Client, "s"), "echo")
+}
+
 func TestLimitsThatLeaveNoRoomAreAnErrorAndNoWait(t *testing.T) {
 	t.Parallel()
 	for _, change := range []func(*server.JetStreamAccountLimits){

@@ -34,6 +34,8 @@ type peer struct {
 	beat  *events.Worker // nil while it is only presumed to live
 	heard uint64
 	dead  bool
+	// strange counts the latest beats in a row that named another store.
+	strange int
 }
 
 func (r *Roster) peerLocked(id string) *peer {
@@ -56,12 +58,23 @@ func (r *Roster) Hear(w events.Worker) bool {
 	}
 	changed := p.beat == nil || p.beat.Draining != w.Draining || p.beat.Store != w.Store
 	p.beat = &w
+	p.strange++
 	if w.Gone || r.oursLocked(&w) {
+		p.strange = 0
 		changed = changed || p.dead != w.Gone
 		p.heard, p.dead = r.ticks, w.Gone
 	}
 	r.listLocked()
 	return changed
+}
+
+// Estranged reports whether the worker's last beat showed that it stays with another store:
+// it has named one for longer than it takes to notice a wipe. It is true for that one beat.
+func (r *Roster) Estranged(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := r.peers[id]
+	return p != nil && p.strange == 2*missedBeats
 }
 
 // SetStore names our store. A worker that names another is left out of Live, and

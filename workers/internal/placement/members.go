@@ -22,6 +22,8 @@ const (
 	// for outageGrace after one no peer is judged dead: it may be reconnecting still.
 	outageGap   = 3 * store.BeatInterval
 	outageGrace = 5 * time.Second
+	// maxUnechoed beats may be on their way back at once. Older ones count as lost.
+	maxUnechoed = 3
 )
 
 // MemberOptions describe this worker to the fleet, and say whom to tell of changes.
@@ -47,6 +49,7 @@ type Members struct {
 	mu             sync.Mutex
 	confirmedUntil time.Time
 	lapse          *time.Timer
+	unechoed       int // its beats that may yet come back
 	lastEcho       time.Time
 	frozenUntil    time.Time
 	reconnects     uint64
@@ -99,6 +102,9 @@ func (m *Members) beat(ctx context.Context) error {
 	self.Draining = m.draining.Load()
 	m.opts.Describe(&self)
 	m.roster.SetStore(self.Store)
+	m.mu.Lock()
+	m.unechoed = min(m.unechoed+1, maxUnechoed)
+	m.mu.Unlock()
 	if err := m.opts.Store.Beats.Send(ctx, self); err != nil {
 		return err
 	}
@@ -141,6 +147,9 @@ func (m *Members) lapsed() {
 func (m *Members) hear(peer events.Worker) {
 	var changed bool
 	if peer.ID == m.opts.Self.ID {
+		if m.repeatedEcho() {
+			return
+		}
 		before := m.roster.Live()
 		changed = m.roster.Tick(m.frozen(time.Now(), m.opts.Store.Conn.Stats().Reconnects))
 		if changed {
@@ -148,10 +157,27 @@ func (m *Members) hear(peer events.Worker) {
 		}
 	} else {
 		changed = m.roster.Hear(peer)
+		if m.roster.Estranged(peer.ID) {
+			m.opts.Log.Error("a worker of this namespace uses another store, so neither is given the other's servers; "+
+				"if one is behind a leaf node, delete the streams that it made there and start it with --js-domain",
+				"peer", peer.ID, "host", peer.Host)
+		}
 	}
 	if changed {
 		m.opts.OnChange()
 	}
+}
+
+// repeatedEcho reports whether the worker's own beat has come back twice, as it does
+// when a second store takes the beats too. Counting both would halve the peers' time.
+func (m *Members) repeatedEcho() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.unechoed == 0 {
+		return true
+	}
+	m.unechoed--
+	return false
 }
 
 // logSilent tells of those of the workers that have just been given up.
