@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
 
@@ -39,10 +40,10 @@ func (c *Client) Activity(ctx context.Context, server string, caller Caller) (ev
 	if len(found) == 0 {
 		return events.Activity{}, c.unowned(r)
 	}
-	if r.Sharing == "" {
+	if r.Sharing == "" && !registry.HasReplicas(r) {
 		return found[0], nil
 	}
-	all, err := c.Activities(ctx, caller) // its calls run in instances, on any worker
+	all, err := c.Activities(ctx, caller) // its calls run in instances or replicas, on any worker
 	return withCalls(found[0], events.Activity{}, all[server]), err
 }
 

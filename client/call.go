@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/store"
 )
@@ -45,6 +46,8 @@ type Request struct {
 	// that say what the caller can answer.
 	OnAsk        func(ctx context.Context, method string, params []byte) ([]byte, error)
 	Capabilities json.RawMessage
+
+	ifFree bool // see rpc.Request
 }
 
 // ToolCall returns the request that calls a tool. Empty arguments mean none.
@@ -95,7 +98,7 @@ func (s *Server) Do(ctx context.Context, req Request) (Result, error) {
 	return s.client.do(ctx, s.Name(), pin, rpc.OpCall, req)
 }
 
-// do sends a request to the server's owner. It sends again only after a reply
+// do sends a request to the server's owner, or a replica's. It sends again only after a reply
 // that proves that nothing ran.
 func (c *Client) do(ctx context.Context, name string, pin *rpc.Pin, op rpc.Op, req Request) (Result, error) {
 	var wait ownerWait
@@ -111,7 +114,11 @@ func (c *Client) do(ctx context.Context, name string, pin *rpc.Pin, op rpc.Op, r
 		case r.Sharing != "":
 			return c.doPrivate(ctx, c.instanceIdentity(r, req.Caller), nil, op, req)
 		}
-		if r.Owner != "" {
+		if registry.HasReplicas(r) {
+			if reply, child := c.spread(ctx, r, pin, op, req); !reply.Moved {
+				return c.result(ctx, child, req.Caller, reply)
+			}
+		} else if r.Owner != "" {
 			reply := c.send(ctx, rpc.Place{Key: r.Key(), Owner: r.Owner}, pin, op, req)
 			if !reply.Moved {
 				return c.result(ctx, name, req.Caller, reply)
@@ -130,7 +137,7 @@ func (c *Client) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op
 	return c.deliver(ctx, to.Owner, rpc.Request{
 		Op: op, Key: to.Key, Pin: pin, Method: req.Method, Body: req.Params,
 		Token: cmp.Or(req.Caller.Token, c.token), Session: req.Caller.Session,
-		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities),
+		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities), IfFree: req.ifFree,
 	}, rpc.Listener{Notify: req.OnNotify, Ask: req.OnAsk})
 }
 

@@ -62,7 +62,8 @@ type Client struct {
 	mirror *mirror
 
 	privates privates
-	children sync.Map // server name → the stdio child that last answered
+	inFlight inFlight
+	children sync.Map // server name, or a replica's key → the stdio child that last answered
 
 	ctx  context.Context // ends with Close
 	stop context.CancelFunc

@@ -236,6 +236,8 @@ func (m *mirror) showLocked(s *slot) {
 	if since := cmp.Or(r.StaleSince, s.orphanSince); status.Stale && !since.IsZero() {
 		status.Expired = r.View.StaleLimit() == 0 || time.Since(since) >= r.View.StaleLimit()
 	}
+	replicas := replicasOf(r, status, &m.roster)
+	status = status.servedBy(replicas)
 	if status.Stale && !status.Expired || s.unreadable != nil {
 		m.stale[r.Name] = s
 	} else {
@@ -243,11 +245,13 @@ func (m *mirror) showLocked(s *slot) {
 	}
 
 	old := m.root.Load().get(r.Name)
-	if old != nil && old.record == r && old.status == status {
+	same := old != nil && old.status == status && old.replicas.equal(replicas)
+	if same && old.record == r {
 		return
 	}
 	server := m.newServer(r, status, s.contents)
-	if old != nil && old.status == status && sameToWatchers(old.record, r) {
+	server.replicas = replicas
+	if same && sameToWatchers(old.record, r) {
 		m.root.Store(m.root.Load().set(r.Name, server))
 	} else {
 		m.setLocked(r.Name, server)

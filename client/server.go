@@ -15,6 +15,7 @@ type Server struct {
 	client   *Client
 	record   *events.Record
 	status   Status
+	replicas *Replicas // nil unless it has some
 	contents *contents
 	keep     func(events.Definition) bool
 	private  *private // set if it came from Ensure or Instance

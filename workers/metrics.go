@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/telemetry/metrics"
 	"github.com/toolberth/toolberth/pool"
 	"github.com/toolberth/toolberth/workers/internal/connections"
@@ -133,7 +134,7 @@ func takeCensus(t *table, now time.Time) census {
 		c.running, c.queued = c.running+float64(a.Running), c.queued+float64(a.Queued)
 		// A private server that is down is its caller's affair, and pages nobody.
 		switch r, _ := s.State().Record.Current(); {
-		case r.Removed:
+		case r.Removed, registry.IsReplica(r):
 		case owned.OnDemand(r):
 			c.onDemand++
 		case r.Private != nil:

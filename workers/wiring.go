@@ -21,6 +21,7 @@ import (
 	"github.com/toolberth/toolberth/workers/internal/placement"
 	"github.com/toolberth/toolberth/workers/internal/quota"
 	"github.com/toolberth/toolberth/workers/internal/reconcile"
+	"github.com/toolberth/toolberth/workers/internal/replicas"
 	"github.com/toolberth/toolberth/workers/internal/upkeep"
 )
 
@@ -42,9 +43,13 @@ func (w *Worker) assemble(env *owned.Env) {
 			beat.Store = w.keeper.StoreID()
 			beat.Servers, beat.Connections, beat.Calls = w.table.Owned(), w.pool.Stats().Size, int(w.callsInHand.Load())
 		},
-		OnChange: func() { w.table.Review() },
-		OnLapse:  func() { w.table.StopExclusive() },
+		OnChange: func() {
+			w.table.Review()
+			w.replicas.Review()
+		},
+		OnLapse: func() { w.table.StopExclusive() },
 	})
+	w.replicas = replicas.NewKeeper(env, w.members)
 	fleet := func() string { return loop.FleetID(w.keeper.StoreID()) }
 	w.pool = connections.NewPool(connections.Options{
 		Env: env, Budget: w.budget, Fleet: fleet, Version: o.Version, AllowNetworks: o.AllowNetworks,
@@ -58,7 +63,11 @@ func (w *Worker) assemble(env *owned.Env) {
 	catalogs := quota.New(o.MaxTenantCatalogs)
 	reconciling := &reconcile.Options{Env: env, Fleet: fleet, MayRun: w.members.MayRun, Claim: catalogs.Claim, OnListing: w.meters.listed, OnEviction: w.meters.evicted}
 	w.table = placement.NewTable(placement.TableOptions[*server]{
-		Env: env, Members: w.members, Drained: w.drained, OnRecord: catalogs.Observe,
+		Env: env, Members: w.members, Drained: w.drained,
+		OnRecord: func(key events.Key, r *events.Record) {
+			catalogs.Observe(key, r)
+			w.replicas.Observe(key, r)
+		},
 		New: func(state *owned.Server) *server { return newServer(state, w.pool, reconciling) },
 	})
 	w.meters.set.Read = readings(&w.meters.set, w.table, w.members, w.pool, w.audit)
@@ -103,6 +112,7 @@ func (w *Worker) join(ctx context.Context, env *owned.Env) (err error) {
 	w.intake.start(func(ctx context.Context) { w.table.Rebalance(ctx, w.opts.RebalanceRate) })
 	select {
 	case <-w.table.Synced():
+		w.intake.start(w.replicas.Run)
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

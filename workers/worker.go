@@ -30,6 +30,7 @@ import (
 	"github.com/toolberth/toolberth/workers/internal/connections"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/placement"
+	"github.com/toolberth/toolberth/workers/internal/replicas"
 	"github.com/toolberth/toolberth/workers/internal/upkeep"
 )
 
@@ -41,10 +42,11 @@ type Worker struct {
 	audit  *audit.Writer
 	budget *budget.Budget
 
-	keeper  *upkeep.Keeper
-	members *placement.Members
-	table   *table
-	pool    *connections.Pool
+	keeper   *upkeep.Keeper
+	members  *placement.Members
+	table    *table
+	pool     *connections.Pool
+	replicas *replicas.Keeper
 
 	server      *rpc.Server
 	callsInHand atomic.Int64

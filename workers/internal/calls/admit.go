@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/telemetry/metrics"
 	"github.com/toolberth/toolberth/workers/internal/connections"
@@ -130,6 +131,12 @@ func awaitQueued(ctx context.Context, s *Server, timer metrics.Timer, wait func(
 func check(r *Request) (readOnly bool, refusal *events.Error) {
 	record, settings := r.Server.Record.Current()
 	spec, index, tool := settings.Spec, r.Server.Catalog.Index(), r.kind == events.Tool
+	if registry.IsReplica(record) {
+		if !servesHere(r, settings, index) {
+			return false, errElsewhere
+		}
+		record = settings.Parent
+	}
 	switch {
 	case spec == nil:
 		return false, owned.Unavailable(record)

@@ -26,7 +26,7 @@ func Locate(find func(events.Key) *Server) Stage {
 		switch record, _ := r.Server.Record.Current(); {
 		case record.Removed:
 			return Moved
-		case record.Private != nil && !isOwn(r.Caller, record):
+		case record.Private != nil && !mayReach(r, record):
 			return Refuse(rpc.ErrNoServer(r.Tenant, name))
 		}
 		return next(ctx, r)

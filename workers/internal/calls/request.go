@@ -67,7 +67,7 @@ var Moved = rpc.Reply{Moved: true}
 
 // Refuse returns the reply for an error. One with no code of its own is unavailable.
 func Refuse(err error) rpc.Reply {
-	if errors.Is(err, connections.ErrMoved) {
+	if errors.Is(err, connections.ErrMoved) || errors.Is(err, errElsewhere) {
 		return Moved
 	}
 	if failure, ok := errors.AsType[*events.Error](err); ok {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
 
@@ -36,7 +37,7 @@ func subscribe(ctx context.Context, r *Request) rpc.Reply {
 		return Refuse(classify(err))
 	}
 	defer conn.Subscribers.Remove(ctx, r.name, updates)
-	if r.Key.Private() {
+	if record, _ := r.Server.Record.Current(); record.Private != nil && !registry.IsReplica(record) {
 		r.Server.Usage.Enter()
 		defer r.Server.Usage.Leave()
 	}

@@ -22,6 +22,8 @@ type Index struct {
 	ReadOnly map[string]bool
 	// Held has the definitions that await approval.
 	Held map[Name]bool
+	// Copied is set on a replica.
+	Copied *Copied
 }
 
 // Name names a definition.
@@ -35,12 +37,16 @@ func (c *Catalog) Index() *Index { return c.index.Load() }
 
 // Set replaces the index.
 func (c *Catalog) Set(published *events.Catalog, digest string, held map[Name]bool) {
+	c.index.Store(newIndex(published, digest, held))
+}
+
+func newIndex(published *events.Catalog, digest string, held map[Name]bool) *Index {
 	index := &Index{Digest: digest, ReadOnly: make(map[string]bool, len(published.Tools)), Held: held}
 	for _, tool := range published.Tools {
 		// A clone, so that the name does not keep the whole listing alive.
 		index.ReadOnly[strings.Clone(tool.Name)] = gjson.Get(string(tool.JSON), "annotations.readOnlyHint").Type == gjson.True
 	}
-	c.index.Store(index)
+	return index
 }
 
 // ReadPublished returns a record's catalog, or nil if it has none that can be read.

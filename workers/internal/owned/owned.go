@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
@@ -79,7 +80,9 @@ func (e *Exit) Replace() { e.replace() }
 func (e *Exit) Replaced() context.Context { return e.replaced }
 
 // OnDemand reports whether a record is of a server that an agent brought along.
-func OnDemand(r *events.Record) bool { return r.Private != nil && r.Private.Caller == "" }
+func OnDemand(r *events.Record) bool {
+	return r.Private != nil && r.Private.Caller == "" && !registry.IsReplica(r)
+}
 
 // Unavailable is [rpc.ErrDown], with the time at which to try again.
 func Unavailable(r *events.Record) *events.Error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/workers/internal/wake"
 )
@@ -39,6 +40,20 @@ type Settings struct {
 	Spec   *events.Spec // nil if the server does not run
 	Err    error        // why the spec could not be unsealed
 	Limits events.Limits
+	// Parent is the record that a replica has them from, and nil for any other.
+	Parent        *events.Record
+	parentRemoved bool
+}
+
+func openSettings(key *seal.Key, r *events.Record) *Settings {
+	s := &Settings{Sum: r.SpecSum, Limits: new(events.Spec).EffectiveLimits()}
+	if r.Runs() && !registry.IsReplica(r) {
+		s.Spec, s.Err = registry.Spec(key, r)
+	}
+	if s.Spec != nil {
+		s.Limits = s.Spec.EffectiveLimits()
+	}
+	return s
 }
 
 func newRecord(env *Env, stored store.Stored) *Record {
@@ -89,15 +104,8 @@ func (o *Record) adopt(known, stored store.Stored) {
 
 func (o *Record) replaceLocked(stored store.Stored) {
 	o.stored = stored
-	if r := stored.Record; o.settings == nil || o.settings.Sum != r.SpecSum {
-		next := &Settings{Sum: r.SpecSum, Limits: new(events.Spec).EffectiveLimits()}
-		if r.Runs() {
-			next.Spec, next.Err = registry.Spec(o.env.Key, r)
-		}
-		if next.Spec != nil {
-			next.Limits = next.Spec.EffectiveLimits()
-		}
-		o.settings = next
+	if r := stored.Record; o.settings == nil || o.settings.Sum != r.SpecSum && !registry.IsReplica(r) {
+		o.settings = openSettings(o.env.Key, r)
 	}
 	o.changed.Send()
 }
@@ -112,7 +120,7 @@ func (o *Record) known() store.Stored {
 func (o *Record) Fence(r *events.Record) error {
 	switch {
 	case r == nil || r.UID != o.uid:
-		return ErrRemoved
+		return o.goneError()
 	case r.Owner == o.env.Worker && r.Epoch == o.epoch:
 		return nil
 	case r.Removed:

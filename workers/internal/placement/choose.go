@@ -13,20 +13,37 @@ import (
 // same members picks the same one, and a member that joins or leaves changes the
 // pick for its own share only. The hash is part of the protocol between workers.
 func choose(r *events.Record, live []events.Worker, skip func(id string) bool) string {
+	switch {
+	case registry.IsReplica(r) && r.Runs():
+		return "" // it goes where its parent's owner puts it
+	case r.Replicas != nil:
+		// A server's own record goes to a worker that has a replica only if there is no other.
+		if free := bestOf(r, live, func(id string) bool { return skip(id) || id != r.Owner && hasReplicaOn(r, id) }); free != "" {
+			return free
+		}
+	}
+	return bestOf(r, live, skip)
+}
+
+func bestOf(r *events.Record, live []events.Worker, skip func(id string) bool) string {
 	var best string
 	var highest uint64
-	key := string(r.Key())
+	key := r.Key()
 	for i := range live {
 		w := &live[i]
 		if w.Draining || !registry.MayOwn(w, r) || skip(w.ID) {
 			continue
 		}
-		sum := sha256.Sum256([]byte(key + " " + w.ID))
-		if score := binary.BigEndian.Uint64(sum[:]); best == "" || score > highest {
+		if score := score(key, w.ID); best == "" || score > highest {
 			best, highest = w.ID, score
 		}
 	}
 	return best
+}
+
+func score(key events.Key, worker string) uint64 {
+	sum := sha256.Sum256([]byte(string(key) + " " + worker))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 // movable reports whether a server may change owner just to even the load. Those

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
@@ -77,7 +78,7 @@ func (o *ownership[S]) run(drained context.Context, previous <-chan struct{}, ex
 		o.server.SaveTokens()
 		o.handOver(drained)
 	}
-	if r, _ := o.record.Current(); fenced || r.Owner != "" && r.Owner != o.members.id() {
+	if r, _ := o.record.Current(); fenced || registry.IsReplica(r) || r.Owner != "" && r.Owner != o.members.id() {
 		state.Exit.Replace()
 	}
 	state.Exit.Retire()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/wake"
@@ -104,6 +105,9 @@ func (t *Table[S]) apply(update store.Entry) {
 		delete(t.entries, key)
 	}
 	t.placeLocked(key, e)
+	if registry.HasReplicas(old) || registry.HasReplicas(r) {
+		t.followParentLocked(key, r)
+	}
 
 	if old == nil || r == nil || old.UID != r.UID || old.SpecSum != r.SpecSum ||
 		!maps.Equal(old.Approved, r.Approved) || !maps.Equal(old.Callers, r.Callers) {
@@ -136,7 +140,11 @@ func (t *Table[S]) placeLocked(key events.Key, e *entry[S]) {
 	case mine && e.own != nil:
 		e.own.record.Observe(e.stored)
 	case mine && !t.resigned:
-		o := newOwnership(t.opts.New(owned.New(t.opts.Env, e.stored)), members)
+		state := owned.New(t.opts.Env, e.stored)
+		if registry.IsReplica(r) {
+			state.Follow(t.parentLocked(r))
+		}
+		o := newOwnership(t.opts.New(state), members)
 		previous, exclusiveAfter := e.previous, e.exclusiveAfter
 		e.own = o
 		t.count++

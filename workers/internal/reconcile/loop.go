@@ -127,7 +127,7 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 		return atOnce, owned.ErrHandOver
 	case settings.Spec == nil:
 		return never, rc.decline(ctx, r, settings)
-	case r.Private != nil && (rc.inbox.Expired() || !time.Now().Before(rc.usage.IdleAt(settings.Limits))):
+	case expires(r) && (rc.inbox.Expired() || !time.Now().Before(rc.usage.IdleAt(settings.Limits))):
 		return atOnce, rc.expire(ctx)
 	case rc.inbox.TakeAmended():
 		return atOnce, rc.amend(ctx, r)
@@ -156,7 +156,7 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 	if rc.staged != nil {
 		due = earlier(due, rc.staged.deadline)
 	}
-	if r.Private != nil {
+	if expires(r) {
 		due = earlier(due, rc.usage.IdleAt(settings.Limits))
 	}
 	return rc.outage.settle(rc.record.Log, time.Now(), due), nil

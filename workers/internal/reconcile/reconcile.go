@@ -100,7 +100,7 @@ type Reconciler struct {
 // New returns the reconciler of an owned server.
 func New(o *Options, server *owned.Server, connector Connector) *Reconciler {
 	return &Reconciler{
-		opts: o, record: server.Record, catalogs: newPublisher(o.Env, server), connector: connector,
+		opts: o, record: server.Record, catalogs: newCatalogs(o.Env, server), connector: connector,
 		inbox: &server.Inbox, gate: &server.Gate, usage: &server.Usage,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/pretty"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/quota"
 )
@@ -16,11 +17,14 @@ const noRoomPause = time.Minute
 
 // claimRoom fails a listing that its tenant has no room for, as one over its own cap fails.
 func (rc *Reconciler) claimRoom(c *events.Catalog) error {
+	r, _ := rc.record.Current()
+	if registry.IsReplica(r) { // its listing is not stored
+		return nil
+	}
 	size := sizeOf(c, func(json events.Raw) int { return len(json) })
 	if size > quota.Free { // only then does it matter that catalogs are stored without spacing
 		size = sizeOf(c, func(json events.Raw) int { return len(pretty.UglyInPlace([]byte(json))) })
 	}
-	r, _ := rc.record.Current()
 	if err := rc.opts.Claim(r, size); err != nil {
 		return &upstream.Error{Cause: events.CauseSizeCap, Message: err.Error(), RetryAfter: noRoomPause}
 	}
