@@ -111,6 +111,14 @@ linters:
           allow:
             - github.com/toolberth/toolberth/internal/background/
             - github.com/toolberth/toolberth/internal/embedded
+        2-bridge:
+          files: ["**/internal/bridge/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/mcpwire$
+            - github.com/toolberth/toolberth/internal/rawjson
         3-stored:
           files: ["**/internal/{audit,registry,rpc}/**", "!$test"]
           list-mode: lax
@@ -262,7 +270,7 @@ linters:
             - "!**/internal/{access,backup,secondcopy}/**"
             - "!**/internal/{admin,gateway,natsapi,tenants}/**"
             - "!**/internal/dashboard/**"
-            - "!**/internal/background/**"
+            - "!**/internal/{background,bridge}/**"
           list-mode: lax
           deny: *module
         no-io:

@@ -35,7 +35,7 @@ func openStdio(t *testing.T, cmd *exec.Cmd, version, tool string) *sdkClient {
 func TestStdioJoinsARunningServe(t *testing.T) {
 	t.Parallel()
 	box := harness.New(t)
-	box.Expect(1, harness.Args("stdio"), "not running")
+	box.Expect(0, harness.Args("stdio")) // starts one in the background, which this one replaces
 	up := mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})
 	box.Serve("--config", box.Config("mcp.json", harness.Servers{"s": harness.Stdio(up)}))
 	merged := openStdio(t, box.Command("stdio"), mcptest.LegacyVersion, "s__echo")

@@ -55,6 +55,8 @@ func New(tb testing.TB) *Box {
 			b.env = append(b.env, name+"="+value)
 		}
 	}
+	// A stdio may start a serve. Being the first, this cleanup runs after those that end the clients.
+	StopBackground(tb, b.Data)
 	return b
 }
 

@@ -3,6 +3,7 @@
 package background
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +27,13 @@ func ServersFile(dir string) string { return filepath.Join(dir, serversFile) }
 // LogFile returns the path of a background serve's log.
 func LogFile(dir string) string { return filepath.Join(dir, logFile) }
 
+func makeFolder(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("making the data folder: %w; name another with --data", err)
+	}
+	return nil
+}
+
 // Program returns the absolute path by which to run toolberth later. It is the one that
 // this process was started by, links and all: a package manager keeps that one through
 // an upgrade, and deletes what it leads to. The first answer stands.
@@ -37,13 +45,14 @@ var program = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	named, err := exec.LookPath(os.Args[0])
-	if err != nil || !sameFile(named, running) {
+	if err != nil || !SameFile(named, running) {
 		return running, nil //nolint:nilerr // a parent may give a process any name
 	}
 	return filepath.Abs(named)
 })
 
-func sameFile(a, b string) bool {
+// SameFile reports whether two paths lead to one file.
+func SameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)

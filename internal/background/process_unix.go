@@ -21,3 +21,5 @@ func startDetached(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd.Start()
 }
+
+func terminate(p *os.Process) error { return p.Signal(syscall.SIGTERM) }

@@ -1,6 +1,7 @@
 package background
 
 import (
+	"os"
 	"os/exec"
 	"syscall"
 
@@ -20,3 +21,6 @@ func startDetached(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: apart}
 	return cmd.Start()
 }
+
+// terminate gives the process no time to drain: Windows has no signal for one without our console.
+func terminate(p *os.Process) error { return p.Kill() }

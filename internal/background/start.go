@@ -14,13 +14,16 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/toolberth/toolberth/internal/background/login"
 	"github.com/toolberth/toolberth/internal/embedded"
 )
 
 const (
 	// startTimeout leaves time for a large store to be read, or a last serve to drain.
 	startTimeout = time.Minute
-	pollInterval = 10 * time.Millisecond
+	// launchTimeout is how long a service manager may take to have a serve in the folder.
+	launchTimeout = 3 * time.Second
+	pollInterval  = 10 * time.Millisecond
 )
 
 // Serve describes the serve of a data folder. Only Dir is required.
@@ -47,8 +50,8 @@ func Ensure(ctx context.Context, s Serve) error {
 }
 
 func (s Serve) ensure(ctx context.Context) error {
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-		return fmt.Errorf("making the data folder: %w; name another with --data", err)
+	if err := makeFolder(s.Dir); err != nil {
+		return err
 	}
 	lock := flock.New(filepath.Join(s.Dir, startLock))
 	defer lock.Close()
@@ -56,12 +59,33 @@ func (s Serve) ensure(ctx context.Context) error {
 		if held(s.Dir) {
 			return ready(s.Dir), nil
 		}
-		return lock.TryLock()
+		locked, err := lock.TryLock()
+		return locked && !embedded.Locked(s.Dir), err
 	})
-	if err != nil || ready(s.Dir) {
+	if err != nil || ready(s.Dir) || s.startService(ctx) {
 		return err
 	}
 	return s.start(ctx)
+}
+
+// startService reports whether the serve is ready as a login service. Wherever that fails,
+// starting it directly works or tells why not.
+func (s Serve) startService(ctx context.Context) bool {
+	manager, err := login.Find()
+	if err != nil || !manager.HasArgument(s.Dir) {
+		return false
+	}
+	launching, cancel := context.WithTimeout(ctx, launchTimeout)
+	defer cancel()
+	if manager.Start(launching) != nil {
+		return false
+	}
+	return await(ctx, func() (bool, error) {
+		if held(s.Dir) {
+			return ready(s.Dir), nil
+		}
+		return false, launching.Err()
+	}) == nil
 }
 
 // start starts a serve, and waits until it is ready or has ended.

@@ -35,6 +35,7 @@ func rootCommand(abort context.Context, cancel context.CancelFunc, ui *console, 
 		workerCommand(launch),
 		gatewayCommand(launch),
 		stdioCommand(launch),
+		serviceCommand(ui, launch),
 	)
 	group("Register servers",
 		applyCommand(ui, conn),
@@ -81,7 +82,7 @@ func rootCommand(abort context.Context, cancel context.CancelFunc, ui *console, 
 // and makes help on an unknown command an error.
 func guideGuesses(root *cobra.Command) {
 	guesses := map[string][]string{
-		"serve": {"start", "run", "up"}, "status": {"list", "ls", "ps", "servers"}, "remove": {"rm", "delete"},
+		"serve": {"start", "run", "up"}, "service": {"stop", "down", "daemon"}, "status": {"list", "ls", "ps", "servers"}, "remove": {"rm", "delete"},
 		"check": {"validate"}, "apply": {"import"}, "watch": {"logs", "events"}, "reconnect": {"restart"},
 	}
 	root.InitDefaultHelpCmd()

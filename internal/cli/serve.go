@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/background"
 	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/shell"
@@ -37,6 +38,25 @@ func serveRole(name string) *roleFlags {
 	return &roleFlags{name: name, serve: new(serveFlags), worker: new(workerFlags), gateway: new(gatewayFlags)}
 }
 
+func (r *roleFlags) addServeFlags(cmd *cobra.Command) {
+	r.worker.add(cmd, true)
+	r.add(cmd, defaultListen)
+	r.serve.addListen(cmd)
+	cmd.Flags().StringVar(&r.serve.sync, "sync", "1s", "`when` the embedded store is synced to disk: 1s, or always")
+}
+
+// replaceBackground stops a background serve that has the data folder: a client that
+// happened to come first must not keep a person or a script from it. No client starts
+// another until release is called.
+func (l launcher) replaceBackground(ctx context.Context) (release func(), err error) {
+	dir, noDir := node.DataDir(l.flags.data)
+	if noDir != nil || l.flags.nats.URL != "" || !background.Running(dir) {
+		return func() {}, nil
+	}
+	l.log.Info("stopping the toolberth that runs in the background, to take its place", "data", dir)
+	return background.TakeOver(ctx, dir)
+}
+
 func serveCommand(ui *console, launch launcher) *cobra.Command {
 	role := serveRole("serve")
 	cmd := &cobra.Command{
@@ -46,16 +66,14 @@ func serveCommand(ui *console, launch launcher) *cobra.Command {
 worker, the MCP endpoint and the dashboard. Other commands find it through its
 data folder.
 
-A config file is read again when it changes, and on SIGHUP.`,
+A config file is read again when it changes, and on SIGHUP. The data folder's own
+servers.json, which "toolberth setup" writes, is followed too.`,
 		Example: `  toolberth serve --config mcp.json
   toolberth serve --config ~/.cursor/mcp.json --no-auth
   toolberth serve --nats nats://nats:4222 --key-file fleet.key`,
 		Args: takes(),
 	}
-	role.worker.add(cmd, true)
-	role.add(cmd, defaultListen)
-	role.serve.addListen(cmd)
-	cmd.Flags().StringVar(&role.serve.sync, "sync", "1s", "`when` the embedded store is synced to disk: 1s, or always")
+	role.addServeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch outside := launch.flags.nats.URL != ""; {
 		case role.serve.sync != "1s" && role.serve.sync != "always":
@@ -69,7 +87,13 @@ A config file is read again when it changes, and on SIGHUP.`,
 		if err != nil {
 			return err
 		}
+		release, err := launch.replaceBackground(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer release()
 		o.Started = func(ctx context.Context, r node.Running) error {
+			release()
 			if len(role.worker.configs) == 0 {
 				if err := suggestConfigs(ctx, ui.log, r.Fleet, launch.flags.tenant); err != nil {
 					return err

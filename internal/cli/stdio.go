@@ -24,9 +24,9 @@ func stdioCommand(launch launcher) *cobra.Command {
 		Short: "Serve MCP on standard input and output, for desktop clients",
 		Long: `Serve one MCP client on standard input and output.
 
-It joins the running serve, or the fleet at --nats. With --config it runs those
-servers by itself instead, on a temporary store and with no listener. Any number
-may be open at once.`,
+It joins the data folder's serve, which it starts in the background if none is
+running, or else the fleet at --nats. With --config it runs those servers by itself
+instead, on a temporary store and with no listener. Any number may be open at once.`,
 		Example: `  toolberth stdio
   toolberth stdio --config mcp.json --mode search
   toolberth stdio --server github`,
@@ -36,6 +36,7 @@ may be open at once.`,
 	worker.add(cmd, true)
 	servers := cmd.Flags().StringArray("server", nil, "serve only the server of this `name`, with its names untouched; repeat for several, under merged names")
 	mode := cmd.Flags().String("mode", "", "with `search`, offer tools that search, describe and call in place of all the others")
+	listWait := cmd.Flags().Duration("list-wait", node.DefaultListWait, "how long the first list waits for servers that are still starting")
 	limits.add(cmd, false)
 	inFlight.addInFlight(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -45,6 +46,8 @@ may be open at once.`,
 			return usagef("--mode must be search, or left out")
 		} else if alone && cmd.Flags().Changed("nats") {
 			return usagef("--config runs servers apart from any fleet; to add them to the one at --nats, use `toolberth apply`")
+		} else if *listWait < 0 {
+			return usagef("--list-wait cannot be negative")
 		}
 		gatewayOptions, err := limits.options()
 		if err != nil {
@@ -52,6 +55,10 @@ may be open at once.`,
 		}
 		o := node.StdioOptions{Version: launch.version, Gateway: *gatewayOptions, Endpoint: endpoint, In: os.Stdin, Out: os.Stdout}
 		o.MaxInFlight = int64(inFlight)
+		o.MayBridge = !slices.ContainsFunc([]string{"page-size", "name-length", "max-body", "max-in-flight"}, cmd.Flags().Changed)
+		if cmd.Flags().Changed("list-wait") {
+			o.ListWait = listWait
+		}
 		// An empty name stands for all, as when a script's variable is not set.
 		names := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(*servers))), func(name string) bool { return name == "" })
 		if len(names) == 1 {

@@ -42,12 +42,15 @@ type holder struct {
 	Ready  bool   `json:"ready,omitempty"`
 	NATS   string `json:"nats,omitempty"`
 	HTTP   string `json:"http,omitempty"`
+
+	Background   bool   `json:"background,omitempty"`
+	PIDNamespace string `json:"pidNamespace,omitempty"`
 }
 
 const beaconPrefix = "beacon-"
 
 // lightBeacon records this process as the folder's holder.
-func lightBeacon(dir string) (holder, *flock.Flock, error) {
+func lightBeacon(dir string, background bool) (holder, *flock.Flock, error) {
 	entries, _ := os.ReadDir(dir) // a beacon that is left over does no harm
 	for _, e := range entries {
 		if strings.HasPrefix(e.Name(), beaconPrefix) && strings.HasSuffix(e.Name(), ".lock") && e.Name() != LastStartFile {
@@ -56,6 +59,7 @@ func lightBeacon(dir string) (holder, *flock.Flock, error) {
 	}
 	host, _ := os.Hostname() // only for messages
 	h := holder{PID: os.Getpid(), Host: host, Started: time.Now().UTC(), Beacon: beaconPrefix + rand.Text() + ".lock"}
+	h.Background, h.PIDNamespace = background, pidNamespace()
 	beacon := flock.New(filepath.Join(dir, h.Beacon))
 	if err := beacon.Lock(); err != nil {
 		return holder{}, nil, fmt.Errorf("lock %s: %w", beacon.Path(), err)

@@ -44,6 +44,8 @@ type Options struct {
 	// SyncAlways syncs each write to disk before it is acknowledged, instead of
 	// once a second.
 	SyncAlways bool
+	// Background tells other processes that no person or script is waiting on this one.
+	Background bool
 	// Name is the NATS server's, if not "toolberth".
 	Name string
 	// Check, if set, runs before each start of the server.
@@ -101,7 +103,7 @@ func Start(o Options) (*Server, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s.endBackground = cancel
-	if err := s.start(ctx, o.Listen); err != nil {
+	if err := s.start(ctx, o.Listen, o.Background); err != nil {
 		s.Shutdown()
 		return nil, err
 	}
@@ -135,8 +137,8 @@ func checkListen(address string) error {
 	return nil
 }
 
-func (s *Server) start(ctx context.Context, listen string) (err error) {
-	if s.holder, s.beacon, err = lightBeacon(s.folder.dir); err != nil {
+func (s *Server) start(ctx context.Context, listen string, background bool) (err error) {
+	if s.holder, s.beacon, err = lightBeacon(s.folder.dir, background); err != nil {
 		return err
 	}
 	s.options.Username, s.options.Password = s.folder.credentials.User, s.folder.credentials.Password
@@ -178,6 +180,9 @@ func (s *Server) URL() string { return s.url }
 
 // Key returns the text of the fleet key.
 func (s *Server) Key() string { return s.folder.key }
+
+// Background is as in the server's [Options].
+func (s *Server) Background() bool { return s.holder.Background }
 
 // Announce records the URL of the process's HTTP listener for [Find].
 func (s *Server) Announce(httpURL string) error {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -29,6 +30,11 @@ type lister struct {
 func (l lister) list(r *request, k catalog.Kind) reply {
 	if r.session == nil && time.Since(l.started) < startUp {
 		r.view.AwaitPending(r.ctx)
+	}
+	if time.Until(r.holdListsUntil) > 0 {
+		ctx, cancel := context.WithDeadline(r.ctx, r.holdListsUntil)
+		r.view.AwaitStarting(ctx)
+		cancel()
 	}
 	head := `{"` + k.Field() + `":[`
 	if r.modern {

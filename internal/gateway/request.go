@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/tidwall/gjson"
@@ -25,6 +26,8 @@ var errCancelled = errors.New("the client cancelled the request")
 type scope struct {
 	view       catalog.View
 	searchMode bool
+	// holdListsUntil is when [Endpoint.ListWait] ends.
+	holdListsUntil time.Time
 }
 
 // listen returns a listener for those lists, which hears of changes until ctx ends.

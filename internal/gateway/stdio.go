@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
@@ -36,6 +37,9 @@ func (t *stdioTransport) serve(ctx context.Context, caller *access.Caller, endpo
 	sc := scope{view: tenant.View(caller, endpoint.Server), searchMode: endpoint.Search}
 	if !sc.view.Exists() {
 		return fmt.Errorf("tenant %q has no server %q", caller.Tenant, endpoint.Server)
+	}
+	if endpoint.ListWait > 0 {
+		sc.holdListsUntil = time.Now().Add(endpoint.ListWait)
 	}
 	s := newSession(t.tokens.of(caller), ownerOf(sc))
 	defer s.end()

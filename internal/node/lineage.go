@@ -52,12 +52,17 @@ func checkLineage(lineage loop.Lineage, paths []string) error {
 	return nil
 }
 
-// refuseLineage answers each request with the reason, and returns that once the input
-// or ctx has ended. Exiting at once would tell the client only that its child died.
+// refuseLineage is [refuseRequests] with the mark by which a worker knows a loop.
 func refuseLineage(ctx context.Context, reason error, in io.Reader, out io.Writer) error {
+	return refuseRequests(ctx, reason, rawjson.Object(rawjson.Set(loop.RefusedKey, "true")), in, out)
+}
+
+// refuseRequests answers each request with the reason and any data, and returns the reason once
+// the input or ctx has ended. Exiting at once would tell the client only that its child died.
+func refuseRequests(ctx context.Context, reason error, data string, in io.Reader, out io.Writer) error {
 	failure := rawjson.Object(
 		rawjson.Set("code", fmt.Sprint(jsonrpc.CodeInvalidRequest)), rawjson.Set("message", rawjson.Quote(reason.Error())),
-		rawjson.Set("data", rawjson.Object(rawjson.Set(loop.RefusedKey, "true"))),
+		rawjson.Set("data", data),
 	)
 	ended := make(chan struct{})
 	go func() { // as in readLineage

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/toolberth/toolberth/internal/background"
 	"github.com/toolberth/toolberth/internal/embedded"
 	"github.com/toolberth/toolberth/internal/node/natsdial"
 )
@@ -74,7 +76,7 @@ func locate(ctx context.Context, o FleetOptions, wait waitMode) (Location, error
 	}
 	running, err := findServe(ctx, dir, wait)
 	if errors.Is(err, embedded.ErrNotRunning) {
-		return Location{}, fmt.Errorf("%w; start it, or point at a fleet with --data DIR or --nats URL", err)
+		return Location{}, fmt.Errorf("%w; %s", err, howToStart(dir))
 	} else if err != nil {
 		return Location{}, err
 	}
@@ -96,6 +98,16 @@ func locate(ctx context.Context, o FleetOptions, wait waitMode) (Location, error
 			return u.Host, nil
 		},
 	}}, nil
+}
+
+// howToStart speaks of no fleet to one who has only ever had toolberth in the background.
+func howToStart(dir string) string {
+	for _, sign := range []string{background.ServersFile(dir), background.LogFile(dir)} {
+		if _, err := os.Lstat(sign); err == nil {
+			return "it starts with the first client, or with `toolberth service start`"
+		}
+	}
+	return "start it with `toolberth serve` or `toolberth service start`, or point at a fleet with --data DIR or --nats URL"
 }
 
 // findServe returns the folder's serve once it has announced its listener, which

@@ -89,9 +89,15 @@ func run(ctx, abort context.Context, o Options) error {
 		return err
 	}
 
+	awaitServersFile, err := followServersFile(ctx, fleet, o.Worker)
+	if err != nil {
+		return err
+	}
+	stopBridges := func(context.Context) {}
 	defer func() {
 		startDraining()
-		drain(abort, o, work, web)
+		drain(abort, o, work, web, stopBridges)
+		awaitServersFile()
 	}()
 	if err := work.start(ctx, shared, o.Replicas, o.Drain); err != nil {
 		return err
@@ -107,6 +113,7 @@ func run(ctx, abort context.Context, o Options) error {
 		if err != nil {
 			return err
 		}
+		stopBridges = listenForBridges(shared, routes)
 		web.serve(ctx, routes)
 		running.URL, running.FirstToken = web.url, routes.firstToken
 	}
@@ -174,11 +181,12 @@ func wait(ctx context.Context, o Options, r Running, work *worker, web *listener
 
 // drain lets calls finish. A gateway's calls need the worker, so they go first; a
 // listener with only probes stays to the end.
-func drain(abort context.Context, o Options, work *worker, web *listener) {
+func drain(abort context.Context, o Options, work *worker, web *listener, stopBridges func(context.Context)) {
 	whole, cancel := context.WithTimeout(abort, o.Drain+workerCloseTimeout)
 	defer cancel()
 	requests, cancel := context.WithTimeout(whole, o.Drain)
 	defer cancel()
+	stopBridges(requests)
 	if o.Gateway != nil {
 		web.stop(requests)
 	}

@@ -25,6 +25,7 @@ type routeOptions struct {
 type routes struct {
 	mux     *http.ServeMux
 	fleetID *fleetID
+	tokens  *access.Directory
 	// firstToken is the data folder's, or "" if there is none or it was revoked.
 	firstToken string
 	// closers run, last first, once the last request has ended.
@@ -42,7 +43,7 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 	if err != nil {
 		return nil, err
 	}
-	r := &routes{mux: probes(o.health, o.ready), closers: []func(){tokens.Close}}
+	r := &routes{mux: probes(o.health, o.ready), tokens: tokens, closers: []func(){tokens.Close}}
 	if r.fleetID, err = followFleetID(ctx, s.fleet.Store.State); err != nil {
 		r.close()
 		return nil, err

@@ -15,6 +15,8 @@ type ServeOptions struct {
 	NATSListen string
 	// SyncAlways syncs the store before each acknowledgement, and not once a second.
 	SyncAlways bool
+	// Background says that it was started for the folder's stdio clients, and not by hand.
+	Background bool
 }
 
 // openFleet returns the fleet of a long-running process, which waits for NATS.
@@ -29,7 +31,7 @@ func openFleet(ctx context.Context, o FleetOptions, serve *ServeOptions) (*Fleet
 	if err != nil {
 		return nil, err
 	}
-	return embedWithCopy(o, embedded.Options{Dir: dir, Listen: serve.NATSListen, SyncAlways: serve.SyncAlways})
+	return embedWithCopy(o, embedded.Options{Dir: dir, Listen: serve.NATSListen, SyncAlways: serve.SyncAlways, Background: serve.Background})
 }
 
 // embedWithCopy is embed for a store that lasts, and so has a second copy.

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/toolberth/toolberth/internal/access"
@@ -18,8 +17,9 @@ import (
 // stdioStores is the pattern of the temporary stores' folders.
 const stdioStores = "toolberth-stdio-*"
 
-// literalGlob turns a name into the glob that matches it.
-var literalGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
+// DefaultListWait is how long a first list is held for the servers that are starting. Most
+// clients give up on a server after 30 s.
+const DefaultListWait = 20 * time.Second
 
 // StdioOptions describe a gateway for one client on a pair of streams.
 type StdioOptions struct {
@@ -36,19 +36,51 @@ type StdioOptions struct {
 	Out     io.Writer
 	// MaxInFlight is as in [Options].
 	MaxInFlight int64
+	// ListWait, if set, stands in for [DefaultListWait], and holds the first list in any fleet.
+	ListWait *time.Duration
+	// MayBridge says that Gateway and MaxInFlight are the defaults, so that the gateway of a
+	// background serve can stand in for one in this process.
+	MayBridge bool
+}
+
+func (o *StdioOptions) session() stdioSession {
+	return stdioSession{Namespace: o.Fleet.Namespace, Tenant: o.Fleet.Tenant, Endpoint: o.Endpoint, Servers: o.Servers}
+}
+
+// holdFirstList is for a client whose servers may have been started only just now.
+func (o *StdioOptions) holdFirstList() {
+	if o.ListWait == nil {
+		o.Endpoint.ListWait = DefaultListWait
+	}
 }
 
 // RunStdio serves the client until its input or ctx ends. The end of abort cuts the
 // worker's shutdown short.
 func RunStdio(ctx, abort context.Context, o StdioOptions) error {
-	if o.Worker != nil {
-		return runStdioAlone(ctx, abort, o)
+	if o.ListWait != nil {
+		o.Endpoint.ListWait = *o.ListWait
 	}
+	switch {
+	case o.Worker != nil:
+		o.holdFirstList()
+		return runStdioAlone(ctx, abort, o)
+	case o.Fleet.NATS.URL == "":
+		return runStdioLocal(ctx, o)
+	}
+	return joinFleet(ctx, o, nil)
+}
+
+// joinFleet serves the client from a gateway in this process. Ensure, if set, brings
+// back a serve that has gone.
+func joinFleet(ctx context.Context, o StdioOptions, ensure func() error) error {
 	fleet, err := Connect(ctx, o.Fleet)
 	if err != nil {
 		return err
 	}
 	defer fleet.Close()
+	if ensure != nil {
+		o.In = revivingReader{in: o.In, fleet: fleet, ensure: ensure}
+	}
 	shared := startServices(ctx, fleet, "stdio", o.Version, o.MaxInFlight)
 	defer shared.close()
 	return serveStdio(ctx, shared, o)
@@ -60,8 +92,7 @@ func serveStdio(ctx context.Context, s *services, o StdioOptions) error {
 		return err
 	}
 	// The client goes first, since it has the better words for a missing store.
-	c, err := s.client(ctx, o.Fleet.Tenant)
-	if err != nil {
+	if _, err := s.client(ctx, o.Fleet.Tenant); err != nil {
 		return err
 	}
 	tokens, err := access.Open(ctx, s.fleet.Store, key, s.log)
@@ -69,13 +100,6 @@ func serveStdio(ctx context.Context, s *services, o StdioOptions) error {
 		return err
 	}
 	defer tokens.Close()
-	caller := *tokens.Local(o.Fleet.Tenant)
-	for _, name := range o.Servers {
-		if _, ok := c.Snapshot().Server(name); !ok {
-			return fmt.Errorf("tenant %q has no server %q", o.Fleet.Tenant, name)
-		}
-		caller.Servers = append(caller.Servers, literalGlob.Replace(name))
-	}
 	id, err := followFleetID(ctx, s.fleet.Store.State)
 	if err != nil {
 		return err
@@ -83,7 +107,11 @@ func serveStdio(ctx context.Context, s *services, o StdioOptions) error {
 	defer id.stop()
 	g, closeGateway := s.newGateway(o.Gateway, id)
 	defer closeGateway()
-	return g.ServeStdio(ctx, &caller, o.Endpoint, o.In, o.Out)
+	serve, err := stdioGateway{services: s, tokens: tokens, gateway: g}.open(ctx, o.session())
+	if err != nil {
+		return err
+	}
+	return serve(ctx, o.In, o.Out)
 }
 
 func runStdioAlone(ctx, abort context.Context, o StdioOptions) error {

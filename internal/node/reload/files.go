@@ -4,6 +4,7 @@ package reload
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"reflect"
 	"slices"
@@ -28,6 +29,17 @@ type Files struct {
 	broken map[string]string
 	// incomplete is set while some server could not be registered.
 	incomplete bool
+	// optional says that a missing file has no servers.
+	optional bool
+	// unread is set until an optional file has first been read. Its stored servers stay meanwhile.
+	unread bool
+}
+
+// LoadOptional returns a file that need not be there, or be readable yet. The path is absolute.
+func LoadOptional(path string, log *slog.Logger) *Files {
+	f := &Files{log: log, files: []*config.File{{Path: path}}, broken: map[string]string{}, optional: true, unread: true}
+	f.reread()
+	return f
 }
 
 // Load reads the files, and fails if any cannot be read.
@@ -51,6 +63,9 @@ func Load(paths []string, o config.Options, log *slog.Logger) (*Files, error) {
 func (f *Files) reread() (changed bool) {
 	for i, old := range f.files {
 		file, err := config.Load(old.Path, f.options)
+		if f.optional && errors.Is(err, fs.ErrNotExist) {
+			file, err = &config.File{Path: old.Path}, nil
+		}
 		if err != nil {
 			if f.broken[old.Path] != err.Error() {
 				f.log.Error("the config cannot be read; its servers stay as they were", "file", old.Path, "error", err)
@@ -62,8 +77,8 @@ func (f *Files) reread() (changed bool) {
 			f.log.Info("the config can be read again", "file", old.Path)
 			delete(f.broken, old.Path)
 		}
-		if f.files[i] = file; !reflect.DeepEqual(file.Specs(), old.Specs()) {
-			changed = true
+		if f.files[i] = file; f.unread || !reflect.DeepEqual(file.Specs(), old.Specs()) {
+			changed, f.unread = true, false
 			f.report(file)
 		}
 	}
@@ -98,6 +113,9 @@ func (f *Files) paths() (paths []string) {
 // registered another way stay, unless a file has their name. The failure of
 // single servers is no error: it is logged, and [Files.Follow] tries them again.
 func (f *Files) Register(ctx context.Context, c *client.Client) error {
+	if f.unread {
+		return nil
+	}
 	specs := f.specs()
 	// With several files nothing is pruned until all are registered, so that a
 	// server that moved from one to another keeps its connection.

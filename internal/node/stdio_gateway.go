@@ -1,0 +1,93 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/bridge"
+	"github.com/toolberth/toolberth/internal/gateway"
+)
+
+// literalGlob turns a name into the glob that matches it.
+var literalGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
+
+// stdioSession is what one stdio client is served. A bridge sends it to its serve as JSON.
+type stdioSession struct {
+	Namespace, Tenant string
+	Endpoint          gateway.Endpoint
+	// Servers, if there are any, are the only ones in the merged view.
+	Servers []string
+}
+
+// stdioGateway serves stdio clients: the process's own, or those that bridge to a serve.
+type stdioGateway struct {
+	services *services
+	tokens   *access.Directory
+	gateway  *gateway.Gateway
+	// registerWait is how long a server that is named may take to be registered.
+	registerWait time.Duration
+}
+
+// open checks a session, and returns the function that serves it.
+func (g stdioGateway) open(ctx context.Context, s stdioSession) (bridge.Session, error) {
+	if s.Namespace != g.services.fleet.options.Namespace {
+		return nil, bridge.ErrUnsupported
+	}
+	c, err := g.services.client(ctx, s.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range append(slices.Clip(s.Servers), s.Endpoint.Server) {
+		if name != "" && !awaitRegistered(ctx, c, name, g.registerWait) {
+			return nil, fmt.Errorf("tenant %q has no server %q", s.Tenant, name)
+		}
+	}
+	caller := *g.tokens.Local(s.Tenant)
+	for _, name := range s.Servers {
+		caller.Servers = append(caller.Servers, literalGlob.Replace(name))
+	}
+	return func(ctx context.Context, in io.Reader, out io.Writer) error {
+		return g.gateway.ServeStdio(ctx, &caller, s.Endpoint, in, out)
+	}, nil
+}
+
+func awaitRegistered(ctx context.Context, c *client.Client, name string, limit time.Duration) bool {
+	if _, ok := c.Snapshot().Server(name); ok {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for change := range c.Watch(ctx) {
+		if change.Name == name && change.Server != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// listenForBridges gives sessions to the stdio processes of a background serve. One that
+// is run by hand does so only where such a serve has been, whose clients may still be open.
+// It returns the function that drains them.
+func listenForBridges(s *services, r *routes) (stop func(context.Context)) {
+	dir := s.fleet.DataDir()
+	if s.fleet.embedded == nil || !s.fleet.embedded.Background() && !bridge.HasSocket(dir) {
+		return func(context.Context) {}
+	}
+	// They have the defaults of stdio, whatever the flags of serve.
+	g, closeGateway := s.newGateway(gateway.Options{}, r.fleetID)
+	r.closers = append(r.closers, closeGateway)
+	// A client may start just after its server was written to the folder's servers file.
+	const registerWait = 2 * time.Second
+	listener, err := bridge.Listen(dir, stdioGateway{services: s, tokens: r.tokens, gateway: g, registerWait: registerWait}.open)
+	if err != nil {
+		s.log.Warn("the data folder can have no socket, so each stdio process takes more memory", "error", err)
+		return func(context.Context) {}
+	}
+	return listener.Stop
+}
