@@ -61,6 +61,9 @@ func statusOf(r *events.Record) Status {
 	if r.Retry != nil {
 		s.Attempt, s.NextTry = r.Retry.Attempt, r.Retry.NextTry
 	}
+	if s.Asleep { // only a call has it tried
+		s.NextTry = time.Time{}
+	}
 	return s
 }
 

@@ -51,6 +51,12 @@ type Activity struct {
 	LastFailure string `json:"lastFailure,omitempty"`
 	Running     int    `json:"running"`
 	Queued      int    `json:"queued"`
+	// Starting says that a connection is being made.
+	Starting bool `json:"starting,omitempty"`
+	// Endpoint is the command with its arguments, or the URL, with known secrets struck.
+	// LoginLink is one that a child has printed and seems to wait on. Both are for admins.
+	Endpoint  string `json:"endpoint,omitempty"`
+	LoginLink string `json:"loginLink,omitempty"`
 	// Stderr is the tail of a child's stderr, with known secrets struck.
 	Stderr string `json:"stderr,omitempty"`
 }

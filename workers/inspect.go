@@ -7,6 +7,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/wake"
@@ -16,14 +17,26 @@ import (
 func inspectOne(_ context.Context, r *calls.Request) rpc.Reply {
 	a := r.Server.Activity()
 	if r.Caller.May(access.SeeOutput, access.Target{}) {
-		a.Stderr = r.Server.Memory.Stderr()
+		a.Stderr, a.LoginLink = r.Server.Memory.Stderr(), awaitedLink(r.Server.Server, a)
+		if record, settings := r.Server.Record.Current(); settings.Spec != nil && !owned.OnDemand(record) {
+			a.Endpoint = upstream.Show(&settings.Spec.Endpoint)
+		}
 	}
 	return calls.Answer([]events.Activity{a})
 }
 
+// awaitedLink returns the login link of a child that is starting, or that has yet to
+// answer a call well.
+func awaitedLink(s *owned.Server, a events.Activity) string {
+	if a.Starting || a.Running > 0 && a.Calls == a.Failures {
+		return s.Memory.LoginLink()
+	}
+	return ""
+}
+
 // inspectAll answers a request that names no server, for every server of the caller's
 // that this worker owns. A private instance adds its calls under its server's name,
-// and nothing else.
+// and for an admin the login link that it waits on, but nothing else.
 func inspectAll(t *table) calls.Stage {
 	return func(ctx context.Context, req *calls.Request, next calls.Handler) rpc.Reply {
 		if req.Key != "" {
@@ -37,6 +50,9 @@ func inspectAll(t *table) calls.Stage {
 				continue
 			}
 			a := s.calls.Activity()
+			if req.Caller.May(access.SeeOutput, access.Target{}) {
+				a.LoginLink = awaitedLink(s.State(), a)
+			}
 			if r.Private != nil {
 				a.Listed, a.Transport, a.Protocol, a.Streaming, a.Slowed = time.Time{}, "", "", false, false
 			}

@@ -49,6 +49,9 @@ func newReport(s *client.Server, activities map[string]events.Activity) report {
 		if r.Failing && r.State == events.Ready {
 			r.Problem, r.Next = advice.ForCalls(r.Status, activity)
 		}
+		if activity.LoginLink != "" {
+			r.Problem, r.Next = advice.ForLogin()
+		}
 	}
 	return r
 }
@@ -84,6 +87,7 @@ func statusCommand(ui *console, conn connector) *cobra.Command {
 				ui.printNoServers(conn.tenant())
 			default:
 				ui.out.Table(statusTable(reports))
+				printLoginLinks(ui, reports)
 			}
 			return nil
 		})
@@ -134,6 +138,15 @@ func statusTable(reports []report) *display.Table {
 	return table
 }
 
+// printLoginLinks prints them below the table, whose cells are cut to fit.
+func printLoginLinks(ui *console, reports []report) {
+	for _, r := range reports {
+		if r.Activity != nil && r.Activity.LoginLink != "" {
+			ui.out.Printf("\n%s waits for a login at:\n  %s\n", r.Name, r.Activity.LoginLink)
+		}
+	}
+}
+
 // state is the state as people should see it.
 func (r report) state() display.Text {
 	switch {
@@ -153,6 +166,14 @@ func (r report) state() display.Text {
 
 func (r report) note() string {
 	var notes []string
+	switch {
+	case r.Activity != nil && r.Activity.LoginLink != "":
+		notes = append(notes, "waits for a login")
+	case r.Asleep && r.Activity != nil && r.Activity.Starting:
+		notes = append(notes, "waking")
+	case r.Asleep:
+		notes = append(notes, "asleep")
+	}
 	if r.Expired {
 		notes = append(notes, "stale, tools withdrawn")
 	} else if r.Stale {
@@ -201,6 +222,7 @@ func explain(ui *console, r report) {
 		if r.Failing {
 			ui.out.Lines("  ", activity.LastFailure)
 		}
+		ui.out.Lines("  ", activity.LoginLink)
 		ui.out.Printf("Next: %s\n", r.Next)
 	}
 	if tail != "" {
@@ -209,7 +231,7 @@ func explain(ui *console, r report) {
 		ui.out.Printf("\nIts last output on stderr:\n")
 		ui.out.Lines("  | ", strings.Join(lines[max(len(lines)-shownLines, 0):], "\n"))
 		if strings.Contains(tail, "[secret]") {
-			ui.out.Printf("[secret] stands for one of the entry's arguments or variables.\n")
+			ui.out.Printf("[secret] stands for one of the entry's variables, or for a credential among its arguments.\n")
 		}
 	}
 }
@@ -221,7 +243,7 @@ func (r report) facts(activity events.Activity) [][2]string {
 		if !activity.Listed.IsZero() {
 			catalog += ", listed " + display.Ago(activity.Listed)
 		}
-		if flags := (report{Status: client.Status{Stale: r.Stale, Expired: r.Expired, Held: r.Held}, Activity: &activity}).note(); flags != "" {
+		if flags := (report{Status: client.Status{Stale: r.Stale, Expired: r.Expired, Held: r.Held}, Activity: &events.Activity{Slowed: activity.Slowed}}).note(); flags != "" {
 			catalog += " (" + flags + ")"
 		}
 	}
@@ -231,14 +253,23 @@ func (r report) facts(activity events.Activity) [][2]string {
 			calls += fmt.Sprintf("; %s on average", (activity.Busy.Std() / time.Duration(activity.Calls)).Round(10*time.Microsecond))
 		}
 	}
-	if r.Attempt > 0 {
+	start := ""
+	switch {
+	case r.Asleep:
+		start = "on use; it is asleep, and a call starts it"
+	case r.Start == events.OnUse:
+		start = "on use; it is awake"
+	}
+	if r.Attempt > 0 && r.Asleep {
+		retry = fmt.Sprintf("with the next call, after %s", display.Count(r.Attempt, "failure"))
+	} else if r.Attempt > 0 {
 		retry = fmt.Sprintf("now, after %s", display.Count(r.Attempt, "failure"))
 		if wait := time.Until(r.NextTry); wait >= time.Second {
 			retry = fmt.Sprintf("in %s, after %s", display.Span(wait), display.Count(r.Attempt, "failure"))
 		}
 	}
 	return [][2]string{
-		{"Target", r.Target}, {"Transport", string(r.Transport)}, {"Protocol", activity.Protocol}, {"Source", r.Source},
+		{"Target", cmp.Or(activity.Endpoint, r.Target)}, {"Transport", string(r.Transport)}, {"Start", start}, {"Protocol", activity.Protocol}, {"Source", r.Source},
 		{"Owner", r.Owner}, {"Catalog", catalog}, {"Calls", calls}, {"Next try", retry},
 	}
 }

@@ -95,8 +95,10 @@ func describeEvent(e *events.Event) (kind display.Text, detail string) {
 		if wait := e.NextTry.Sub(e.Time).Round(10 * time.Millisecond); wait > 0 {
 			detail += fmt.Sprintf(", next try in %s", wait)
 		}
-	case events.Connected:
+	case events.Connected, events.Woke:
 		kind.Style, detail = display.Green, "on worker "+e.Worker
+	case events.Slept:
+		kind.Style, detail = display.Faint, "until it is used"
 	}
 	return kind, detail
 }

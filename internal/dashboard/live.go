@@ -51,7 +51,7 @@ type stream struct {
 	query  query
 	hub    *hub
 	feed   *feed
-	stderr atomic.Pointer[string]
+	output atomic.Pointer[events.Activity] // for an admin
 	sent   map[string]json.RawMessage
 }
 
@@ -79,7 +79,7 @@ func (d *Dashboard) live(w http.ResponseWriter, r *http.Request) {
 		s.feed = new(feed)
 		if events.CheckName(name) == nil && v.seesServer(name) {
 			helpers.Go(func() { s.feed.follow(ctx, d.options.Store, c, string(events.KeyOf(v.Tenant, name))) })
-			helpers.Go(func() { s.followStderr(ctx, d.step) })
+			helpers.Go(func() { s.followOutput(ctx, d.step) })
 		}
 	}
 
@@ -135,8 +135,8 @@ func (s *stream) parts(connected bool) parts {
 		s.feed.addTo(p, s.viewer, 200, q.wantsEvent)
 	case "server":
 		s.feed.addTo(p, s.viewer, 100, nil)
-		if text := s.stderr.Load(); text != nil {
-			p["stderr"] = *text
+		if a := s.output.Load(); a != nil {
+			p["stderr"], p["endpoint"], p["loginLink"] = a.Stderr, a.Endpoint, a.LoginLink
 		}
 	}
 	if !connected {
@@ -169,17 +169,17 @@ func (s *stream) frame(p parts) ([]byte, error) {
 	}{time.Now().UnixMilli(), changed})
 }
 
-// followStderr keeps the tail of the page's child process, for an admin. It asks
-// in the viewer's name, so that the owner checks the role as well.
-func (s *stream) followStderr(ctx context.Context, step time.Duration) {
+// followOutput keeps the page's command or URL, and what its child has printed, for an
+// admin. It asks in the viewer's name, so that the owner checks the role as well.
+func (s *stream) followOutput(ctx context.Context, step time.Duration) {
 	c := s.hub.client
 	for s.viewer.seesOutput() && ctx.Err() == nil {
-		if server, ok := c.Snapshot().Server(s.query.name); ok && server.Record().Transport == events.Stdio {
+		if _, ok := c.Snapshot().Server(s.query.name); ok {
 			ask, cancel := context.WithTimeout(ctx, askTimeout)
 			a, err := c.Activity(ask, s.query.name, client.Caller{Token: s.viewer.Assertion()})
 			cancel()
 			if err == nil { // otherwise the page already says that the owner is away
-				s.stderr.Store(&a.Stderr)
+				s.output.Store(&a)
 				s.feed.version.Add(1)
 			}
 		}

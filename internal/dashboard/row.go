@@ -56,6 +56,7 @@ type row struct {
 	Tools      int    `json:"tools"`
 	Listed     string `json:"listed,omitempty"`
 	Stale      bool   `json:"stale,omitempty"`
+	Asleep     bool   `json:"asleep,omitempty"`
 	Error      string `json:"error,omitempty"`
 	Attempt    int    `json:"attempt,omitempty"`
 	NextTry    string `json:"nextTry,omitempty"`
@@ -71,7 +72,7 @@ func (s visibleServer) row(taken int) row {
 	status := s.server.Status()
 	r := row{
 		Name: status.Name, Target: s.record.Target, Health: s.health(), Owner: status.Owner,
-		HasCatalog: status.Listed, Tools: s.tools, Listed: stamp(s.activity.Listed), Stale: status.Stale,
+		HasCatalog: status.Listed, Tools: s.tools, Listed: stamp(s.activity.Listed), Stale: status.Stale, Asleep: status.Asleep,
 		Error: s.reason, Attempt: status.Attempt, NextTry: stamp(status.NextTry), Traffic: s.series.traffic(taken),
 	}
 	if r.Health == failing {

@@ -77,7 +77,11 @@ func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*C
 		return c, nil
 	}
 	_ = c.Close()
-	if t, ok := transport.(*stdio); ok && err.Cause != events.CauseExited {
+	switch t, ok := transport.(*stdio); {
+	case !ok || err.Cause == events.CauseExited:
+	case err.Cause == events.CauseTimeout && o.Memory.LoginLink() != "": // a code may stand beside it
+		err = errorf(err.Cause, "%s; it printed a login link, which `toolberth status` shows while it waits", err.Message)
+	default:
 		err = t.withOutput(err)
 	}
 	return nil, err

@@ -40,8 +40,10 @@ func (m *Memory) remember(a approach) {
 }
 
 func (m *Memory) newOutput(s *secrets) *output {
-	margin := s.margin()
-	o := &output{stderr: tail{secrets: s, margin: margin}, noise: tail{secrets: s, margin: margin}}
+	o, forAdmins := &output{forAnyone: s}, &secrets{endpoint: s.endpoint, forAdmins: true}
+	for _, t := range []*tail{&o.noise, &o.prompt, &o.stderr} {
+		t.secrets, t.margin = forAdmins, forAdmins.margin()
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.children = [2]*output{m.children[1], o}
@@ -62,21 +64,26 @@ func (m *Memory) Stderr() string {
 
 // output is what one child printed. Each source has a tail of its own, since a
 // write by one in the middle of another's secret would hide it from striking.
-type output struct{ noise, stderr tail }
+type output struct {
+	noise, prompt, stderr tail
+	forAnyone             *secrets
+}
 
 func (o *output) String() string {
 	if o == nil {
 		return ""
 	}
 	// A flood on one leaves room for the other.
-	noise, stderr := o.noise.String(), o.stderr.String()
+	noise, stderr := o.noise.String()+o.prompt.String(), o.stderr.String()
 	noise = lastBytes(noise, max(tailBytes/4, tailBytes-len(stderr)))
 	return noise + lastBytes(stderr, tailBytes-len(noise))
 }
 
-// lastLines returns the end of the output, for an error message.
+// lastLines returns the end of the output, for an error message. That is stored in the
+// server's record, which more than admins can read.
 func (o *output) lastLines() string {
-	lines := strings.Split(strings.TrimSpace(lastBytes(o.String(), 1<<10)), "\n")
+	text := o.forAnyone.strike(withoutLoginLinks(o.String()), 0)
+	lines := strings.Split(strings.TrimSpace(lastBytes(text, 1<<10)), "\n")
 	return strings.Join(lines[max(0, len(lines)-12):], "\n")
 }
 
@@ -102,6 +109,12 @@ func (t *tail) Write(p []byte) (int, error) {
 		t.raw = append(t.raw[:0], t.raw[len(t.raw)-keep:]...)
 	}
 	return len(p), nil
+}
+
+func (t *tail) reset() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.raw = nil
 }
 
 func (t *tail) String() string {

@@ -1,9 +1,6 @@
 package upstream
 
 import (
-	"encoding/base64"
-	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +8,6 @@ import (
 	"unicode"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 const (
@@ -23,15 +19,12 @@ const (
 	keptTokens          = 4
 )
 
-var (
-	plainFlag  = regexp.MustCompile(`^(-[a-zA-Z]|--[a-z-]+)$`)
-	secretName = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|cred|cookie`)
-)
-
 // secrets strikes an endpoint's secrets from text. It works out what they are
 // only when there is something to strike, which most connections never have.
 type secrets struct {
 	endpoint *events.Endpoint
+	// forAdmins leaves the doubtful values in.
+	forAdmins bool
 
 	once  sync.Once
 	fixed []string
@@ -58,7 +51,13 @@ func (s *secrets) addToken(token string) {
 }
 
 func (s *secrets) all() []string {
-	s.once.Do(func() { s.fixed = secretsOf(s.endpoint) })
+	s.once.Do(func() {
+		found := credentialsOf(s.endpoint)
+		s.fixed = found.secret
+		if !s.forAdmins {
+			s.fixed = append(s.fixed, found.doubtful...)
+		}
+	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	all := secretList(slices.Concat(s.fixed, s.tokens))
@@ -133,100 +132,4 @@ func printable(text string) string {
 		}
 		return r
 	}, colour.ReplaceAllString(text, ""))
-}
-
-func secretsOf(e *events.Endpoint) []string {
-	var l secretList
-	for _, value := range e.Secrets {
-		l.add(value, 1)
-	}
-	for name, value := range e.Headers {
-		l.addNamed(name, value)
-		for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ';' || r == ',' }) {
-			l.addNamed(name, part[strings.IndexAny(part, "=")+1:])
-		}
-	}
-	for name, value := range e.Env {
-		l.addNamed(name, value)
-	}
-	flag := ""
-	for _, arg := range e.Args {
-		if plainFlag.MatchString(arg) {
-			flag = arg
-			continue
-		}
-		l.addNamed(flag, arg)
-		if i := strings.IndexAny(arg, "=:"); i >= 0 {
-			l.addNamed(arg[:i], arg[i+1:])
-		}
-		flag = ""
-	}
-	l.addURL(e.URL)
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"} {
-		l.addURL(os.Getenv(name))
-		l.addURL(os.Getenv(strings.ToLower(name)))
-	}
-	if e.OAuth != nil {
-		l.add(e.OAuth.ClientSecret, minSecret)
-	}
-	slices.Sort(l)
-	return slices.Compact(l)
-}
-
-type secretList []string
-
-// add adds a value, in the encodings in which programs print it.
-func (l *secretList) add(value string, shortest int) {
-	if value = strings.TrimSpace(value); len(value) < shortest {
-		return
-	}
-	quoted := rawjson.AppendString(nil, value)
-	*l = append(*l, value, url.QueryEscape(value), url.PathEscape(value), string(quoted[1:len(quoted)-1]))
-}
-
-// addNamed adds a header, variable or argument, and the parts of it that could be
-// printed alone.
-func (l *secretList) addNamed(name, value string) {
-	shortest := minValue
-	if secretName.MatchString(name) {
-		shortest = minSecret
-	}
-	value = strings.TrimSpace(value)
-	l.add(value, shortest)
-	l.addURL(value)
-	for line := range strings.Lines(value) {
-		l.add(line, minValue)
-	}
-	if words := strings.Fields(value); len(words) == 2 { // such as "Bearer" and a token
-		l.add(words[1], shortest)
-	}
-}
-
-func (l *secretList) addURL(raw string) {
-	u, err := url.Parse(raw)
-	if err != nil || u.Host == "" {
-		return
-	}
-	if u.User != nil {
-		password, _ := u.User.Password()
-		l.add(password, minSecret)
-		l.add(u.User.Username(), minValue)
-		l.add(base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)), minValue)
-	}
-	for part := range strings.SplitSeq(u.Path+"/"+u.EscapedPath(), "/") {
-		l.add(part, minValue)
-	}
-	for pair := range strings.SplitSeq(u.RawQuery, "&") {
-		name, value, found := strings.Cut(pair, "=")
-		if !found {
-			value = name
-		}
-		plain, _ := url.QueryUnescape(value) // "" if it is not an encoding of anything
-		shortest := minValue
-		if secretName.MatchString(name) {
-			shortest = minSecret
-		}
-		l.add(value, shortest)
-		l.add(plain, shortest)
-	}
 }

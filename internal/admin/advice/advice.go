@@ -101,8 +101,17 @@ func For(status client.Status, target string) (what, next string) {
 	case status.Stale:
 		e = stale
 	}
+	if status.Asleep && status.Attempt > 0 {
+		e.next += " It starts on use, so the next call tries again, as does `toolberth reconnect NAME`."
+	}
 	fill := strings.NewReplacer("TARGET", cmp.Or(target, "the server"), "NAME", shell.Server(status.Tenant, status.Name))
 	return fill.Replace(e.what), fill.Replace(e.next)
+}
+
+// ForLogin is [For] for a child that waits on a login link.
+func ForLogin() (what, next string) {
+	return "The server has printed a login link, and seems to wait for you.",
+		"Open the link. If its time runs out first, raise \"connectTimeout\" in its entry."
 }
 
 // ForCalls is [For] for a server that lists well but fails its calls.

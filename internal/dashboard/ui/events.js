@@ -9,6 +9,8 @@ const types = new Map([
   ['catalog-updated', ['Catalog updated', 'info']],
   ['evicted', ['Evicted', 'bad']],
   ['connected', ['Connected', 'good']],
+  ['slept', ['Slept', 'off']],
+  ['woke', ['Woke', 'good']],
   ['removed', ['Removed', 'off']],
 ]);
 

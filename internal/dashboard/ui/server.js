@@ -5,7 +5,7 @@ import {h} from './dom.js';
 import {timeline} from './events.js';
 import {ago, count, lastFailure, nextTry, plural, sentence, since} from './format.js';
 import {heldChanges} from './held.js';
-import {block, empty, pill, toneOf, withCode} from './parts.js';
+import {badge, block, empty, pill, toneOf, withCode} from './parts.js';
 import {trafficCards} from './plot.js';
 import {revisionsTab} from './revisions.js';
 import {href, redraw, serverHref, state} from './state.js';
@@ -26,15 +26,15 @@ export function serverPage(at, live) {
   const {outcome} = state.page;
   return [
     h('header.title.server',
-      back, h('h1', s.name), pill(s.health),
+      back, h('h1', s.name), pill(s.health), s.asleep && badge('asleep', 'off'),
       admin && h('div.actions',
         action(s, 'refresh', 'Refresh', 'List the server’s tools again'),
         action(s, 'reconnect', 'Reconnect', 'Replace the connection now'))),
     h('div.outcome', {role: 'status'}, outcome && h('p.notice', {class: outcome.tone}, h('span', outcome.text),
       h('button.quiet', {onclick: () => report(null)}, 'Dismiss'))),
-    trouble(s),
+    live.loginLink ? login(live.loginLink) : trouble(s),
     h('div.helds', heldChanges(s, report)),
-    h('div.stats', facts(s), trafficCards(s.traffic)),
+    h('div.stats', facts(s, live.endpoint), trafficCards(s.traffic)),
     h('section.card',
       h('nav.tabs', {'aria-label': 'Details'}, [...tabs].map(([tab, [label, , tally]]) =>
         h('a', {href: serverHref(s.name, {tab}), 'aria-current': tab === open ? 'page' : null}, label, tally && h('span.tally', tally)))),
@@ -77,11 +77,17 @@ function trouble(s) {
     catalog && h('p.muted.small', catalog));
 }
 
-function facts(s) {
+// The link is a child's words, so it is text to copy, and not one to click.
+function login(link) {
+  return h('section.notice.trouble', {class: 'warn', id: 'login'},
+    h('header', h('h2', 'The server has printed a login link, and seems to wait for you.')), block(link));
+}
+
+function facts(s, endpoint) {
   const fact = (label, value, title) => value && [h('dt', label), h('dd', {title}, value)];
   const connection = [s.transport, s.protocol, s.sharing && `per ${s.sharing}`].filter(Boolean).join(' · ');
   return h('section.card.stat', {'aria-label': 'Facts'}, h('dl.facts',
-    fact('Target', s.target, s.source && `Registered by ${s.source}`),
+    fact('Target', endpoint || s.target, [endpoint, s.source && `Registered by ${s.source}`].filter(Boolean).join('\n') || null),
     fact('Connection', connection, s.streaming ? 'The server announces its changes' : 'The server is polled for changes'),
     fact('Owner', s.owner && h('a', {href: href({view: 'servers', owner: s.owner})}, s.owner)),
     fact('State', s.since && `${s.state} for ${since(s.since)}`),

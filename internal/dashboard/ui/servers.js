@@ -69,7 +69,7 @@ function row(s) {
       h('th.name', {scope: 'row'},
         h('a', {href: serverHref(s.name, {tool: s.matches?.[0]}), 'data-stop': true, title: s.name}, s.name),
         h('span.faint.target', s.target)),
-      h('td.state', pill(s.health)),
+      h('td.state', pill(s.health), s.asleep && h('span.faint', {title: 'Stopped until it is used'}, ' asleep')),
       h('td.number.tools', s.hasCatalog ? count(s.tools) : h('span.faint', '–')),
       h('td.number.age', {class: s.stale ? 'stale' : 'muted'}, s.listed ? since(s.listed) : h('span.faint', '–')),
       h('td.owner.muted', {title: s.owner}, s.owner),

@@ -58,6 +58,17 @@ func (u *Usage) IdleAt(l events.Limits) time.Time {
 	return u.lastUsed.Add(l.Idle.Std())
 }
 
+// Starting notes that a connection is being made, until done is called.
+func (u *Usage) Starting() (done func()) {
+	set := func(starting bool) {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.activity.Starting = starting
+	}
+	set(true)
+	return func() { set(false) }
+}
+
 // NoteListing notes a listing that succeeded, and until when the server counts as slowed down.
 func (u *Usage) NoteListing(conn described, slowedUntil time.Time) {
 	u.mu.Lock()

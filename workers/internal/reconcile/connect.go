@@ -13,6 +13,7 @@ import (
 // connection that has listed, and publishes that catalog.
 func (rc *Reconciler) connect(ctx context.Context, r *events.Record, settings *owned.Settings) error {
 	defer rc.inbox.Rechecks.Begin()()
+	defer rc.usage.Starting()()
 	rc.unstage()
 	asked, old := askedOf(r), rc.conn
 	got, err := rc.listOnWorkingConn(ctx, r, settings.Spec)

@@ -67,14 +67,13 @@ func (rc *Reconciler) saveUsers(ctx context.Context, users []string) error {
 // relistParent has a sleeping server listed again when one of its instances lists
 // something else. It takes no calls itself, so nothing else would ever wake it.
 func (rc *Reconciler) relistParent(ctx context.Context, r *events.Record, listed *events.Catalog) error {
-	if r.Private == nil || !registry.StartsOnUse(r) {
+	if r.Private == nil || r.Private.Caller == "" {
 		return nil
 	}
-	digest := listed.Digest()
 	return rc.editParent(ctx,
 		func(parent *events.Record) bool {
 			return parent.Asleep && parent.Catalog != nil && owned.CredentialOwner(r, parent) == "" &&
-				digest != parent.Catalog.Digest && digest != parent.Held[""].Digest
+				!slices.Contains([]string{parent.Catalog.Digest, parent.Held[""].Digest}, listed.Digest())
 		},
 		func(parent *events.Record) { registry.ListAgain(parent, time.Now()) })
 }

@@ -1,0 +1,103 @@
+package upstream
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// printed returns what an admin reads of a child's line, and what its record keeps.
+func printed(e events.Endpoint, line string) (admin, record string) {
+	var m Memory
+	o := m.newOutput(&secrets{endpoint: &e})
+	fmt.Fprintln(&o.stderr, line)
+	return strings.TrimSpace(m.Stderr()), o.lastLines()
+}
+
+func TestOrdinaryValuesAreNotStruckFromAChildsOutput(t *testing.T) {
+	t.Parallel()
+	e := events.Endpoint{
+		Args: []string{
+			"-y", "@upstash/context7-mcp@4.1.1", "mcp-remote", "https://mcp.example.test/oauth2/server/sse?transport=stream", "server",
+			"/tmp/tmp.Xk3jF9aQ2z/server/index.js", "dist/Main2.js", `C:\Users\Ann Lee\tokens\a.js`, "--root=/srv/My Files", "--auth", "oauth",
+			"--token-file", "/run/secrets/github", "--auth-url", "https://login.example.test/authorize", "ghcr.io/github/github-mcp-server",
+			"--client-id", "Iv1.8a61f9b3a7aba766", "filesystem", "python3.12",
+		},
+		Env:     map[string]string{"DATA": "/home/ann/data", "BASE_URL": "https://api.example.test/graphql", "NODE_ENV": "production", "OAUTH_CLIENT_ID": "93kd0s1Xq"},
+		Secrets: []string{"93kd0s1Xq"},
+	}
+	for _, line := range append([]string{
+		"Error: Cannot find module '/tmp/tmp.Xk3jF9aQ2z/server/index.js'",
+		"https://login.example.test/authorize?client_id=93kd0s1Xq&resource=https%3A%2F%2Fmcp.example.test%2Foauth2%2Fserver%2Fsse",
+		"/home/ann/data https://api.example.test/graphql in production",
+	}, e.Args...) {
+		admin, _ := printed(e, line)
+		equal(t, "for an admin", admin, line)
+	}
+	const missing = "Error: Cannot find module '/tmp/tmp.Xk3jF9aQ2z/server/index.js' of @upstash/context7-mcp@4.1.1"
+	_, record := printed(e, missing)
+	equal(t, "in the record", record, missing)
+}
+
+func TestCredentialsAmongArgumentsAreStruckForAdminsToo(t *testing.T) {
+	t.Parallel()
+	for secret, args := range map[string][]string{
+		"swordfish":                            {"--password", "swordfish"},
+		"opensesame":                           {"--api-key=opensesame"},
+		"hunter2":                              {"hunter2"},
+		"-phunter2":                            {"-phunter2"},
+		"sk-live-abcdef":                       {"sk-live-abcdef"},
+		"my-secret-value":                      {"my-secret-value"},
+		"Zq81xXv02LmPa7":                       {"https://example.test/mcp/Zq81xXv02LmPa7/sse"},
+		"0a1b2c3d-0000-4111-8222-333344445555": {"https://example.test/s?u=0a1b2c3d-0000-4111-8222-333344445555"},
+		"lowercase":                            {"https://example.test/?access_token=lowercase"},
+		"p#ss/word":                            {"postgres://ann:p#ss/word@example.test/db"},
+		"inheader":                             {"--header", "X-Team: inheader"},
+		"indocker":                             {"run", "-e", "ANYTHING=indocker", "image"},
+		"injson":                               {"--config", `{"apiKey":"injson","n":1}`},
+		"inshell":                              {"-c", "/usr/bin/run --token inshell"},
+		"instring":                             {"Server=db;User Id=ann;Password=instring;"},
+		"aftername":                            {"-u", "ann:aftername"},
+		"/K7MDENG/bPxRfiCYEXAMPLE+KEY":         {"/K7MDENG/bPxRfiCYEXAMPLE+KEY"},
+		"/abc/looks/like/one":                  {"--secret", "/abc/looks/like/one"},
+	} {
+		e := events.Endpoint{Command: "run", Args: args}
+		admin, _ := printed(e, "("+secret+")")
+		equal(t, secret, admin, "("+struck+")")
+		if shown := Show(&e); strings.Contains(shown, secret) || !strings.Contains(shown, struck) {
+			t.Errorf("the command is shown as %s", shown)
+		}
+	}
+}
+
+func TestAnAdminIsShownTheCommandOrURLLessItsSecrets(t *testing.T) {
+	t.Parallel()
+	for want, e := range map[string]events.Endpoint{
+		"/usr/bin/npx -y @scope/server '/my files' --token [secret] stdio": {
+			Command: "/usr/bin/npx", Args: []string{"-y", "@scope/server", "/my files", "--token", "stdio-and-more", "stdio"},
+		},
+		"https://ann:[secret]@example.test/teams/billing/[secret]/mcp?k=[secret]&v=2": {
+			URL: "https://ann:a%2fb%21@example.test/teams/billing/Zq81xXv02LmPa7/mcp?k=plainword&v=2",
+		},
+		"https://example.test/[secret]/mcp": {URL: "https://example.test/acme/mcp", Secrets: []string{"acme"}},
+	} {
+		equal(t, "shown", Show(&e), want)
+	}
+}
+
+func TestALoginLinkIsFoundWholeAndKeptOutOfErrors(t *testing.T) {
+	t.Parallel()
+	const whole = "https://id.example.test/o/start?state=Zq81&redirect_uri=http%3A%2F%2Flocalhost%3A3334"
+	const text = "Using https://registry.example.test/a/very/long/address/of/something/else/that/is/longer/than/the/link\n\n\nPlease sign in at:\n\n" + whole + "."
+	for _, end := range []string{"\nAuth callback at http://127.0.0.1:3334\n", " Then press enter: "} {
+		var m Memory
+		o := m.newOutput(&secrets{endpoint: &events.Endpoint{}})
+		all, _ := io.ReadAll(&promptReader{from: strings.NewReader(text + end), prompt: &o.prompt})
+		_, _ = o.noise.Write(all[:strings.LastIndex(string(all), "\n")+1])
+		equal(t, "link", m.LoginLink(), whole)
+		contains(t, o.lastLines(), "https://id.example.test/….")
+	}
+}
