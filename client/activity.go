@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,7 +25,7 @@ func (c *Client) Workers() []events.Worker {
 }
 
 // Activity asks a server's owner what the record does not say: the catalog's age,
-// how calls are going, and, for an admin, the tail of a child's stderr.
+// how calls are going, and, for an admin, its command or URL and what its child has printed.
 func (c *Client) Activity(ctx context.Context, server string, caller Caller) (events.Activity, error) {
 	r := c.mirror.latest(server).Record
 	if r == nil {
@@ -51,6 +52,7 @@ func (c *Client) Activity(ctx context.Context, server string, caller Caller) (ev
 func withCalls(a, x, y events.Activity) events.Activity {
 	a.Calls, a.Failures, a.Busy = x.Calls+y.Calls, x.Failures+y.Failures, x.Busy+y.Busy
 	a.Running, a.Queued = x.Running+y.Running, x.Queued+y.Queued
+	a.LoginLink = cmp.Or(a.LoginLink, x.LoginLink, y.LoginLink)
 	a.Streak, a.LastFailure = x.Streak, x.LastFailure
 	if y.Streak > x.Streak {
 		a.Streak, a.LastFailure = y.Streak, y.LastFailure

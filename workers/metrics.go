@@ -87,6 +87,7 @@ func readings(s *metrics.Set, t *table, members *placement.Members, conns *conne
 	var (
 		servers = s.Reading("servers", "Registered servers that this worker owns.", "state")
 		private = s.Reading("private_servers", "On-demand servers and private instances that this worker owns.", "kind")
+		asleep  = s.Reading("servers_asleep", "Registered servers of this worker that start on use and are stopped.")
 		failing = s.Reading("servers_failing_calls", "Registered servers of this worker whose latest calls all failed.")
 		unowned = s.Reading("fleet_unowned_servers", "Servers of the whole fleet that should run and have no live owner.")
 		workers = s.Reading("fleet_workers", "Live workers, as this one sees them.")
@@ -105,6 +106,7 @@ func readings(s *metrics.Set, t *table, members *placement.Members, conns *conne
 		}
 		report.Gauge(private, c.onDemand, "on-demand")
 		report.Gauge(private, c.instances, "instance")
+		report.Gauge(asleep, c.asleep)
 		report.Gauge(failing, c.failing)
 		report.Gauge(unowned, float64(t.Unowned()))
 		report.Gauge(workers, float64(len(members.Live())))
@@ -123,7 +125,7 @@ func readings(s *metrics.Set, t *table, members *placement.Members, conns *conne
 type census struct {
 	states                                    map[events.State]float64
 	onDemand, instances, failing, held, stale float64
-	running, queued                           float64
+	running, queued, asleep                   float64
 	oldest                                    time.Duration
 }
 
@@ -154,6 +156,10 @@ func (c *census) addRegistered(r *events.Record, a events.Activity, now time.Tim
 	}
 	if r.Stale() {
 		c.stale++
+	}
+	if r.Asleep { // nothing is meant to list it
+		c.asleep++
+		return
 	}
 	listed := a.Listed
 	if listed.IsZero() {

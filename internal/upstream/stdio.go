@@ -99,7 +99,8 @@ func (t *stdio) run() {
 	defer pumps.Wait()
 	pumps.Go(func() {
 		defer close(readEnded)
-		_ = mcpwire.ReadLines(t.process.Stdout, frameLimit(t.limits), t.shared, func(f mcpwire.Frame) bool { // any error is the end
+		stdout := &promptReader{from: t.process.Stdout, prompt: &t.output.prompt}
+		_ = mcpwire.ReadLines(stdout, frameLimit(t.limits), t.shared, func(f mcpwire.Frame) bool { // any error is the end
 			t.shared.clear()
 			t.read(f)
 			return true
