@@ -47,6 +47,9 @@ type Request struct {
 	OnAsk        func(ctx context.Context, method string, params []byte) ([]byte, error)
 	Capabilities json.RawMessage
 
+	// Task, if set, makes the request a task, which comes back in [Result.Task].
+	Task *TaskOptions
+
 	ifFree bool // see rpc.Request
 }
 
@@ -134,16 +137,26 @@ func (c *Client) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op
 	if c.ctx.Err() != nil {
 		return rpc.Fail(events.Unavailable, "%v", errClosed)
 	}
-	return c.deliver(ctx, to.Owner, rpc.Request{
+	request := rpc.Request{
 		Op: op, Key: to.Key, Pin: pin, Method: req.Method, Body: req.Params,
 		Token: cmp.Or(req.Caller.Token, c.token), Session: req.Caller.Session,
 		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities), IfFree: req.ifFree,
-	}, rpc.Listener{Notify: req.OnNotify, Ask: req.OnAsk})
+	}
+	if req.Task != nil && op == rpc.OpCall {
+		req.Task.apply(&request)
+		if request.Op == rpc.OpTask && lacksTasks(c.mirror.roster.Live(), to.Owner) {
+			return rpc.Reply{Error: rpc.ErrNoTasks()}
+		}
+	}
+	return c.deliver(ctx, to.Owner, request, rpc.Listener{Notify: req.OnNotify, Ask: req.OnAsk})
 }
 
 func (c *Client) result(ctx context.Context, name string, caller Caller, reply rpc.Reply) (Result, error) {
 	if reply.Error != nil {
 		return Result{}, withContext(ctx, reply.Error)
+	}
+	if reply.Task {
+		return taskResult(reply.Body)
 	}
 	// The owner tells each caller once, but many agents can be one caller.
 	if reply.Child != "" && caller == (Caller{}) {

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/events"
 )
 
 // Result is a server's answer.
@@ -14,6 +16,8 @@ type Result struct {
 	// StateLost is set on the first result after a stdio server was restarted:
 	// whatever earlier calls left in its memory is gone.
 	StateLost bool
+	// Task is set, in place of the others, if the request is now a task.
+	Task *events.Task
 }
 
 // IsError reports whether a tool marked its result as a failure.

@@ -11,6 +11,7 @@ type Code string
 const (
 	UnknownServer Code = "unknown-server"
 	UnknownTool   Code = "unknown-tool"
+	UnknownTask   Code = "unknown-task"
 	StaleSnapshot Code = "stale-snapshot"
 	Denied        Code = "denied"
 	TooLarge      Code = "too-large"

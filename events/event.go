@@ -44,6 +44,10 @@ type Event struct {
 	// Body locates the revision's catalog.
 	Body *Body `json:"body,omitempty"`
 
+	// Task is the ID of the task, in an event of a type that [TaskState.Event] gives. Such
+	// an event comes from the task's own record, and has no Seq.
+	Task string `json:"task,omitempty"`
+
 	// With Evicted: what failed, for the how-manyth time in a row, and when the
 	// server is tried next.
 	Cause   Cause     `json:"cause,omitempty"`

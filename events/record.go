@@ -103,6 +103,8 @@ type Registration struct {
 	// Interactive repeats [Endpoint.Interactive].
 	Interactive bool `json:"interactive,omitempty"`
 	View        View `json:"view,omitzero"`
+	// Tasks repeats [Spec.Tasks].
+	Tasks bool `json:"tasks,omitempty"`
 	// ConnectionWait repeats [Limits.ConnectionWait], if that is set.
 	ConnectionWait Duration `json:"connectionWait,omitempty"`
 	// Identity is a keyed digest of the endpoint, empty while the server is

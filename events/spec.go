@@ -25,6 +25,8 @@ type Spec struct {
 	Start Start `json:"start,omitempty"`
 	// Replicas is how many workers hold a connection each, under the one name and catalog.
 	Replicas ReplicaCount `json:"replicas,omitempty"`
+	// Tasks offers MCP clients its tools as tasks, and has their long calls become tasks.
+	Tasks bool `json:"tasks,omitempty"`
 	// Hold withholds new and changed definitions until they are approved.
 	Hold bool `json:"hold,omitempty"`
 	// RetryTools has globs of the tools that may be sent once more when the

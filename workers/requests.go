@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/private"
+	"github.com/toolberth/toolberth/workers/internal/tasks"
 )
 
 // routes returns the handler of each kind of request that a worker serves.
@@ -35,8 +36,26 @@ func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
 		return func() {}
 	}}
 	authenticate, locate := calls.Authenticate(o.Tokens), calls.Locate(o.Find)
+	call := calls.Chain(calls.Call(o), counted(&w.callsInHand))
+	w.tasks = tasks.New(tasks.Options{Env: env, Budget: w.budget, Audit: w.audit, Call: call, Drained: w.drained, Fleet: tasks.Fleet{
+		Record: func(key events.Key) *events.Record { return w.table.Record(key).Record },
+		Owns:   func(key events.Key) bool { return o.Find(key) != nil },
+		Live:   w.members.Live, Dead: w.members.Dead,
+	}})
+	accept := calls.Accept(o, w.tasks.Start)
 	return map[rpc.Op]calls.Handler{
-		rpc.OpCall:      calls.Chain(calls.Call(o), counted(&w.callsInHand)),
+		rpc.OpCall: func(ctx context.Context, r *calls.Request) rpc.Reply {
+			if r.Task != nil {
+				return accept(ctx, r)
+			}
+			return call(ctx, r)
+		},
+		rpc.OpTask:       accept,
+		rpc.OpTaskGet:    calls.Chain(w.tasks.Get, authenticate),
+		rpc.OpTaskList:   calls.Chain(w.tasks.List, authenticate, calls.LimitRate),
+		rpc.OpTaskAnswer: calls.Chain(w.tasks.Answer, authenticate),
+		rpc.OpTaskCancel: calls.Chain(w.tasks.Cancel, authenticate),
+
 		rpc.OpSubscribe: calls.Subscribe(o),
 		rpc.OpOpen:      calls.Chain(opener.Open, authenticate),
 		rpc.OpDescribe:  calls.Chain(describer.Describe, authenticate, locate),

@@ -87,6 +87,7 @@ func (w *Worker) join(ctx context.Context, env *owned.Env) (err error) {
 	}
 	w.services.start(w.members.Run)
 	w.services.start(w.table.Follow)
+	w.services.start(w.tasks.Run)
 	w.services.start(func(ctx context.Context) {
 		if err := w.keeper.Run(ctx); err != nil {
 			w.members.Drain(ctx) // it must claim nothing

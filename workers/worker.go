@@ -31,6 +31,7 @@ import (
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/placement"
 	"github.com/toolberth/toolberth/workers/internal/replicas"
+	"github.com/toolberth/toolberth/workers/internal/tasks"
 	"github.com/toolberth/toolberth/workers/internal/upkeep"
 )
 
@@ -50,6 +51,7 @@ type Worker struct {
 
 	server      *rpc.Server
 	callsInHand atomic.Int64
+	tasks       *tasks.Service
 	api         *natsapi.Service
 	clients     *tenants.Cache // the request API's, unless Options.Clients is set
 
@@ -128,6 +130,9 @@ func (w *Worker) Shutdown(ctx context.Context) {
 
 		w.members.Drain(w.drained)
 		w.intake.stop()
+		if w.tasks != nil {
+			w.tasks.Stop()
+		}
 		if w.api != nil {
 			w.api.StopListening()
 		}
@@ -148,6 +153,9 @@ func (w *Worker) Shutdown(ctx context.Context) {
 		}
 		if w.server != nil {
 			w.server.Close(w.drained)
+		}
+		if w.tasks != nil {
+			w.tasks.Close()
 		}
 		w.services.stop()
 		w.pool.Close()

@@ -121,7 +121,7 @@ func OpsPermissions(b *store.Store, inbox string) Permissions {
 func WorkerPermissions(b *store.Store, inbox string) Permissions {
 	// Answers need more than allow_responses gives: a call has any number of
 	// them, over any time.
-	publish := []string{b.Subject(">"), "_INBOX.>", InboxRoot(b) + ".>"}
+	publish := []string{b.Subject(">"), "_INBOX.>", InboxRoot(b) + ".>", b.Tasks.Subject(">")}
 	publish = append(publish, buckets(b)...)
 	publish = append(publish, api+"INFO")
 	for _, stream := range streams(b) {
@@ -141,7 +141,7 @@ func WorkerPermissions(b *store.Store, inbox string) Permissions {
 
 func streams(b *store.Store) []string {
 	return []string{
-		b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(),
+		b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(), b.Tasks.Stream(),
 		b.Jobs.Name, b.Events.Name, b.Audit.Name, b.Beats.Name,
 	}
 }

@@ -56,7 +56,7 @@ func (r *Reservation) empty(forGood bool) {
 
 // TakeOver moves all that another reservation of the same budget holds to r.
 func (r *Reservation) TakeOver(from *Reservation) {
-	if !r.counts() || !from.counts() {
+	if !r.counts() || !from.counts() || r.budget != from.budget {
 		return
 	}
 	b := r.budget

@@ -13,7 +13,7 @@ import (
 // ownKeys are toolberth's own keys, which docs/config.schema.json describes.
 var ownKeys = append([]string{
 	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
-	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tls", "oauth", "start",
+	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tasks", "tls", "oauth", "start",
 	"replicas", "inheritEnv", "inheritCwd",
 }, limitKeys()...)
 
@@ -33,6 +33,7 @@ func (e *entry) readOwnKeys() {
 		spec.Start = events.Start(start)
 	}
 	spec.Replicas = e.replicas(keys.take("replicas"))
+	spec.Tasks = e.flag(keys.take("tasks"), false)
 	spec.Hold = e.choice(keys.take("drift"), "hold", "allow") == "hold"
 	spec.RetryTools = sortedSet(append(spec.RetryTools, strict(e.names(keys.take("retryTools")))...))
 	spec.AuditPayloads = e.flag(keys.take("auditPayloads"), false)

@@ -176,10 +176,11 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 		Sharing       events.Sharing    `json:"sharing,omitempty"`
 		Start         events.Start      `json:"start,omitempty"`
 		RetryTools    []string          `json:"retryTools,omitempty"`
+		Tasks         bool              `json:"tasks,omitempty"`
 		AuditPayloads bool              `json:"auditPayloads,omitempty"`
 		Protocol      string            `json:"protocolVersion,omitempty"`
 		Interactive   bool              `json:"interactive,omitempty"`
-	}{spec.View, spec.Limits, spec.Placement, spec.Exclusive, spec.Sharing, spec.Start, spec.RetryTools, spec.AuditPayloads, ep.Protocol, ep.Interactive}
+	}{spec.View, spec.Limits, spec.Placement, spec.Exclusive, spec.Sharing, spec.Start, spec.RetryTools, spec.Tasks, spec.AuditPayloads, ep.Protocol, ep.Interactive}
 	// Neither step can fail on strings and numbers.
 	data, _ := json.Marshal(public)
 	var values map[string]events.Raw

@@ -58,7 +58,7 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 	e := spec.Endpoint
 	next := events.Registration{
 		Source: source, Target: target(e), Transport: e.Transport, Placement: spec.Placement,
-		Sharing: spec.Sharing, Hold: spec.Hold, Interactive: e.Interactive, View: spec.View,
+		Sharing: spec.Sharing, Hold: spec.Hold, Interactive: e.Interactive, Tasks: spec.Tasks, View: spec.View,
 		ConnectionWait: spec.Limits.ConnectionWait, SpecSum: sum, Spec: key.Seal(plain, specBinding(r)...),
 	}
 	if e.Command != "" {

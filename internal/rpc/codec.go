@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+
+	"github.com/toolberth/toolberth/events"
 )
 
 // A frame is its head, as one line of JSON, and then its body as it is.
 
-func encodeFrame[Head Request | Reply](head *Head, body []byte) ([]byte, error) {
+func encodeFrame[Head Request | Reply | events.Task](head *Head, body []byte) ([]byte, error) {
 	const usualHead = 256
 	frame := bytes.NewBuffer(make([]byte, 0, usualHead+len(body)))
 	line := json.NewEncoder(frame) // which ends it with a newline
@@ -17,7 +19,7 @@ func encodeFrame[Head Request | Reply](head *Head, body []byte) ([]byte, error) 
 	return append(frame.Bytes(), body...), err
 }
 
-func decodeFrame[Head Request | Reply](data []byte, head *Head) (body []byte, err error) {
+func decodeFrame[Head Request | Reply | events.Task](data []byte, head *Head) (body []byte, err error) {
 	line, body, _ := bytes.Cut(data, []byte("\n"))
 	if json.Unmarshal(line, head) != nil {
 		return nil, errors.New("the message does not start with a line of JSON")

@@ -62,6 +62,8 @@ type Request struct {
 	// IfFree has a call answered as Moved unless it can start at once. Its caller has
 	// another replica to try.
 	IfFree bool `json:"ifFree,omitempty"`
+	// Task is set on the requests about tasks, and on a call that may become one.
+	Task *Task `json:"task,omitempty"`
 	// Trace is the caller's span, if it has one.
 	Trace tracing.Context `json:"trace,omitzero"`
 
@@ -148,6 +150,8 @@ type Reply struct {
 	// caller's first result from one that replaced another.
 	Child     string `json:"child,omitempty"`
 	Restarted bool   `json:"restarted,omitempty"`
+	// Task says that the body is a task, from [EncodeTask].
+	Task bool `json:"task,omitempty"`
 
 	Method   string `json:"method,omitempty"`
 	Question uint64 `json:"question,omitempty"`

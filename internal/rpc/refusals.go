@@ -42,7 +42,7 @@ func Status(code events.Code) int {
 		return http.StatusBadRequest
 	case events.Denied:
 		return http.StatusForbidden
-	case events.UnknownServer, events.UnknownTool:
+	case events.UnknownServer, events.UnknownTool, events.UnknownTask:
 		return http.StatusNotFound
 	case events.StaleSnapshot:
 		return http.StatusConflict

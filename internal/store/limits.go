@@ -22,7 +22,7 @@ func (s *Store) limit(streams []jetstream.StreamConfig) []jetstream.StreamConfig
 	}
 	weight := func(stream string) int64 {
 		const usual = 10
-		return cmp.Or(map[string]int64{s.Bodies.Stream(): 30, s.Records.Stream(): 15, s.Jobs.Name: 2, s.Beats.Name: 1}[stream], usual)
+		return cmp.Or(map[string]int64{s.Bodies.Stream(): 30, s.Tasks.Stream(): 20, s.Records.Stream(): 15, s.Jobs.Name: 2, s.Beats.Name: 1}[stream], usual)
 	}
 	var total int64
 	for _, config := range streams {

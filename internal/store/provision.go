@@ -46,7 +46,7 @@ func (s *Store) provision(ctx context.Context, keyID string, replicas int) (Flee
 	}
 	for _, config := range s.limit(s.streams()) {
 		config.Replicas, config.MaxConsumers = replicas, maxConsumers
-		if err := s.ensureStream(ctx, config); err != nil {
+		if err := s.ensureStream(ctx, config); err != nil && !s.Tasks.canWait(config.Name, err) {
 			return Fleet{}, fmt.Errorf("making stream %s: %w", config.Name, err)
 		}
 	}
@@ -154,6 +154,7 @@ func (s *Store) streams() []jetstream.StreamConfig {
 			MaxAge: (missedBeats + 1) * BeatInterval, MaxMsgsPerSubject: 1, AllowDirect: true,
 			RePublish: &jetstream.RePublish{Source: s.Beats.Subject("*"), Destination: s.Beats.echo + "{{wildcard(1)}}"},
 		},
+		s.Tasks.config(),
 		s.State.config(),
 	}
 }

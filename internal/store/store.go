@@ -27,6 +27,7 @@ type Store struct {
 	Bodies  Bodies
 	// State has the fleet's ID, tokens and credentials.
 	State State
+	Tasks Tasks
 
 	Jobs          Jobs
 	Events, Audit Stream
@@ -57,6 +58,7 @@ func NewInDomain(nc *nats.Conn, namespace, domain string) (*Store, error) {
 		Records: Records{bucket(ns.CatalogBucket())},
 		Bodies:  Bodies{bucket(prefix + "bodies")},
 		State:   State{bucket(prefix + "state")},
+		Tasks:   Tasks{bucket(prefix + "tasks")},
 		Jobs:    Jobs{stream("jobs", "job")},
 		Events:  stream("events", "event"),
 		Audit:   stream("audit", "audit"),

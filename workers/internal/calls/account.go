@@ -14,14 +14,14 @@ import (
 )
 
 // account writes a call's audit record and counts it, whatever becomes of it in the
-// later stages. One that is sent on to another worker is counted there.
+// later stages. One that is sent on to another worker is counted there, and a task when it runs.
 func account(worker string, log *audit.Writer, durations metrics.Series[metrics.Timer]) Stage {
 	return func(ctx context.Context, r *Request, next Handler) rpc.Reply {
 		began, usage := time.Now(), &r.Server.Usage
 		usage.Enter()
 		defer usage.Leave()
 		reply := next(ctx, r)
-		if reply.Moved {
+		if reply.Moved || r.HandedOn {
 			return reply
 		}
 

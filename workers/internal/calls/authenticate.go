@@ -17,8 +17,8 @@ func Authenticate(tokens *access.Directory) Stage {
 		}
 		r.Caller = caller
 		r.Identify(caller.Name, caller.Done())
-		// A gateway, which sends an assertion, watches the token itself.
-		if caller.Done() != nil && !access.IsAssertion(r.Token) {
+		// A gateway, which sends an assertion, watches the token itself. A task has no gateway.
+		if caller.Done() != nil && (r.Run != nil || !access.IsAssertion(r.Token)) {
 			var stop func()
 			ctx, stop = until(ctx, caller.Done())
 			defer stop()

@@ -9,33 +9,70 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
 // clock ends a call that has gone too long without progress, or too long in all.
 type clock struct {
-	cancel      context.CancelCauseFunc
-	idle, total time.Duration
-	began       time.Time
+	cancel context.CancelCauseFunc
+	began  time.Time
 
-	mu     sync.Mutex
-	timer  *time.Timer
-	asking int // questions that the caller has yet to answer
+	mu          sync.Mutex
+	idle, total time.Duration
+	timer       *time.Timer
+	asking      int // questions that the caller has yet to answer
+	// extend, if set, gives a call the limits of a task once it is one.
+	extend func() bool
 }
 
 func startClock(ctx context.Context, l events.Limits) (context.Context, *clock) {
 	c := &clock{idle: l.Call.Std(), total: l.CallTotal.Std(), began: time.Now()}
 	ctx, c.cancel = context.WithCancelCause(ctx)
-	c.timer = time.AfterFunc(min(c.idle, c.total), func() {
-		if time.Since(c.began) >= c.total {
-			c.cancel(fmt.Errorf("the call took longer than its limit of %v", c.total))
-		} else {
-			c.cancel(fmt.Errorf("the server gave no answer and no progress for %v", c.idle))
-		}
-	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.timer = time.AfterFunc(min(c.idle, c.total), c.expire)
 	return ctx, c
 }
 
+func (c *clock) expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.extend != nil && c.extend():
+		c.extend = nil
+		c.timer.Reset(c.leftLocked())
+	case time.Since(c.began) >= c.total:
+		c.cancel(fmt.Errorf("the call took longer than its limit of %v", c.total))
+	default:
+		c.cancel(fmt.Errorf("the server gave no answer and no progress for %v", c.idle))
+	}
+}
+
+// allowForTask has the clock go on to a task's limits, if the call is one when it meets its own.
+func (c *clock) allowForTask(run TaskRun, server *owned.Record) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.extend = func() bool {
+		if !run.Detached() {
+			return false
+		}
+		c.idle, c.total = taskLimits(server)
+		return true
+	}
+}
+
+func (c *clock) leftLocked() time.Duration {
+	left := c.total - time.Since(c.began)
+	if c.asking == 0 {
+		return min(left, c.idle)
+	}
+	return left
+}
+
 func (c *clock) stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.extend = nil
 	c.timer.Stop()
 	c.cancel(nil)
 }
@@ -47,13 +84,9 @@ func (c *clock) Progress() { c.restart(0) }
 func (c *clock) restart(asking int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	left := c.total - time.Since(c.began)
 	c.asking += asking
-	if c.asking == 0 {
-		left = min(left, c.idle)
-	}
 	if c.timer.Stop() {
-		c.timer.Reset(left)
+		c.timer.Reset(c.leftLocked())
 	}
 }
 

@@ -47,7 +47,9 @@ func Call(o Options) Handler {
 		rounds,
 		relist(o.Bodies),
 		resend,
+		persist,
 		admit(o.QueueWait),
+		beginTask,
 	)
 }
 

@@ -19,6 +19,8 @@ type Request struct {
 	*rpc.Incoming
 	Caller *access.Caller // set by Authenticate
 	Server *Server        // set by Locate
+	// Run is set for a task, and for a call that may become one.
+	Run TaskRun
 
 	// Set by readParams. The kind and the name of what is called are read from the
 	// params, so that what is checked is what is sent.
@@ -33,6 +35,10 @@ type Request struct {
 	sent      bool // the server may have got it
 	toolError bool // the tool marked its result as a failure
 	connLost  bool // it failed through its connection, and another might do better
+
+	admitted bool // set by beginTask: the task's wait is over
+	// HandedOn is set by a handler of [Accept] that has left the call to a run, which accounts for it.
+	HandedOn bool
 }
 
 // Connections is all that calls know of how a server is reached.

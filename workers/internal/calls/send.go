@@ -19,6 +19,10 @@ func send(ctx context.Context, r *Request) rpc.Reply {
 		LogLevel: r.LogLevel, Capabilities: []byte(r.Capabilities), Turn: &r.admission,
 	}
 	limited, clock := startClock(ctx, r.Server.Record.Limits())
+	if r.Run != nil {
+		request.Task = r.Run
+		clock.allowForTask(r.Run, r.Server.Record)
+	}
 	defer clock.stop()
 	clock.relay(&request, r.Listener)
 	var result upstream.Result

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolberth/toolberth/internal/seal"
+)
+
+const maxTaskBytes = 512 << 20
+
+// ErrNoTaskBody is a part of a task that has been collected, lost or altered.
+var ErrNoTaskBody = errors.New("a part of the task is no longer in the store")
+
+// Tasks is the bucket of tasks: a record at "task.<id>", and the bodies that it points
+// at under "body.<id>". Every value is sealed.
+type Tasks struct{ Bucket }
+
+// TaskBody locates arguments, a result, a question or an answer, at "<Key>.0" and on.
+type TaskBody struct {
+	Key    string `json:"key"`
+	Chunks int    `json:"chunks"`
+	Size   int    `json:"size"`
+}
+
+func (t Tasks) config() jetstream.StreamConfig {
+	config := t.Bucket.config()
+	config.MaxBytes = maxTaskBytes
+	return config
+}
+
+// canWait reports whether a failure to make a stream need not stop a worker. An account or
+// a set of permissions from before there were tasks may lack room for this bucket, or
+// leave its requests unanswered, and then only tasks are refused.
+func (t Tasks) canWait(stream string, err error) bool {
+	_, refused := errors.AsType[*backoff.PermanentError](err)
+	return stream == t.Stream() && (refused || errors.Is(err, context.DeadlineExceeded))
+}
+
+// Limit returns how many bytes the bucket can hold.
+func (t Tasks) Limit(ctx context.Context) (int64, error) {
+	var info jetstream.StreamInfo
+	if err := t.stream.link.api(ctx, "STREAM.INFO."+t.Stream(), nil, &info); err != nil {
+		return 0, err
+	}
+	if info.Config.MaxBytes <= 0 {
+		return maxTaskBytes, nil
+	}
+	return info.Config.MaxBytes, nil
+}
+
+// WriteBody stores the parts as one body of a task, and waits out an outage. It seals
+// chunk by chunk, so that it needs no second copy of a large one.
+func (t Tasks) WriteBody(ctx context.Context, key *seal.Key, task string, parts ...[]byte) (TaskBody, error) {
+	const sealing = 64
+	// The random part means that no key is ever written with two contents.
+	body := TaskBody{Key: "body." + task + "." + rand.Text()[:10]}
+	for _, part := range parts {
+		for chunk := range slices.Chunk(part, ChunkSize(t.stream.link.conn)-sealing) {
+			at := body.chunk(body.Chunks)
+			sealed := key.Seal(chunk, "task-body", at)
+			if err := Retry(ctx, func() error { return t.Put(ctx, at, sealed) }); err != nil {
+				return body, err
+			}
+			body.Chunks, body.Size = body.Chunks+1, body.Size+len(chunk)
+		}
+	}
+	return body, nil
+}
+
+// AppendBody appends a body to data.
+func (t Tasks) AppendBody(ctx context.Context, data []byte, key *seal.Key, body TaskBody) ([]byte, error) {
+	data = slices.Grow(data, body.Size)
+	for i := range body.Chunks {
+		at := body.chunk(i)
+		entry, err := t.Get(ctx, at)
+		if err != nil || entry.Value == nil { // that replica may be behind
+			entry, err = t.Latest(ctx, at)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading a task: %w", err)
+		}
+		chunk, err := key.Open(entry.Value, "task-body", at)
+		if err != nil {
+			return nil, ErrNoTaskBody
+		}
+		data = append(data, chunk...)
+	}
+	return data, nil
+}
+
+// PurgeBodies drops all of a task's bodies.
+func (t Tasks) PurgeBodies(ctx context.Context, task string) error {
+	return t.Purge(ctx, "body."+task+".>")
+}
+
+func (b TaskBody) chunk(n int) string { return b.Key + "." + strconv.Itoa(n) }

@@ -1,0 +1,222 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/workers/internal/calls"
+)
+
+const (
+	// reviewInterval is the time between looks at every task. It finds what no change of a
+	// task tells of: a new owner, a dead worker, an expiry.
+	reviewInterval = 500 * time.Millisecond
+	sweepInterval  = 5 * time.Minute
+	choresAtOnce   = 32
+)
+
+// keeper does what is due for each task. A server's owner starts its tasks. The rest is
+// for the one worker on duty: sending events, ending the tasks that nobody will, and
+// removing those that have expired. Each write checks the record again, so two that
+// think themselves on duty do no harm.
+type keeper struct {
+	bucket
+	runner *runner
+	fleet  Fleet
+	chores errgroup.Group
+	busy   sync.Map // the tasks that have a chore under way
+	// unowned has the time since which a task that is due has had no worker to run it.
+	unowned map[string]time.Time
+}
+
+func newKeeper(b bucket, rn *runner, fleet Fleet) *keeper {
+	k := &keeper{bucket: b, runner: rn, fleet: fleet, unowned: map[string]time.Time{}}
+	k.chores.SetLimit(choresAtOnce)
+	return k
+}
+
+func (k *keeper) run(ctx context.Context) {
+	defer func() { _ = k.chores.Wait() }()
+	reviews, sweeps := time.NewTicker(reviewInterval), time.NewTicker(sweepInterval)
+	defer reviews.Stop()
+	defer sweeps.Stop()
+	var suspects map[string]bool
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-k.mirror.dirtied:
+			k.review(ctx, k.mirror.takeDirty(), k.unowned)
+		case <-reviews.C:
+			before := k.unowned
+			k.unowned = make(map[string]time.Time, len(before))
+			k.review(ctx, k.mirror.all(), before)
+		case <-sweeps.C:
+			suspects = k.sweep(ctx, suspects)
+		}
+	}
+}
+
+// able returns the live workers that have tasks. The first is on duty.
+func (k *keeper) able() (ids []string) {
+	for _, w := range k.fleet.Live() {
+		if slices.Contains(w.Features, rpc.TasksFeature) {
+			ids = append(ids, w.ID)
+		}
+	}
+	return ids
+}
+
+func (k *keeper) review(ctx context.Context, tasks []*record, unowned map[string]time.Time) {
+	if len(tasks) == 0 {
+		return
+	}
+	able, now := k.able(), time.Now()
+	onDuty := len(able) > 0 && able[0] == k.records.Worker
+	tasks = slices.DeleteFunc(tasks, func(r *record) bool { return r.State.Over() && len(r.Unsent) == 0 && !r.expired(now) })
+	slices.SortFunc(tasks, func(a, b *record) int { return a.Created.Compare(b.Created) })
+	for _, r := range tasks {
+		if r.due() && gone(r, k.fleet.Record) == nil && k.fleet.Owns(r.Key) {
+			k.runner.resume(r)
+		}
+		if server := k.fleet.Record(r.Key); r.due() && (server == nil || !slices.Contains(able, server.Owner)) {
+			k.unowned[r.ID] = cmp.Or(unowned[r.ID], now)
+		}
+		if chore := k.choreFor(r, onDuty, now); chore != nil {
+			k.start(ctx, r.ID, chore)
+		}
+	}
+}
+
+// choreFor returns what this worker should write for a task, or nil.
+func (k *keeper) choreFor(r *record, onDuty bool, now time.Time) func(context.Context) error {
+	fail := func(failure *events.Error) func(context.Context) error {
+		return func(ctx context.Context) error { return k.fail(ctx, r, failure) }
+	}
+	since, unowned := k.unowned[r.ID]
+	switch {
+	case r.Claim != nil && r.Claim.Worker == k.records.Worker && !k.runner.has(r.ID):
+		return fail(events.Errorf(events.OutcomeUnknown, "worker %s lost track of the call", r.Claim.Worker))
+	case !onDuty:
+		return nil
+	case len(r.Unsent) > 0:
+		return func(ctx context.Context) error { return k.records.sendEvents(ctx, r) }
+	case r.expired(now):
+		return func(ctx context.Context) error { return k.records.remove(ctx, r.ID) }
+	case r.Claim != nil && k.fleet.Dead(r.Claim.Worker):
+		return fail(events.Errorf(events.OutcomeUnknown, "worker %s was lost while it ran the call", r.Claim.Worker))
+	case r.Claim != nil || r.State.Over():
+		return nil
+	case gone(r, k.fleet.Record) != nil:
+		return func(ctx context.Context) error { return k.failIfGone(ctx, r) }
+	case unowned && r.Replica:
+		return func(ctx context.Context) error {
+			_, err := k.records.change(ctx, r.ID, (*record).leaveReplica)
+			return err
+		}
+	case unowned && now.Sub(since) > calls.TaskOutageLimit:
+		return fail(events.Errorf(events.Unavailable, "for %v no worker that has tasks has owned server %q", calls.TaskOutageLimit, r.Server))
+	case r.State == events.TaskInputRequired && now.Sub(r.Updated) > answerLimit:
+		return fail(events.Errorf(events.OutcomeUnknown, "the server's question got no answer for %v", answerLimit))
+	case r.due() && now.Sub(r.Updated) > calls.TaskTimeLimit:
+		return fail(events.Errorf(events.Busy, "the task's turn at server %q did not come in %v", r.Server, calls.TaskTimeLimit))
+	}
+	return nil
+}
+
+// start runs a chore, unless the task has one or there are too many. A later review finds
+// it again, as it does one that fails.
+func (k *keeper) start(ctx context.Context, id string, chore func(context.Context) error) {
+	if _, busy := k.busy.LoadOrStore(id, true); busy {
+		return
+	}
+	if !k.chores.TryGo(func() error {
+		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+		err := chore(ctx)
+		k.busy.Delete(id)
+		if err != nil {
+			k.records.Log.Debug("a task's upkeep failed, and will be tried again", "task", id, "error", err)
+		}
+		return nil
+	}) {
+		k.busy.Delete(id)
+	}
+}
+
+// fail ends a task, unless it has changed since it was judged.
+func (k *keeper) fail(ctx context.Context, judged *record, failure *events.Error) error {
+	_, err := k.end(ctx, judged.ID, events.TaskFailed, failure, func(r *record) bool { return r.Version == judged.Version })
+	return err
+}
+
+// failIfGone asks the leader first, since this worker may not have heard of a new server yet.
+func (k *keeper) failIfGone(ctx context.Context, r *record) error {
+	servers := map[events.Key]*events.Record{}
+	for _, key := range []events.Key{r.Home, r.Key} {
+		stored, err := k.records.Store.Records.Read(ctx, key)
+		if err != nil {
+			return err
+		}
+		servers[key] = stored.Record
+	}
+	if failure := gone(r, func(key events.Key) *events.Record { return servers[key] }); failure != nil {
+		return k.fail(ctx, r, failure)
+	}
+	return nil
+}
+
+// gone returns why a task's server will never take it, or nil.
+func gone(r *record, find func(events.Key) *events.Record) *events.Error {
+	home, at := find(r.Home), find(r.Key)
+	switch {
+	case home == nil || home.Removed || home.UID != r.UID:
+		return events.Errorf(events.UnknownServer, "server %q was removed", r.Server)
+	case !home.Runs():
+		return rpc.ErrDown(home)
+	case !r.Replica && (at == nil || !at.Runs()):
+		return events.Errorf(events.Unavailable, "the caller's instance of server %q has ended", r.Server)
+	}
+	return nil
+}
+
+// sweep drops the bodies that had no record at the last sweep either, and returns the
+// tasks of the rest. A body is written before its record, so one look cannot tell.
+func (k *keeper) sweep(ctx context.Context, suspects map[string]bool) map[string]bool {
+	bucket, found := k.records.Store.Tasks, map[string]bool{}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	if k.mirror.ready(ctx) != nil {
+		return nil
+	}
+	k.usage.readLimit(ctx, bucket) // which another worker's --max-store may have changed
+	if able := k.able(); len(able) == 0 || able[0] != k.records.Worker {
+		return nil
+	}
+	keys, err := bucket.Keys(ctx, "body.*.*.0")
+	if err != nil {
+		return suspects
+	}
+	for _, key := range keys {
+		id := strings.Split(key, ".")[1]
+		if r, _ := k.mirror.watch(id); r != nil || found[id] {
+			continue
+		}
+		found[id] = true
+		if !suspects[id] {
+			continue
+		}
+		if entry, err := bucket.Latest(ctx, recordPrefix+id); err == nil && entry.Value == nil {
+			_ = bucket.PurgeBodies(ctx, id) // or the next sweep does
+		}
+	}
+	return found
+}
