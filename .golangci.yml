@@ -73,7 +73,7 @@ linters:
     depguard:
       rules:
         0-leaves:
-          files: ["**/pool/*.go", "**/internal/{descriptors,glob,pace,rawjson,seal,stall}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
+          files: ["**/pool/*.go", "**/internal/{descriptors,glob,lazyregexp,pace,rawjson,seal,stall}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
           list-mode: lax
           deny: &module
             - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
@@ -84,6 +84,7 @@ linters:
           allow:
             - github.com/toolberth/toolberth/internal/descriptors
             - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/lazyregexp
             - github.com/toolberth/toolberth/internal/mcpwire$
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
@@ -97,6 +98,7 @@ linters:
             - github.com/toolberth/toolberth/internal/budget
             - github.com/toolberth/toolberth/internal/descriptors
             - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/lazyregexp
             - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/rawjson
@@ -260,7 +262,7 @@ linters:
             - "!$test"
             - "!**/internal/{cli,node,testkit}/**"
             - "!**/workers/internal/**"
-            - "!**/internal/{descriptors,glob,pace,rawjson,seal,stall}/**"
+            - "!**/internal/{descriptors,glob,lazyregexp,pace,rawjson,seal,stall}/**"
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"

@@ -2,9 +2,10 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // dialect holds what one client reads differently from the rest. Keys and rules that
@@ -20,7 +21,7 @@ type dialect struct {
 	// callTimeout is how long the client waits for a call, if longer than toolberth.
 	callTimeout time.Duration
 	// placeholders has the forms that expand, if more than those in braces.
-	placeholders *regexp.Regexp
+	placeholders *lazyregexp.Regexp
 	// emptyListAllowsAll says that an empty list of tools to offer is no list.
 	emptyListAllowsAll bool
 	// files has the names of the client's files and folders, in lower case.
@@ -59,12 +60,12 @@ var dialects = []dialect{
 	{name: zed, timeoutUnit: time.Second, timeoutSetting: "context_server_timeout"},
 	{
 		name: opencode, timeoutUnit: time.Millisecond, timeoutIsForStart: true, timeoutSetting: "experimental.mcp_timeout",
-		placeholders: regexp.MustCompile(bracedForms + `|\{file:[^{}]*\}`),
+		placeholders: lazyregexp.New(bracedForms + `|\{file:[^{}]*\}`),
 		files:        []string{"opencode.json", "opencode.jsonc", "opencode", ".opencode"},
 	},
 	{name: "codex", callTimeout: 5 * time.Minute},
 	{
-		name: librechat, timeoutUnit: time.Millisecond, placeholders: regexp.MustCompile(bracedForms + `|\{\{\s*\w+\s*\}\}`),
+		name: librechat, timeoutUnit: time.Millisecond, placeholders: lazyregexp.New(bracedForms + `|\{\{\s*\w+\s*\}\}`),
 		files: []string{"librechat.yaml", "librechat.yml"}, marks: []string{"initTimeout", "chatMenu", "customUserVars", "serverInstructions"},
 		settings: []string{"mcpSettings.allowedDomains"},
 	},

@@ -3,11 +3,11 @@ package config
 import (
 	"net/textproto"
 	"net/url"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // transports maps the clients' names, folded, to ours. "remote" names none.
@@ -143,7 +143,7 @@ func (e *entry) readHeaders(headers field) {
 	}
 }
 
-var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+var headerName = lazyregexp.New("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 
 func (e *entry) setHeader(f field, name, value string) {
 	if !headerName.MatchString(name) {

@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // readEnv gathers the entry's own variables: envFile first, then env over it.
@@ -94,9 +95,9 @@ func (e *entry) readFile(f field, path string) (string, bool) {
 }
 
 var (
-	envLine = regexp.MustCompile(`^[ \t]*(?:(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*=` +
+	envLine = lazyregexp.New(`^[ \t]*(?:(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*=` +
 		`(?:[ \t]*"((?s:\\.|[^"\\])*)"[ \t]*(?:#.*)?|[ \t]*'([^']*)'[ \t]*(?:#.*)?|(.*))|#.*)?(?:\n|$)`)
-	envComment = regexp.MustCompile(`[ \t]#.*`)
+	envComment = lazyregexp.New(`[ \t]#.*`)
 	envEscapes = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`)
 )
 

@@ -3,9 +3,10 @@ package config
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // bracedForms are read in every dialect. In order: an escape, Continue's
@@ -13,16 +14,16 @@ import (
 const bracedForms = `\$\$\{|\$\{\{[^{}]*\}\}|\$\{(?:\$\{[^{}]*\}|[^{}])*\}|\$\{|\{env:[^{}]*\}`
 
 var (
-	braced          = regexp.MustCompile(bracedForms)
-	withDollarNames = regexp.MustCompile(bracedForms + `|\$\$|\$[A-Za-z_]\w*`)
+	braced          = lazyregexp.New(bracedForms)
+	withDollarNames = lazyregexp.New(bracedForms + `|\$\$|\$[A-Za-z_]\w*`)
 	// shellForm is a value that can hardly be anything but a shell's variable.
-	shellForm = regexp.MustCompile(`^(Bearer |--[\w-]+=)?(?:\$([A-Z][A-Z0-9_]+)|%([A-Z][A-Z0-9_]{2,})%)([/\\].*)?$`)
+	shellForm = lazyregexp.New(`^(Bearer |--[\w-]+=)?(?:\$([A-Z][A-Z0-9_]+)|%([A-Z][A-Z0-9_]{2,})%)([/\\].*)?$`)
 	// unfilled is what a README leaves for the reader to replace.
-	unfilled = regexp.MustCompile(`(?i)^(Bearer )?(<[\w -]+>|your[_-][\w-]*(key|token|secret|here))$`)
+	unfilled = lazyregexp.New(`(?i)^(Bearer )?(<[\w -]+>|your[_-][\w-]*(key|token|secret|here))$`)
 
-	variableName     = regexp.MustCompile(`^[A-Za-z_][\w()]*$`)
-	conventionalName = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
-	notInName        = regexp.MustCompile(`[^A-Z0-9]`)
+	variableName     = lazyregexp.New(`^[A-Za-z_][\w()]*$`)
+	conventionalName = lazyregexp.New(`^[A-Z][A-Z0-9_]*$`)
+	notInName        = lazyregexp.New(`[^A-Z0-9]`)
 )
 
 // expand replaces the placeholders in text. What it brings in is not expanded
@@ -46,7 +47,7 @@ func (e *entry) expand(f field, text string) string {
 	return text
 }
 
-func (e *entry) replace(f field, text string, forms *regexp.Regexp) string {
+func (e *entry) replace(f field, text string, forms *lazyregexp.Regexp) string {
 	return forms.ReplaceAllStringFunc(text, func(placeholder string) string {
 		if e.expanded > maxFileBytes {
 			return ""

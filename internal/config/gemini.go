@@ -1,14 +1,14 @@
 package config
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
-var notInGeminiName = regexp.MustCompile(`[^A-Za-z0-9_.:-]`)
+var notInGeminiName = lazyregexp.New(`[^A-Za-z0-9_.:-]`)
 
 // geminiTools are Gemini CLI's own. A rule for one also hides a server's tool of that very name.
 var geminiTools = strings.Fields(`run_shell_command read_file read_many_files write_file list_directory grep_search search_file_content

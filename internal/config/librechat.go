@@ -3,11 +3,12 @@ package config
 import (
 	"cmp"
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
-var domainParts = regexp.MustCompile(`^(?:([a-z]+)://)?(\[[^\]]*\]|[^:/?#]*)(?::(\d+|\*))?(?:[/?#].*)?$`)
+var domainParts = lazyregexp.New(`^(?:([a-z]+)://)?(\[[^\]]*\]|[^:/?#]*)(?::(\d+|\*))?(?:[/?#].*)?$`)
 
 // readAllowedDomains applies LibreChat's list of the hosts that may be dialled.
 func (e *entry) readAllowedDomains() {

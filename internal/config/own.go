@@ -3,11 +3,11 @@ package config
 import (
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // ownKeys are toolberth's own keys, which docs/config.schema.json describes.
@@ -90,7 +90,7 @@ func (e *entry) renames(f field) map[string]string {
 	return renames
 }
 
-var uriScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
+var uriScheme = lazyregexp.New(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
 
 func (e *entry) rootURI(f field) string {
 	text := e.text(f)

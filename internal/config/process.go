@@ -3,9 +3,10 @@ package config
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 func (e *entry) readProcess(command field) {
@@ -70,12 +71,12 @@ func (e *entry) argument(f field, text string) string {
 }
 
 var (
-	assignment   = regexp.MustCompile(`^[A-Za-z_]\w*=`)
-	windowsPath  = regexp.MustCompile(`^([A-Za-z]:[\\/]|\\\\)`)
-	windowsExe   = regexp.MustCompile(`(?i)\.(exe|cmd|bat)$`)
-	shellSyntax  = regexp.MustCompile("^(\\|\\|?|&&?|<|\\d?>.*|.*;|.*\\$\\(.*|.*`.*)$")
-	wordOrQuotes = regexp.MustCompile(`(?s)(?:\$\{+[^{}]*\}+|"(?:\\"|[^"])*"|'[^']*'|\\ |\S)+`)
-	quotedPart   = regexp.MustCompile(`(?s)"(?:\\"|[^"])*"|'[^']*'|\\ |["']`)
+	assignment   = lazyregexp.New(`^[A-Za-z_]\w*=`)
+	windowsPath  = lazyregexp.New(`^([A-Za-z]:[\\/]|\\\\)`)
+	windowsExe   = lazyregexp.New(`(?i)\.(exe|cmd|bat)$`)
+	shellSyntax  = lazyregexp.New("^(\\|\\|?|&&?|<|\\d?>.*|.*;|.*\\$\\(.*|.*`.*)$")
+	wordOrQuotes = lazyregexp.New(`(?s)(?:\$\{+[^{}]*\}+|"(?:\\"|[^"])*"|'[^']*'|\\ |\S)+`)
+	quotedPart   = lazyregexp.New(`(?s)"(?:\\"|[^"])*"|'[^']*'|\\ |["']`)
 )
 
 // commandWords returns the program and any arguments written with it. It splits

@@ -2,11 +2,11 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolberth/toolberth/internal/glob"
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // A rule is a restriction that lies outside the entries, and names servers or tools as its
@@ -143,7 +143,7 @@ func (e *entry) applyInOrder(verdicts []verdict) {
 	e.narrow(closedBy, allowed)
 }
 
-var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+var notInToolName = lazyregexp.New(`[^A-Za-z0-9_-]`)
 
 // sanitized returns a name as most clients give it to a model.
 func sanitized(name string) string { return notInToolName.ReplaceAllString(name, "_") }

@@ -2,18 +2,19 @@ package config
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 var (
-	posixShell = regexp.MustCompile(`(^|/)(ba|da|k|z)?sh$`)
-	shellFlag  = regexp.MustCompile(`^-[a-z]*c$`)
-	codeFlag   = regexp.MustCompile(`^(-[a-z]*c|-e|--eval|--?[Cc]ommand)$`)
+	posixShell = lazyregexp.New(`(^|/)(ba|da|k|z)?sh$`)
+	shellFlag  = lazyregexp.New(`^-[a-z]*c$`)
+	codeFlag   = lazyregexp.New(`^(-[a-z]*c|-e|--eval|--?[Cc]ommand)$`)
 	// joinsArguments matches the programs that make one command line of their arguments.
-	joinsArguments = regexp.MustCompile(`(?i)(^|[/\\])(cmd|ssh|wsl|pwsh|powershell)(\.exe)?$`)
-	plainFolder    = regexp.MustCompile(`^[\pL\pN_@+:,./-]*$`)
+	joinsArguments = lazyregexp.New(`(?i)(^|[/\\])(cmd|ssh|wsl|pwsh|powershell)(\.exe)?$`)
+	plainFolder    = lazyregexp.New(`^[\pL\pN_@+:,./-]*$`)
 )
 
 // codeCharacters end a string or a command in one language or another.
@@ -32,7 +33,7 @@ func (e *entry) keepFolderText(words []field) {
 		if strings.Contains(word.text, "workspaceFolderBasename") {
 			names = append(names, filepath.Base(folder))
 		}
-		switch follows := func(flag *regexp.Regexp) bool { return i > 0 && flag.MatchString(words[i-1].text) }; {
+		switch follows := func(flag *lazyregexp.Regexp) bool { return i > 0 && flag.MatchString(words[i-1].text) }; {
 		case !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(ep.Args[i], name) }):
 		case posixShell.MatchString(ep.Command) && follows(shellFlag):
 			ep.Args[i] = e.withFolderVariables(ep.Args[i], names)

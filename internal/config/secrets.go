@@ -2,9 +2,10 @@ package config
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // hidden is shown in place of a value.
@@ -15,10 +16,10 @@ var (
 	// path in an error unreadable.
 	publicVariables = []string{"HOME", "USER", "USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PATH", "PWD", "TMPDIR", "TEMP", "TMP", "LANG", "SHELL"}
 	// commonplace values turn up in any log by chance.
-	commonplace = regexp.MustCompile(`(?is)^(.{0,3}|\d{4,5}|true|false)$`)
-	secretName  = regexp.MustCompile(`(?i)token|secret|passw|pass$|pwd|key$|key[_-]|auth$|authorization|credential|bearer|cookie|signature|^sig$|(^|[_-])pat$|dsn`)
-	namedValue  = regexp.MustCompile(`(?s)^([\w.-]+)(?:=|: ?)(.+)$`)
-	authScheme  = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
+	commonplace = lazyregexp.New(`(?is)^(.{0,3}|\d{4,5}|true|false)$`)
+	secretName  = lazyregexp.New(`(?i)token|secret|passw|pass$|pwd|key$|key[_-]|auth$|authorization|credential|bearer|cookie|signature|^sig$|(^|[_-])pat$|dsn`)
+	namedValue  = lazyregexp.New(`(?s)^([\w.-]+)(?:=|: ?)(.+)$`)
+	authScheme  = lazyregexp.New(`(?i)^(bearer|basic|token) +`)
 )
 
 // secret records that value must never be printed, and returns it.

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // Shown is an entry as understood, in a form that is safe to print. A value that
@@ -50,13 +50,13 @@ func (s Shown) Target() string {
 
 var (
 	// A short flag may have its value attached, as in -phunter2.
-	plainFlag = regexp.MustCompile(`^(--|-[A-Za-z]{1,2}|--[a-z][a-zA-Z.-]{0,40})$`)
-	plainWord = regexp.MustCompile(`^(run|exec|serve|start|stdio|sse|http|tool|x|dlx|/c|true|false|npx|uvx|node|` +
+	plainFlag = lazyregexp.New(`^(--|-[A-Za-z]{1,2}|--[a-z][a-zA-Z.-]{0,40})$`)
+	plainWord = lazyregexp.New(`^(run|exec|serve|start|stdio|sse|http|tool|x|dlx|/c|true|false|npx|uvx|node|` +
 		`@[a-z0-9-]+/[a-z0-9.-]+(@[\w.^~-]+)?|([a-z.-]+[/_-])*mcp([/_.-][a-z-]+)*([@:](latest|[\d.]+))?|[a-z_./-]+\.(js|mjs|ts|py|jar|sh))$`)
-	plainSegment = regexp.MustCompile(`^(|mcp|sse|api|http|stream|messages?|v\d{1,2})$`)
-	plainName    = regexp.MustCompile(`^[A-Za-z_][A-Za-z_.-]{0,40}$`)
-	urlParts     = regexp.MustCompile(`(?s)^([A-Za-z][\w+.-]*://)(.*@)?([^/?#]*)([^?#]*)(\?[^#]*)?(#.*)?$`)
-	plainHost    = regexp.MustCompile(`^([\w.${}*-]+|\[[\da-fA-F:.]+\])(:(\d{1,5}|\$\{\w+\}))?$`)
+	plainSegment = lazyregexp.New(`^(|mcp|sse|api|http|stream|messages?|v\d{1,2})$`)
+	plainName    = lazyregexp.New(`^[A-Za-z_][A-Za-z_.-]{0,40}$`)
+	urlParts     = lazyregexp.New(`(?s)^([A-Za-z][\w+.-]*://)(.*@)?([^/?#]*)([^?#]*)(\?[^#]*)?(#.*)?$`)
+	plainHost    = lazyregexp.New(`^([\w.${}*-]+|\[[\da-fA-F:.]+\])(:(\d{1,5}|\$\{\w+\}))?$`)
 )
 
 // mask hides the values of one entry.

@@ -1,16 +1,17 @@
 package config
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 var (
-	substitution = regexp.MustCompile(`(?s)(^|[^$])\$\(.*\)`)
-	backquotes   = regexp.MustCompile("(?s)`.+`")
+	substitution = lazyregexp.New(`(?s)(^|[^$])\$\(.*\)`)
+	backquotes   = lazyregexp.New("(?s)`.+`")
 	// scriptWord is a word of a command line after which a script or a remote command follows.
-	scriptWord = regexp.MustCompile(`(?i)^(-[eilux]*c|/[ck]|--?command|--eval|(.*[/\\])?(ssh|wsl|pwsh|powershell|make)(\.exe)?)$`)
+	scriptWord = lazyregexp.New(`(?i)^(-[eilux]*c|/[ck]|--?command|--eval|(.*[/\\])?(ssh|wsl|pwsh|powershell|make)(\.exe)?)$`)
 )
 
 // takesScript reports whether a command line's program reads "$(...)" by itself.

@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 const (
@@ -137,8 +138,8 @@ const (
 )
 
 var (
-	jsonStart = regexp.MustCompile(`^\s*[{/]`)
-	tomlStart = regexp.MustCompile(`^(?:\s|#.*\n)*(?:\[|[\w."-]+[ \t]*=)`)
+	jsonStart = lazyregexp.New(`^\s*[{/]`)
+	tomlStart = lazyregexp.New(`^(?:\s|#.*\n)*(?:\[|[\w."-]+[ \t]*=)`)
 )
 
 func syntaxOf(ext string, text []byte) syntax {

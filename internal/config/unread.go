@@ -2,9 +2,10 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 const maxUnreadNotes = 20
@@ -12,8 +13,8 @@ const maxUnreadNotes = 20
 var (
 	// otherPrograms are keys under which clients keep commands that are no MCP servers.
 	otherPrograms = []string{"hooks", "lsp", "formatter", "agent_servers", "languages", "languageserver", "dap", "tasks", "launch", "terminal", "statusLine", "endpoints"}
-	serverKey     = regexp.MustCompile(`mcp|servers`)
-	serverURL     = regexp.MustCompile(`/(mcp|sse)/?(\?|$)`)
+	serverKey     = lazyregexp.New(`mcp|servers`)
+	serverURL     = lazyregexp.New(`/(mcp|sse)/?(\?|$)`)
 )
 
 // noteUnread points out what looks like a server anywhere outside the lists that were read.

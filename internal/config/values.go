@@ -2,12 +2,12 @@ package config
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // word returns a scalar, trimmed and with no variable expanded.
@@ -110,8 +110,8 @@ func (f field) child(m member) field {
 }
 
 var (
-	decimal  = regexp.MustCompile(`^[+-]?\d+(\.\d*)?([eE][+-]?\d+)?$`)
-	withUnit = regexp.MustCompile(`^([\d.]+)\s*([A-Za-z]+)$`)
+	decimal  = lazyregexp.New(`^[+-]?\d+(\.\d*)?([eE][+-]?\d+)?$`)
+	withUnit = lazyregexp.New(`^([\d.]+)\s*([A-Za-z]+)$`)
 
 	sizeUnits = map[string]float64{"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
 )

@@ -4,23 +4,24 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 var (
 	// ownToken is the form of a bearer token of toolberth's, and of an assertion.
-	ownToken = regexp.MustCompile(`\btb[ta]_\w{20,}`)
+	ownToken = lazyregexp.New(`\btb[ta]_\w{20,}`)
 	// secretName matches whole words of a name, so that KEYMAP and AUTHOR are not secret.
-	secretName = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|cookie|key$|_pwd$|(^|_)(keys?|pass|auth|authorization|pat|dsn|webhook|bearer)(_|$)`)
+	secretName = lazyregexp.New(`(?i)token|secret|passw|passphrase|credential|cookie|key$|_pwd$|(^|_)(keys?|pass|auth|authorization|pat|dsn|webhook|bearer)(_|$)`)
 	// aboutSecret matches the names of settings that concern a secret, and are none.
-	aboutSecret = regexp.MustCompile(`(?i)_(file|path|dir|sock|type|mode|method|provider|store|helper|name|user|username|host|region|scopes?)$`)
-	commonplace = regexp.MustCompile(`(?is)^(.{0,3}|\d{4,5}|true|false)$`)
+	aboutSecret = lazyregexp.New(`(?i)_(file|path|dir|sock|type|mode|method|provider|store|helper|name|user|username|host|region|scopes?)$`)
+	commonplace = lazyregexp.New(`(?is)^(.{0,3}|\d{4,5}|true|false)$`)
 	// secretValue is the form of well-known services' tokens, of a JWT and of a private key.
-	secretValue = regexp.MustCompile(`(?s)^((gh[pousr]_|github_pat_|glpat-|[sr]k[-_]|xox[a-z]-|hf_|AKIA|ASIA|AIza|eyJ)[\w.+/=-]{16,}|-----BEGIN .*PRIVATE KEY.*)$`)
+	secretValue = lazyregexp.New(`(?s)^((gh[pousr]_|github_pat_|glpat-|[sr]k[-_]|xox[a-z]-|hf_|AKIA|ASIA|AIza|eyJ)[\w.+/=-]{16,}|-----BEGIN .*PRIVATE KEY.*)$`)
 	// password finds one in a connection string or a list of options.
-	password = regexp.MustCompile(`(?i)(?:password|pwd|token|secret|key)=([^;&\s]{4,})`)
+	password = lazyregexp.New(`(?i)(?:password|pwd|token|secret|key)=([^;&\s]{4,})`)
 )
 
 // Secrets returns the values, and parts of values, that must be struck from what a child

@@ -2,12 +2,12 @@ package environ
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/glob"
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // families has the variables that a kind of server reads, by how a word of its name or
@@ -21,13 +21,13 @@ var families = map[string][]string{
 var (
 	// commonWords are in too many command lines to say what a server is for.
 	commonWords = strings.Fields("mcp server node npm python java run test claude ssh")
-	word        = regexp.MustCompile(`[a-z0-9]{3,}`)
-	containers  = regexp.MustCompile(`(?i)(^|[/\\\s])(docker|podman|nerdctl)(\.exe)?\s`)
+	word        = lazyregexp.New(`[a-z0-9]{3,}`)
+	containers  = lazyregexp.New(`(?i)(^|[/\\\s])(docker|podman|nerdctl)(\.exe)?\s`)
 	// bareEnvFlag has a container take a variable's value from the environment.
-	bareEnvFlag = regexp.MustCompile(`\s(?:-[a-z]*e\s+|-e|--env[=\s]\s*)([A-Z_][A-Z0-9_]*|[a-z]\w*_\w+)(=?)`)
-	shellName   = regexp.MustCompile(`\$\{?([A-Z][A-Z0-9_]+)`)
-	printedName = regexp.MustCompile(`\b[A-Z][A-Z0-9_]{3,63}\b`)
-	complaint   = regexp.MustCompile(`(?i)environment|env var|variable|not set`)
+	bareEnvFlag = lazyregexp.New(`\s(?:-[a-z]*e\s+|-e|--env[=\s]\s*)([A-Z_][A-Z0-9_]*|[a-z]\w*_\w+)(=?)`)
+	shellName   = lazyregexp.New(`\$\{?([A-Z][A-Z0-9_]+)`)
+	printedName = lazyregexp.New(`\b[A-Z][A-Z0-9_]{3,63}\b`)
+	complaint   = lazyregexp.New(`(?i)environment|env var|variable|not set`)
 )
 
 // Withheld returns the sorted names of the variables that a server looks as if it needs,

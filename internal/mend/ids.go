@@ -1,11 +1,11 @@
 package mend
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -40,7 +40,7 @@ func (known SchemaIDs) Add(ids []SchemaID) bool {
 
 // plainID matches a name, URL or URN that no client fails to parse, and that cannot
 // point into another schema.
-var plainID = regexp.MustCompile(`^((https?://[a-z][a-z0-9.-]*)?[\w/-][\w./-]*|urn:uuid:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|urn:[a-t][a-z0-9]{1,30}:[\w.:-]+)#?$`)
+var plainID = lazyregexp.New(`^((https?://[a-z][a-z0-9.-]*)?[\w/-][\w./-]*|urn:uuid:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|urn:[a-t][a-z0-9]{1,30}:[\w.:-]+)#?$`)
 
 // withoutIDs returns a schema with no $id, unless keepOwn is set and its own is plain.
 // Ajv registers those of all tools in one table, and fails on a clash with an inner one.

@@ -2,7 +2,6 @@ package mend
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -90,7 +90,7 @@ func size(f *findings, path string, v gjson.Result) string {
 }
 
 // timestampForm refuses what [time.Parse] forgives.
-var timestampForm = regexp.MustCompile(`^.{10}T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
+var timestampForm = lazyregexp.New(`^.{10}T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
 
 func timestamp(f *findings, path string, v gjson.Result) string {
 	if _, err := time.Parse(time.RFC3339, v.Str); err != nil || !timestampForm.MatchString(v.Str) {

@@ -2,13 +2,14 @@ package mend
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // maxPattern is well below the size at which JavaScript engines give up.
@@ -18,15 +19,15 @@ const maxPattern = 16 << 10
 const set rune = -1
 
 var (
-	quantifier    = regexp.MustCompile(`^(?:[*+?]|\{(\d{1,9})(?:,(\d{0,9}))?\})\??`)
-	lookaround    = regexp.MustCompile(`^\(\?<?[=!]`)
-	group         = regexp.MustCompile(`^\((\?:|\?<([\pL_$][\pL\d_$]*)>)?`)
-	assertion     = regexp.MustCompile(`^(?:[|^$]|\\[bB])`)
-	backReference = regexp.MustCompile(`^\\(?:([1-9]\d*)|k<([^>]+)>)`)
-	property      = regexp.MustCompile(`^[pP]\{(?:(\w+)=)?(\w+)\}`)
-	controlEscape = regexp.MustCompile(`^c([A-Za-z])`)
-	surrogatePair = regexp.MustCompile(`^u([dD][89abAB][[:xdigit:]]{2})\\u([dD][c-fC-F][[:xdigit:]]{2})`)
-	hexEscape     = regexp.MustCompile(`^(?:x([[:xdigit:]]{2})|u([[:xdigit:]]{4})|u\{([[:xdigit:]]{1,6})\})`)
+	quantifier    = lazyregexp.New(`^(?:[*+?]|\{(\d{1,9})(?:,(\d{0,9}))?\})\??`)
+	lookaround    = lazyregexp.New(`^\(\?<?[=!]`)
+	group         = lazyregexp.New(`^\((\?:|\?<([\pL_$][\pL\d_$]*)>)?`)
+	assertion     = lazyregexp.New(`^(?:[|^$]|\\[bB])`)
+	backReference = lazyregexp.New(`^\\(?:([1-9]\d*)|k<([^>]+)>)`)
+	property      = lazyregexp.New(`^[pP]\{(?:(\w+)=)?(\w+)\}`)
+	controlEscape = lazyregexp.New(`^c([A-Za-z])`)
+	surrogatePair = lazyregexp.New(`^u([dD][89abAB][[:xdigit:]]{2})\\u([dD][c-fC-F][[:xdigit:]]{2})`)
+	hexEscape     = lazyregexp.New(`^(?:x([[:xdigit:]]{2})|u([[:xdigit:]]{4})|u\{([[:xdigit:]]{1,6})\})`)
 
 	binaryProperties = strings.Fields(`Any ASCII Assigned Alphabetic Lowercase Uppercase White_Space Hex_Digit ASCII_Hex_Digit
 		ID_Start ID_Continue XID_Start XID_Continue Ideographic Emoji Emoji_Component Emoji_Modifier Emoji_Modifier_Base
@@ -55,7 +56,7 @@ type patternReader struct {
 }
 
 // take reads past a form, and returns its submatches or nil.
-func (p *patternReader) take(form *regexp.Regexp) []string {
+func (p *patternReader) take(form *lazyregexp.Regexp) []string {
 	m := form.FindStringSubmatch(p.rest)
 	if m != nil {
 		p.rest = p.rest[len(m[0]):]

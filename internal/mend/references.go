@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 const (
@@ -18,9 +19,9 @@ const (
 )
 
 var (
-	anchorForm = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+	anchorForm = lazyregexp.New(`^[A-Za-z_][\w.-]*$`)
 	// doubtfulEscape matches what a client's normalizing of a URI could turn into another pointer.
-	doubtfulEscape = regexp.MustCompile(`(?i)%2[5f]|[\x00-\x1f#\x{fffd}]`)
+	doubtfulEscape = lazyregexp.New(`(?i)%2[5f]|[\x00-\x1f#\x{fffd}]`)
 	pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 )
 

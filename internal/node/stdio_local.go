@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
-	"os"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -56,15 +56,34 @@ func runStdioLocal(ctx context.Context, o StdioOptions) error {
 }
 
 func runBridge(ctx context.Context, conn *net.UnixConn, serve background.Serve, o StdioOptions) error {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25) // at Go's 100, each of dozens of processes comes to hold 4 MiB of garbage
-	}
+	runtime.GOMAXPROCS(1) // each processor has memory of its own, and there are dozens of these processes
+	out := &releasingWriter{out: o.Out, quiet: time.AfterFunc(quietTime, debug.FreeOSMemory)}
+	out.quiet.Stop()
+	defer out.quiet.Stop()
 	session := o.session()
 	return bridge.Run(ctx, conn, bridge.Options{
-		In: o.In, Out: o.Out, MaxBody: gateway.DefaultMaxBodyBytes, Logger: o.Fleet.Logger,
+		In: o.In, Out: out, MaxBody: gateway.DefaultMaxBodyBytes, Logger: o.Fleet.Logger,
 		Join:  func(ctx context.Context) (*net.UnixConn, error) { return bridge.Dial(ctx, serve.Dir, session) },
 		Start: func(ctx context.Context) (*net.UnixConn, error) { return startAndDial(ctx, serve, session) },
 	})
+}
+
+// releasingWriter gives memory back once large results have stopped coming. It has no ticker,
+// as [memoryReleaser] does, and leaves alone a process that has carried little, whose first
+// collection would take more than it freed.
+type releasingWriter struct {
+	out     io.Writer
+	written int
+	quiet   *time.Timer
+}
+
+func (w *releasingWriter) Write(p []byte) (int, error) {
+	w.written += len(p)
+	if w.written > quietBytes {
+		w.written = 0
+		w.quiet.Reset(quietTime)
+	}
+	return w.out.Write(p)
 }
 
 // startAndDial returns a session with the folder's serve, or with the next if that is stopping.
