@@ -65,7 +65,7 @@ func replicasOf(r *events.Record, own Status, roster *store.Roster) *Replicas {
 		}
 	}
 	if all.Wanted != events.AllWorkers && eligible < all.Wanted {
-		all.Shortage = fmt.Sprintf("%d replicas need as many eligible workers, and the fleet has %d", all.Wanted, eligible)
+		all.Shortage = fmt.Sprintf("too few eligible workers: the fleet has %d", eligible)
 	}
 	return all
 }

@@ -153,7 +153,7 @@ func (h *history) checkEvents() (found violations) {
 }
 
 func (s sighting) committed() []events.Event {
-	if s.record == nil {
+	if s.record == nil || ofReplica(string(s.record.Key())) {
 		return nil
 	}
 	return s.record.Events

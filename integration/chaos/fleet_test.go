@@ -154,7 +154,7 @@ func (f *fleet) newUpstream(name, path string, sort int) *upstream {
 		transport, exclusive = events.Stdio, true
 	}
 	u := &upstream{Server: f.farm.Add(path, mcptest.Options{Era: era})}
-	u.spec = events.Spec{Name: name, Endpoint: u.Endpoint(transport), Exclusive: exclusive}
+	u.spec = events.Spec{Name: name, Endpoint: u.Endpoint(transport), Exclusive: exclusive, Replicas: replicaCounts[name]}
 	// With the defaults, most of a run would be spent waiting out backoff.
 	u.spec.Limits = events.Limits{BackoffMax: events.Duration(2 * time.Second), Cooldown: events.Duration(time.Second)}
 	u.change()

@@ -144,6 +144,10 @@ func (f *fleet) readEvents() {
 			return err
 		}
 		err = f.readStream(eventStream, h.position, func(meta *jetstream.MsgMetadata, msg jetstream.Msg) {
+			if ofReplica(msg.Subject()) {
+				h.update(func(h *history) { h.position = meta.Sequence.Stream })
+				return
+			}
 			e := published{stored: meta.Timestamp}
 			if err := json.Unmarshal(msg.Data(), &e.Event); err != nil {
 				f.t.Errorf("event %d: %v", meta.Sequence.Stream, err)

@@ -71,6 +71,7 @@ func (f *fleet) differences() []violation {
 			}
 		}
 	}
+	f.checkNoStrays(&found)
 	for _, u := range f.retired {
 		if c := u.Counts(); c.Streams != 0 {
 			found.add(notOneConnection, "a removed %s still has %d connections", u.spec.Name, c.Streams)
@@ -86,9 +87,10 @@ func (f *fleet) checkServer(found *violations, u *upstream, r *events.Record) {
 	if r.Refresh.Done < u.job || r.Refresh.Pending() {
 		found.add(jobLost, "refresh job %d of %s was acknowledged, and its record has %+v", u.job, r.Name, r.Refresh)
 	}
+	f.checkReplicas(found, u, r)
 	// A killed worker cannot end its HTTP session, but its change stream closes.
 	// One behind a half-open link does not.
-	if c := u.Counts(); c.Streams == 0 || c.Streams > 1 && !u.halfOpen || u.spec.Endpoint.Command != "" && c.Sessions != 1 {
+	if c, want := u.Counts(), f.connections(u); c.Streams < want || c.Streams > want && !u.halfOpen || u.spec.Endpoint.Command != "" && c.Sessions != want {
 		found.add(notOneConnection, "%s has %d change streams and %d sessions", r.Name, c.Streams, c.Sessions)
 	}
 }
@@ -113,9 +115,13 @@ func compare(seen *client.Server, u *upstream, r *events.Record) string {
 	return ""
 }
 
-// readRecord asks the stream's leader.
-func (f *fleet) readRecord(name string) (r *events.Record, err error) {
-	request := fmt.Appendf(nil, `{"last_by_subj":"$KV.toolberth_catalog.default.%s"}`, name)
+func (f *fleet) readRecord(name string) (*events.Record, error) {
+	return f.readKey(events.KeyOf(events.DefaultTenant, name))
+}
+
+// readKey asks the stream's leader.
+func (f *fleet) readKey(key events.Key) (r *events.Record, err error) {
+	request := fmt.Appendf(nil, `{"last_by_subj":"$KV.toolberth_catalog.%s"}`, key)
 	msg, err := f.js.Conn().Request("$JS.API.STREAM.MSG.GET."+recordStream, request, 2*time.Second)
 	if err != nil {
 		return nil, err

@@ -34,6 +34,8 @@ type report struct {
 	// Problem and Next are advice for people; their wording may change.
 	Problem string `json:"problem,omitempty"`
 	Next    string `json:"next,omitempty"`
+	// Replicas is missing unless the server has some.
+	Replicas *client.Replicas `json:"replicas,omitempty"`
 	// Activity is missing if the owner did not answer.
 	Activity *events.Activity `json:"activity,omitempty"`
 	// Notes name the definitions that MCP clients get mended, or not at all.
@@ -43,6 +45,7 @@ type report struct {
 func newReport(s *client.Server, activities map[string]events.Activity) report {
 	record := s.Record()
 	r := report{Status: s.Status(), Target: record.Target, Transport: record.Transport, Source: record.Source}
+	r.Replicas = s.Replicas()
 	r.Problem, r.Next = advice.For(r.Status, r.Target)
 	if activity, ok := activities[s.Name()]; ok {
 		r.Activity, r.Failing, r.Transport = &activity, activity.Failing(), cmp.Or(activity.Transport, r.Transport)
@@ -182,6 +185,9 @@ func (r report) note() string {
 	if r.StoreError != "" {
 		notes = append(notes, r.StoreError)
 	}
+	if r.Replicas != nil {
+		notes = append(notes, describeReplicas(r.Replicas))
+	}
 	if r.Held {
 		notes = append(notes, "change held for approval")
 	}
@@ -206,6 +212,9 @@ func explain(ui *console, r report) {
 	ui.out.Printf("\n\n")
 	activity := *cmp.Or(r.Activity, new(events.Activity))
 	ui.printFacts(r.facts(activity))
+	if r.Replicas != nil {
+		explainReplicas(ui, r.Replicas)
+	}
 	if len(r.Notes) > 0 {
 		ui.out.Printf("\nFlaws in its definitions:\n")
 	}

@@ -6,7 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/admin/advice"
 )
 
@@ -102,6 +104,8 @@ type detail struct {
 	Running   int              `json:"running"`
 	Queued    int              `json:"queued"`
 
+	Replicas *client.Replicas `json:"replicas,omitempty"`
+
 	// Source and Held are for admins.
 	Source string       `json:"source,omitempty"`
 	Held   []heldChange `json:"held,omitempty"`
@@ -120,6 +124,10 @@ func (s visibleServer) detail(taken int) detail {
 		Version:   fmt.Sprint(s.record.UID, status.Revision, s.record.SpecSum),
 		Transport: cmp.Or(a.Transport, s.record.Transport), Protocol: a.Protocol, Streaming: a.Streaming, Sharing: s.record.Sharing,
 		Calls: a.Calls, Running: a.Running, Queued: a.Queued,
+	}
+	d.Replicas = s.server.Replicas()
+	if d.Replicas != nil {
+		d.Replicas.Each[0].Error = access.WithoutOutput(d.Replicas.Each[0].Error) // as the others' are
 	}
 	status.Held = false // a held change has a card of its own
 	if d.Health == failing {

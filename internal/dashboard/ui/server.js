@@ -83,6 +83,13 @@ function login(link) {
     h('header', h('h2', 'The server has printed a login link, and seems to wait for you.')), block(link));
 }
 
+function replicas({wanted, ready, shortage, each}) {
+  return [
+    `${ready} of ${wanted === 'all' ? each.length : wanted} ready${shortage ? ', too few workers' : ''}`,
+    each.map(r => h('div.muted', {title: r.error}, `${r.worker || 'no worker'} · ${r.state}`)),
+  ];
+}
+
 function facts(s, endpoint) {
   const fact = (label, value, title) => value && [h('dt', label), h('dd', {title}, value)];
   const connection = [s.transport, s.protocol, s.sharing && `per ${s.sharing}`].filter(Boolean).join(' · ');
@@ -90,6 +97,7 @@ function facts(s, endpoint) {
     fact('Target', endpoint || s.target, [endpoint, s.source && `Registered by ${s.source}`].filter(Boolean).join('\n') || null),
     fact('Connection', connection, s.streaming ? 'The server announces its changes' : 'The server is polled for changes'),
     fact('Owner', s.owner && h('a', {href: href({view: 'servers', owner: s.owner})}, s.owner)),
+    fact('Replicas', s.replicas && replicas(s.replicas), s.replicas?.shortage),
     fact('State', s.since && `${s.state} for ${since(s.since)}`),
     fact('Catalog', s.hasCatalog ? [`revision ${s.revision}`, s.listed && [', listed ', ago(s.listed)]] : 'never listed'),
     fact('Calls', `${count(s.calls)} done, ${count(s.running)} running` + (s.queued ? `, ${count(s.queued)} queued` : ''))));
