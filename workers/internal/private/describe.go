@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/workers/internal/calls"
@@ -91,8 +92,12 @@ func awaitCatalog(ctx context.Context, s *owned.Server) (*events.Record, error) 
 	if r, settings := s.Record.Current(); r.Catalog == nil && r.Retry != nil && r.State != events.NeedsAuth {
 		failures = r.Retry.Attempt
 		defer s.Inbox.Want()()
+		limit := max(settings.Limits.ConnectionWait.Std(), firstTryWait)
+		if registry.StartsOnUse(r) {
+			limit += (settings.Limits.Connect + settings.Limits.Listing).Std()
+		}
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, max(settings.Limits.ConnectionWait.Std(), firstTryWait))
+		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
 	r, err := await(ctx, s, func(r *events.Record) bool {
