@@ -22,6 +22,9 @@ type Caller struct {
 	Token string
 	// Session picks the instance of a server that is shared per session.
 	Session string
+	// Local is for `toolberth stdio`, which brings its folder and variables to the servers
+	// that take them. Other programs leave it nil.
+	Local rpc.Local
 }
 
 // Request is one MCP request for a server.
@@ -114,8 +117,10 @@ func (c *Client) do(ctx context.Context, name string, pin *rpc.Pin, op rpc.Op, r
 			return Result{}, rpc.ErrDown(r)
 		case pin != nil && !pin.Holds(r):
 			return Result{}, rpc.ErrStale(name)
-		case r.Sharing != "":
+		case r.Sharing != "" || c.brings(r, req.Caller):
 			return c.doPrivate(ctx, c.instanceIdentity(r, req.Caller), nil, op, req)
+		case r.State == events.LocalOnly:
+			return Result{}, rpc.ErrDown(r)
 		}
 		if registry.HasReplicas(r) {
 			if reply, child := c.spread(ctx, r, pin, op, req); !reply.Moved {

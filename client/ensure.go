@@ -54,8 +54,11 @@ func (c *Client) Instance(ctx context.Context, server string, caller Caller) (*S
 func (c *Client) instanceIdentity(r *events.Record, caller Caller) identity {
 	body, _ := json.Marshal(rpc.Open{Server: r.Name})
 	caller.Token = cmp.Or(caller.Token, c.token)
-	if r.Sharing != events.PerSession {
+	if !c.brings(r, caller) {
+		caller.Local = nil
+	}
+	if r.Sharing != events.PerSession || caller.Local != nil {
 		caller.Session = ""
 	}
-	return identity{open: string(body), caller: caller, origin: registry.Origin(r, "")}
+	return identity{open: string(body), server: r.Name, caller: caller, origin: registry.Origin(r, "")}
 }

@@ -24,6 +24,7 @@ const (
 // identity is what a private server is asked for by.
 type identity struct {
 	open   string // an encoded rpc.Open
+	server string // "" if it is on demand
 	caller Caller
 	origin string
 }
@@ -124,17 +125,20 @@ func (c *Client) runFetch(ctx context.Context, id identity, known *Server, f *fe
 func (c *Client) describe(ctx context.Context, id identity, known *Server, op rpc.Op) (*Server, error) {
 	var place rpc.Place
 	var pin *rpc.Pin
-	if known != nil {
+	if known != nil && known.private.place.Key.Private() {
 		place, pin = known.private.place, new(rpc.PinOf(known.record))
 	}
 	for wait := (ownerWait{}); ; place = (rpc.Place{}) {
 		asked := time.Now()
 		var reply rpc.Reply
 		if place.Owner == "" {
-			reply = c.send(ctx, rpc.Place{Owner: rpc.AnyWorker}, nil, rpc.OpOpen, Request{Params: []byte(id.open), Caller: id.caller})
+			reply = c.open(ctx, id)
 			if reply.Error == nil && !reply.Moved && json.Unmarshal(reply.Body, &place) != nil {
 				return nil, events.Errorf(events.Unavailable, "a worker's answer could not be read")
 			}
+		}
+		if place.Owner != "" && !place.Key.Private() {
+			return c.sharedInstead(id, place)
 		}
 		if place.Owner != "" {
 			reply = c.send(ctx, place, pin, op, Request{Caller: id.caller})
@@ -181,6 +185,9 @@ func (c *Client) doPrivate(ctx context.Context, id identity, pin *rpc.Pin, op rp
 		}
 		if !reply.Moved {
 			reply.Child = "" // it has one caller, whom the owner tells
+			if local := id.caller.Local; local != nil && op == rpc.OpCall && reply.Error == nil && s.record.Private != nil && local.Called(s.record) {
+				reply.Restarted = true
+			}
 			return c.result(ctx, s.Name(), req.Caller, reply)
 		}
 		if !wait.pause(ctx, s.record.ConnectionWait, nil) {

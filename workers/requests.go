@@ -28,7 +28,15 @@ func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
 	opener := &private.Opener{
 		Store: env.Store, Key: env.Key, Mirror: w.table, Choose: w.members.Choose,
 		MaxOnDemand: w.opts.MaxOnDemandPerTenant, Idle: w.opts.OnDemandIdle,
+		Worker: w.opts.ID, Dead: w.members.Dead, Owned: func(yield func(*owned.Server) bool) {
+			for s := range w.table.Servers() {
+				if !yield(s.State()) {
+					return
+				}
+			}
+		},
 	}
+	looker := &private.Looker{Opener: opener, Find: o.Find}
 	describer := &private.Describer{Store: env.Store, Hold: func(key events.Key) func() {
 		if s, ok := w.table.Server(key); ok {
 			return s.Hold()
@@ -58,6 +66,7 @@ func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
 
 		rpc.OpSubscribe: calls.Subscribe(o),
 		rpc.OpOpen:      calls.Chain(opener.Open, authenticate),
+		rpc.OpLook:      calls.Chain(looker.Look, authenticate),
 		rpc.OpDescribe:  calls.Chain(describer.Describe, authenticate, locate),
 		rpc.OpRefresh:   calls.Chain(describer.Describe, authenticate, locate, calls.LimitRate),
 		rpc.OpInspect:   calls.Chain(inspectOne, authenticate, inspectAll(w.table), locate),

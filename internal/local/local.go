@@ -87,7 +87,7 @@ func (c *Client) Worker(parent *events.Record, live []events.Worker) (id string,
 }
 
 // Bring returns the server's endpoint as this client has it, sealed for that worker.
-func (c *Client) Bring(parent *events.Record, worker string) ([]byte, error) {
+func (c *Client) Bring(parent *events.Record, worker string) ([]byte, *events.Error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	known := c.brought[parent.Name]

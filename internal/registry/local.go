@@ -68,5 +68,5 @@ func broughtBinding(parent *events.Record, worker string) []string {
 
 // LocalCatalogs returns where the catalogs of a server's local instances are kept.
 func LocalCatalogs(b *store.Store, key *seal.Key, r *events.Record) Secret {
-	return newSecret(b, key, r, "catalogs", "")
+	return newSecret(b, key, r, "catalogs=cache", "")
 }

@@ -172,6 +172,9 @@ type Open struct {
 	Headers   map[string]string `json:"headers,omitempty"`
 	Transport events.Transport  `json:"transport,omitempty"`
 	Server    string            `json:"server,omitempty"`
+	// Local is what a local client brings, sealed for the registration of that SpecSum.
+	Local   []byte `json:"local,omitempty"`
+	SpecSum string `json:"specSum,omitempty"`
 }
 
 // Place says where a private record is served.
@@ -187,6 +190,8 @@ type Description struct {
 	Catalog *events.Catalog `json:"catalog,omitempty"`
 	// Idle is how long the record lasts unused.
 	Idle events.Duration `json:"idle"`
+	// Running says, for [OpLook], that the client has an instance.
+	Running bool `json:"running,omitempty"`
 }
 
 // InInbox reports whether a worker may answer to the subject. Any other could

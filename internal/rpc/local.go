@@ -13,7 +13,7 @@ type Local interface {
 	// server, or "" if there is none now. elsewhere says that only other machines run the server.
 	Worker(parent *events.Record, live []events.Worker) (id string, elsewhere bool)
 	// Bring returns the client's [Open.Local] for that worker.
-	Bring(parent *events.Record, worker string) ([]byte, error)
+	Bring(parent *events.Record, worker string) ([]byte, *events.Error)
 	// Called notes a call of an instance, and reports whether the client's last call of
 	// that server went to another.
 	Called(instance *events.Record) (replaced bool)

@@ -26,6 +26,7 @@ type Query struct {
 // next page if there is one. It reports false for a cursor that it cannot read,
 // or if ctx ends before the list's turn has come.
 func (v View) List(ctx context.Context, q Query) (items, next string, ok bool) {
+	v.awaitInstances(ctx)
 	entries := v.servers(ctx)
 	_ = v.tenant.pacer.Do(ctx, v.Caller.ID, func() int {
 		items, next, ok = v.list(entries, q)

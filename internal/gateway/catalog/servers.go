@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
@@ -49,6 +50,8 @@ type serverIndex struct {
 	nameLength int
 	log        *slog.Logger
 	pending    pendingServers
+	// tied has the records of the servers that belong to a project, sorted. It is replaced, under mu.
+	tied atomic.Pointer[[]*events.Record]
 
 	mu      sync.RWMutex
 	entries map[string]*entry
@@ -96,6 +99,7 @@ func (x *serverIndex) get(name string) *entry {
 		x.entries[name] = e
 	}
 	x.indexPrefixLocked(name, old, e)
+	x.indexProjectLocked(name, old, e)
 	x.pending.update(name, e)
 	return e
 }

@@ -10,9 +10,10 @@ import (
 // AwaitStarting waits until each of the view's servers has definitions on offer or has
 // failed, or until ctx ends. Unlike [View.AwaitPending] it has no limit of its own.
 func (v View) AwaitStarting(ctx context.Context) {
-	waiting := map[string]bool{}
+	v.awaitInstances(ctx)
+	waiting, listed := map[string]bool{}, v.local.lookedAt()
 	for s := range v.tenant.client.Snapshot().Servers() {
-		if v.sees(s.Name()) && starting(s) {
+		if v.sees(s.Name()) && starting(s) && !listed[s.Name()] {
 			waiting[s.Name()] = true
 		}
 	}

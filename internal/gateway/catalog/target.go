@@ -68,7 +68,7 @@ func (v View) Find(ctx context.Context, k Kind, name string) (Target, *events.Er
 // serverOf returns the server that a client's name for a tool or prompt belongs to.
 func (v View) serverOf(name string) string {
 	if prefix, _, ok := strings.Cut(name, separator); ok && v.Server == "" {
-		return v.tenant.servers.byPrefix(prefix)
+		return v.byPrefix(prefix)
 	}
 	return v.Server
 }

@@ -19,6 +19,7 @@ type View struct {
 	// Server, if set, is the only server, and its names are its own.
 	Server string
 	tenant *Tenant
+	local  *localCatalogs // nil unless the caller is a local client
 }
 
 // View returns the caller's view of one server, or with none of all under merged names.
@@ -30,7 +31,8 @@ func (t *Tenant) View(caller *access.Caller, server string) View {
 func (v View) Client() *client.Client { return v.tenant.client }
 
 func (v View) sees(server string) bool {
-	return (v.Server == "" || v.Server == server) && v.Caller.May(access.See, access.Server(server))
+	return (v.Server == "" || v.Server == server) && v.Caller.May(access.See, access.Server(server)) &&
+		(v.local == nil || v.local.projects.nameOf(server) != "")
 }
 
 // shows reports whether the caller may see an item, by its server's name for it, of
@@ -62,7 +64,21 @@ func (v View) server(ctx context.Context, name string) *entry {
 	if !v.sees(name) {
 		return nil
 	}
-	return v.tenant.personal.get(ctx, v.Caller, v.tenant.servers.get(name))
+	shared := v.tenant.servers.get(name)
+	if v.local != nil && hasOwnLook(shared) {
+		return v.local.get(ctx, shared)
+	}
+	return v.tenant.personal.get(ctx, v.Caller, shared)
+}
+
+// byPrefix returns the name of the server whose merged names start with prefix.
+func (v View) byPrefix(prefix string) string {
+	if v.local != nil {
+		if server := v.local.projects.byPrefix(prefix); server != "" {
+			return server
+		}
+	}
+	return v.tenant.servers.byPrefix(prefix)
 }
 
 // servers returns the servers whose definitions are listed, in order of name.
@@ -77,7 +93,7 @@ func (v View) servers(ctx context.Context) []*entry {
 		return entries
 	}
 	for s := range v.tenant.client.Snapshot().Servers() {
-		if e := v.server(ctx, s.Name()); e.listed() && (e.namer.short == e.server || v.tenant.servers.byPrefix(e.namer.short) == e.server) {
+		if e := v.server(ctx, s.Name()); e.listed() && (e.namer.short == e.server || v.byPrefix(e.namer.short) == e.server) {
 			entries = append(entries, e)
 		}
 	}

@@ -21,8 +21,8 @@ func (o *Record) LoginAdvice(ctx context.Context) string {
 	if r.Private != nil {
 		ctx, cancel := context.WithTimeout(ctx, parentWait)
 		defer cancel()
-		// Sessions' instances all use the server's own login.
-		if parent, err := o.Parent(ctx); err == nil && parent != nil && parent.Sharing == events.PerSession {
+		// All instances but a caller's use the server's own login.
+		if parent, err := o.Parent(ctx); err == nil && parent != nil && parent.Sharing != events.PerCaller {
 			r = parent
 		}
 	}

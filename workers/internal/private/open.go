@@ -4,8 +4,10 @@
 package private
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"iter"
 	"net/http"
 	"net/url"
 	"strings"
@@ -25,6 +27,8 @@ import (
 
 const (
 	maxOpenBytes = 32 << 10
+	// maxLocalOpenBytes has room for the largest endpoint, sealed and in base64.
+	maxLocalOpenBytes = 2 * events.MaxSpecBytes
 	// openTimeout is how long an open waits for the store.
 	openTimeout = 10 * time.Second
 )
@@ -44,6 +48,11 @@ type Opener struct {
 	Mirror Mirror
 	// Choose returns the worker that should own a record, or "" if none may.
 	Choose func(*events.Record) string
+	// Worker is this worker's ID, and Owned yields its servers.
+	Worker string
+	Owned  iter.Seq[*owned.Server]
+	// Dead reports whether a worker has stopped beating.
+	Dead func(worker string) bool
 	// MaxOnDemand caps a tenant's on-demand servers, and Idle ends one that is unused.
 	MaxOnDemand int
 	Idle        time.Duration
@@ -53,6 +62,7 @@ type Opener struct {
 type privateServer struct {
 	key     events.Key
 	name    string
+	source  string
 	private events.Private
 	limit   int // on its family
 	spec    func(context.Context) (events.Spec, error)
@@ -62,16 +72,15 @@ type privateServer struct {
 // keyed digest of its identity: equal identities meet in one record, on whichever
 // worker they ask, and nobody without the key can guess it.
 func (o *Opener) Open(ctx context.Context, req *calls.Request) rpc.Reply {
-	body, failure := req.ReadBody(ctx, maxOpenBytes)
+	open, failure := readOpen(ctx, req)
 	if failure != nil {
 		return calls.Refuse(failure)
 	}
-	var open rpc.Open
-	if err := json.Unmarshal(body, &open); err != nil {
-		return rpc.Fail(events.BadRequest, "the request is not an object with a url and headers")
-	}
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
+	if open.Local != nil {
+		return o.openLocal(ctx, req.Caller, open)
+	}
 	var p *privateServer
 	var err error
 	if open.Server != "" {
@@ -87,6 +96,21 @@ func (o *Opener) Open(ctx context.Context, req *calls.Request) rpc.Reply {
 		return calls.Refuse(err)
 	}
 	return calls.Answer(rpc.Place{Key: p.key, Owner: r.Owner})
+}
+
+func readOpen(ctx context.Context, req *calls.Request) (open rpc.Open, failure *events.Error) {
+	limit := maxOpenBytes
+	if req.Caller.ID == access.LocalName {
+		limit = maxLocalOpenBytes
+	}
+	body, failure := req.ReadBody(ctx, limit)
+	if failure == nil && json.Unmarshal(body, &open) != nil {
+		failure = events.Errorf(events.BadRequest, "the request is not an object with a url and headers")
+	}
+	if failure == nil && open.Local == nil && len(body) > maxOpenBytes {
+		failure = events.Errorf(events.TooLarge, "the request takes %d bytes, and the limit is %d", len(body), maxOpenBytes)
+	}
+	return open, failure
 }
 
 // onDemandServer checks untrusted input. The address is checked when it is dialled.
@@ -115,48 +139,63 @@ func (o *Opener) onDemandServer(caller *access.Caller, open rpc.Open) (*privateS
 	}, nil
 }
 
-// instance describes a caller's private instance of a registered server.
-func (o *Opener) instance(ctx context.Context, caller *access.Caller, server, session string) (*privateServer, error) {
+// registered returns a server of which the caller may have an instance.
+func (o *Opener) registered(ctx context.Context, caller *access.Caller, server string) (*events.Record, *events.Spec, error) {
 	unknown := rpc.ErrNoServer(caller.Tenant, server)
 	if events.CheckName(server) != nil || !caller.May(access.See, access.Server(server)) {
-		return nil, unknown
+		return nil, nil, unknown
 	}
 	stored, err := o.Store.Records.Read(ctx, events.KeyOf(caller.Tenant, server))
 	parent := stored.Record
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	case parent == nil || parent.Removed:
-		return nil, unknown
+		return nil, nil, unknown
 	case !parent.Runs():
-		return nil, owned.Unavailable(parent)
+		return nil, nil, owned.Unavailable(parent)
 	}
 	action := access.StartInstance
 	if parent.Callers[caller.Name] != "" {
 		action = access.See // only an instance can list what her own credential sees
 	}
 	if refusal := access.Authorize(caller, action, access.Server(server)); refusal != nil {
-		return nil, refusal
+		return nil, nil, refusal
 	}
 	spec, err := registry.Spec(o.Key, parent)
-	if err != nil {
+	return parent, spec, err
+}
+
+// instance describes a caller's private instance of a registered server.
+func (o *Opener) instance(ctx context.Context, caller *access.Caller, server, session string) (*privateServer, error) {
+	parent, spec, err := o.registered(ctx, caller, server)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if spec.Sharing == "" {
+	case spec.Sharing == "":
 		return nil, events.Errorf(events.Unavailable, "server %q is no longer shared per caller or session", server)
+	case spec.Sharing == events.PerProject:
+		return nil, events.Errorf(events.Denied, "server %q runs in a project's folder, so only `toolberth stdio` can call it, on the machine of a worker that may run it", server)
+	case spec.Lacks() != "":
+		return nil, rpc.ErrDown(parent)
 	}
-	key := registry.InstanceKey(o.Key, parent, caller.Name, session)
-	_, handle, _ := strings.Cut(string(key), ".")
+	_, handle, _ := strings.Cut(string(registry.InstanceKey(o.Key, parent, caller.Name, session)), ".")
+	own := *spec
+	own.Local, own.Project = nil, events.Project{}
+	return o.instanceOf(parent, own, events.Private{Handle: handle, Caller: caller.Name, Origin: registry.Origin(parent, caller.Name)}), nil
+}
+
+// instanceOf describes an instance that runs with that spec, and its caller's credential.
+func (o *Opener) instanceOf(parent *events.Record, own events.Spec, private events.Private) *privateServer {
 	return &privateServer{
-		key: key, name: server, limit: spec.EffectiveLimits().MaxInstances,
-		private: events.Private{Handle: handle, Caller: caller.Name, Origin: registry.Origin(parent, caller.Name)},
+		key: events.PrivateKey(private.Handle), name: parent.Name, private: private, limit: own.EffectiveLimits().MaxInstances,
 		spec: func(ctx context.Context) (events.Spec, error) {
-			credential, err := registry.ReadCredential(ctx, o.Store, o.Key, parent, caller.Name)
-			own := *spec
-			own.Sharing, own.Endpoint = "", credential.Apply(own.Endpoint)
-			return own, err
+			credential, err := registry.ReadCredential(ctx, o.Store, o.Key, parent, private.Caller)
+			spec := own
+			spec.Sharing, spec.Endpoint = "", credential.Apply(own.Endpoint)
+			return spec, err
 		},
-	}, nil
+	}
 }
 
 // ensureRecord returns a private record, which it makes, with an owner, if need be.
@@ -180,8 +219,8 @@ func (o *Opener) ensureRecord(ctx context.Context, tenant string, p *privateServ
 		}
 		r := registry.Successor(old, tenant, p.name, 0)
 		r.Private = &p.private
-		registry.Register(o.Key, r, spec, "", time.Now())
-		r.Owner = o.Choose(r)
+		registry.Register(o.Key, r, spec, p.source, time.Now())
+		r.Owner = cmp.Or(p.private.Worker, o.Choose(r))
 		if r.Owner == "" {
 			return nil, events.Errorf(events.Unavailable, "no worker is eligible to run %q", p.name)
 		}

@@ -125,9 +125,11 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 		return atOnce, cmp.Or(rc.catalogs.purge(ctx), owned.ErrRemoved)
 	case !rc.opts.MayRun(r, settings.Spec):
 		return atOnce, owned.ErrHandOver
-	case settings.Spec == nil:
+	case settings.Spec == nil || r.State == events.LocalOnly:
 		return never, rc.decline(ctx, r, settings)
 	case expires(r) && (rc.inbox.Expired() || !time.Now().Before(rc.usage.IdleAt(settings.Limits))):
+		return atOnce, rc.expire(ctx)
+	case rc.lostItsClient(r):
 		return atOnce, rc.expire(ctx)
 	case rc.inbox.TakeAmended():
 		return atOnce, rc.amend(ctx, r)
@@ -158,6 +160,9 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 	}
 	if expires(r) {
 		due = earlier(due, rc.usage.IdleAt(settings.Limits))
+	}
+	if r.Private != nil && r.Private.PID != 0 {
+		due = earlier(due, time.Now().Add(clientPoll))
 	}
 	return rc.outage.settle(rc.record.Log, time.Now(), due), nil
 }
