@@ -25,8 +25,8 @@ var memoryGuards = []guard{
 		edit("workers/internal/calls/queue.go", "len(c.waiting) > len(most.waiting)", "c == nil")},
 	{"S3", "the caller with the fewest running goes first", "workers/internal/calls", "TestAFreePlaceGoesToTheCallerWithTheFewestRunning",
 		edit("workers/internal/calls/queue.go", "cmp.Compare(c.running, other.running), ", "")},
-	{"S3", "sessions are shared", "internal/gateway", "TestNoTokenOrTenantCanUseUpThePlaces",
-		edit("internal/gateway/places.go", "largest == tenant && len(most) <= len(own)+1", "true")},
+	{"S3", "sessions are shared", "internal/gateway/session", "TestNoTokenOrTenantCanUseUpThePlaces",
+		edit("internal/gateway/session/places.go", "largest == tenant && len(most) <= len(own)+1", "true")},
 	{"S3", "lists are paced", "internal/pace", "TestALoopGetsAFifthOfTheTimeAndHoldsUpNoOtherToken",
 		edit("internal/pace/pace.go", "p.paidUntil.Add(share * cost)", "p.paidUntil.Add(cost)")},
 }

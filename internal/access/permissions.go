@@ -98,7 +98,7 @@ func AgentPermissions(b *store.Store, tenant, inbox string) Permissions {
 // tenant; that includes `gateway`. They do not let the user make or delete a
 // stream, pass for a worker, or read other users' calls.
 func OpsPermissions(b *store.Store, inbox string) Permissions {
-	publish := []string{b.Subject("call.>"), b.Subject("pull.>"), b.Subject("api.>"), b.Subject("job.>"), b.Subject("audit.>")}
+	publish := []string{b.Subject("call.>"), b.Subject("pull.>"), b.Subject("api.>"), b.Subject("job.>"), b.Subject("audit.>"), b.Subject("gateways.>")}
 	publish = append(publish, buckets(b)...)
 	publish = append(publish, api+"INFO", api+"STREAM.PURGE."+b.State.Stream(), api+"DIRECT.GET."+b.Beats.Name)
 	for _, stream := range streams(b) {
@@ -111,7 +111,7 @@ func OpsPermissions(b *store.Store, inbox string) Permissions {
 	}
 	return Permissions{
 		Publish:        Subjects{Allow: publish},
-		Subscribe:      Subjects{Allow: []string{inbox + ".>", b.Subject("alive.*"), b.Subject("event.>")}},
+		Subscribe:      Subjects{Allow: []string{inbox + ".>", b.Subject("alive.*"), b.Subject("event.>"), b.Subject("gateways.>")}},
 		AllowResponses: true,
 	}
 }

@@ -22,9 +22,11 @@ const (
 	secretPrefix = "secret."
 )
 
-// Fleeting reports whether a key of any bucket means nothing once its worker has gone: it
-// belongs to a private server, or is the lock on refreshing a login.
-func Fleeting(key string) bool { return events.Key(key).Private() || strings.HasSuffix(key, "=lease") }
+// Fleeting reports whether a key of any bucket is not worth bringing back: it belongs to a
+// private server, is the lock on refreshing a login, or is a session that may have ended since.
+func Fleeting(key string) bool {
+	return events.Key(key).Private() || strings.HasSuffix(key, "=lease") || strings.HasPrefix(key, store.SessionPrefix)
+}
 
 // note describes a backup.
 type note struct {

@@ -58,8 +58,8 @@ func askClient(ctx context.Context, r *request, method, params string) (string, 
 	if err := cannotAnswer(r.capabilities, method, params); err != nil {
 		return "", err
 	}
-	id, answer := r.session.expect()
-	defer r.session.answered(id, nil)
+	id, answer := r.session.Expect()
+	defer r.session.Answered(id, nil)
 	if err := r.out.send(mcpwire.Request(id, method, params)); err != nil {
 		return "", fmt.Errorf("asking the client: %w", err)
 	}
@@ -71,7 +71,7 @@ func askClient(ctx context.Context, r *request, method, params string) (string, 
 			return "", &events.Error{Code: events.ServerError, Message: rawjson.View(m.Error).Get("message").Str, Server: events.Raw(m.Error)}
 		}
 		return rawjson.Text(m.Result), nil
-	case <-r.session.inputEnded:
+	case <-r.session.InputEnded:
 		return "", errors.New("the client has closed its input")
 	case <-ctx.Done():
 		_ = r.out.send(mcpwire.Notification(mcpwire.NotifyCancelled, rawjson.Object(rawjson.Set("requestId", id))))

@@ -148,7 +148,7 @@ func TestParkedCallBelongsToItsTokenAndRunsOnce(t *testing.T) {
 		equal(t, what, by.failure(mcpwire.MethodCallTool, params).Get("code").Int(), -32602)
 	}
 	refused("another token", f.connect(mcptest.Modern, "/mcp"), a.retry(accept("x")))
-	refused("another gateway", f.another(Options{}).connect(mcptest.Modern, "/mcp", bearing(token)), a.retry(accept("x")))
+	refused("another token, at another gateway", f.another(Options{}).connect(mcptest.Modern, "/mcp"), a.retry(accept("x")))
 	refused("another tool", p, rawjson.With(gjson.Parse(a.retry(accept("x"))), rawjson.Set("name", `"s__echo"`)))
 	equal(t, "with no answer", a.answer("").Get("inputRequests").Raw, a.message.Get("result.inputRequests").Raw)
 	equal(t, "result", textOf(a.answer(accept("me"))), accept("me"))

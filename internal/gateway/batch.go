@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
@@ -35,10 +36,10 @@ type batch struct {
 type runFunc func(r *request, answer func()) (refusal *reply)
 
 // startBatch starts the members of a batch from the client of r, or refuses it whole.
-func startBatch(d *dispatcher, room *budget.Budget, r *request, data []byte, run runFunc) (*batch, *reply) {
+func startBatch(d *dispatcher, sessions *session.Table, room *budget.Budget, r *request, data []byte, run runFunc) (*batch, *reply) {
 	version := mcpwire.FirstHeader(r.header, mcpwire.HeaderVersion)
 	if r.session != nil {
-		version, _, _ = r.session.settings()
+		version, _, _ = r.session.Settings()
 	}
 	if version != mcpwire.BatchVersion {
 		return nil, refusef(http.StatusBadRequest, "only version %s of the protocol has batches; send the messages one by one", mcpwire.BatchVersion)
@@ -56,7 +57,7 @@ func startBatch(d *dispatcher, room *budget.Budget, r *request, data []byte, run
 		case refusal != nil:
 		case !member.expectsReply():
 			if r.session != nil {
-				r.session.receive(m)
+				sessions.Receive(r.session.Context(), r.session, m)
 			}
 		case member.modern || member.method == mcpwire.MethodInitialize:
 			refusal = refusef(http.StatusBadRequest, "this request cannot be part of a batch; send it by itself")
@@ -116,9 +117,9 @@ func (b *batch) wait() (mcpwire.Outgoing, bool) {
 func (t *httpTransport) postBatch(ctx context.Context, out *response, r *request, body []byte) {
 	var b *batch
 	var refusal *reply
-	r.session, refusal = t.sessionOf(out.w, r)
+	r.session, refusal = t.sessionOf(r)
 	if refusal == nil {
-		b, refusal = startBatch(t.dispatcher, t.budget, r, body, func(member *request, answer func()) *reply {
+		b, refusal = startBatch(t.dispatcher, t.sessions, t.budget, r, body, func(member *request, answer func()) *reply {
 			stop := t.start(ctx, member)
 			go func() { // the batch waits for it
 				defer stop()
@@ -146,13 +147,13 @@ func (t *httpTransport) postBatch(ctx context.Context, out *response, r *request
 
 // receiveBatch takes a batch that came in place of r, and releases r once it is answered.
 func (c *stdioConn) receiveBatch(r *request, line []byte) {
-	b, refusal := startBatch(c.dispatcher, c.budget, r, line, func(member *request, answer func()) *reply {
+	b, refusal := startBatch(c.dispatcher, c.sessions, c.budget, r, line, func(member *request, answer func()) *reply {
 		select {
 		case c.slots <- struct{}{}:
 		default:
 			return new(tooManyPiped(member))
 		}
-		member.start(c.session.ctx)
+		member.start(c.session.Context())
 		c.running.Go(func() {
 			defer func() { <-c.slots }()
 			answer()

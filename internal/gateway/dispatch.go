@@ -21,7 +21,7 @@ type dispatcher struct {
 // handle answers a request that has been read and started, and accounts for it.
 func (d *dispatcher) handle(r *request) reply {
 	if !r.modern && r.session != nil {
-		r.version, r.capabilities, r.logLevel = r.session.settings()
+		r.version, r.capabilities, r.logLevel = r.session.Settings()
 	}
 	span := d.observer.requestStarted(r)
 	answer := d.dispatch(r)
@@ -74,18 +74,18 @@ func (d *dispatcher) dispatchLegacy(r *request) reply {
 	case mcpwire.MethodInitialize:
 		return d.handshake.initialize(r) // for which a transport always makes a session
 	case mcpwire.MethodSetLevel:
-		return inSession(r, setLogLevel)
+		return inSession(r, d.handshake.setLogLevel)
 	case mcpwire.MethodSubscribe:
 		return inSession(r, d.subscriber.subscribe)
 	case mcpwire.MethodUnsubscribe:
-		return inSession(r, unsubscribe)
+		return inSession(r, d.subscriber.unsubscribe)
 	}
 	return unknownMethod(r)
 }
 
 // inSession runs a handler that needs an initialized session.
 func inSession(r *request, handle func(*request) reply) reply {
-	if r.session == nil || r.session.listener.Load() == nil {
+	if r.session == nil || !r.session.Initialized() {
 		return *refusef(http.StatusBadRequest, "%s needs a session; send initialize first", r.method)
 	}
 	return handle(r)

@@ -15,6 +15,9 @@
 //	route.go           the router admits it, and finds its server in package catalog
 //	forward.go         the forwarder sends it to the fleet
 //	result.go          the result is put in the client's terms, or else failure.go's
+//
+// Any gateway of a fleet serves any request. What outlasts a request is in package session,
+// or else is a call in suspended.go, which other gateways reach through resume.go.
 package gateway
 
 import (
@@ -23,6 +26,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -33,6 +37,9 @@ import (
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/gateway/link"
+	"github.com/toolberth/toolberth/internal/gateway/session"
+	"github.com/toolberth/toolberth/internal/seal"
 )
 
 // The defaults of [Options], and the least name length.
@@ -60,6 +67,11 @@ type Options struct {
 	Version string
 	// Fleet, if set, returns the fleet's ID, by which its workers know the gateway.
 	Fleet func() string
+	// Key, Records and Peers go together, and let the fleet's other gateways serve this
+	// one's HTTP clients.
+	Key     *seal.Key
+	Records link.Records
+	Peers   link.Peers
 	// PageSize splits lists into pages. With zero, a list is one page.
 	PageSize int
 	// NameLength is the longest name of a tool or prompt, at least MinNameLength.
@@ -100,6 +112,9 @@ type Gateway struct {
 	http     *httpTransport
 	stdio    *stdioTransport
 	tenants  *catalog.Tenants
+	sessions *session.Table
+	places   *session.Places
+	peers    link.Peers
 	tasks    *taskGroup
 	observer *observer
 	drain    context.CancelFunc
@@ -114,28 +129,34 @@ func New(o Options) *Gateway {
 	undrained, drain := context.WithCancel(tasks.ctx)
 	tokens := &tokenContexts{tasks: tasks}
 	tenants := catalog.NewTenants(o.Clients, max(cmp.Or(o.NameLength, DefaultNameLength), MinNameLength), log)
-	sessions := newSessionStore(cmp.Or(o.MaxSessions, DefaultMaxSessions))
-	tasks.start(func() { sessions.expire(tasks.ctx, sessionIdle) })
+	if o.Key == nil {
+		o.Key, _ = seal.Parse(seal.Generate()) // a new key is well-formed
+		o.Records, o.Peers = link.None{}, link.None{}
+	}
+	places := session.NewPlaces(cmp.Or(o.MaxSessions, DefaultMaxSessions))
+	sessions := session.NewTable(session.Options{
+		Key: o.Key, Records: o.Records, Peers: o.Peers, Places: places, Idle: sessionIdle, Go: tasks.start, Logger: log,
+	})
+	tasks.start(func() { sessions.Run(tasks.ctx) })
 
-	observer := newObserver(o.Traces, sessions)
-	router, forwarder := router{audit: o.Audit}, forwarder{observer: observer}
+	observer := newObserver(o.Traces, places)
+	router, forwarder := router{audit: o.Audit, peers: o.Peers}, forwarder{observer: observer}
+	suspender := suspender{forwarder: forwarder, places: places, peers: o.Peers, tokens: tokens, tasks: tasks, budget: o.Budget, waiting: new(sync.Map)}
+	o.Peers.Handle(topicResume, suspender.serveResume)
 	dispatcher := &dispatcher{
-		observer:  observer,
-		handshake: newHandshake(cmp.Or(o.Version, "dev"), o.Fleet),
-		lister:    lister{fleet: o.Fleet, pageSize: o.PageSize, started: time.Now()},
-		calls: calls{
-			router: router, forwarder: forwarder,
-			suspender: suspender{forwarder: forwarder, sessions: sessions, tokens: tokens, tasks: tasks, budget: o.Budget},
-		},
-		subscriber: subscriber{router: router, sessions: sessions, undrained: undrained},
+		observer:   observer,
+		handshake:  newHandshake(cmp.Or(o.Version, "dev"), o.Fleet, sessions, places),
+		lister:     lister{fleet: o.Fleet, peers: o.Peers, pageSize: o.PageSize, started: time.Now()},
+		calls:      calls{router: router, forwarder: forwarder, suspender: suspender},
+		subscriber: subscriber{router: router, sessions: sessions, places: places, undrained: undrained},
 	}
 	return &Gateway{
 		http: &httpTransport{
-			dispatcher: dispatcher, tenants: tenants, sessions: sessions, tokens: tokens, undrained: undrained,
+			dispatcher: dispatcher, tenants: tenants, sessions: sessions, places: places, tokens: tokens, undrained: undrained,
 			budget: o.Budget, stall: o.Stall, maxBody: maxBody, keepAlive: cmp.Or(o.KeepAlive, DefaultKeepAlive), sentLarge: o.SentLarge, log: log,
 		},
-		stdio:   &stdioTransport{dispatcher: dispatcher, tenants: tenants, tokens: tokens, budget: o.Budget, maxBody: maxBody},
-		tenants: tenants, tasks: tasks, observer: observer, drain: drain,
+		stdio:   &stdioTransport{dispatcher: dispatcher, tenants: tenants, sessions: sessions, tokens: tokens, budget: o.Budget, maxBody: maxBody},
+		tenants: tenants, sessions: sessions, places: places, peers: o.Peers, tasks: tasks, observer: observer, drain: drain,
 	}
 }
 
@@ -158,8 +179,18 @@ func (g *Gateway) Metrics() prometheus.Collector { return &g.observer.metrics }
 // Shutdown waiting for ever. Calls go on.
 func (g *Gateway) Drain() { g.drain() }
 
-// Close ends every session, stream and call.
+// AwaitSuspended waits until ctx ends for the calls that await a modern client's input,
+// while there is another gateway for the answers to arrive at.
+func (g *Gateway) AwaitSuspended(ctx context.Context) {
+	const poll = 20 * time.Millisecond
+	for g.places.Count(session.Suspended) > 0 && g.peers.Any() && ctx.Err() == nil {
+		time.Sleep(poll)
+	}
+}
+
+// Close ends every stream and call. Sessions go on at other gateways, and at later ones.
 func (g *Gateway) Close() {
+	g.sessions.Flush()
 	g.tasks.close()
 	g.tenants.Close()
 }

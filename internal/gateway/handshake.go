@@ -3,10 +3,11 @@ package gateway
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/rawjson"
@@ -17,12 +18,14 @@ type handshake struct {
 	info         *mcp.Implementation
 	capabilities *mcp.ServerCapabilities
 	fleet        func() string // may be nil
+	sessions     *session.Table
+	places       *session.Places
 }
 
-func newHandshake(version string, fleet func() string) handshake {
+func newHandshake(version string, fleet func() string, sessions *session.Table, places *session.Places) handshake {
 	return handshake{
-		fleet: fleet,
-		info:  &mcp.Implementation{Name: "toolberth", Version: version},
+		fleet: fleet, sessions: sessions, places: places,
+		info: &mcp.Implementation{Name: "toolberth", Version: version},
 		// Everything is declared from the start, since a server that has it may be
 		// added at any time.
 		capabilities: &mcp.ServerCapabilities{
@@ -46,16 +49,14 @@ func (h handshake) discover(r *request) reply {
 
 // initialize serves the legacy initialize.
 func (h handshake) initialize(r *request) reply {
-	version := r.params.Get("protocolVersion").Str
+	version := strings.Clone(r.params.Get("protocolVersion").Str)
 	if !mcpwire.IsLegacy(version) {
 		version = mcpwire.LatestLegacy
 	}
 	// The wait comes first: the servers that it brings are then no change.
 	instructions := awaitInstructions(r)
-	declared := r.params.Get("capabilities")
-	capabilities := rawjson.Object(rawjson.Set("elicitation", declared.Get("elicitation").Raw), rawjson.Set("sampling", declared.Get("sampling").Raw))
-	if !r.session.initialize(r.scope, version, capabilities) {
-		return errorf(jsonrpc.CodeInvalidRequest, "the session has been initialized already")
+	if err := h.sessions.Initialize(r.ctx, r.session, version, r.params.Get("capabilities")); err != nil {
+		return sessionFailure(h.places, err)
 	}
 	return result(marshal(&mcp.InitializeResult{ProtocolVersion: version, Capabilities: h.capabilitiesFor(r), ServerInfo: h.info, Instructions: instructions}))
 }
@@ -85,11 +86,11 @@ func marshal(result mcp.Result) string {
 }
 
 // setLogLevel serves the legacy logging/setLevel.
-func setLogLevel(r *request) reply {
+func (h handshake) setLogLevel(r *request) reply {
 	level := r.params.Get("level").Str
 	if !slices.Contains(mcpwire.LogLevels, level) {
 		return errorReply(unknownLogLevel())
 	}
-	r.session.setLogLevel(level)
+	h.sessions.SetLogLevel(r.ctx, r.session, strings.Clone(level))
 	return result("{}")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 )
@@ -17,13 +18,12 @@ import (
 // largeReply is the size from which [Options.SentLarge] is called.
 const largeReply = 1 << 20
 
-var noSession = refusef(http.StatusNotFound, "there is no such session; send initialize to start a new one")
-
 // httpTransport is MCP's streamable HTTP transport, in both eras.
 type httpTransport struct {
 	dispatcher *dispatcher
 	tenants    *catalog.Tenants
-	sessions   *sessionStore
+	sessions   *session.Table
+	places     *session.Places
 	tokens     *tokenContexts
 	undrained  context.Context // ends with Drain
 
@@ -53,11 +53,11 @@ func (t *httpTransport) serve(w http.ResponseWriter, req *http.Request) {
 		writeJSON(w, *refusef(http.StatusMethodNotAllowed, "this is an MCP endpoint: POST to it, or GET and DELETE with a session"), "")
 		return
 	}
-	switch s := t.sessions.find(id, ownerOf(sc)); {
-	case s == nil:
-		writeJSON(w, *noSession, "")
+	switch s, refusal := t.find(id, sc); {
+	case refusal != nil:
+		writeJSON(w, *refusal, "")
 	case req.Method == http.MethodDelete:
-		t.sessions.end(s)
+		t.sessions.End(req.Context(), s)
 		w.WriteHeader(http.StatusNoContent)
 	default:
 		t.get(t.tokens.of(sc.view.Caller), w, req, s)
@@ -111,7 +111,7 @@ func (t *httpTransport) post(w http.ResponseWriter, req *http.Request, sc scope)
 		return
 	}
 	if refusal == nil && !r.modern {
-		r.session, refusal = t.sessionOf(w, r)
+		r.session, refusal = t.sessionOf(r)
 	}
 	if refusal != nil {
 		out.finish(*refusal, r.id)
@@ -119,7 +119,7 @@ func (t *httpTransport) post(w http.ResponseWriter, req *http.Request, sc scope)
 	}
 	if !r.expectsReply() {
 		if r.session != nil {
-			r.session.receive(m)
+			t.sessions.Receive(r.session.Context(), r.session, m)
 		}
 		w.WriteHeader(http.StatusAccepted)
 		return
@@ -128,6 +128,10 @@ func (t *httpTransport) post(w http.ResponseWriter, req *http.Request, sc scope)
 	stop := t.start(req.Context(), r)
 	defer r.finish()
 	defer stop()
+	if r.method == mcpwire.MethodInitialize && r.session != nil {
+		t.initialize(out, r)
+		return
+	}
 	out.keepAlive(t.keepAlive)
 	answer := t.dispatcher.handle(r)
 	if r.cancelled() {
@@ -149,56 +153,13 @@ func (t *httpTransport) readBody(r *request, req *http.Request, out *response) (
 	return r.readUpload(req, out, t.maxBody)
 }
 
-// sessionOf returns a legacy message's session, which is new for initialize. A message
-// that names none is served without, as far as that goes.
-func (t *httpTransport) sessionOf(w http.ResponseWriter, r *request) (*session, *reply) {
-	if r.method == mcpwire.MethodInitialize && r.expectsReply() {
-		s := newSession(t.tokens.of(r.view.Caller), ownerOf(r.scope))
-		if !t.sessions.add(s) {
-			s.end()
-			return nil, new(t.sessions.fullReply())
-		}
-		w.Header().Set(mcpwire.HeaderSession, s.id)
-		return s, nil
-	}
-	id := mcpwire.FirstHeader(r.header, mcpwire.HeaderSession)
-	if id == "" {
-		return nil, nil
-	}
-	if s := t.sessions.find(id, ownerOf(r.scope)); s != nil {
-		return s, nil
-	}
-	return nil, noSession
-}
-
 // start starts a request, which until stop is called also ends with its session, its
 // token and the gateway.
 func (t *httpTransport) start(ctx context.Context, r *request) (stop func() bool) {
 	r.start(ctx)
 	cancel := func() { r.cancel(nil) }
 	if r.session != nil {
-		return context.AfterFunc(r.session.ctx, cancel)
+		return context.AfterFunc(r.session.Context(), cancel)
 	}
 	return context.AfterFunc(t.tokens.of(r.view.Caller), cancel)
-}
-
-// get serves a legacy session's stream of change notifications.
-func (t *httpTransport) get(token context.Context, w http.ResponseWriter, req *http.Request, s *session) {
-	out, r := newResponse(token, w, req, t.stall), &request{session: s}
-	defer out.client.Stop()
-	stop := t.start(req.Context(), r)
-	defer r.finish()
-	defer stop()
-	l := s.listener.Load()
-	if l == nil || out.comment() != nil {
-		out.finish(*refusef(http.StatusNotAcceptable, "a GET must accept text/event-stream, and follow initialize"), "")
-		return
-	}
-	ctx, cancel := context.WithCancel(r.ctx)
-	defer cancel()
-	defer context.AfterFunc(t.undrained, cancel)()
-	s.replaceStream(cancel)
-	out.keepAlive(t.keepAlive)
-	streamChanges(ctx, l, out, "")
-	out.abandon()
 }

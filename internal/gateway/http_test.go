@@ -127,14 +127,9 @@ func TestSessionsAreLimitedAndShared(t *testing.T) {
 	full("a listen stream", modern.start(mcpwire.MethodListen, `{"notifications":{}}`))
 	modern.tools()
 
-	f.gateway.http.sessions.mu.Lock()
-	for _, s := range f.gateway.http.sessions.sessions {
-		s.mu.Lock()
-		s.lastUsed = s.lastUsed.Add(-evictableAfter)
-		s.mu.Unlock()
-	}
-	f.gateway.http.sessions.mu.Unlock()
+	f.gateway.places.EvictableAfter = time.Nanosecond
 	f.connect(mcptest.Legacy, "/mcp")
+	f.gateway.places.EvictableAfter = time.Minute
 	equal(t, "the idle session", idle.start("ping", "{}").StatusCode, http.StatusNotFound)
 	busy.result("ping", "{}")
 

@@ -7,6 +7,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -23,6 +24,7 @@ const (
 // lister serves the four lists.
 type lister struct {
 	fleet    func() string // may be nil
+	peers    link.Peers
 	pageSize int
 	started  time.Time
 }
@@ -42,6 +44,9 @@ func (l lister) list(r *request, k catalog.Kind) reply {
 	}
 	if k == catalog.Tools && r.searchMode {
 		return reply{parts: [3]string{head, metaTools, l.tail(r, k, "")}}
+	}
+	if l.peers.Any() {
+		r.view.Sync(r.ctx)
 	}
 	items, next, ok := r.view.List(r.ctx, catalog.Query{Kind: k, Modern: r.modern, Cursor: r.params.Get("cursor").String(), PageSize: l.pageSize})
 	if !ok && r.ctx.Err() != nil {

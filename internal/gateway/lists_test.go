@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
@@ -138,6 +139,6 @@ func TestEarlyClientWaitsForAPendingServerAndIsToldOfItLater(t *testing.T) {
 
 // held counts the sessions, streams and suspended calls.
 func (f *fleet) held() int {
-	sessions, listens, suspended := f.gateway.http.sessions.counts()
-	return sessions + listens + suspended
+	places := f.gateway.places
+	return places.Count(session.Watched) + places.Count(session.Listening) + places.Count(session.Suspended)
 }

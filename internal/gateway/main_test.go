@@ -5,11 +5,13 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"go.uber.org/goleak"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/gatewaybus"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/fleettest"
@@ -35,6 +37,8 @@ type fleet struct {
 	client  *client.Client
 	tokens  *access.Directory
 	gateway *Gateway
+	bus     *gatewaybus.Bus
+	conn    *nats.Conn // the gateway's own, for its sessions
 	url     string
 }
 
@@ -75,6 +79,13 @@ func (f *fleet) another(o Options) *fleet {
 		o.Clients = func(context.Context, string) (*client.Client, error) { return f.client, nil }
 	}
 	g := *f
+	own := must(store.New(f.base.NATS.Connect(), ""))(f.t)
+	g.conn, g.bus = own.Conn, must(gatewaybus.Open(own, f.key, o.Budget))(f.t)
+	f.t.Cleanup(g.bus.Close)
+	o.Key, o.Peers = f.key, g.bus
+	if o.Records == nil {
+		o.Records = gatewaybus.NewRecords(own)
+	}
 	g.gateway = New(o)
 	web := httptest.NewServer(f.tokens.Require(f.tokens.Local(events.DefaultTenant), g.gateway))
 	f.t.Cleanup(web.Close)

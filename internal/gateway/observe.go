@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/telemetry/metrics"
 	"github.com/toolberth/toolberth/internal/telemetry/tracing"
@@ -37,7 +38,7 @@ type observer struct {
 	calls            metrics.Series[metrics.Timer]
 }
 
-func newObserver(traces trace.TracerProvider, store *sessionStore) *observer {
+func newObserver(traces trace.TracerProvider, places *session.Places) *observer {
 	o := &observer{tracer: tracing.Tracer(traces, "internal/gateway")}
 	s := &o.metrics
 	o.requests = s.Counters("gateway_requests_total", "Well-formed MCP requests from clients.", "method", countedMethods...)
@@ -47,11 +48,10 @@ func newObserver(traces trace.TracerProvider, store *sessionStore) *observer {
 	sessions := s.Reading("gateway_sessions", "What the gateway keeps for clients.", "kind")
 	limit := s.Reading("gateway_sessions_limit", "The most that it keeps of all kinds together.")
 	s.Read = func(report metrics.Report) {
-		legacy, listens, suspended := store.counts()
-		report.Gauge(sessions, float64(legacy), "session")
-		report.Gauge(sessions, float64(listens), "listen")
-		report.Gauge(sessions, float64(suspended), "awaiting-input")
-		report.Gauge(limit, float64(store.places.limit))
+		report.Gauge(sessions, float64(places.Count(session.Watched)), "session")
+		report.Gauge(sessions, float64(places.Count(session.Listening)), "listen")
+		report.Gauge(sessions, float64(places.Count(session.Suspended)), "awaiting-input")
+		report.Gauge(limit, float64(places.Limit()))
 	}
 	return o
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -30,13 +31,7 @@ type scope struct {
 	holdListsUntil time.Time
 }
 
-// listen returns a listener for those lists, which hears of changes until ctx ends.
-func (s scope) listen(ctx context.Context, wanted catalog.Kinds) *catalog.Listener {
-	if s.searchMode {
-		return s.view.ListenWithFixedTools(ctx, wanted) // the meta-tools never change
-	}
-	return s.view.Listen(ctx, wanted)
-}
+func (s scope) owner() session.Owner { return session.OwnerOf(s.view, s.searchMode) }
 
 // sink takes the messages that go to a client ahead of a request's reply.
 type sink interface {
@@ -50,7 +45,7 @@ type request struct {
 	out sink
 	// session is nil for a modern request over HTTP, and for a legacy one that
 	// was sent without.
-	session *session
+	session *session.Session
 	// header is nil on stdio.
 	header http.Header
 	// listening, if set, is closed once a listen request hears of changes to lists.
@@ -146,16 +141,19 @@ func unknownLogLevel() *jsonrpc.Error {
 func (r *request) start(ctx context.Context) {
 	r.ctx, r.cancel = context.WithCancelCause(r.held.Attach(ctx))
 	if r.session != nil {
-		r.session.started(r)
+		r.session.Started(r.id, r)
 	}
 }
 
 func (r *request) finish() {
 	r.cancel(nil)
 	if r.session != nil {
-		r.session.finished(r)
+		r.session.Finished(r.id, r)
 	}
 }
+
+// Cancel ends a request that its client has given up.
+func (r *request) Cancel() { r.cancel(errCancelled) }
 
 func (r *request) cancelled() bool { return errors.Is(context.Cause(r.ctx), errCancelled) }
 
@@ -163,7 +161,7 @@ func (r *request) cancelled() bool { return errors.Is(context.Cause(r.ctx), errC
 func (r *request) identity() client.Caller {
 	caller := client.Caller{Token: r.view.Caller.Assertion()}
 	if r.session != nil {
-		caller.Session = r.session.id
+		caller.Session = r.session.Name
 	}
 	return caller
 }

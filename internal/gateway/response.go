@@ -76,15 +76,18 @@ func (r *response) keepAlive(interval time.Duration) {
 	})
 }
 
-func (r *response) comment() error {
+// open begins an event stream with those lines.
+func (r *response) open(lines string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.commentLocked()
+	_ = r.writeTextLocked(lines) // the next send fails too
 }
 
-func (r *response) commentLocked() error {
+func (r *response) commentLocked() error { return r.writeTextLocked(mcpwire.KeepAlive) }
+
+func (r *response) writeTextLocked(lines string) error {
 	return r.writeLocked(func() error {
-		_, err := io.WriteString(&r.client, mcpwire.KeepAlive)
+		_, err := io.WriteString(&r.client, lines)
 		return err
 	})
 }
@@ -99,14 +102,19 @@ func (r *response) sendLocked(m mcpwire.Outgoing) error {
 	return r.writeLocked(func() error { return m.WriteEvent(&r.client) })
 }
 
+// mayStream reports whether the client accepts an event stream.
+func (r *response) mayStream() bool {
+	return r.accept == nil || slices.ContainsFunc(r.accept, func(types string) bool {
+		return strings.Contains(types, mcpwire.TypeEvents) || strings.Contains(types, "*/*") || strings.Contains(types, "text/*")
+	})
+}
+
 func (r *response) writeLocked(write func() error) error {
 	if r.err != nil {
 		return r.err
 	}
 	if !r.streaming {
-		if r.accept != nil && !slices.ContainsFunc(r.accept, func(types string) bool {
-			return strings.Contains(types, mcpwire.TypeEvents) || strings.Contains(types, "*/*") || strings.Contains(types, "text/*")
-		}) {
+		if !r.mayStream() {
 			return errNoStreams
 		}
 		r.streaming = true

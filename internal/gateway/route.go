@@ -9,6 +9,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -17,6 +18,7 @@ import (
 // worker checks it again.
 type router struct {
 	audit *audit.Writer // may be nil
+	peers link.Peers
 }
 
 // route admits a request about the tool, prompt or resource that the client calls name.
@@ -28,6 +30,10 @@ func (rt router) route(r *request, k catalog.Kind, name string) (catalog.Target,
 		return locate(r, name)
 	}
 	to, failure := r.view.Find(r.ctx, k, name)
+	if failure != nil && failure.Code == events.UnknownTool && rt.peers.Any() { // another gateway may have listed it
+		r.view.Sync(r.ctx)
+		to, failure = r.view.Find(r.ctx, k, name)
+	}
 	if failure == nil {
 		return to, nil
 	}

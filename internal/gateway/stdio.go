@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 )
 
@@ -24,6 +25,7 @@ const maxPiped = 1024
 type stdioTransport struct {
 	dispatcher *dispatcher
 	tenants    *catalog.Tenants
+	sessions   *session.Table
 	tokens     *tokenContexts
 	budget     *budget.Budget
 	maxBody    int
@@ -41,11 +43,11 @@ func (t *stdioTransport) serve(ctx context.Context, caller *access.Caller, endpo
 	if endpoint.ListWait > 0 {
 		sc.holdListsUntil = time.Now().Add(endpoint.ListWait)
 	}
-	s := newSession(t.tokens.of(caller), ownerOf(sc))
-	defer s.end()
-	defer context.AfterFunc(ctx, s.end)()
+	s := session.OnStdio(t.tokens.of(caller), sc.view, sc.searchMode)
+	defer s.Close()
+	defer context.AfterFunc(ctx, s.Close)()
 	c := &stdioConn{
-		dispatcher: t.dispatcher, budget: t.budget, maxBody: t.maxBody, scope: sc, session: s,
+		dispatcher: t.dispatcher, sessions: t.sessions, budget: t.budget, maxBody: t.maxBody, scope: sc, session: s,
 		slots: make(chan struct{}, maxPiped), out: bufio.NewWriter(out),
 	}
 	return c.run(in)
@@ -57,7 +59,8 @@ type stdioConn struct {
 	budget     *budget.Budget
 	maxBody    int
 	scope      scope
-	session    *session
+	sessions   *session.Table
+	session    *session.Session
 	slots      chan struct{}
 	running    sync.WaitGroup
 
@@ -76,8 +79,8 @@ type stdioLine struct {
 func (c *stdioConn) run(in io.Reader) error {
 	// The end of the input ends the streams of changes, but no other request: those
 	// that were sent are still answered.
-	reading, stopReading := context.WithCancel(c.session.ctx)
-	c.session.inputEnded = reading.Done()
+	reading, stopReading := context.WithCancel(c.session.Context())
+	c.session.InputEnded = reading.Done()
 
 	// A read cannot be interrupted, so it has a goroutine that may outlast this.
 	lines, ended := make(chan stdioLine), make(chan error, 1)
@@ -122,7 +125,7 @@ func (c *stdioConn) run(in io.Reader) error {
 // ends the session, so none is checked here.
 func (c *stdioConn) receive(reading context.Context, r *request, line mcpwire.Frame) bool {
 	if line.NoRoom != nil {
-		refusal := r.noRoom(line, c.session.listener.Load() == nil)
+		refusal := r.noRoom(line, !c.session.Initialized())
 		_ = c.send(refusal.to(r.id))
 		return false
 	}
@@ -143,18 +146,19 @@ func (c *stdioConn) receive(reading context.Context, r *request, line mcpwire.Fr
 		return false
 	}
 	if !r.expectsReply() {
-		c.session.receive(m)
+		c.sessions.Receive(reading, c.session, m)
 		return false
 	}
 
 	// A request starts before the next line is read, which may cancel it.
 	switch r.method {
 	case mcpwire.MethodInitialize, mcpwire.MethodSetLevel: // what follows depends on these
-		r.start(c.session.ctx)
-		before := c.session.listener.Load()
+		r.start(c.session.Context())
+		before := c.session.Initialized()
 		c.answer(r)
-		if l := c.session.listener.Load(); l != before {
-			c.running.Go(func() { streamChanges(reading, l, c, "") })
+		if c.session.Initialized() != before {
+			// It fails only if the session has ended, and the connection with it.
+			c.running.Go(func() { _ = c.sessions.Stream(reading, c.session, func() {}, sendChange(c, "")) })
 		}
 	case mcpwire.MethodListen:
 		// A client may list without waiting for the acknowledgement, and must hear of
@@ -167,7 +171,7 @@ func (c *stdioConn) receive(reading context.Context, r *request, line mcpwire.Fr
 		case <-r.ctx.Done():
 		}
 	default:
-		r.start(c.session.ctx)
+		r.start(c.session.Context())
 		c.answerInBackground(r)
 	}
 	return true
@@ -210,7 +214,7 @@ func (c *stdioConn) send(m mcpwire.Outgoing) error {
 		c.writeErr = c.out.Flush()
 	}
 	if c.writeErr != nil {
-		c.session.end()
+		c.session.Close()
 	}
 	return c.writeErr
 }

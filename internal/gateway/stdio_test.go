@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
@@ -139,14 +140,14 @@ func TestStdioListensBeforeItReadsTheNextRequest(t *testing.T) {
 	tenant := must(f.gateway.tenants.Get(t.Context(), events.DefaultTenant))(t)
 	c := &stdioConn{
 		dispatcher: f.gateway.stdio.dispatcher, scope: scope{view: tenant.View(f.tokens.Local(events.DefaultTenant), "")},
-		session: newSession(t.Context(), owner{}), slots: make(chan struct{}, maxPiped), out: bufio.NewWriter(io.Discard),
+		session: session.OnStdio(t.Context(), tenant.View(f.tokens.Local(events.DefaultTenant), ""), false), slots: make(chan struct{}, maxPiped), out: bufio.NewWriter(io.Discard),
 	}
 	defer c.running.Wait()
-	defer c.session.end()
+	defer c.session.Close()
 	meta := rawjson.Object(rawjson.Set(mcpwire.MetaVersion, rawjson.Quote(mcpwire.FirstModern)), rawjson.Set(mcpwire.MetaCapabilities, "{}"))
 	for i, filter := range []string{`{"toolsListChanged":true}`, `"refused"`, "{}"} {
 		listen := mcpwire.Request(strconv.Itoa(i), mcpwire.MethodListen, `{"notifications":`+filter+`,"_meta":`+meta+`}`)
-		c.receive(c.session.ctx, &request{scope: c.scope, out: c, session: c.session}, mcpwire.Frame{Data: listen.Bytes()})
+		c.receive(c.session.Context(), &request{scope: c.scope, out: c, session: c.session}, mcpwire.Frame{Data: listen.Bytes()})
 		equal(t, "listeners after "+filter, tenant.Listeners(), 1+i/2)
 	}
 }

@@ -2,21 +2,18 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
-
-// maxSubscriptions bounds the resources of one session or listen stream.
-const maxSubscriptions = 256
 
 // listenFilters has what subscriptions/listen asks for each list's changes by.
 var listenFilters = [...]string{
@@ -26,7 +23,8 @@ var listenFilters = [...]string{
 // subscriber serves the requests to be told of changes.
 type subscriber struct {
 	router    router
-	sessions  *sessionStore
+	sessions  *session.Table
+	places    *session.Places
 	undrained context.Context // ends with Drain
 }
 
@@ -40,26 +38,18 @@ func (s subscriber) subscribe(r *request) reply {
 	if refusal != nil {
 		return *refusal
 	}
-	ctx, cancel := context.WithCancel(r.session.ctx)
-	// The subscription outlives the request, but only once the server has accepted it.
-	stop := context.AfterFunc(r.ctx, cancel)
-	err := follow(ctx, r, to, r.session.listener.Load())
-	if !stop() && err == nil {
-		err = events.Errorf(events.Unavailable, "the request was cancelled")
-	}
-	if err == nil {
-		err = r.session.keepSubscription(strings.Clone(uri), cancel)
-	}
-	if err != nil {
-		cancel()
+	switch err := s.sessions.Subscribe(r.ctx, r.session, to.Resource()); {
+	case errors.Is(err, session.ErrFull), errors.Is(err, session.ErrUnknown):
+		return sessionFailure(s.places, err)
+	case err != nil:
 		return failureReply(r, err)
 	}
 	return result("{}")
 }
 
 // unsubscribe serves the legacy resources/unsubscribe.
-func unsubscribe(r *request) reply {
-	r.session.unsubscribe(r.params.Get("uri").Str)
+func (s subscriber) unsubscribe(r *request) reply {
+	s.sessions.Unsubscribe(r.ctx, r.session, r.params.Get("uri").Str)
 	return result("{}")
 }
 
@@ -68,14 +58,14 @@ func unsubscribe(r *request) reply {
 func (s subscriber) listen(r *request) reply {
 	filter := r.params.Get("notifications")
 	uris := filter.Get("resourceSubscriptions").Array()
-	if !filter.IsObject() || len(uris) > maxSubscriptions {
-		return errorf(jsonrpc.CodeInvalidParams, `params need the object "notifications", with at most %d resources`, maxSubscriptions)
+	if !filter.IsObject() || len(uris) > session.MaxSubscriptions {
+		return errorf(jsonrpc.CodeInvalidParams, `params need the object "notifications", with at most %d resources`, session.MaxSubscriptions)
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	defer context.AfterFunc(s.undrained, cancel)()
-	if !s.sessions.addListen(ctx, ownerOf(r.scope), cancel) {
-		return s.sessions.fullReply()
+	if !s.places.Hold(ctx, r.owner(), session.Listening, cancel) {
+		return sessionFailure(s.places, session.ErrFull)
 	}
 
 	var wanted catalog.Kinds
@@ -86,7 +76,7 @@ func (s subscriber) listen(r *request) reply {
 			honoured = append(honoured, rawjson.Set(key, "true"))
 		}
 	}
-	l := r.listen(ctx, wanted)
+	l := session.Listen(ctx, r.view, r.searchMode, wanted)
 	if r.listening != nil {
 		close(r.listening)
 	}
@@ -97,17 +87,8 @@ func (s subscriber) listen(r *request) reply {
 	if err := r.out.send(mcpwire.Notification(mcpwire.NotifyAcknowledged, acknowledged)); err != nil {
 		return *refusef(http.StatusNotAcceptable, "opening the stream: %v", err)
 	}
-	streamChanges(ctx, l, r.out, r.id)
+	l.Stream(ctx, sendChange(r.out, r.id))
 	return r.result(tagged("{}", r.id))
-}
-
-// follow has a listener told of a resource's updates until ctx ends.
-func follow(ctx context.Context, r *request, to catalog.Target, l *catalog.Listener) error {
-	prefix := to.URIPrefix
-	return r.view.Client().Subscribe(ctx, to.Server, to.Name, r.identity(), func(raw []byte) {
-		params := gjson.Parse(string(raw))
-		l.ResourceUpdated(prefix+params.Get("uri").Str, prefixedURI(params, prefix))
-	})
 }
 
 // followAll returns the URIs, as JSON, that their servers accepted. The protocol
@@ -122,7 +103,7 @@ func followAll(ctx context.Context, r *request, uris []gjson.Result, l *catalog.
 		}
 		group.Go(func() error {
 			to, refusal := locate(r, uri.Str)
-			ok[i] = refusal == nil && follow(ctx, r, to, l) == nil
+			ok[i] = refusal == nil && l.Follow(ctx, to.Resource(), r.identity().Session) == nil
 			return nil
 		})
 	}
@@ -135,12 +116,12 @@ func followAll(ctx context.Context, r *request, uris []gjson.Result, l *catalog.
 	return accepted
 }
 
-// streamChanges sends a listener's notifications until ctx ends or a send fails. With a
-// subscription's ID, each is tagged with it.
-func streamChanges(ctx context.Context, l *catalog.Listener, out sink, subscription string) {
-	l.Stream(ctx, func(method, params string) error {
+// sendChange returns what sends a listener's notifications. With a subscription's ID, each
+// is tagged with it.
+func sendChange(out sink, subscription string) func(method, params string) error {
+	return func(method, params string) error {
 		return out.send(mcpwire.Notification(method, tagged(params, subscription)))
-	})
+	}
 }
 
 // tagged returns params with a subscription's ID in their _meta, or without any.

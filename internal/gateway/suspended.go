@@ -3,21 +3,25 @@ package gateway
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/gateway/link"
+	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
-// suspendedState starts a requestState that names a suspended call.
+// suspendedState starts a requestState that names a suspended call: its gateway, a dot and its ID.
 const suspendedState = "toolberth.parked.v1:"
 
 // suspendedCall is a modern client's call to an interactive server. A legacy server asks
@@ -37,7 +41,7 @@ type suspendedCall struct {
 	held budget.Reservation
 
 	mu       sync.Mutex
-	attached *request  // nil between requests
+	attached *retry    // nil between requests
 	open     *question // put to the client, and not yet answered
 	count    int
 	expiry   *time.Timer
@@ -45,9 +49,29 @@ type suspendedCall struct {
 
 // subject is what a retry must have in common with the call that it resumes.
 type subject struct {
-	owner                owner
-	method, server, name string
+	Owner  session.Owner `json:"owner"`
+	Method string        `json:"method"`
+	Server string        `json:"server"`
+	Name   string        `json:"name"`
 }
+
+// retry is a request for a suspended call, on this gateway or another. So is the call's first.
+type retry struct {
+	ctx       context.Context
+	responses gjson.Result
+	notify    func(method string, params []byte)
+	held      *budget.Reservation
+}
+
+// round is what a retry comes to: the call's next question, or else its end.
+type round struct {
+	question *question
+	result   serverResult
+	err      error
+}
+
+// errNotWaiting is a retry that finds no call to resume.
+var errNotWaiting = errors.New("the call that this requestState belongs to is not waiting: it has ended, or its gateway has. Its outcome is unknown")
 
 type question struct {
 	key, method, params string
@@ -57,25 +81,54 @@ type question struct {
 // suspender runs the calls that may have to wait for a modern client's input.
 type suspender struct {
 	forwarder forwarder
-	sessions  *sessionStore
+	places    *session.Places
+	peers     link.Peers
 	tokens    *tokenContexts
 	tasks     *taskGroup
 	budget    *budget.Budget
+	waiting   *sync.Map // ID → *suspendedCall, from its first question
 }
 
 // forward starts a call, or resumes the one that the request's state names.
 func (s suspender) forward(r *request, to catalog.Target, req client.Request) reply {
-	about := subject{ownerOf(r.scope), r.method, to.Server, to.Name}
-	if id, ok := strings.CutPrefix(r.params.Get("requestState").Str, suspendedState); ok {
-		call := s.sessions.findSuspended(id)
-		if call == nil || call.subject != about || !call.attach(r) {
-			return errorf(jsonrpc.CodeInvalidParams, "the call that this requestState belongs to is not waiting here: "+
-				"it has ended, or began on another gateway. Its outcome is unknown")
-		}
-		return s.await(r, to, call)
+	about := subject{r.owner(), r.method, to.Server, to.Name}
+	try := &retry{ctx: r.ctx, responses: r.params.Get("inputResponses"), notify: r.notify, held: &r.held}
+	state, resumes := strings.CutPrefix(r.params.Get("requestState").Str, suspendedState)
+	gateway, id, _ := strings.Cut(state, ".")
+	var got round
+	switch {
+	case !resumes:
+		gateway, id = s.peers.ID(), rand.Text()
+		got = s.begin(r, to, req, &suspendedCall{id: id, subject: about, asked: make(chan *question), done: make(chan struct{}), attached: try})
+	case gateway == s.peers.ID():
+		got = s.resume(id, about, try)
+	default:
+		got = s.resumeAt(gateway, id, about, try)
 	}
+	switch q := got.question; {
+	case errors.Is(got.err, errNotWaiting):
+		return errorf(jsonrpc.CodeInvalidParams, "%v", got.err)
+	case q != nil:
+		asked := rawjson.Object(rawjson.Set("method", rawjson.Quote(q.method)), rawjson.Set("params", q.params))
+		return result(rawjson.Object(rawjson.Set("resultType", `"input_required"`), rawjson.Set("requestState", rawjson.Quote(suspendedState+gateway+"."+id)),
+			rawjson.Set("inputRequests", rawjson.Object(rawjson.Set(q.key, asked)))))
+	}
+	return replyWith(r, to, got.result, got.err)
+}
 
-	call := &suspendedCall{id: rand.Text(), subject: about, asked: make(chan *question), done: make(chan struct{}), attached: r}
+// resume gives a retry to a call on this gateway.
+func (s suspender) resume(id string, about subject, try *retry) round {
+	found, _ := s.waiting.Load(id)
+	call, ok := found.(*suspendedCall)
+	if !ok || call.subject != about || !call.attach(try) {
+		return round{err: errNotWaiting}
+	}
+	return s.await(call, try)
+}
+
+// begin starts a call that is attached to r.
+func (s suspender) begin(r *request, to catalog.Target, req client.Request, call *suspendedCall) round {
+	try := call.attached
 	call.ctx, call.cancel = context.WithCancel(s.tokens.of(r.view.Caller))
 	if req.OnNotify != nil {
 		req.OnNotify = call.notify
@@ -98,19 +151,19 @@ func (s suspender) forward(r *request, to catalog.Target, req client.Request) re
 		call.result, call.err = s.forwarder.send(ctx, v, to, req)
 	}) {
 		call.cancel()
-		return failureReply(r, events.Errorf(events.Unavailable, "the gateway is shutting down"))
+		return round{err: events.Errorf(events.Unavailable, "the gateway is shutting down")}
 	}
-	return s.await(r, to, call)
+	return s.await(call, try)
 }
 
-// await waits, for the attached request, until the call ends or has a question.
-func (s suspender) await(r *request, to catalog.Target, call *suspendedCall) reply {
+// await waits, for the attached retry, until the call ends or has a question.
+func (s suspender) await(call *suspendedCall, try *retry) round {
 	call.mu.Lock()
 	q := call.open
 	call.open = nil
 	call.mu.Unlock()
 	if q != nil {
-		if answer := rawjson.Get(r.params.Get("inputResponses"), q.key); answer.IsObject() {
+		if answer := rawjson.Get(try.responses, q.key); answer.IsObject() {
 			q.answer <- answer.Raw
 			q = nil
 		}
@@ -118,7 +171,7 @@ func (s suspender) await(r *request, to catalog.Target, call *suspendedCall) rep
 	if q == nil {
 		select {
 		case q = <-call.asked:
-		case <-r.ctx.Done():
+		case <-try.ctx.Done():
 			call.cancel()
 			<-call.done
 		case <-call.done:
@@ -126,30 +179,41 @@ func (s suspender) await(r *request, to catalog.Target, call *suspendedCall) rep
 	}
 	select {
 	case <-call.done:
-		r.held.TakeOver(&call.held)
+		try.held.TakeOver(&call.held)
 		call.cancel()
-		return replyWith(r, to, call.result, call.err)
+		return round{result: call.result, err: call.err}
 	default:
 	}
-	if !s.sessions.addSuspended(call) {
+	if !s.keep(call) {
 		call.cancel()
 		<-call.done
-		return failureReply(r, ranButFailed("server %q asked for input, but this gateway has too many sessions to wait for it", to.Server))
+		return round{err: ranButFailed("server %q asked for input, but this gateway has too many sessions to wait for it", call.subject.Server)}
 	}
 	call.detach(q)
-	asked := rawjson.Object(rawjson.Set("method", rawjson.Quote(q.method)), rawjson.Set("params", q.params))
-	return result(rawjson.Object(rawjson.Set("resultType", `"input_required"`), rawjson.Set("requestState", rawjson.Quote(suspendedState+call.id)),
-		rawjson.Set("inputRequests", rawjson.Object(rawjson.Set(q.key, asked)))))
+	return round{question: q}
 }
 
-// attach makes r the call's request, unless it has one or has been given up.
-func (call *suspendedCall) attach(r *request) bool {
+// keep lets retries find a call until it ends, if there is a place for it.
+func (s suspender) keep(call *suspendedCall) bool {
+	if _, kept := s.waiting.Load(call.id); kept {
+		return true
+	}
+	if !s.places.Hold(call.ctx, call.subject.Owner, session.Suspended, call.cancel) {
+		return false
+	}
+	s.waiting.Store(call.id, call)
+	context.AfterFunc(call.ctx, func() { s.waiting.Delete(call.id) })
+	return true
+}
+
+// attach makes try the call's request, unless it has one or has been given up.
+func (call *suspendedCall) attach(try *retry) bool {
 	call.mu.Lock()
 	defer call.mu.Unlock()
 	if call.attached != nil || !call.expiry.Stop() {
 		return false
 	}
-	call.attached = r
+	call.attached = try
 	return true
 }
 

@@ -33,6 +33,7 @@ var ErrNotLoopback = errors.New("not a loopback address")
 type listener struct {
 	url     string
 	site    access.Site
+	socket  net.Listener
 	server  *http.Server
 	startup *startupHandler
 	// ended gets the error that ends serving, and is closed after it.
@@ -73,7 +74,7 @@ func listen(ctx context.Context, o *ListenOptions, log *slog.Logger) (*listener,
 	}
 	l := &listener{
 		url: scheme + "://" + ln.Addr().String(), site: access.Site{Loopback: loopback, Hosts: o.Hosts, Origins: o.Origins},
-		server: server, startup: startup, ended: make(chan error, 1),
+		socket: ln, server: server, startup: startup, ended: make(chan error, 1),
 	}
 	log.Debug("listening", "http", l.url)
 	go func() {
@@ -103,9 +104,13 @@ func (l *listener) failed() <-chan error {
 }
 
 // endingStreams cancels GET requests when draining starts. The long ones are event
-// streams, which would otherwise hold every drain to its full length.
+// streams, which would otherwise hold every drain to its full length. From then on each
+// answer also ends its connection.
 func endingStreams(draining context.Context, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if draining.Err() != nil {
+			w.Header().Set("Connection", "close")
+		}
 		if r.Method == http.MethodGet {
 			ctx, cancel := context.WithCancel(r.Context())
 			defer cancel()
@@ -122,12 +127,33 @@ func (l *listener) stop(ctx context.Context) {
 	if l == nil {
 		return
 	}
+	balanced := l.routes != nil && l.routes.peers != nil && l.routes.peers.Any()
+	if balanced {
+		l.linger(ctx)
+	}
 	if err := l.server.Shutdown(ctx); err != nil && !errors.Is(err, net.ErrClosed) {
 		_ = l.server.Close()
 	}
 	for range l.ended {
 	}
+	if balanced {
+		l.routes.gateway.AwaitSuspended(ctx)
+	}
 	if l.routes != nil {
 		l.routes.close()
+	}
+}
+
+// linger refuses new connections, and serves the open ones for a moment. A load balancer
+// tries another gateway after a refusal, but cannot repeat a request whose connection is
+// closed under it, as Shutdown would do to one that is on its way.
+func (l *listener) linger(ctx context.Context) {
+	const moment = 500 * time.Millisecond
+	if l.socket.Close() != nil {
+		return // it has been here before
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(moment):
 	}
 }

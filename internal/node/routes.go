@@ -8,6 +8,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/dashboard"
 	"github.com/toolberth/toolberth/internal/gateway"
+	"github.com/toolberth/toolberth/internal/gatewaybus"
 )
 
 type routeOptions struct {
@@ -28,6 +29,9 @@ type routes struct {
 	tokens  *access.Directory
 	// firstToken is the data folder's, or "" if there is none or it was revoked.
 	firstToken string
+	// gateway and peers are nil for a listener that has only probes and metrics.
+	gateway *gateway.Gateway
+	peers   *gatewaybus.Bus
 	// closers run, last first, once the last request has ended.
 	closers []func()
 }
@@ -75,7 +79,16 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 	r.mux.Handle("/", page)
 	s.log.Info("serving the dashboard", "url", o.url+"/")
 
-	g, closeGateway := s.newGateway(*o.gateway, r.fleetID)
+	if r.peers, err = gatewaybus.Open(s.fleet.Store, key, s.budget); err != nil {
+		r.close()
+		return nil, err
+	}
+	r.closers = append(r.closers, r.peers.Close)
+	context.AfterFunc(ctx, r.peers.Drain)
+	options := *o.gateway
+	options.Key, options.Records, options.Peers = key, gatewaybus.NewRecords(s.fleet.Store), r.peers
+	g, closeGateway := s.newGateway(options, r.fleetID)
+	r.gateway = g
 	r.closers = append(r.closers, closeGateway)
 	s.metrics.MustRegister(g.Metrics())
 	context.AfterFunc(ctx, g.Drain)

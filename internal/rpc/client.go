@@ -57,7 +57,7 @@ type exchange struct {
 func NewClient(l Link, tenant string) (*Client, error) {
 	c := &Client{
 		link: l, tenant: tenant, prefix: l.Subject("call." + events.Token(tenant) + "."),
-		inbox: l.Conn.NewInbox() + ".", waiting: map[string]*exchange{},
+		inbox: l.newInbox() + ".", waiting: map[string]*exchange{},
 	}
 	var err error
 	if c.replies, err = openInlet(l.Conn, c.inbox+"*", "", c.receive); err != nil {
@@ -139,7 +139,7 @@ func (c *Client) Do(ctx context.Context, worker string, req Request, l Listener)
 func (c *Client) send(subject, reply string, req Request) (withdraw func(), err error) {
 	withdraw = func() {}
 	if !c.link.Inline(len(req.Body)) {
-		offer, err := c.link.offer(c.link.Conn.NewInbox(), req.Body)
+		offer, err := c.link.offer(c.link.newInbox(), req.Body)
 		if err != nil {
 			return withdraw, err
 		}

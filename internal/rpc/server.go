@@ -153,7 +153,7 @@ func (s *Server) receive(msg *nats.Msg) {
 		}
 		return
 	}
-	if !InInbox(msg.Reply) {
+	if !s.link.inInbox(msg.Reply) {
 		return
 	}
 	r := &remote{link: s.link, request: in, reply: msg.Reply}

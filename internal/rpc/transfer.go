@@ -133,7 +133,7 @@ func (l Link) PullFromCaller(ctx context.Context, t *Transfer, limit int, room b
 	if t.Size > limit {
 		return nil, tooLarge(t.Size, limit)
 	}
-	if !InInbox(t.Subject) {
+	if !l.inInbox(t.Subject) {
 		return nil, events.Errorf(events.BadRequest, "a transfer's subject must be under the caller's inbox")
 	}
 	body, err := l.Pull(ctx, t, room)

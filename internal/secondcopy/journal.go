@@ -127,13 +127,22 @@ func (j *journal) takePurges(ctx context.Context, s *store.Store) error {
 		return err
 	}
 	last := stream.CachedInfo().State.LastSeq
-	keys, err := s.State.Keys(ctx, ">")
-	if err != nil {
-		return err
-	}
-	slices.Sort(keys)
+	listed := map[string][]string{} // by first word, which leaves out the many sessions
 	for key := range j.known[archive.State] {
-		if _, there := slices.BinarySearch(keys, key); there || key == fleetKey || key == floorKey || strings.HasPrefix(key, tokenPrefix) {
+		if key == fleetKey || key == floorKey || strings.HasPrefix(key, tokenPrefix) {
+			continue
+		}
+		pattern := key
+		if word, _, ok := strings.Cut(key, "."); ok {
+			pattern = word + ".>"
+		}
+		if listed[pattern] == nil {
+			if listed[pattern], err = s.State.Keys(ctx, pattern); err != nil {
+				return err
+			}
+			slices.Sort(listed[pattern])
+		}
+		if _, there := slices.BinarySearch(listed[pattern], key); there {
 			continue
 		}
 		if err := j.take(ctx, s, archive.State, store.Entry{Key: key, Seq: last}); err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 
@@ -42,6 +43,7 @@ type definitions struct {
 		sync.Once
 		sorted []mend.Offer
 	}
+	sums  atomic.Pointer[sums]
 	index func() *search.Index // of the tools, in the lists' order
 }
 

@@ -87,6 +87,7 @@ type Tenant struct {
 	listeners *listeners
 	joined    joinCache
 	pacer     pace.Pacer
+	syncer    syncer
 }
 
 func newTenant(c *client.Client, nameLength int, log *slog.Logger) *Tenant {

@@ -1,4 +1,4 @@
-package gateway
+package session
 
 import (
 	"maps"
@@ -6,11 +6,11 @@ import (
 )
 
 func TestNoTokenOrTenantCanUseUpThePlaces(t *testing.T) {
-	ps, held := places{limit: 12}, map[string]int{}
+	ps, held := NewPlaces(12), map[string]int{}
 	fill := func(tenant string, tokens ...string) {
 		for range 50 {
 			for _, token := range tokens {
-				if ps.take(&place{owner: owner{tenant: tenant, token: token}, end: func() { held[token]-- }}) {
+				if ps.Hold(t.Context(), Owner{Tenant: tenant, Token: token}, Listening, func() { held[token]-- }) {
 					held[token]++
 				}
 			}

@@ -1,0 +1,87 @@
+package catalog
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/rawjson"
+)
+
+// Untold is what a client has yet to be told, in a form that another listener can take over.
+type Untold struct {
+	Lists Kinds    `json:"lists"`
+	URIs  []string `json:"uris,omitempty"`
+}
+
+// Untold returns what is waiting.
+func (l *Listener) Untold() Untold {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return Untold{Lists: l.changed, URIs: slices.Collect(maps.Keys(l.updated))}
+}
+
+// Queue adds to what is waiting.
+func (l *Listener) Queue(u Untold) {
+	l.mu.Lock()
+	for k, changed := range u.Lists {
+		l.changed[k] = l.changed[k] || changed
+	}
+	l.mu.Unlock()
+	for _, uri := range u.URIs {
+		l.ResourceUpdated(uri, rawjson.Object(rawjson.Set("uri", rawjson.Quote(uri))))
+	}
+	l.signal()
+}
+
+// ListOf returns the list that a notification says has changed, if it is about one.
+func ListOf(method string) (Kind, bool) {
+	for k := range kinds {
+		if kinds[k].changed == method {
+			return Kind(k), true
+		}
+	}
+	return 0, false
+}
+
+// Resource is a resource that a client subscribes to.
+type Resource struct {
+	Server string `json:"server"`
+	// URI is the server's own, which the client knows with the server's prefix if Prefixed.
+	URI      string `json:"uri"`
+	Prefixed bool   `json:"prefixed,omitempty"`
+}
+
+// Resource returns a target that is one, sharing no bytes with its request.
+func (t Target) Resource() Resource {
+	return Resource{Server: t.Server, URI: strings.Clone(t.Name), Prefixed: t.URIPrefix != ""}
+}
+
+// ClientURI returns the URI that the client knows.
+func (r Resource) ClientURI() string { return r.prefix() + r.URI }
+
+func (r Resource) prefix() string {
+	if !r.Prefixed {
+		return ""
+	}
+	return uriPrefix(r.Server)
+}
+
+// Follow has the listener told of a resource's updates until ctx ends. It returns once the
+// server has accepted that. The session may be "".
+func (l *Listener) Follow(ctx context.Context, r Resource, session string) error {
+	prefix := r.prefix()
+	caller := client.Caller{Token: l.view.Caller.Assertion(), Session: session}
+	return l.view.Client().Subscribe(ctx, r.Server, r.URI, caller, func(raw []byte) {
+		params := gjson.Parse(string(raw))
+		uri, text := params.Get("uri"), params.Raw
+		if prefix != "" && uri.Type == gjson.String {
+			text = rawjson.With(params, rawjson.Set("uri", `"`+prefix+uri.Raw[1:])) // a prefix needs no escapes
+		}
+		l.ResourceUpdated(prefix+uri.Str, text)
+	})
+}
