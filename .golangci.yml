@@ -2,7 +2,7 @@ version: "2"
 
 run:
   # `task vet` reads the tags from this line.
-  build-tags: [interop, conformance, chaos, browser, bench, guards, upgrade]
+  build-tags: [interop, conformance, chaos, browser, bench, guards, upgrade, helm, clients]
   timeout: 10m
 
 issues:

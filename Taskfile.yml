@@ -46,6 +46,15 @@ tasks:
     desc: Test the dashboard in a real browser (needs Chromium)
     cmd: go test -tags browser {{.CLI_ARGS}} ./integration/browser/...
 
+  clients:
+    desc: Move real coding agents onto toolberth, with a mock model (Linux with user namespaces, Node 22; 1.3 GB from npm)
+    cmds:
+      # What needs the network comes first: the agents run with only loopback.
+      - go mod download
+      - npm ci --prefix integration/clients --ignore-scripts --no-audit --no-fund --prefer-offline
+      - cp integration/clients/package-lock.json integration/clients/node_modules/.installed
+      - go test -tags clients -count 1 -exec {{shellQuote (joinPath .ROOT_DIR "integration/bench/isolate.sh")}} {{.CLI_ARGS}} ./integration/clients
+
   helm:
     desc: Install the Helm chart on a real API server (needs helm, kubectl, etcd, kube-apiserver and kube-controller-manager)
     cmd: go test -tags helm -count 1 -run Helm {{.CLI_ARGS}} ./integration/operations
