@@ -24,13 +24,15 @@ type TaskOptions struct {
 	// becomes a task once it has run for this long, or when its server makes a task of it,
 	// or asks a question for which there is no OnAsk.
 	After time.Duration
+	// Timeout, if set, has the task cancelled if it is not over that long after it was stored.
+	Timeout time.Duration
 	// Label is a note of up to 1 KiB, which comes back in [events.Task].
 	Label string
 }
 
 // apply makes a call's request that of a task.
 func (o *TaskOptions) apply(req *rpc.Request) {
-	req.Task = &rpc.Task{TTL: events.Duration(o.TTL), After: events.Duration(o.After), Label: o.Label}
+	req.Task = &rpc.Task{TTL: events.Duration(o.TTL), After: events.Duration(o.After), Timeout: events.Duration(o.Timeout), Label: o.Label}
 	if o.After <= 0 {
 		req.Op = rpc.OpTask
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
@@ -214,8 +215,8 @@ func TestOnlyALongCallBecomesATaskAndThenOutlivesItsCaller(t *testing.T) {
 			leave()
 			wantCode(t, <-done, events.OutcomeUnknown)
 			s.Wait(t, running(0))
-			if keys := taskKeys(t, f); len(keys) > 0 {
-				t.Fatalf("calls that were no tasks stored %v", keys)
+			if values := taskValues(t, taskBucket(t, f.NATS)); len(values) > 0 {
+				t.Fatalf("calls that were no tasks stored %d values", len(values))
 			}
 
 			long := taskCall("block", `{"id":"long"}`)
@@ -231,11 +232,18 @@ func TestOnlyALongCallBecomesATaskAndThenOutlivesItsCaller(t *testing.T) {
 	}
 }
 
-// taskKeys returns the keys that have a value in the bucket of tasks.
-func taskKeys(t *testing.T, f *fleettest.Fleet) (keys []string) {
+// taskValues returns all that the bucket of tasks holds.
+func taskValues(t *testing.T, bucket store.Tasks) (values []string) {
 	t.Helper()
-	eachTaskEntry(t, f, func(key string, _ []byte) { keys = append(keys, key) })
-	return keys
+	if err := bucket.Each(fleettest.Context(t), ">", func(e store.Entry) error {
+		if e.Value != nil {
+			values = append(values, string(e.Value))
+		}
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return values
 }
 
 func TestATaskIsNotHeldToTheLimitsOfACallerWhoWaits(t *testing.T) {
@@ -302,7 +310,8 @@ func TestAnExpiredTaskIsUnknownAndLeavesNothingInTheStore(t *testing.T) {
 	s.Wait(t, running(1))
 	awaitTask(t, f.Client, id, events.TaskWorking) // its TTL counts from its end
 	s.Unblock()
-	waittest.Until(t, "the bucket is empty", func() bool { return len(taskKeys(t, f)) == 0 })
+	bucket := taskBucket(t, f.NATS)
+	waittest.Until(t, "the bucket is empty", func() bool { return len(taskValues(t, bucket)) == 0 })
 	for _, id := range []string{id, "", "*", "a.b", strings.Repeat("x", 1<<20)} {
 		_, err := f.Tasks(client.Caller{}).Get(fleettest.Context(t), id)
 		wantCode(t, err, events.UnknownTask)

@@ -68,7 +68,8 @@ func (w *Worker) assemble(env *owned.Env) {
 			catalogs.Observe(key, r)
 			w.replicas.Observe(key, r)
 		},
-		New: func(state *owned.Server) *server { return newServer(state, w.pool, reconciling) },
+		Busy: func(key events.Key) bool { return w.tasks.RunsAt(key) },
+		New:  func(state *owned.Server) *server { return newServer(state, w.pool, reconciling) },
 	})
 	w.meters.set.Read = readings(&w.meters.set, w.table, w.members, w.pool, w.audit)
 }

@@ -8,9 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
@@ -30,7 +27,8 @@ type call struct {
 	ui          *console
 	caller      client.Caller
 	timeout     time.Duration
-	raw, noWait bool
+	ttl         time.Duration
+	raw, asTask bool
 	asJSON      *bool
 }
 
@@ -42,7 +40,10 @@ func callCommand(ui *console, conn connector) *cobra.Command {
 input. Progress goes to standard error. Interrupting the command cancels the call.
 
 The exit status is 1 if the call failed or its result is marked as an error. A
-failure says whether the call may have run.`,
+failure says whether the call may have run.
+
+With --task the command prints an ID and returns at once. The call goes on in the fleet,
+and "toolberth tasks get ID" has its outcome.`,
 		Example: `  toolberth call memory read_graph
   toolberth call files read_text_file '{"path":"README.md"}'
   jq -n '{query: "nats"}' | toolberth call docs search - --json`,
@@ -52,26 +53,28 @@ failure says whether the call may have run.`,
 	c := &call{ui: ui, asJSON: jsonFlag(cmd)}
 	flags := cmd.Flags()
 	flags.BoolVar(&c.raw, "raw", false, "print the result's text exactly, control characters and all")
-	flags.BoolVar(&c.noWait, "no-wait", false, "leave the call to a background process, and drop its result")
+	flags.BoolVar(&c.asTask, "task", false, "make the call a task, and print its ID")
+	flags.BoolVar(&c.asTask, "no-wait", false, "the same as --task")
+	flags.DurationVar(&c.ttl, "ttl", 0, "keep a task's outcome for this long; an hour by default, and at most 168h")
 	flags.DurationVar(&c.timeout, "timeout", 0, "cancel the call after this long; by default the server's own limits apply")
 	flags.StringVar(&c.caller.Token, "token", "", "call as this `token`'s caller")
 	flags.StringVar(&c.caller.Session, "session", "", "`name` of the session, for a server shared per session")
-	cmd.MarkFlagsMutuallyExclusive("json", "raw", "no-wait")
+	cmd.MarkFlagsMutuallyExclusive("json", "raw")
+	cmd.MarkFlagsMutuallyExclusive("task", "raw")
+	cmd.MarkFlagsMutuallyExclusive("no-wait", "raw")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		arguments, err := readArguments(cmd.Context(), args[2:])
 		if err != nil {
 			return err
 		}
-		wanted := node.NoCatalogs
-		if c.noWait {
-			wanted = catalogOf(args[0])
+		if c.ttl < 0 || c.ttl > 0 && !c.asTask {
+			return usagef("--ttl takes a duration above zero, and needs --task")
 		}
-		return conn.withClient(cmd.Context(), wanted, func(fleet *client.Client) error {
-			s, err := findServer(fleet, conn.tenant(), args[0])
-			if err != nil {
+		return conn.withClient(cmd.Context(), node.NoCatalogs, func(fleet *client.Client) error {
+			if _, err := findServer(fleet, conn.tenant(), args[0]); err != nil {
 				return err
-			} else if c.noWait {
-				return c.detach(s, args[1], arguments)
+			} else if c.asTask {
+				return c.start(cmd.Context(), fleet, args[0], client.ToolCall(args[1], arguments))
 			}
 			return c.run(cmd.Context(), fleet, args[0], client.ToolCall(args[1], arguments))
 		})
@@ -106,18 +109,10 @@ func (c *call) run(ctx context.Context, fleet *client.Client, server string, req
 	}
 	req.Caller, req.OnNotify, req.LogLevel = c.caller, c.notified, "info"
 	result, err := fleet.Do(ctx, server, req)
-	if failure, ok := errors.AsType[*events.Error](err); ok {
-		if *c.asJSON {
-			_ = c.ui.out.JSONLine(map[string]*events.Error{"error": failure}) // main reports a failed write
-		}
-		// Even when interrupted, the caller must learn whether the call may have run.
-		return errors.New(failure.Error() + nextStep(fleet, server, failure.Code))
-	} else if err != nil {
-		return err
+	if err != nil {
+		return c.failed(fleet, server, err)
 	}
-	if result.StateLost {
-		c.ui.errOut.Printf("%s the server was restarted, so what earlier calls left in its memory is lost\n", display.Yellow.Of("note:"))
-	}
+	c.noteLostState(result)
 	answer := rawjson.View(result.JSON)
 	if *c.asJSON {
 		err = c.ui.out.RawJSON(result.JSON)
@@ -130,9 +125,30 @@ func (c *call) run(ctx context.Context, fleet *client.Client, server string, req
 	case answer.Get("resultType").Str == "input_required":
 		return errors.New("the tool asks for more input, which only an MCP client can give; --json shows what it asks")
 	case result.IsError():
-		return errors.New("the tool reported an error")
+		return errToolFailed
 	}
 	return nil
+}
+
+var errToolFailed = errors.New("the tool reported an error")
+
+// failed returns the error to print for a call that failed.
+func (c *call) failed(fleet *client.Client, server string, err error) error {
+	failure, ok := errors.AsType[*events.Error](err)
+	if !ok {
+		return err
+	}
+	if *c.asJSON {
+		_ = c.ui.out.JSONLine(map[string]*events.Error{"error": failure}) // main reports a failed write
+	}
+	// Even when interrupted, the caller must learn whether the call may have run.
+	return errors.New(failure.Error() + nextStep(fleet, server, failure.Code))
+}
+
+func (c *call) noteLostState(result client.Result) {
+	if result.StateLost {
+		c.ui.errOut.Printf("%s the server was restarted, so what earlier calls left in its memory is lost\n", display.Yellow.Of("note:"))
+	}
 }
 
 // nextStep returns what to add to the text of a failed call, if anything.
@@ -154,14 +170,18 @@ func (c *call) notified(method string, params []byte) {
 	p := gjson.ParseBytes(params)
 	switch method {
 	case "notifications/progress":
-		step := p.Get("progress").Raw
-		if total := p.Get("total"); total.Exists() {
-			step += "/" + total.Raw
-		}
-		c.ui.errOut.Printf("%s %s\n", display.Faint.Of("progress"), strings.TrimSpace(step+" "+p.Get("message").Str))
+		c.ui.errOut.Printf("%s %s\n", display.Faint.Of("progress"), progressText(p))
 	case "notifications/message":
 		c.ui.errOut.Printf("%s %s\n", display.Faint.Of(p.Get("level").Str), p.Get("data").String())
 	}
+}
+
+func progressText(report gjson.Result) string {
+	step := report.Get("progress").Raw
+	if total := report.Get("total"); total.Exists() {
+		step += "/" + total.Raw
+	}
+	return strings.TrimSpace(step + " " + report.Get("message").Str)
 }
 
 func (c *call) printContent(result gjson.Result) error {
@@ -185,32 +205,4 @@ func (c *call) printContent(result gjson.Result) error {
 		}
 	}
 	return nil
-}
-
-// detach runs this command again, without --no-wait, and does not wait for it. A
-// call lasts only as long as its caller, so some process has to stay.
-func (c *call) detach(s *client.Server, tool string, arguments []byte) error {
-	if _, ok := s.Tool(tool); !ok && s.Status().Listed && s.Record().Sharing == "" {
-		return events.Errorf(events.UnknownTool, "server %q offers no tool %q", s.Name(), tool)
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return fmt.Errorf("starting the background call: %w", err)
-	}
-	args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool {
-		return arg == "--no-wait" || strings.HasPrefix(arg, "--no-wait=")
-	})
-	child := exec.Command(self, args...)
-	stdin, err := child.StdinPipe()
-	if err == nil {
-		err = child.Start()
-	}
-	if err == nil && slices.Contains(args, "-") {
-		_, err = stdin.Write(arguments)
-	}
-	if err != nil {
-		return fmt.Errorf("starting the background call: %w", err)
-	}
-	c.ui.errOut.Printf("The call goes on in process %d; `toolberth audit` shows how it ends.\n", child.Process.Pid)
-	return errors.Join(stdin.Close(), child.Process.Release())
 }

@@ -54,6 +54,7 @@ func rootCommand(abort context.Context, cancel context.CancelFunc, ui *console, 
 	)
 	group("Act",
 		callCommand(ui, conn),
+		tasksCommand(ui, conn),
 		refreshCommand(ui, conn),
 		reconnectCommand(ui, conn),
 		approveCommand(ui, conn),

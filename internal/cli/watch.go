@@ -86,7 +86,7 @@ func describeCatalog(s client.Status) string {
 }
 
 func describeEvent(e *events.Event) (kind display.Text, detail string) {
-	kind.Text = string(e.Type)
+	kind.Text, detail = string(e.Type), e.Task
 	switch e.Type {
 	case events.CatalogUpdated:
 		kind.Style, detail = display.Bold, fmt.Sprintf("revision %d: %s", e.Revision, describeUpdate(e))

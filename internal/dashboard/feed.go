@@ -49,7 +49,7 @@ func (f *feed) follow(ctx context.Context, b *store.Store, c *client.Client, sub
 	}
 	_ = b.Events.Tail(ctx, tail, func(m store.Message) bool { // it fails only when ctx ends
 		l := line{Event: new(events.Event), repeats: 1}
-		if json.Unmarshal(m.Data, l.Event) == nil && l.ID != "" {
+		if json.Unmarshal(m.Data, l.Event) == nil && l.ID != "" && l.Task == "" { // a task is its caller's business
 			// With its server gone, nothing says which tools were hidden, so all are.
 			l.view.Include = []string{}
 			if s, ok := c.Snapshot().Server(l.Server); ok {

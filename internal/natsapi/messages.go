@@ -53,6 +53,8 @@ type response struct {
 	Server    *server         `json:"server,omitempty"`
 	Result    json.RawMessage `json:"result,omitempty"`
 	StateLost bool            `json:"stateLost,omitempty"`
+	Task      *events.Task    `json:"task,omitempty"`
+	Tasks     []events.Task   `json:"tasks,omitzero"`
 	Transfer  *rpc.Transfer   `json:"transfer,omitempty"`
 }
 
@@ -92,12 +94,8 @@ func parseRequest(data []byte) (req request, err error) {
 	if req.Format > format {
 		return req, badRequest("the request has version %d, and this worker knows up to %d", req.Format, format)
 	}
-	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mistyped.Field != "" {
-		return req, badRequest("%q must be %s, not this %s", mistyped.Field, jsonKind(mistyped.Type), mistyped.Value)
-	} else if ok {
-		return req, badRequest("the request must be a JSON object")
-	} else if err != nil {
-		return req, badRequest("the request is not JSON: %v", err)
+	if err != nil {
+		return req, unreadable(err)
 	}
 	for name, raw := range map[string]*events.Raw{"arguments": &req.Arguments, "params": &req.Params} {
 		if *raw == "null" {
@@ -126,12 +124,30 @@ func parseRequest(data []byte) (req request, err error) {
 	return req, nil
 }
 
+// unreadable words a failure to decode a request.
+func unreadable(err error) error {
+	mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	switch _, malformed := errors.AsType[*json.SyntaxError](err); {
+	case ok && mistyped.Field != "":
+		return badRequest("%q must be %s, not this %s", mistyped.Field, jsonKind(mistyped.Type), mistyped.Value)
+	case ok:
+		return badRequest("the request must be a JSON object")
+	case malformed:
+		return badRequest("the request is not JSON: %v", err)
+	}
+	return badRequest("the request cannot be read: %v", err)
+}
+
 func jsonKind(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.String:
 		return "a string"
 	case reflect.Int, reflect.Uint64:
 		return "a whole number"
+	case reflect.Int64:
+		return `a duration, such as "30m"`
+	case reflect.Bool:
+		return "true or false"
 	}
 	return "an object"
 }

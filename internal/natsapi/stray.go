@@ -26,7 +26,7 @@ func unknownMembers(data []byte) map[string]gjson.Result {
 
 // checkStrays refuses a call that has no arguments, but has a member that may have been
 // meant as them. Unknown members are otherwise ignored.
-func (r *request) checkStrays(s *client.Server) error {
+func (r *request) checkStrays(s *client.Server, own []string) error {
 	tool, arguments, place := r.Tool, gjson.Parse(string(r.Arguments)), `"arguments"`
 	params := gjson.Parse(string(r.Params))
 	if r.Method != "" {
@@ -36,6 +36,9 @@ func (r *request) checkStrays(s *client.Server) error {
 		return nil
 	}
 	strays := unknownMembers(r.text)
+	for _, name := range own {
+		delete(strays, name)
+	}
 	for name, value := range params.Map() {
 		if !slices.Contains(callParams, name) {
 			strays[name] = value

@@ -15,7 +15,6 @@ import (
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/pace"
-	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/store"
 )
@@ -39,6 +38,12 @@ var verbs = map[string]verb{
 	"ensure":  {run: ensureVerb, timeout: defaultTimeout},
 	"refresh": {run: refreshVerb, timeout: defaultTimeout},
 	"call":    {run: callVerb},
+
+	"task":        {run: taskVerb(startTask), timeout: defaultTimeout},
+	"task-get":    {run: aboutTask(getTask), timeout: defaultTimeout, readOnly: true},
+	"task-answer": {run: aboutTask(answerTask), timeout: defaultTimeout},
+	"task-cancel": {run: aboutTask(cancelTask), timeout: defaultTimeout},
+	"task-list":   {run: listTasks, timeout: defaultTimeout, readOnly: true},
 }
 
 // exchange is a request in hand. Verbs get it once its caller is verified.
@@ -199,40 +204,4 @@ func refreshVerb(ctx context.Context, x *exchange) (response, error) {
 		return response{}, err
 	}
 	return response{Server: x.show(s)}, nil
-}
-
-func callVerb(ctx context.Context, x *exchange) (response, error) {
-	var req client.Request
-	switch {
-	case x.Tool != "" && x.Method == "" && x.Params == "":
-		req = client.ToolCall(x.Tool, rawjson.Bytes(string(x.Arguments)))
-	case x.Method != "" && x.Tool == "" && x.Arguments == "":
-		req = client.Request{Method: x.Method, Params: rawjson.Bytes(string(x.Params))}
-	default:
-		return response{}, badRequest(`a call needs either "tool" with its "arguments", or "method" with its "params"`)
-	}
-	req.Caller, req.AnyCatalog, req.LogLevel = x.on(), x.pin == nil, x.LogLevel
-	if x.Progress != "" {
-		if !rpc.InInbox(x.Progress) {
-			return response{}, badRequest(`"progress" must be a subject under the caller's inbox`)
-		}
-		req.OnNotify = func(method string, params []byte) {
-			if note, err := rawjson.Marshal(notification{format, method, events.Raw(params)}); err == nil {
-				_ = x.nc.Publish(x.Progress, note) // progress may be lost
-			}
-		}
-	}
-	s, err := x.find(ctx)
-	if err != nil {
-		return response{}, err
-	}
-	if err := x.checkStrays(s); err != nil {
-		return response{}, err
-	}
-	x.text, x.Arguments = nil, "" // req has what is needed of them
-	if x.pin != nil {
-		ctx = rpc.WithPin(ctx, *x.pin)
-	}
-	result, err := s.Do(ctx, req)
-	return response{Result: result.JSON, StateLost: result.StateLost}, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 // TasksFeature is in the heartbeat of a worker that serves the requests below.
@@ -28,9 +29,10 @@ const (
 // Task is the part of a request that is about a task.
 type Task struct {
 	// These describe a new task. An OpCall becomes one once it has run for After.
-	TTL   events.Duration `json:"ttl,omitempty"`
-	After events.Duration `json:"after,omitempty"`
-	Label string          `json:"label,omitempty"`
+	TTL     events.Duration `json:"ttl,omitempty"`
+	After   events.Duration `json:"after,omitempty"`
+	Timeout events.Duration `json:"timeout,omitempty"`
+	Label   string          `json:"label,omitempty"`
 
 	ID string `json:"id,omitempty"`
 	// Seen has an OpTaskGet wait a while for a later version than this.
@@ -41,7 +43,7 @@ type Task struct {
 // its server, which may be large and must not change by a byte.
 func EncodeTask(t events.Task, outcome []byte) ([]byte, error) { return encodeFrame(&t, outcome) }
 
-// DecodeTask undoes EncodeTask.
+// DecodeTask undoes EncodeTask. The task shares its memory with data.
 func DecodeTask(data []byte) (events.Task, error) {
 	var t events.Task
 	outcome, err := decodeFrame(data, &t)
@@ -49,9 +51,9 @@ func DecodeTask(data []byte) (events.Task, error) {
 		return t, errors.New("a worker's answer could not be read")
 	}
 	if t.Error != nil {
-		t.Error.Server = events.Raw(outcome)
+		t.Error.Server = events.Raw(rawjson.Text(outcome))
 	} else {
-		t.Result = events.Raw(outcome)
+		t.Result = events.Raw(rawjson.Text(outcome))
 	}
 	return t, nil
 }

@@ -156,9 +156,15 @@ func (c *Copy) check(ctx context.Context, names *store.Store, open func() (*nats
 			return item.Kind == archive.State && strings.HasPrefix(item.Key, tokenPrefix) && found[archive.State][item.Key].Seq == 0
 		})
 	}
-	rewound := slices.Contains(lost.streams, s.Records.Stream()) ||
-		slices.ContainsFunc(faults, func(f fault) bool { return f.stream == s.Records.Stream() })
-	if len(lost.items) > 0 || rewound {
+	rewound := func(stream string) bool {
+		return slices.Contains(lost.streams, stream) || slices.ContainsFunc(faults, func(f fault) bool { return f.stream == stream })
+	}
+	if rewound(s.Tasks.Stream()) {
+		if err := s.Tasks.NoteLoss(ctx); err != nil {
+			return nil, fmt.Errorf("note the damage to the tasks in %s: %w", c.dir, err)
+		}
+	}
+	if len(lost.items) > 0 || rewound(s.Records.Stream()) {
 		if err := repair(ctx, s, lost.items, c.log); err != nil {
 			return nil, fmt.Errorf("restore the store in %s from its second copy: %w", c.dir, err)
 		}
@@ -208,6 +214,8 @@ func effect(s *store.Store, stream string) string {
 		return "what people did is checked against the second copy"
 	case s.Bodies.Stream():
 		return "catalogs are listed again, and some history may be gone"
+	case s.Tasks.Stream():
+		return "some tasks may be gone, and those that were waiting end as outcome-unknown"
 	case s.Events.Name:
 		return "some events may be gone"
 	case s.Audit.Name:

@@ -33,7 +33,7 @@ type marks map[string]mark
 
 func readMarks(ctx context.Context, s *store.Store) (marks, error) {
 	all := marks{}
-	for _, name := range []string{s.Records.Stream(), s.State.Stream(), s.Bodies.Stream(), s.Events.Name, s.Audit.Name} {
+	for _, name := range []string{s.Records.Stream(), s.State.Stream(), s.Bodies.Stream(), s.Tasks.Stream(), s.Events.Name, s.Audit.Name} {
 		stream, err := s.JetStream.Stream(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			continue

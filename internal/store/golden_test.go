@@ -45,6 +45,7 @@ func TestStreamsKeepTheirNamesAndSubjects(t *testing.T) {
 		"KV_toolberth_catalog": "$KV.toolberth_catalog.>",
 		"KV_toolberth_bodies":  "$KV.toolberth_bodies.>",
 		"KV_toolberth_state":   "$KV.toolberth_state.>",
+		"KV_toolberth_tasks":   "$KV.toolberth_tasks.>",
 		"toolberth_jobs":       "toolberth.job.>",
 		"toolberth_events":     "toolberth.event.>",
 		"toolberth_audit":      "toolberth.audit.>",

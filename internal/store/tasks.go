@@ -3,10 +3,12 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,7 +22,7 @@ const maxTaskBytes = 512 << 20
 var ErrNoTaskBody = errors.New("a part of the task is no longer in the store")
 
 // Tasks is the bucket of tasks: a record at "task.<id>", and the bodies that it points
-// at under "body.<id>". Every value is sealed.
+// at under "body.<id>". Both are sealed.
 type Tasks struct{ Bucket }
 
 // TaskBody locates arguments, a result, a question or an answer, at "<Key>.0" and on.
@@ -99,6 +101,31 @@ func (t Tasks) AppendBody(ctx context.Context, data []byte, key *seal.Key, body 
 // PurgeBodies drops all of a task's bodies.
 func (t Tasks) PurgeBodies(ctx context.Context, task string) error {
 	return t.Purge(ctx, "body."+task+".>")
+}
+
+// loss is the value at lossKey.
+type loss struct {
+	Format int       `json:"v"`
+	Time   time.Time `json:"time"`
+}
+
+const lossKey, lossFormat = "loss", 1
+
+// NoteLoss records that the bucket has lost writes. A task from before then may have been
+// sent though its record does not say so.
+func (t Tasks) NoteLoss(ctx context.Context) error {
+	value, _ := json.Marshal(loss{lossFormat, time.Now().UTC()}) // plain data always encodes
+	return Retry(ctx, func() error { return t.Put(ctx, lossKey, value) })
+}
+
+// LastLoss returns the time of the last NoteLoss, or zero.
+func (t Tasks) LastLoss(ctx context.Context) (time.Time, error) {
+	var last loss
+	entry, err := t.Latest(ctx, lossKey)
+	if err == nil && entry.Value != nil {
+		err = json.Unmarshal(entry.Value, &last)
+	}
+	return last.Time, err
 }
 
 func (b TaskBody) chunk(n int) string { return b.Key + "." + strconv.Itoa(n) }

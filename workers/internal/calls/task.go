@@ -9,6 +9,7 @@ import (
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/workers/internal/connections"
 	"github.com/toolberth/toolberth/workers/internal/owned"
+	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
 // Nobody waits for a task, so these stand in for the limits that are meant for callers who do.
@@ -21,6 +22,8 @@ const (
 	// taskIdleLimit is how long it may go without progress, at least.
 	taskIdleLimit = time.Hour
 )
+
+var errTokenEnded = events.Errorf(events.Denied, "the token was revoked or expired while the task waited")
 
 // TaskRun is a call that is a task, or may become one.
 type TaskRun interface {
@@ -78,6 +81,10 @@ func persist(ctx context.Context, r *Request, next Handler) rpc.Reply {
 		switch record, _ := r.Server.Record.Current(); {
 		case errors.Is(context.Cause(ctx), connections.ErrMoved):
 			return Moved
+		case wake.Closed(r.Caller.Done()):
+			return Refuse(errTokenEnded)
+		case ctx.Err() != nil:
+			return reply
 		case reply.Error.Code == events.Busy:
 			downSince = time.Time{}
 		case reply.Error.Code != events.Unavailable || record.State == events.NeedsAuth || record.State == events.Invalid:
@@ -91,11 +98,7 @@ func persist(ctx context.Context, r *Request, next Handler) rpc.Reply {
 		case <-time.After(reply.Error.RetryAfter.Std() + time.Second/10):
 		case <-r.Server.Exit.Retired():
 			return Moved
-		case <-ctx.Done():
-			if errors.Is(context.Cause(ctx), connections.ErrMoved) {
-				return Moved
-			}
-			return reply
+		case <-ctx.Done(): // the next pass says why
 		}
 	}
 }
@@ -105,6 +108,9 @@ func persist(ctx context.Context, r *Request, next Handler) rpc.Reply {
 func beginTask(ctx context.Context, r *Request, next Handler) rpc.Reply {
 	if r.Run != nil {
 		r.admitted = true
+		if wake.Closed(r.Caller.Done()) { // which may not have ended ctx yet
+			return Refuse(errTokenEnded)
+		}
 		if err := r.Run.Begin(ctx); err != nil {
 			return Refuse(err)
 		}

@@ -13,7 +13,7 @@ import (
 const settledTicks = 30
 
 // Rebalance hands servers that now hash to another worker over to it, at a
-// bounded pace. Looking costs a hash for each server and worker, so a table in
+// bounded pace, and a busy one once it no longer is. Looking costs a hash for each server and worker, so a table in
 // which nothing has changed gets it only now and then.
 func (t *Table[S]) Rebalance(ctx context.Context, perSecond int) {
 	pace := rate.NewLimiter(rate.Limit(perSecond), 1+perSecond/10)
@@ -29,7 +29,12 @@ func (t *Table[S]) Rebalance(ctx context.Context, perSecond int) {
 			continue
 		}
 		for _, o := range t.ownerships() {
-			if o.belongsElsewhere() && pace.Wait(ctx) == nil && o.belongsElsewhere() {
+			if !o.belongsElsewhere() {
+				continue
+			}
+			if t.opts.Busy(o.record.Key) {
+				t.unsettled.Store(true)
+			} else if pace.Wait(ctx) == nil && o.belongsElsewhere() {
 				o.end(owned.ErrHandOver)
 			}
 		}

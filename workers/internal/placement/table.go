@@ -26,6 +26,8 @@ type TableOptions[S Server] struct {
 	New func(*owned.Server) S
 	// OnRecord is told of each record of the fleet, and with nil of its end.
 	OnRecord func(events.Key, *events.Record)
+	// Busy reports whether a server has work under way that a move would cut off.
+	Busy func(events.Key) bool
 	// Drained ends when a worker that is stopping may wait no longer.
 	Drained context.Context
 }

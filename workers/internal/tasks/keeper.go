@@ -3,8 +3,8 @@ package tasks
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -113,7 +113,14 @@ func (k *keeper) choreFor(r *record, onDuty bool, now time.Time) func(context.Co
 		return func(ctx context.Context) error { return k.records.remove(ctx, r.ID) }
 	case r.Claim != nil && k.fleet.Dead(r.Claim.Worker):
 		return fail(events.Errorf(events.OutcomeUnknown, "worker %s was lost while it ran the call", r.Claim.Worker))
-	case r.Claim != nil || r.State.Over():
+	case r.State.Over():
+		return nil
+	case r.Timeout > 0 && now.Sub(r.Created) > r.Timeout.Std():
+		return func(ctx context.Context) error {
+			_, err := k.cancel(ctx, r.ID, fmt.Sprintf("the task was cancelled at its timeout of %v", r.Timeout.Std()))
+			return err
+		}
+	case r.Claim != nil:
 		return nil
 	case gone(r, k.fleet.Record) != nil:
 		return func(ctx context.Context) error { return k.failIfGone(ctx, r) }
@@ -122,12 +129,22 @@ func (k *keeper) choreFor(r *record, onDuty bool, now time.Time) func(context.Co
 			_, err := k.records.change(ctx, r.ID, (*record).leaveReplica)
 			return err
 		}
-	case unowned && now.Sub(since) > calls.TaskOutageLimit:
-		return fail(events.Errorf(events.Unavailable, "for %v no worker that has tasks has owned server %q", calls.TaskOutageLimit, r.Server))
+	case overdue(r, since, now) != nil:
+		return fail(overdue(r, since, now))
+	}
+	return nil
+}
+
+// overdue returns the failure of an unclaimed task that has waited too long, or nil.
+// Unowned is since when no worker could have run it, if that is so.
+func overdue(r *record, unowned, now time.Time) *events.Error {
+	switch {
+	case !unowned.IsZero() && now.Sub(unowned) > calls.TaskOutageLimit:
+		return events.Errorf(events.Unavailable, "for %v no worker that has tasks has owned server %q", calls.TaskOutageLimit, r.Server)
 	case r.State == events.TaskInputRequired && now.Sub(r.Updated) > answerLimit:
-		return fail(events.Errorf(events.OutcomeUnknown, "the server's question got no answer for %v", answerLimit))
+		return events.Errorf(events.OutcomeUnknown, "the server's question got no answer for %v", answerLimit)
 	case r.due() && now.Sub(r.Updated) > calls.TaskTimeLimit:
-		return fail(events.Errorf(events.Busy, "the task's turn at server %q did not come in %v", r.Server, calls.TaskTimeLimit))
+		return events.Errorf(events.Busy, "the task's turn at server %q did not come in %v", r.Server, calls.TaskTimeLimit)
 	}
 	return nil
 }
@@ -186,37 +203,4 @@ func gone(r *record, find func(events.Key) *events.Record) *events.Error {
 		return events.Errorf(events.Unavailable, "the caller's instance of server %q has ended", r.Server)
 	}
 	return nil
-}
-
-// sweep drops the bodies that had no record at the last sweep either, and returns the
-// tasks of the rest. A body is written before its record, so one look cannot tell.
-func (k *keeper) sweep(ctx context.Context, suspects map[string]bool) map[string]bool {
-	bucket, found := k.records.Store.Tasks, map[string]bool{}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	if k.mirror.ready(ctx) != nil {
-		return nil
-	}
-	k.usage.readLimit(ctx, bucket) // which another worker's --max-store may have changed
-	if able := k.able(); len(able) == 0 || able[0] != k.records.Worker {
-		return nil
-	}
-	keys, err := bucket.Keys(ctx, "body.*.*.0")
-	if err != nil {
-		return suspects
-	}
-	for _, key := range keys {
-		id := strings.Split(key, ".")[1]
-		if r, _ := k.mirror.watch(id); r != nil || found[id] {
-			continue
-		}
-		found[id] = true
-		if !suspects[id] {
-			continue
-		}
-		if entry, err := bucket.Latest(ctx, recordPrefix+id); err == nil && entry.Value == nil {
-			_ = bucket.PurgeBodies(ctx, id) // or the next sweep does
-		}
-	}
-	return found
 }

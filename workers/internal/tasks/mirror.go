@@ -52,7 +52,7 @@ func (m *mirror) follow(ctx context.Context) {
 	var noticed time.Time
 	synced := sync.OnceFunc(func() { close(m.synced) })
 	m.records.Store.Tasks.Follow(ctx, recordPrefix+"*", store.Follower{
-		Entry: m.apply,
+		Entry: func(e store.Entry) { m.apply(ctx, e) },
 		Synced: func() {
 			m.usage.readLimit(ctx, m.records.Store.Tasks)
 			synced()
@@ -69,11 +69,15 @@ func (m *mirror) follow(ctx context.Context) {
 	})
 }
 
-func (m *mirror) apply(update store.Entry) {
+func (m *mirror) apply(ctx context.Context, update store.Entry) {
 	id := strings.TrimPrefix(update.Key, recordPrefix)
 	r, _, err := m.records.open(id, update.Value)
 	if err != nil {
 		m.records.Log.Warn("ignoring a task", "error", err)
+	}
+	if old, _ := m.watch(id); old != nil && r != nil && r.Version < old.Version {
+		m.records.Log.Warn("the store has lost writes to tasks; those that were waiting end as outcome-unknown")
+		_ = m.records.Store.Tasks.NoteLoss(ctx) // it fails only when the worker stops
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

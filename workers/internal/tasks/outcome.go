@@ -73,7 +73,7 @@ func (x *run) outcome(reply callReply) (edit func(*record) bool, release func())
 		return x.fail(failure, &body), free
 	}
 	return func(r *record) bool {
-		if !x.claim.on(r) {
+		if !x.mayEnd(r) {
 			return false
 		}
 		x.conversation.noteProgress(r)
@@ -98,6 +98,10 @@ func (x *run) awaitRoom(ctx context.Context, size int) (release func(), err erro
 	return release, err
 }
 
+// mayEnd reports whether the run's reply is the task's outcome. It may lack the claim
+// because it was refused before it got so far, or because the store has lost that write.
+func (x *run) mayEnd(r *record) bool { return x.claim.on(r) || x.mayClaim(r) }
+
 // giveBack leaves a task to the next run. This one provably sent nothing that ran.
 func (x *run) giveBack(r *record) bool {
 	claimed := x.claim.on(r)
@@ -116,12 +120,11 @@ func (x *run) fail(failure *events.Error, body *store.TaskBody) func(*record) bo
 		failure = events.Errorf(events.OutcomeUnknown, "the server's answer was empty")
 	}
 	kept := &events.Error{Code: failure.Code, Message: clip(failure.Message, maxErrorBytes), Ran: failure.Ran}
-	if kept.Code == events.OutcomeUnknown && x.ctx.Err() != nil && x.stopping.Err() != nil {
-		kept.Message = "worker " + x.claim.Worker + " stopped before the call had ended"
+	if kept.Code == events.OutcomeUnknown && x.stopping.Err() != nil {
+		kept.Message = "while worker " + x.claim.Worker + " was being stopped: " + kept.Message
 	}
 	return func(r *record) bool {
-		// Without the claim it was refused, and another run may since have fared better.
-		if !x.claim.on(r) && !x.mayClaim(r) {
+		if !x.mayEnd(r) {
 			return false
 		}
 		r.Claim = nil // the failure itself says whether this round ran

@@ -45,6 +45,8 @@ type record struct {
 	Created time.Time        `json:"created"`
 	Updated time.Time        `json:"updated"`
 	TTL     events.Duration  `json:"ttl"`
+	// Timeout, if set, is how long after Created it is cancelled.
+	Timeout events.Duration `json:"timeout,omitempty"`
 	// Unsent has the changes of state that are not yet in the event stream.
 	Unsent []change `json:"unsent,omitempty"`
 

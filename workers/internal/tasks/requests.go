@@ -102,14 +102,13 @@ func (s *requests) show(ctx context.Context, in *calls.Request, r *record) rpc.R
 	return rpc.Reply{Task: true, Body: body}
 }
 
-// Cancel ends a task. Its run, if it has one, sees that and cancels the call.
+// Cancel ends a task.
 func (s *requests) Cancel(ctx context.Context, in *calls.Request) rpc.Reply {
 	r, err := s.find(ctx, in)
 	if err == nil {
 		write, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
-		failure := events.Errorf(events.Unavailable, "the task was cancelled")
-		r, err = s.end(write, r.ID, events.TaskCancelled, failure, func(*record) bool { return true })
+		r, err = s.cancel(write, r.ID, "the task was cancelled")
 	}
 	if err != nil {
 		return calls.Refuse(err)

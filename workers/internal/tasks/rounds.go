@@ -2,8 +2,6 @@ package tasks
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -19,8 +17,6 @@ import (
 
 // maxRounds bounds the requests that are made for one task.
 const maxRounds = 32
-
-var errRefused = errors.New("the caller refused to answer the server's question")
 
 // nextRound stores the questions of an input_required result and the request that follows
 // it, and returns the edit that makes them the task's.
@@ -82,7 +78,7 @@ func (s records) nextRequest(ctx context.Context, r *record, room budget.Meter) 
 		if err != nil {
 			return req, err
 		} else if answer.Error != "" {
-			return req, fmt.Errorf("%w: %s", errRefused, clip(string(answer.Error), maxProgressBytes))
+			return req, events.Errorf(events.OutcomeUnknown, "the caller refused to answer the server's question: %s", clip(string(answer.Error), maxProgressBytes))
 		}
 		responses = append(responses, rawjson.Set(q.ServerKey, string(answer.Result)))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/connections"
 	"github.com/toolberth/toolberth/workers/internal/wake"
@@ -60,22 +61,38 @@ type callReply struct {
 func (x *run) sendStored() {
 	ctx, cancel := context.WithTimeout(x.ctx, time.Minute)
 	defer cancel()
-	// The mirror may be behind: another run may have ended a moment ago.
-	r, err := x.records.read(ctx, x.id)
-	if err == nil && (r == nil || !x.mayClaim(r)) {
-		err = connections.ErrMoved
-	}
-	if err == nil {
-		x.request, err = x.records.nextRequest(ctx, r, x.held.Arguments(ctx))
-	}
+	err := x.load(ctx)
 	if err == nil {
 		x.send(x.request)
 		return
 	}
-	if lasting(err) || errors.Is(err, errRefused) {
+	if lasting(err) {
 		_, _ = x.end(ctx, x.id, events.TaskFailed, calls.Refuse(err).Error, x.mayClaim) // or the next run does
 	}
 	x.replied <- callReply{Reply: calls.Moved}
+}
+
+// load reads the task's request, if it is still this run's to send. The mirror may be behind.
+func (x *run) load(ctx context.Context) error {
+	r, err := x.records.read(ctx, x.id)
+	if err != nil {
+		return err
+	} else if r == nil || !x.mayClaim(r) {
+		return connections.ErrMoved
+	}
+	lost, err := x.records.Store.Tasks.LastLoss(ctx)
+	if err != nil {
+		return err
+	} else if r.Created.Before(lost) {
+		return events.Errorf(events.OutcomeUnknown, "the store has lost writes since the task was made, and cannot tell whether it was sent")
+	}
+	x.request, err = x.records.nextRequest(ctx, r, x.held.Arguments(ctx))
+	return err
+}
+
+// lasting reports whether another load would fail in the same way.
+func lasting(err error) bool {
+	return errors.Is(err, store.ErrNoTaskBody) || errors.Is(err, events.TooLarge) || errors.Is(err, events.OutcomeUnknown)
 }
 
 func (x *run) send(req rpc.Request) {

@@ -3,13 +3,11 @@ package tasks
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"sync"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
-	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/wake"
 )
@@ -117,9 +115,4 @@ func (rn *runner) Close() {
 	defer rn.endWrites()
 	defer context.AfterFunc(rn.drained, func() { time.AfterFunc(lastWrites, rn.endWrites) })()
 	rn.running.Wait()
-}
-
-// lasting reports whether trying a read again would fail in the same way.
-func lasting(err error) bool {
-	return errors.Is(err, store.ErrNoTaskBody) || errors.Is(err, events.TooLarge)
 }

@@ -42,7 +42,7 @@ func (rn *runner) describe(in *calls.Request) (*record, rpc.Request) {
 	params, name := in.Params()
 	r := &record{
 		ID: strings.ToLower(rand.Text()), Tenant: in.Tenant, Caller: in.Caller.Name, Server: server.Name,
-		Method: in.Method, Name: clip(name, maxNameBytes), Label: in.Task.Label, TTL: ttlOf(in.Task.TTL),
+		Method: in.Method, Name: clip(name, maxNameBytes), Label: in.Task.Label, TTL: ttlOf(in.Task.TTL), Timeout: in.Task.Timeout,
 		Key: in.Key, Home: in.Key, UID: server.UID, Replica: registry.IsReplica(server),
 	}
 	if r.Replica || server.Private != nil && !owned.OnDemand(server) {

@@ -95,6 +95,11 @@ func (b bucket) end(ctx context.Context, id string, state events.TaskState, fail
 	return r, err
 }
 
+// cancel ends a task. Its run, if it has one, sees that and cancels the call.
+func (b bucket) cancel(ctx context.Context, id, why string) (*record, error) {
+	return b.end(ctx, id, events.TaskCancelled, events.Errorf(events.Unavailable, "%s", why), func(*record) bool { return true })
+}
+
 // brief returns the reply that shows a task without its questions or its outcome.
 func brief(r *record) rpc.Reply {
 	body, err := rpc.EncodeTask(r.task(), nil)

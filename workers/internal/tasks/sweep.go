@@ -1,0 +1,39 @@
+package tasks
+
+import (
+	"context"
+	"strings"
+)
+
+// sweep drops the bodies that had no record at the last sweep either, and returns the
+// tasks of the rest. A body is written before its record, so one look cannot tell.
+func (k *keeper) sweep(ctx context.Context, suspects map[string]bool) map[string]bool {
+	bucket, found := k.records.Store.Tasks, map[string]bool{}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	if k.mirror.ready(ctx) != nil {
+		return nil
+	}
+	k.usage.readLimit(ctx, bucket) // which another worker's --max-store may have changed
+	if able := k.able(); len(able) == 0 || able[0] != k.records.Worker {
+		return nil
+	}
+	keys, err := bucket.Keys(ctx, "body.*.*.0")
+	if err != nil {
+		return suspects
+	}
+	for _, key := range keys {
+		id := strings.Split(key, ".")[1]
+		if r, _ := k.mirror.watch(id); r != nil || found[id] {
+			continue
+		}
+		found[id] = true
+		if !suspects[id] {
+			continue
+		}
+		if entry, err := bucket.Latest(ctx, recordPrefix+id); err == nil && entry.Value == nil {
+			_ = bucket.PurgeBodies(ctx, id) // or the next sweep does
+		}
+	}
+	return found
+}
