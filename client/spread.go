@@ -57,7 +57,10 @@ func (c *Client) spread(ctx context.Context, r *events.Record, pin *rpc.Pin, op 
 		answer := c.send(ctx, to, pin, op, req)
 		c.inFlight.release(to.Key)
 		switch {
+		case answer.Moved && answer.Load > 0:
+			route.noteBusy(to, answer.Load)
 		case answer.Moved:
+			route.skip(to)
 		case answer.Error != nil && answer.Error.Code == events.Unavailable:
 			// One more is tried and no others, since the server itself may be asking for a pause.
 			reply, unavailable = answer, unavailable+1
@@ -74,11 +77,13 @@ func (c *Client) spread(ctx context.Context, r *events.Record, pin *rpc.Pin, op 
 // route is the places that one call has yet to try. A client knows only its own calls, so it
 // first asks the places that may be free, and only then waits at one.
 type route struct {
-	first   rpc.Place   // where an earlier round trip of the call was, if any
-	local   rpc.Place   // in this process, if any
-	unasked []rpc.Place // shuffled
+	left    []rpc.Place // shuffled
+	unasked []rpc.Place
 	asked   int
-	left    []rpc.Place
+	loads   map[events.Key]int // of those that were asked, and were busy
+
+	first rpc.Place // where an earlier round trip of the call was, if any
+	local rpc.Place // in this process, if any
 }
 
 func newRoute(places []rpc.Place, params []byte, isLocal func(worker string) bool) route {
@@ -97,6 +102,13 @@ func newRoute(places []rpc.Place, params []byte, isLocal func(worker string) boo
 		}
 	}
 	return rt
+}
+
+func (rt *route) noteBusy(p rpc.Place, load int) {
+	if rt.loads == nil {
+		rt.loads = map[events.Key]int{}
+	}
+	rt.loads[p.Key] = load
 }
 
 func (rt *route) skip(p rpc.Place) {
@@ -122,7 +134,8 @@ func (rt *route) next(inFlight map[events.Key]int) (to rpc.Place, ifFree, ok boo
 	if len(rt.left) == 0 {
 		return to, false, false
 	}
-	to = slices.MinFunc(rt.left, func(a, b rpc.Place) int { return cmp.Compare(inFlight[a.Key], inFlight[b.Key]) })
+	load := func(p rpc.Place) int { return max(inFlight[p.Key], rt.loads[p.Key]) }
+	to = slices.MinFunc(rt.left, func(a, b rpc.Place) int { return cmp.Compare(load(a), load(b)) })
 	rt.skip(to)
 	return to, false, true
 }

@@ -146,6 +146,8 @@ type Reply struct {
 	// Moved means that this worker does not own the server, or leaves the call to another
 	// replica, and nothing ran.
 	Moved bool `json:"moved,omitempty"`
+	// Load counts the calls running and waiting at a replica that is Moved only for being busy.
+	Load int `json:"load,omitempty"`
 	// Child identifies the stdio child that answered. Restarted is set on a
 	// caller's first result from one that replaced another.
 	Child     string `json:"child,omitempty"`

@@ -38,21 +38,28 @@ func passOn(ctx context.Context, r *Request, next Handler) rpc.Reply {
 	if !registry.Serving(record) && (r.IfFree || registry.IsReplica(record)) {
 		return Moved
 	}
+	if !r.IfFree {
+		return next(ctx, r)
+	}
 	places := settings.Limits.Concurrency
 	if record.Transport == events.Stdio {
 		places = 1 // a child may well do one thing at a time, whatever it is sent
 	}
-	if r.IfFree && !r.Server.queue.free(places) {
-		return Moved
+	if load := r.Server.queue.backlog(places); load > 0 {
+		return rpc.Reply{Moved: true, Load: load}
 	}
 	return next(ctx, r)
 }
 
-// free reports whether any call could start at once, with fewer than places running.
-func (q *queue) free(places int) bool {
+// backlog counts the calls running and waiting, or is 0 if any call could start at once with
+// fewer than places running.
+func (q *queue) backlog(places int) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.running < places && q.waiting == 0 && !q.alone
+	if q.running < places && q.waiting == 0 && !q.alone {
+		return 0
+	}
+	return q.running + q.waiting
 }
 
 // servesHere reports whether a replica can judge a call as its parent's owner would, and can
