@@ -143,8 +143,14 @@ var resultFolder = regexp.MustCompile(`^server-(.+)-\d{4}-\d\d-\d\dT`)
 
 func runSuite(t *testing.T, modules harness.Modules, revision, url string) results {
 	t.Helper()
+	return runScenarios(t, modules, url, "--requirements", revision)
+}
+
+// runScenarios runs those that a flag of the suite's picks.
+func runScenarios(t *testing.T, modules harness.Modules, url, flag, value string) results {
+	t.Helper()
 	dir := t.TempDir()
-	cmd := exec.CommandContext(t.Context(), modules.Bin("conformance"), "server", "--url", url, "--requirements", revision, "--output-dir", dir)
+	cmd := exec.CommandContext(t.Context(), modules.Bin("conformance"), "server", "--url", url, flag, value, "--output-dir", dir)
 	cmd.Env = append(os.Environ(), modules.Loopback())
 	out, _ := cmd.CombinedOutput() // it fails when a scenario does, which the files tell in full
 	files, _ := filepath.Glob(filepath.Join(dir, "*", "checks.json"))

@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"time"
+
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/tidwall/gjson"
 
@@ -16,6 +18,7 @@ type calls struct {
 	router    router
 	forwarder forwarder
 	suspender suspender
+	taskAfter time.Duration // zero is defaultTaskAfter
 }
 
 // named serves tools/call and prompts/get.
@@ -108,10 +111,14 @@ func renamed(object gjson.Result, key, given, own string) string {
 
 // relay has a server answer a request, given with the server's own names.
 func (c *calls) relay(r *request, to catalog.Target, params string) reply {
-	// The gateway declares no tasks, so a request for one must be ignored. The server
-	// would answer with a task that nobody can ask about.
-	if !r.modern && r.params.Get("task").Exists() {
+	// A task that the client asks for is the fleet's. Whether the server is asked for one
+	// is up to its worker.
+	mayBeTask := r.modern && r.method == mcpwire.MethodCallTool && (to.MarkedForTasks() || to.MakesTasks())
+	if (!r.modern || mayBeTask) && r.params.Get("task").Exists() {
 		params = rawjson.With(gjson.Parse(params), rawjson.Remove("task"))
+		if r.asksForTask() {
+			return c.startTask(r, to, params)
+		}
 	}
 	if r.modern && returnsFromURLs(r) {
 		if declinedURL(r) {
@@ -126,6 +133,9 @@ func (c *calls) relay(r *request, to catalog.Target, params string) reply {
 	}
 	if to.Interactive {
 		req.Capabilities = rawjson.Bytes(r.capabilities)
+	}
+	if mayBeTask {
+		c.allowTask(r, to, &req)
 	}
 	if to.Interactive && r.modern && r.method != mcpwire.MethodComplete {
 		return c.suspender.forward(r, to, req)

@@ -63,6 +63,12 @@ func (d *dispatcher) dispatchModern(r *request) reply {
 		return d.handshake.discover(r)
 	case mcpwire.MethodListen:
 		return d.subscriber.listen(r)
+	case mcpwire.MethodGetTask:
+		return withTask(r, getModernTask)
+	case mcpwire.MethodUpdateTask:
+		return withTask(r, updateTask)
+	case mcpwire.MethodCancelTask:
+		return withTask(r, cancelModernTask)
 	}
 	return unknownMethod(r).withStatus(http.StatusNotFound)
 }
@@ -79,6 +85,14 @@ func (d *dispatcher) dispatchLegacy(r *request) reply {
 		return inSession(r, d.subscriber.subscribe)
 	case mcpwire.MethodUnsubscribe:
 		return inSession(r, d.subscriber.unsubscribe)
+	case mcpwire.MethodGetTask:
+		return withTask(r, getLegacyTask)
+	case mcpwire.MethodTaskResult:
+		return withTask(r, taskResult)
+	case mcpwire.MethodCancelTask:
+		return withTask(r, cancelLegacyTask)
+	case mcpwire.MethodListTasks:
+		return listTasks(r)
 	}
 	return unknownMethod(r)
 }

@@ -60,11 +60,12 @@ func TestALegacyClientsURLQuestionHasAnID(t *testing.T) {
 	}
 }
 
-func TestACallThatAsksToBeATaskRunsAsAPlainOne(t *testing.T) {
+func TestACallThatAsksToBeATaskReachesItsServerAsAPlainOne(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, Options{})
 	up := f.add("a", f.serving(mcptest.Legacy, "echo"))
 	f.connect(mcptest.Legacy, "/mcp/a").result(mcpwire.MethodCallTool, `{"name":"echo","task":{"ttl":1},"arguments":{"task":1}}`)
+	up.Wait(t, func(c mcptest.Counts) bool { return c.Executions == 1 })
 	equal(t, "at the server", up.Last(mcpwire.MethodCallTool).Get("[task,arguments]").Raw, `[{"task":1}]`)
 }
 

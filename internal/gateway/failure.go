@@ -20,7 +20,8 @@ import (
 const metaError = "toolberth/error"
 
 // failureReply returns the reply for a request that failed. A tool's failure is a
-// result, since clients show those to the model and keep errors to themselves.
+// result, since clients show those to the model and keep errors to themselves. One that
+// asked for a task could read no result but a task.
 func failureReply(r *request, err error) reply {
 	if strings.HasPrefix(r.params.Get("requestState").Str, suspendedState) {
 		err = resumed(err)
@@ -42,7 +43,7 @@ func failureReply(r *request, err error) reply {
 	meta := rawjson.Object(rawjson.Set(metaError, rawjson.Object(details...)))
 	unknown := e.Code == events.UnknownTool || e.Code == events.UnknownServer
 	switch {
-	case r.method == mcpwire.MethodCallTool && (!unknown || r.searchMode):
+	case r.method == mcpwire.MethodCallTool && (!unknown || r.searchMode) && !r.asksForTask():
 		return r.result(`{"content":[` + textBlock("toolberth: "+text) + `],"isError":true,"_meta":` + meta + `}`)
 	case unknown || e.Code == events.BadRequest:
 		return errorReply(&jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: text, Data: []byte(meta)})

@@ -41,9 +41,11 @@ func newHandshake(version string, fleet func() string, sessions *session.Table, 
 // discover serves the modern server/discover.
 func (h handshake) discover(r *request) reply {
 	instructions := awaitInstructions(r)
+	capabilities := *h.capabilitiesFor(r)
+	capabilities.AddExtension(mcpwire.TasksExtension, nil)
 	return modernResult(marshal(&mcp.DiscoverResult{
 		Meta: mcp.Meta{mcpwire.MetaServerInfo: h.info}, Cacheable: mcp.Cacheable{CacheScope: "private"},
-		SupportedVersions: mcpwire.Versions, Capabilities: h.capabilitiesFor(r), Instructions: instructions,
+		SupportedVersions: mcpwire.Versions, Capabilities: &capabilities, Instructions: instructions,
 	}))
 }
 
@@ -58,7 +60,11 @@ func (h handshake) initialize(r *request) reply {
 	if err := h.sessions.Initialize(r.ctx, r.session, version, r.params.Get("capabilities")); err != nil {
 		return sessionFailure(h.places, err)
 	}
-	return result(marshal(&mcp.InitializeResult{ProtocolVersion: version, Capabilities: h.capabilitiesFor(r), ServerInfo: h.info, Instructions: instructions}))
+	greeting := marshal(&mcp.InitializeResult{ProtocolVersion: version, Capabilities: h.capabilitiesFor(r), ServerInfo: h.info, Instructions: instructions})
+	if version == mcpwire.LatestLegacy {
+		greeting = withLegacyTasks(greeting)
+	}
+	return result(greeting)
 }
 
 // capabilitiesFor adds the fleets that the client would reach.

@@ -43,7 +43,7 @@ func (l lister) list(r *request, k catalog.Kind) reply {
 		head = `{"resultType":"complete",` + head[1:]
 	}
 	if k == catalog.Tools && r.searchMode {
-		return reply{parts: [3]string{head, metaTools, l.tail(r, k, "")}}
+		return reply{parts: [3]string{head, metaToolsFor(r.view), l.tail(r, k, "")}}
 	}
 	if l.peers.Any() {
 		r.view.Sync(r.ctx)

@@ -33,6 +33,14 @@ const (
 		`"required":["query"]},"annotations":{"readOnlyHint":true,"openWorldHint":false}}`
 )
 
+// metaToolsFor says that call_tool, which comes first, may be a task if any tool is marked so.
+func metaToolsFor(v catalog.View) string {
+	if v.MarkedForTasks() {
+		return `{"execution":{"taskSupport":"optional"},` + metaTools[1:]
+	}
+	return metaTools
+}
+
 // metaTool serves tools/call in search mode. A mistake in the arguments is a
 // result, which the model gets to see.
 func (c *calls) metaTool(r *request) reply {
@@ -43,6 +51,9 @@ func (c *calls) metaTool(r *request) reply {
 	key := map[string]string{"search_tools": "query", "describe_tool": "name", "call_tool": "name"}[tool]
 	if key == "" {
 		return errorf(jsonrpc.CodeInvalidParams, "there is no tool %q here; run the tools that search_tools finds with call_tool", tool)
+	}
+	if tool != "call_tool" && r.asksForTask() {
+		return errorf(jsonrpc.CodeMethodNotFound, "%s cannot be a task; call it without params.task", tool)
 	}
 	arguments, err := rawjson.Only(r.params, "arguments")
 	given, refusal := stringParam(arguments, key)

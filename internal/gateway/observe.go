@@ -27,6 +27,7 @@ var (
 		mcpwire.MethodListTools, mcpwire.MethodListPrompts, mcpwire.MethodListResources, mcpwire.MethodListTemplates,
 		mcpwire.MethodInitialize, mcpwire.MethodDiscover, mcpwire.MethodListen, mcpwire.MethodPing,
 		mcpwire.MethodSetLevel, mcpwire.MethodSubscribe, mcpwire.MethodUnsubscribe,
+		mcpwire.MethodGetTask, mcpwire.MethodTaskResult, mcpwire.MethodListTasks, mcpwire.MethodUpdateTask, mcpwire.MethodCancelTask,
 	})
 )
 

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
@@ -21,10 +22,12 @@ type serverResult struct {
 	// once to learn that it can be passed on as it is.
 	outline   string
 	stateLost bool
+	// task stands in for the rest if the call has become one.
+	task *events.Task
 }
 
 func newServerResult(res client.Result) serverResult {
-	return serverResult{body: rawjson.View(res.JSON), outline: rawjson.Text(rawjson.Outline(res.JSON)), stateLost: res.StateLost}
+	return serverResult{body: rawjson.View(res.JSON), outline: rawjson.Text(rawjson.Outline(res.JSON)), stateLost: res.StateLost, task: res.Task}
 }
 
 // needsInput reports whether the result is a modern server's request for input.
@@ -55,6 +58,9 @@ func (res serverResult) mentions(word string) bool {
 func replyWith(r *request, to catalog.Target, res serverResult, err error) reply {
 	if err != nil {
 		return failureReply(r, err)
+	}
+	if res.task != nil {
+		return taskCreated(r, *res.task)
 	}
 	body := res.body
 	if !body.IsObject() {

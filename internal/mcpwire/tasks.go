@@ -46,12 +46,14 @@ const (
 	ModernTasksPath = `extensions.io\.modelcontextprotocol/tasks`
 )
 
-// The capabilities of a modern client that takes tasks, and of a caller for whom a
-// worker must not declare them: the server then answers as it would that caller.
-const (
-	WithTasks    = `{"extensions":{"` + TasksExtension + `":{}}}`
-	WithoutTasks = `{"extensions":{"` + TasksExtension + `":false}}`
-)
+// TasksDeclared is the extensions of a modern client that takes tasks.
+const TasksDeclared = `{"` + TasksExtension + `":{}}`
+
+// DecliningTasks returns the capabilities of a caller for whom a worker must not declare
+// the extension. The server then answers as it would that caller.
+func DecliningTasks(capabilities []byte) []byte {
+	return rawjson.AppendWith(nil, rawjson.View(capabilities), rawjson.Set("extensions", `{"`+TasksExtension+`":false}`))
+}
 
 // TaskSupport returns a tool's execution.taskSupport.
 func TaskSupport(tool gjson.Result) string { return tool.Get("execution.taskSupport").Str }

@@ -166,7 +166,7 @@ func (e *encoder) appendMeta(b []byte, x *exchange, meta gjson.Result) []byte {
 		capabilities = e.appendLineage(capabilities)
 	}
 	if x.task != nil {
-		capabilities = rawjson.AppendMember(capabilities, "extensions", `{"`+mcpwire.TasksExtension+`":{}}`)
+		capabilities = rawjson.AppendMember(capabilities, "extensions", mcpwire.TasksDeclared)
 	}
 	b = rawjson.AppendMember(b, mcpwire.MetaCapabilities, capabilities)
 	if call.LogLevel != "" {

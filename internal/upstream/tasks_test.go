@@ -65,7 +65,7 @@ func TestALegacyServerIsAskedForAnOptionalTaskOnlyByATask(t *testing.T) {
 func TestACallerCanDeclineAModernServersTasks(t *testing.T) {
 	t.Parallel()
 	request := tool("job", "{}")
-	request.Capabilities = []byte(mcpwire.WithoutTasks)
+	request.Capabilities = mcpwire.DecliningTasks(nil)
 	_, err := newRig(t, modernStdio).dialTasks("job").Call(t.Context(), request)
 	equal(t, "code", wantCause(t, err, events.CauseProtocol).code, -32021)
 }

@@ -45,6 +45,9 @@ type definitions struct {
 	}
 	sums  atomic.Pointer[sums]
 	index func() *search.Index // of the tools, in the lists' order
+	// marked is the server's "tasks" setting. ownTasks, which is set with the offers of
+	// tools, says whether it makes tasks itself.
+	marked, ownTasks bool
 }
 
 // list is one server's definitions of one kind, sorted by their own names.
@@ -94,6 +97,9 @@ func (d *definitions) declares(path string) bool {
 func (d *definitions) offered(k Kind) []mend.Offer {
 	o := &d.offers[k]
 	o.Do(func() {
+		if k == Tools {
+			d.ownTasks = d.declares(mcpwire.LegacyTasksPath) || d.declares(mcpwire.ModernTasksPath)
+		}
 		o.sorted, _ = mend.List(kinds[k].stored, *d.catalog().Of(kinds[k].stored))
 		slices.SortFunc(o.sorted, func(a, b mend.Offer) int { return strings.Compare(a.Name, b.Name) })
 	})
@@ -145,6 +151,7 @@ func (d *definitions) finish(n naming, k Kind, it item) item {
 	if k == Tools {
 		// A flawed annotation is the client's to reject; the sound ones are still checked.
 		it.headers, _ = mcpwire.ParamHeaders(gjson.Get(it.json, "inputSchema"))
+		changes = append(changes, taskSupport(it.json, d.marked)...)
 		if description, ok := d.view.Describe[it.own]; ok {
 			changes = append(changes, rawjson.Set("description", rawjson.Quote(description)))
 		}

@@ -26,7 +26,7 @@ func newEntry(s *client.Server, r *events.Record, old *entry, nameLength int) *e
 		e.definitions = old.definitions
 	} else {
 		e.definitions = newDefinitions(s, r.View, newNamer(r.Name, nameLength))
-		e.former = formerTools(old, s)
+		e.former, e.marked = formerTools(old, s), r.Tasks
 	}
 	return e
 }

@@ -91,7 +91,7 @@ func (all *tasks) create(r *Request) *Reply {
 	state := read(s, t.stateLocked)
 	go t.work()
 	if r.Modern {
-		return Result(`{"resultType":"task",` + state + `}`)
+		return Result(`{"resultType":"task","content":[],` + state + `}`)
 	}
 	return Result(`{"task":{` + state + `}}`)
 }
