@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"os/signal"
 	"slices"
@@ -8,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/gateway"
+	"github.com/toolberth/toolberth/internal/local"
 	"github.com/toolberth/toolberth/internal/node"
 )
 
@@ -37,6 +40,8 @@ instead, on a temporary store and with no listener. Any number may be open at on
 	servers := cmd.Flags().StringArray("server", nil, "serve only the server of this `name`, with its names untouched; repeat for several, under merged names")
 	mode := cmd.Flags().String("mode", "", "with `search`, offer tools that search, describe and call in place of all the others")
 	listWait := cmd.Flags().Duration("list-wait", node.DefaultListWait, "how long the first list waits for servers that are still starting")
+	project := cmd.Flags().String("project", ".", "the project's `folder`, for servers with sharing: project or inheritCwd")
+	noRoots := cmd.Flags().Bool("no-roots", false, "offer no roots to the servers that are started for this client")
 	limits.add(cmd, false)
 	inFlight.addInFlight(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -54,6 +59,12 @@ instead, on a temporary store and with no listener. Any number may be open at on
 			return err
 		}
 		o := node.StdioOptions{Version: launch.version, Gateway: *gatewayOptions, Endpoint: endpoint, In: os.Stdin, Out: os.Stdout}
+		// A working folder that is gone matters only to the servers that would run there.
+		folder, err := local.Folder(cmp.Or(*project, "."))
+		if err != nil && cmd.Flags().Changed("project") {
+			return usagef("--project: %v", err)
+		}
+		o.Local = local.Options{Folder: folder, NoRoots: *noRoots, Env: environ.Shared(os.Environ()), PID: os.Getpid()}
 		o.MaxInFlight = int64(inFlight)
 		o.MayBridge = !slices.ContainsFunc([]string{"page-size", "name-length", "max-body", "max-in-flight"}, cmd.Flags().Changed)
 		if cmd.Flags().Changed("list-wait") {

@@ -38,6 +38,19 @@ func Parse(pairs []string) map[string]string {
 	return variables
 }
 
+// Shared is [Parse] for variables that leave the process: it leaves out toolberth's own, but
+// for the values of a config file's inputs.
+func Shared(pairs []string) map[string]string {
+	all := Parse(pairs)
+	shared := Inherit(all, []string{"*"})
+	for name, value := range all {
+		if strings.HasPrefix(name, "TOOLBERTH_INPUT_") {
+			shared[name] = value
+		}
+	}
+	return shared
+}
+
 // Lookup finds a variable as this system would.
 func Lookup(variables map[string]string, name string) (string, bool) {
 	for other, value := range variables {

@@ -39,6 +39,7 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/gateway/session"
+	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
 )
 
@@ -105,6 +106,10 @@ type Endpoint struct {
 	// ListWait is how long after a stdio client's start its lists are held for the servers
 	// that have neither listed nor failed. Some clients never list again.
 	ListWait time.Duration
+	// Local, if set, brings a stdio client's folder and variables to the servers that take
+	// them. InstanceWait is ListWait for the instances that are started for it.
+	Local        rpc.Local     `json:"-"`
+	InstanceWait time.Duration `json:",omitempty"`
 }
 
 // Gateway serves MCP clients.

@@ -40,6 +40,11 @@ func (t *stdioTransport) serve(ctx context.Context, caller *access.Caller, endpo
 	if !sc.view.Exists() {
 		return fmt.Errorf("tenant %q has no server %q", caller.Tenant, endpoint.Server)
 	}
+	if endpoint.Local != nil {
+		var stop func()
+		sc.view, stop = sc.view.ForLocal(ctx, endpoint.Local, endpoint.InstanceWait)
+		defer stop()
+	}
 	if endpoint.ListWait > 0 {
 		sc.holdListsUntil = time.Now().Add(endpoint.ListWait)
 	}

@@ -121,7 +121,7 @@ func (c *Client) endpoint(parent *events.Record) (events.Endpoint, error) {
 	case spec.Local.Folder && c.opts.Folder == "":
 		return events.Endpoint{}, errNoFolder
 	}
-	e, err := config.Reread(spec, c.opts.Folder, config.Options{LookupEnv: func(name string) (string, bool) {
+	e, err := config.Reread(spec, c.opts.Folder, config.Options{Home: c.opts.Env["HOME"], LookupEnv: func(name string) (string, bool) {
 		return environ.Lookup(c.opts.Env, name)
 	}})
 	if e.Command != "" {

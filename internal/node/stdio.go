@@ -12,6 +12,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/embedded"
 	"github.com/toolberth/toolberth/internal/gateway"
+	"github.com/toolberth/toolberth/internal/local"
 )
 
 // stdioStores is the pattern of the temporary stores' folders.
@@ -32,8 +33,10 @@ type StdioOptions struct {
 	Endpoint gateway.Endpoint
 	// Servers, if there are any, are the only ones in the merged view.
 	Servers []string
-	In      io.Reader
-	Out     io.Writer
+	// Local is what the client would have given to a server that it started by itself.
+	Local local.Options
+	In    io.Reader
+	Out   io.Writer
 	// MaxInFlight is as in [Options].
 	MaxInFlight int64
 	// ListWait, if set, stands in for [DefaultListWait], and holds the first list in any fleet.
@@ -44,7 +47,7 @@ type StdioOptions struct {
 }
 
 func (o *StdioOptions) session() stdioSession {
-	return stdioSession{Namespace: o.Fleet.Namespace, Tenant: o.Fleet.Tenant, Endpoint: o.Endpoint, Servers: o.Servers}
+	return stdioSession{Namespace: o.Fleet.Namespace, Tenant: o.Fleet.Tenant, Endpoint: o.Endpoint, Servers: o.Servers, Local: o.Local}
 }
 
 // holdFirstList is for a client whose servers may have been started only just now.
@@ -57,8 +60,9 @@ func (o *StdioOptions) holdFirstList() {
 // RunStdio serves the client until its input or ctx ends. The end of abort cuts the
 // worker's shutdown short.
 func RunStdio(ctx, abort context.Context, o StdioOptions) error {
+	o.Endpoint.InstanceWait = DefaultListWait
 	if o.ListWait != nil {
-		o.Endpoint.ListWait = *o.ListWait
+		o.Endpoint.ListWait, o.Endpoint.InstanceWait = *o.ListWait, *o.ListWait
 	}
 	switch {
 	case o.Worker != nil:

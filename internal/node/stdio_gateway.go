@@ -12,6 +12,9 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/bridge"
 	"github.com/toolberth/toolberth/internal/gateway"
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/local"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 // literalGlob turns a name into the glob that matches it.
@@ -23,6 +26,8 @@ type stdioSession struct {
 	Endpoint          gateway.Endpoint
 	// Servers, if there are any, are the only ones in the merged view.
 	Servers []string
+	// Local has the folder and the variables of the stdio process.
+	Local local.Options
 }
 
 // stdioGateway serves stdio clients: the process's own, or those that bridge to a serve.
@@ -43,32 +48,46 @@ func (g stdioGateway) open(ctx context.Context, s stdioSession) (bridge.Session,
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range append(slices.Clip(s.Servers), s.Endpoint.Server) {
-		if name != "" && !awaitRegistered(ctx, c, name, g.registerWait) {
-			return nil, fmt.Errorf("tenant %q has no server %q", s.Tenant, name)
-		}
+	key, err := g.services.fleet.key()
+	if err != nil {
+		return nil, err
 	}
+	s.Endpoint.Local = local.New(key, g.services.log, s.Local)
 	caller := *g.tokens.Local(s.Tenant)
-	for _, name := range s.Servers {
-		caller.Servers = append(caller.Servers, literalGlob.Replace(name))
+	for _, name := range append(slices.Clip(s.Servers), s.Endpoint.Server) {
+		if name == "" {
+			continue
+		}
+		switch server := awaitRegistered(ctx, c, s.Endpoint.Local, name, g.registerWait); {
+		case server == "":
+			return nil, fmt.Errorf("tenant %q has no server %q", s.Tenant, name)
+		case name == s.Endpoint.Server:
+			s.Endpoint.Server = server
+		default:
+			caller.Servers = append(caller.Servers, literalGlob.Replace(server))
+		}
 	}
 	return func(ctx context.Context, in io.Reader, out io.Writer) error {
 		return g.gateway.ServeStdio(ctx, &caller, s.Endpoint, in, out)
 	}, nil
 }
 
-func awaitRegistered(ctx context.Context, c *client.Client, name string, limit time.Duration) bool {
-	if _, ok := c.Snapshot().Server(name); ok {
-		return true
+// awaitRegistered returns the server that the client means by a name, or "" if none comes in time.
+func awaitRegistered(ctx context.Context, c *client.Client, as rpc.Local, name string, limit time.Duration) string {
+	if server := catalog.LocalServer(c.Snapshot(), as, name); server != "" {
+		return server
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for change := range c.Watch(ctx) {
-		if change.Name == name && change.Server != nil {
-			return true
+		if !strings.HasPrefix(change.Name, name) { // a project's server may have its folder added
+			continue
+		}
+		if server := catalog.LocalServer(c.Snapshot(), as, name); server != "" {
+			return server
 		}
 	}
-	return false
+	return ""
 }
 
 // listenForBridges gives sessions to the stdio processes of a background serve. One that

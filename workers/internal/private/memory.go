@@ -19,6 +19,8 @@ const (
 	memoryFormat = 1
 	// These bound one server's memory, which is one value of the state bucket.
 	maxRemembered, maxMemoryBytes = 64, 256 << 10
+	// unlike stands for a digest that no catalog has.
+	unlike = "-"
 )
 
 // remembered is the stored form of what a server's local instances have listed.
@@ -62,14 +64,18 @@ func (m catalogMemory) read(ctx context.Context) (remembered, uint64) {
 // recall returns the catalog that the client's instance would most likely list, if any will do.
 func (m catalogMemory) recall(ctx context.Context) (rpc.Description, bool) {
 	parent := m.server.parent
-	var own string
-	// An empty catalog will not do: no call would ever start an instance to mend it.
-	if c := parent.Catalog; c != nil && c.Tools > 0 && parent.Callers[m.server.instance.private.Caller] == "" {
-		own = c.Digest
+	// The server's own listing counts as one of them. If that has failed or is empty, it is
+	// like no other, and will not do: no call would ever start an instance to mend it.
+	own := unlike
+	switch {
+	case parent.Callers[m.server.instance.private.Caller] != "" || parent.Catalog == nil && parent.Retry == nil:
+		own = ""
+	case parent.Catalog != nil && parent.Catalog.Tools > 0 && parent.Retry == nil:
+		own = parent.Catalog.Digest
 	}
 	known, _ := m.read(ctx)
 	digest := known.likely(m.server.brought.Sum, own)
-	if len(known.Listings) == 0 && parent.State == events.Pending || digest != "" && digest == own && parent.Retry == nil {
+	if len(known.Listings) == 0 && parent.State == events.Pending || digest == own && own != "" && own != unlike {
 		return rpc.Description{}, true
 	}
 	var catalog events.Catalog
