@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 
 	fastjson "github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
@@ -66,6 +67,9 @@ func decode(value []byte) (r *events.Record, source string, err error) {
 		if rest, err := fastjson.Parse(value, r, fastjson.DisallowUnknownFields); err == nil && len(rest) == 0 {
 			if len(r.Events) == 0 {
 				r.Events = nil
+			}
+			if r.Placement != nil { // likewise 5 KiB for labels, which every sleeping server has
+				r.Placement = maps.Collect(maps.All(r.Placement))
 			}
 			return r, "", nil
 		}
