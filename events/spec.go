@@ -57,9 +57,11 @@ type Endpoint struct {
 	// Roots are the URIs offered to the server. With none, roots are not advertised.
 	Roots []string `json:"roots,omitempty"`
 	// Interactive lets the server ask a caller for elicitation and sampling.
-	Interactive bool   `json:"interactive,omitempty"`
-	TLS         *TLS   `json:"tls,omitempty"`
-	OAuth       *OAuth `json:"oauth,omitempty"`
+	Interactive bool `json:"interactive,omitempty"`
+	// NoSampling narrows Interactive to elicitation.
+	NoSampling bool   `json:"noSampling,omitempty"`
+	TLS        *TLS   `json:"tls,omitempty"`
+	OAuth      *OAuth `json:"oauth,omitempty"`
 	// Secrets lists values inside the other fields that must be struck from
 	// errors and from a child's stderr even where they appear alone.
 	Secrets []string `json:"secrets,omitempty"`

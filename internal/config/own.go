@@ -39,7 +39,7 @@ func (e *entry) readOwnKeys() {
 	spec.AuditPayloads = e.flag(keys.take("auditPayloads"), false)
 
 	ep := &spec.Endpoint
-	ep.Interactive = e.flag(keys.take("interactive"), false)
+	e.readInteractive(keys.take("interactive"))
 	for _, f := range e.items(keys.take("roots")) {
 		ep.Roots = append(ep.Roots, e.rootURI(f))
 	}
@@ -58,6 +58,16 @@ func (e *entry) readOwnKeys() {
 	e.readTLS(tls)
 	e.readOAuth(e.withClineClient(oauth), keys.take("scopes", "oauthScopes"))
 	e.readCodexResource()
+}
+
+func (e *entry) readInteractive(f field) {
+	ep := &e.spec.Endpoint
+	on, isFlag := truth(f.node)
+	ep.NoSampling = f.is(scalar) && fold(f.text) == "elicitation"
+	ep.Interactive = on || ep.NoSampling
+	if f.set() && !isFlag && !ep.NoSampling {
+		e.fail(f, `must be true or false, or "elicitation"`)
+	}
 }
 
 // table reads names and values that every watcher can see, so it expands nothing.

@@ -47,7 +47,7 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 		`{"cert": "absent"}`, `{"callbackPort": 80}`, `{"callbackPort": 70000}`, `{"grant": "password"}`, `{"grant": "client_credentials"}`,
 		`{"grant": "client_credentials", "clientId": "a", "clientSecret": "b"}`,
 		`"always"`, `"on-use"`, `"project"`,
-		`"all"`,
+		`"all"`, `"elicitation"`,
 	}
 	for key, property := range schema.Defs["server"].Properties {
 		accepted := 0
@@ -58,7 +58,7 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 			server := load(t, "c.json", content).Servers[0]
 			bySchema, byReader := resolved.Validate(instance) == nil, server.Spec.Invalid == ""
 			forgiven := property.Ref == "#/$defs/strings" && !strings.ContainsAny(value, "[{") ||
-				value == "0" && (property.Type == "boolean" || key == "oauth") ||
+				value == "0" && (property.Type == "boolean" || key == "oauth" || key == "interactive") ||
 				value == "[]" && (property.Ref == "#/$defs/table" || key == "tls" || key == "oauth")
 			if bySchema != byReader && (bySchema || !forgiven) {
 				t.Errorf("%s: %s: valid by the schema: %t; the reader says %q", key, value, bySchema, server.Spec.Invalid)

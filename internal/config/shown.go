@@ -204,6 +204,9 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 	if spec.Local != nil && spec.Local.Folder && spec.Sharing != events.PerProject {
 		settings["inheritCwd"] = "true"
 	}
+	if ep.NoSampling {
+		settings["interactive"] = "elicitation"
+	}
 	if spec.Hold {
 		settings["drift"] = "hold"
 	}

@@ -21,6 +21,7 @@ import (
 var features = []string{
 	"endpoint.oauth.strict", "login", "login.redirectUri", "login.authorizationParams",
 	"start",
+	"endpoint.noSampling",
 	"tasks",
 	"replicas",
 	"endpoint.inheritEnv", "endpoint.inherited", "project", "project.folder", "project.name",

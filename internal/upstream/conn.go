@@ -39,7 +39,7 @@ func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*C
 	outbox := &outbox{life: life, transport: transport, limits: o.Limits, log: o.Logger}
 	inbox := &inbox{
 		pending: pending, protocol: protocol, interactive: e.Interactive, listeners: listeners,
-		questions: &questions{life: life, outbox: outbox, roots: roots, interactive: e.Interactive},
+		questions: &questions{life: life, outbox: outbox, roots: roots, interactive: e.Interactive, noSampling: e.NoSampling},
 	}
 	sender := &sender{life: life, transport: transport, pending: pending, outbox: outbox, secrets: secrets, limits: o.Limits}
 	health := &health{life: life, transport: transport, kind: a.transport, encoder: encoder, sender: sender, limits: o.Limits}

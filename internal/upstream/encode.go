@@ -39,6 +39,7 @@ type encoder struct {
 	clientInfo            []byte
 	lineage               loop.Lineage
 	hasRoots, interactive bool
+	noSampling            bool
 
 	lastID atomic.Int64
 }
@@ -47,7 +48,7 @@ func newEncoder(e *events.Endpoint, o Options, p *protocol) *encoder {
 	info, _ := rawjson.Marshal(mcp.Implementation{Name: "toolberth", Version: cmp.Or(o.Version, "dev")}) // strings always encode
 	return &encoder{
 		protocol: p, limits: o.Limits, pinned: e.Protocol, clientInfo: info, hasRoots: len(e.Roots) > 0, interactive: e.Interactive,
-		lineage: loop.ParseLineage(e.Env[loop.Variable]),
+		noSampling: e.NoSampling, lineage: loop.ParseLineage(e.Env[loop.Variable]),
 	}
 }
 
@@ -184,7 +185,7 @@ func (e *encoder) appendCapabilities(dst, callers []byte) []byte {
 	}
 	if e.interactive && rawjson.Check(callers) == nil {
 		for _, name := range [...]string{"elicitation", "sampling"} {
-			if v := rawjson.View(callers).Get(name); v.IsObject() {
+			if v := rawjson.View(callers).Get(name); v.IsObject() && (name != "sampling" || !e.noSampling) {
 				dst = rawjson.AppendMember(dst, name, v.Raw)
 			}
 		}

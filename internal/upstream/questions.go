@@ -20,6 +20,7 @@ type questions struct {
 	outbox      *outbox
 	roots       roots
 	interactive bool
+	noSampling  bool
 
 	mu sync.Mutex
 	// waiting has the questions that are with a caller, by the server's raw ID.
@@ -38,7 +39,7 @@ func (q *questions) answer(m mcpwire.Message, from *exchange) {
 		response = mcpwire.Result(id, "{}")
 	case m.Method == mcpwire.MethodListRoots && len(q.roots.uris) > 0:
 		response = mcpwire.Result(id, q.roots.list())
-	case q.interactive && (m.Method == mcpwire.MethodElicit || m.Method == mcpwire.MethodSample):
+	case q.interactive && (m.Method == mcpwire.MethodElicit || m.Method == mcpwire.MethodSample && !q.noSampling):
 		if from != nil && from.isCall() && from.call.OnAsk != nil && q.ask(id, m, from) {
 			return
 		}
