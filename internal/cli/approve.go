@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -89,9 +87,7 @@ func (p *approval) review(ctx context.Context, revisions admin.Revisions, s *cli
 	if p.yes || !term.IsTerminal(int(os.Stdin.Fd())) {
 		return p.ui.out.Err() // what could not be shown is not approved
 	}
-	p.ui.errOut.Printf("Approve this change? [y/N] ")
-	line, err := readStdin(ctx, func(r *bufio.Reader) ([]byte, error) { return r.ReadBytes('\n') })
-	if answer := strings.ToLower(strings.TrimSpace(string(line))); err != nil || answer != "y" && answer != "yes" {
+	if !p.ui.confirm(ctx, "Approve this change?") {
 		return errors.New("nothing was approved")
 	}
 	return nil

@@ -30,6 +30,7 @@ func rootCommand(abort context.Context, cancel context.CancelFunc, ui *console, 
 		}
 	}
 	group("Run",
+		setupCommand(ui, conn),
 		demoCommand(ui, launch),
 		serveCommand(ui, launch),
 		workerCommand(launch),

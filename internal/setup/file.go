@@ -1,0 +1,104 @@
+package setup
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/toolberth/toolberth/internal/config"
+	"github.com/toolberth/toolberth/internal/setup/edit"
+)
+
+var errChanged = errors.New("another program keeps writing it; close the client and try again")
+
+func checkWritable(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil || f.Close() != nil || info.Mode()&0o200 == 0 { // root may open anything
+		return errors.New("the file is read-only")
+	}
+	return nil
+}
+
+// readDocument reads a file for editing. Its errors leave the path to the caller.
+func readDocument(path string) (*edit.Document, error) {
+	data, err := config.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := config.CheckSyntax(path, data); errors.Is(err, config.ErrEmpty) {
+		return new(edit.Document), nil
+	} else if err != nil {
+		return nil, err
+	}
+	return edit.Parse(path, data)
+}
+
+// editFile lets change edit a file, and if it did, backs the file up and replaces it.
+// Clients write their files while they run, so it starts again if that happens meanwhile.
+func editFile(dataDir, whose, path string, change func(*edit.Document) error) error {
+	for range 5 {
+		doc, err := readDocument(path)
+		if err != nil {
+			return err
+		}
+		old := doc.Bytes()
+		if err := change(doc); err != nil || bytes.Equal(old, doc.Bytes()) {
+			return err
+		}
+		if err := checkWritable(path); err != nil {
+			return err
+		}
+		if err := backUp(dataDir, whose, path, old); err != nil {
+			return fmt.Errorf("backing it up: %w", err)
+		}
+		if err := replaceFile(path, doc.Bytes(), old); !errors.Is(err, errChanged) {
+			return err
+		}
+	}
+	return errChanged
+}
+
+// replaceFile writes a file so that a reader or a crash finds the old content or the new. It keeps
+// a symbolic link, the mode and the owner; a new file is private. Unless old is nil, the file must hold it.
+func replaceFile(path string, data, old []byte) (err error) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(data)
+	if info, statErr := os.Stat(path); statErr == nil {
+		err = errors.Join(err, keepOwner(temp, info), temp.Chmod(info.Mode().Perm()))
+	}
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	// Windows refuses to replace a file while another process is reading it.
+	err = backoff.Retry(func() error {
+		if now, _ := os.ReadFile(path); old != nil && !bytes.Equal(now, old) {
+			return backoff.Permanent(errChanged)
+		}
+		err := os.Rename(temp.Name(), path)
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
+			return backoff.Permanent(err)
+		}
+		return err
+	}, backoff.WithMaxRetries(backoff.NewExponentialBackOff(), 3))
+	// This makes the rename durable, on the systems that can sync a folder.
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_, _ = dir.Sync(), dir.Close()
+	}
+	return err
+}
