@@ -74,12 +74,15 @@ func (f *fleet) clientOf(tenant string) *client.Client {
 }
 
 // another returns the same fleet, behind a new gateway.
-func (f *fleet) another(o Options) *fleet {
+func (f *fleet) another(o Options) *fleet { return f.anotherOn(f.base.NATS.Connect(), o) }
+
+// anotherOn is another, for a gateway that keeps its sessions over that connection.
+func (f *fleet) anotherOn(nc *nats.Conn, o Options) *fleet {
 	if o.Clients == nil {
 		o.Clients = func(context.Context, string) (*client.Client, error) { return f.client, nil }
 	}
 	g := *f
-	own := must(store.New(f.base.NATS.Connect(), ""))(f.t)
+	own := must(store.New(nc, ""))(f.t)
 	g.conn, g.bus = own.Conn, must(gatewaybus.Open(own, f.key, o.Budget))(f.t)
 	f.t.Cleanup(g.bus.Close)
 	o.Key, o.Peers = f.key, g.bus
