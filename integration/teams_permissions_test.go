@@ -181,6 +181,7 @@ func TestPrintedPermissionsConfine(t *testing.T) {
 			"$JS.API.CONSUMER.CREATE.KV_toolberth_catalog.x.$KV.toolberth_catalog.other.*", "$JS.API.CONSUMER.CREATE.toolberth_events.x.toolberth.event.other.>",
 			"$JS.API.CONSUMER.NAMES.KV_toolberth_catalog", "$JS.API.CONSUMER.MSG.NEXT.toolberth_jobs.workers",
 			"sub >", "sub _INBOX.>", "sub _INBOX_toolberth.>", "sub _INBOX_toolberth.agent.other.>", "sub toolberth.event.>",
+			"toolberth.gateways.note.all", "toolberth.gateways.call.any.x", "sub toolberth.gateways.>", "sub toolberth.gateways.note.all",
 			"sub toolberth.call.acme.*", "sub toolberth.api.acme.call", "sub $KV.toolberth_catalog.>", "sub $JS.EVENT.>",
 		},
 		"ops": {

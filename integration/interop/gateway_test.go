@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -26,6 +27,8 @@ type gatewayDoor struct {
 	Token   string   `json:"token,omitempty"`
 	Command string   `json:"command,omitempty"`
 	Args    []string `json:"args,omitempty"`
+	// Kill, if set, is a URL whose GET kills the oldest of the gateways behind URL.
+	Kill string `json:"kill,omitempty"`
 }
 
 func (d gatewayDoor) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -55,19 +58,27 @@ func TestSDKClientsUseRealServersThroughTheGateway(t *testing.T) {
 		"growing":    harness.HTTP(growing),
 	}))
 	box.AwaitReady("everything", "files", "context7", "growing")
+	balancer := box.Balancer(3)
+	killer := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { balancer.Replace((*harness.Process).Kill) }))
+	defer killer.Close()
 
 	clients := map[string]func(*testing.T, *harness.Box, gatewayDoor) gatewaySights{"typescript": typeScriptSights, "go": goSights}
 	for name, look := range clients {
 		for _, modern := range []bool{false, true} {
 			for transport, door := range map[string]gatewayDoor{
-				"http":  {Modern: modern, URL: serve.URL + "/mcp", Token: box.Token()},
-				"stdio": {Modern: modern, Command: harness.Binary(t), Args: []string{"stdio"}},
+				"http":           {Modern: modern, URL: serve.URL + "/mcp", Token: box.Token()},
+				"three gateways": {Modern: modern, URL: balancer.URL + "/mcp", Token: box.Token(), Kill: killer.URL},
+				"stdio":          {Modern: modern, Command: harness.Binary(t), Args: []string{"stdio"}},
 			} {
 				t.Run(fmt.Sprintf("%s, %s, modern=%v", name, transport, modern), func(t *testing.T) {
 					box := box.For(t)
 					growing.SetTools(mcptest.Tool("grow"))
 					box.Must("refresh", "growing")
+					before := balancer.Gateways()
 					got := look(t, box, door)
+					if door.Kill != "" && slices.ContainsFunc(before, func(p *harness.Process) bool { return !p.Exited() }) {
+						t.Error("the client outlived fewer than three gateways")
+					}
 
 					tools := 0
 					for _, status := range box.Status() {
@@ -147,11 +158,34 @@ func goSights(t *testing.T, box *harness.Box, door gatewayDoor) (seen gatewaySig
 		return result.Content
 	}
 	text := func(name, arguments string) string { return call(name, arguments)[0].(*mcp.TextContent).Text }
-	seen = gatewaySights{
-		Modern: session.InitializeResult().ProtocolVersion == mcptest.ModernVersion, Tools: list(),
-		Sum: text("everything__get-sum", `{"a":2,"b":40}`), File: text("files__read_text_file", `{"path":"note.txt"}`),
-		Sample: text("everything__trigger-sampling-request", `{"prompt":"hello"}`),
+	kill := func() {
+		if door.Kill != "" {
+			resp, err := http.Get(door.Kill)
+			check(err)
+			resp.Body.Close()
+		}
 	}
+	grow := func() {
+		call("growing__grow", "{}")
+		for !seen.Added {
+			select {
+			case <-changed:
+				seen.Added = slices.Contains(list(), "growing__added")
+			case <-ctx.Done():
+				t.Fatal("the client was not told of the new tool")
+			}
+		}
+	}
+	seen = gatewaySights{Modern: session.InitializeResult().ProtocolVersion == mcptest.ModernVersion, Tools: list()}
+	// A modern client's listen stream ends with its gateway, and neither SDK opens another.
+	if door.Modern {
+		grow()
+	}
+	kill()
+	seen.Sum, seen.File = text("everything__get-sum", `{"a":2,"b":40}`), text("files__read_text_file", `{"path":"note.txt"}`)
+	kill()
+	seen.Sample = text("everything__trigger-sampling-request", `{"prompt":"hello"}`)
+	kill()
 	prompt, err := session.GetPrompt(ctx, &mcp.GetPromptParams{Name: "everything__simple-prompt"})
 	check(err)
 	seen.Prompt = prompt.Messages[0].Content.(*mcp.TextContent).Text
@@ -162,14 +196,8 @@ func goSights(t *testing.T, box *harness.Box, door gatewayDoor) (seen gatewaySig
 			seen.Linked = read.Contents[0].URI
 		}
 	}
-	call("growing__grow", "{}")
-	for !seen.Added {
-		select {
-		case <-changed:
-			seen.Added = slices.Contains(list(), "growing__added")
-		case <-ctx.Done():
-			t.Fatal("the client was not told of the new tool")
-		}
+	if !door.Modern {
+		grow()
 	}
 	return seen
 }
