@@ -41,7 +41,7 @@ func (c *Client) Activity(ctx context.Context, server string, caller Caller) (ev
 	if len(found) == 0 {
 		return events.Activity{}, c.unowned(r)
 	}
-	if r.Sharing == "" && !registry.HasReplicas(r) {
+	if r.Sharing == "" && !registry.HasReplicas(r) && !registry.IsLocal(r) {
 		return found[0], nil
 	}
 	all, err := c.Activities(ctx, caller) // its calls run in instances or replicas, on any worker
@@ -53,6 +53,7 @@ func withCalls(a, x, y events.Activity) events.Activity {
 	a.Calls, a.Failures, a.Busy = x.Calls+y.Calls, x.Failures+y.Failures, x.Busy+y.Busy
 	a.Running, a.Queued = x.Running+y.Running, x.Queued+y.Queued
 	a.LoginLink = cmp.Or(a.LoginLink, x.LoginLink, y.LoginLink)
+	a.Withheld = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Withheld, x.Withheld, y.Withheld))))
 	a.Streak, a.LastFailure = x.Streak, x.LastFailure
 	if y.Streak > x.Streak {
 		a.Streak, a.LastFailure = y.Streak, y.LastFailure

@@ -57,6 +57,8 @@ type Activity struct {
 	// LoginLink is one that a child has printed and seems to wait on. Both are for admins.
 	Endpoint  string `json:"endpoint,omitempty"`
 	LoginLink string `json:"loginLink,omitempty"`
+	// Withheld names, for admins, the variables that a child seems to need and is not given.
+	Withheld []string `json:"withheld,omitempty"`
 	// Stderr is the tail of a child's stderr, with known secrets struck.
 	Stderr string `json:"stderr,omitempty"`
 }

@@ -261,3 +261,25 @@ func TestAProjectGetsOnlyItsOwnServersFromClaudeCodesFile(t *testing.T) {
 	startAgent(t, box, a, "--server", "db").lists("echo")
 	box.Expect(1, harness.Args("stdio --server only"), `no server "only"`)
 }
+func TestWithNoLocalClientAChildInheritsFromTheWorker(t *testing.T) {
+	t.Parallel()
+	up := startTelling(t)
+	box := harness.New(t).With("AWS_PROFILE=staging-eu", "AWS_SECRET_ACCESS_KEY=wJalrXUtnFEMI", "KUBECONFIG=/dev.yaml", "DISPLAY=:7")
+	config := box.Config("mcp.json", harness.Servers{"kubernetes": harness.Stdio(up).With("inheritEnv", []string{"AWS_*"})})
+	box.Serve("--config", config)
+	box.AwaitReady("kubernetes")
+	got := startAgent(t, box, box.Home).where("kubernetes__where")
+	if got.Env["AWS_PROFILE"] != "staging-eu" || got.Env["DISPLAY"] != ":7" || got.Env["KUBECONFIG"] != "" || got.PID != up.Child(t, 0).PID {
+		t.Errorf("a client with the worker's variables got %+v", got)
+	}
+	up.Child(t, 0).Stderr("profile staging-eu has the key wJalrXUtnFEMI\n")
+	harness.Eventually(t, func() error {
+		if out := box.Must("status", "kubernetes"); !strings.Contains(out, "profile staging-eu has the key [secret]") {
+			return fmt.Errorf("status says:\n%s", out)
+		}
+		return nil
+	})
+	for _, args := range [][]string{{"check", config}, {"status"}, {"status", "kubernetes"}} {
+		harness.Lacks(t, box.Expect(0, args, "may need KUBECONFIG").Stdout, "/dev.yaml", "wJalrXUtnFEMI")
+	}
+}

@@ -2,10 +2,13 @@ package workers
 
 import (
 	"context"
+	"os"
+	"sync"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/calls"
@@ -20,6 +23,7 @@ func inspectOne(_ context.Context, r *calls.Request) rpc.Reply {
 		a.Stderr, a.LoginLink = r.Server.Memory.Stderr(), awaitedLink(r.Server.Server, a)
 		if record, settings := r.Server.Record.Current(); settings.Spec != nil && !owned.OnDemand(record) {
 			a.Endpoint = upstream.Show(&settings.Spec.Endpoint)
+			a.Withheld = withheld(r.Server.Server, a.Stderr)
 		}
 	}
 	return calls.Answer([]events.Activity{a})
@@ -34,9 +38,21 @@ func awaitedLink(s *owned.Server, a events.Activity) string {
 	return ""
 }
 
+// variables are the worker's own.
+var variables = sync.OnceValue(func() map[string]string { return environ.Parse(os.Environ()) })
+
+// withheld names the variables that a child with that output seems to need and is not given.
+func withheld(s *owned.Server, stderr string) []string {
+	r, settings := s.Record.Current()
+	if settings.Spec == nil || settings.Spec.Endpoint.Command == "" {
+		return nil
+	}
+	return environ.Withheld(r.Name, settings.Spec.Endpoint, variables(), stderr)
+}
+
 // inspectAll answers a request that names no server, for every server of the caller's
 // that this worker owns. A private instance adds its calls under its server's name,
-// and for an admin the login link that it waits on, but nothing else.
+// and for an admin the login link that it waits on and the variables that it lacks, but nothing else.
 func inspectAll(t *table) calls.Stage {
 	return func(ctx context.Context, req *calls.Request, next calls.Handler) rpc.Reply {
 		if req.Key != "" {
@@ -51,7 +67,11 @@ func inspectAll(t *table) calls.Stage {
 			}
 			a := s.calls.Activity()
 			if req.Caller.May(access.SeeOutput, access.Target{}) {
-				a.LoginLink = awaitedLink(s.State(), a)
+				var complaints string
+				if r.Retry != nil || a.Streak > 0 {
+					complaints = s.State().Memory.Stderr()
+				}
+				a.LoginLink, a.Withheld = awaitedLink(s.State(), a), withheld(s.State(), complaints)
 			}
 			if r.Private != nil {
 				a.Listed, a.Transport, a.Protocol, a.Streaming, a.Slowed = time.Time{}, "", "", false, false

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	allStates = []events.State{events.Pending, events.Ready, events.Reconnecting, events.NeedsAuth, events.Invalid, events.Disabled}
+	allStates = []events.State{events.Pending, events.Ready, events.Reconnecting, events.NeedsAuth, events.Invalid, events.Disabled, events.LocalOnly}
 	allCauses = []events.Cause{
 		events.CauseNotFound, events.CauseExited, events.CauseDNS, events.CauseTLS, events.CauseUnreachable,
 		events.CauseDestination, events.CauseAuth, events.CauseNotMCP, events.CauseHTTP, events.CauseTimeout,

@@ -3,13 +3,16 @@ package cli
 import (
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/config"
+	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/upstream/child"
 )
@@ -67,6 +70,9 @@ func examine(s *config.Server) {
 	if s.Spec.Invalid != "" || ep.Command == "" {
 		return
 	}
+	if names := environ.Withheld(s.Spec.Name, ep, environ.Parse(os.Environ()), ""); len(names) > 0 {
+		s.Notes = append(s.Notes, config.Note{Text: "the server " + environ.Advice(names)})
+	}
 	if err := child.Locate(child.Command{Name: ep.Command, Env: ep.Env, Dir: ep.Dir}); err != nil {
 		// The folder's path may hold a variable's value.
 		s.NotFound = "the command cannot start on this machine: " + strings.ReplaceAll(err.Error(), ep.Dir, s.Shown.Dir)
@@ -85,6 +91,8 @@ func describeFile(ui *console, file *config.File) {
 			verdict = display.Faint.Of("disabled")
 		case shown.Invalid != "":
 			verdict = display.Red.Of("invalid")
+		case s.Spec.Lacks() != "":
+			verdict = display.Yellow.Of(string(events.LocalOnly))
 		case s.NotFound != "":
 			verdict = display.Yellow.Of("not found")
 		}

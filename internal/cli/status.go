@@ -14,7 +14,9 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/admin/advice"
 	"github.com/toolberth/toolberth/internal/cli/display"
+	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/mend"
+	"github.com/toolberth/toolberth/internal/node"
 )
 
 // activityTimeout bounds the question to a server's owner. A frozen worker must
@@ -38,6 +40,8 @@ type report struct {
 	Replicas *client.Replicas `json:"replicas,omitempty"`
 	// Activity is missing if the owner did not answer.
 	Activity *events.Activity `json:"activity,omitempty"`
+	// Withheld names the variables that the server seems to need and is not given.
+	Withheld []string `json:"withheld,omitempty"`
 	// Notes name the definitions that MCP clients get mended, or not at all.
 	Notes []mend.Note `json:"notes,omitempty"`
 }
@@ -71,11 +75,12 @@ func statusCommand(ui *console, conn connector) *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return conn.withStoreHealth(cmd.Context(), ui, func(c *client.Client, storeError string) error {
+		return conn.withStoreHealth(cmd.Context(), ui, func(f *node.Fleet, c *client.Client, storeError string) error {
 			reports, err := readReports(cmd.Context(), ui, c, conn.tenant(), args)
 			for i := range reports {
 				reports[i].StoreError = storeError
 			}
+			addWithheld(f, c, reports)
 			if storeError == "" { // or reading catalogs could only hold up the news
 				addNotes(cmd.Context(), ui, c, reports)
 			}
@@ -161,7 +166,7 @@ func (r report) state() display.Text {
 		return display.Green.Of(string(r.State))
 	case r.State == events.Ready, r.State == events.Pending:
 		return display.Yellow.Of(string(r.State))
-	case r.State == events.Disabled:
+	case r.State == events.Disabled, r.State == events.LocalOnly:
 		return display.Faint.Of(string(r.State))
 	}
 	return display.Red.Of(string(r.State))
@@ -196,6 +201,9 @@ func (r report) note() string {
 	}
 	if r.Failing {
 		notes = append(notes, fmt.Sprintf("last %d calls failed", r.Activity.Streak))
+	}
+	if len(r.Withheld) > 0 {
+		notes = append(notes, environ.Advice(r.Withheld))
 	}
 	if line, _, _ := strings.Cut(access.WithoutOutput(r.Error), "\n"); line != "" {
 		notes = append(notes, line)
@@ -280,5 +288,6 @@ func (r report) facts(activity events.Activity) [][2]string {
 	return [][2]string{
 		{"Target", cmp.Or(activity.Endpoint, r.Target)}, {"Transport", string(r.Transport)}, {"Start", start}, {"Protocol", activity.Protocol}, {"Source", r.Source},
 		{"Owner", r.Owner}, {"Catalog", catalog}, {"Calls", calls}, {"Next try", retry},
+		{"Variables", environ.Advice(r.Withheld)},
 	}
 }

@@ -21,14 +21,14 @@ func (conn connector) writing() connector {
 
 // withStoreHealth is withClient for a command that shows why the store takes no writes,
 // which is "" if it does. That is told first, in case nothing can be read either.
-func (conn connector) withStoreHealth(ctx context.Context, ui *console, run func(c *client.Client, storeError string) error) error {
+func (conn connector) withStoreHealth(ctx context.Context, ui *console, run func(f *node.Fleet, c *client.Client, storeError string) error) error {
 	return conn.withFleet(ctx, func(f *node.Fleet) error {
 		storeError := ""
 		if failure := f.Store.AskFailure(ctx, conn.tenant()); failure != nil {
 			storeError = failure.Error()
 			ui.errOut.Printf("Nothing can change for now, and this may be out of date: %s\n", storeError)
 		}
-		return conn.onClient(ctx, f, node.NoCatalogs, func(c *client.Client) error { return run(c, storeError) })
+		return conn.onClient(ctx, f, node.NoCatalogs, func(c *client.Client) error { return run(f, c, storeError) })
 	})
 }
 

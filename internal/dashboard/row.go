@@ -24,7 +24,7 @@ const (
 // healths is the order of the list. All before pending are problems.
 var healths = []health{
 	health(events.Reconnecting), health(events.NeedsAuth), health(events.Invalid), failing, stale, holding,
-	health(events.Pending), health(events.Ready), health(events.Disabled),
+	health(events.Pending), health(events.Ready), health(events.LocalOnly), health(events.Disabled),
 }
 
 // rank puts a state that only a newer worker knows among the worst.

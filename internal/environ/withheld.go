@@ -100,5 +100,5 @@ func Advice(names []string) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return "it may need " + strings.Join(names, ", ") + ", which it is not given: see inheritEnv"
+	return "may need " + strings.Join(names, ", ") + ", which inheritEnv does not pass on"
 }

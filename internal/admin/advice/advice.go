@@ -70,6 +70,8 @@ var (
 		"Wait, or follow it with `toolberth watch`. A command that downloads its server can take a minute."}
 	unclassed = entry{"The connection to TARGET failed.",
 		"It is retried for as long as the server is registered. `toolberth reconnect NAME` tries now."}
+	localOnly = entry{"The entry needs something that the process which read its file does not have.",
+		"Nothing, if your MCP clients have it: each `toolberth stdio` brings its own variables and folder. For other callers, give it to `toolberth serve`."}
 	held = entry{"The server has changed its definitions, and the change is withheld from agents.",
 		"Review it with `toolberth diff NAME`, and release it with `toolberth approve NAME`."}
 	stale = entry{"The catalog may be out of date.",
@@ -85,6 +87,8 @@ func For(status client.Status, target string) (what, next string) {
 	switch {
 	case status.State == events.Disabled:
 		e = disabled
+	case status.State == events.LocalOnly:
+		e = localOnly
 	case status.State == events.Invalid && status.Cause != events.CauseLoop:
 		e = invalid
 	case status.Sharing == events.PerCaller && (status.State == events.NeedsAuth || status.Cause == events.CauseAuth):

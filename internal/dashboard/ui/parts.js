@@ -13,6 +13,7 @@ export const healths = {
   'held': ['Change held', 'held'],
   'pending': ['Pending', 'idle'],
   'ready': ['Ready', 'good'],
+  'local-only': ['Local only', 'idle'],
   'disabled': ['Disabled', 'off'],
 };
 
