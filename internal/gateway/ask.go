@@ -1,14 +1,12 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
@@ -19,26 +17,10 @@ import (
 // inputWait is how long a client may take to answer a server's question.
 const inputWait = 10 * time.Minute
 
-// capabilityFor has the capability that a client must have declared for each thing that
-// it may be asked. Roots are not among them: those are the server's config's.
-var capabilityFor = map[string]string{mcpwire.MethodElicit: "elicitation", mcpwire.MethodSample: "sampling"}
-
-// cannotAnswer returns the refusal that a server gets, unless a client with those
-// capabilities can answer the question.
+// cannotAnswer is [mcpwire.CannotAnswer], as the error that a server is answered with.
 func cannotAnswer(capabilities, method, params string) error {
-	refusal := func(code int64, what string) error {
-		e := mcpwire.Errorf(code, "the client does not support %s", what)
+	if e := mcpwire.CannotAnswer(capabilities, method, params); e != nil {
 		return &events.Error{Code: events.ServerError, Message: e.Message, Server: events.Raw(mcpwire.ErrorJSON(e))}
-	}
-	name, known := capabilityFor[method]
-	declared := gjson.Get(capabilities, name)
-	if !known || !declared.IsObject() {
-		return refusal(jsonrpc.CodeMethodNotFound, method)
-	}
-	// A client that names no mode has forms alone.
-	mode := cmp.Or(gjson.Get(params, "mode").Str, "form")
-	if method == mcpwire.MethodElicit && !rawjson.Get(declared, mode).Exists() && (mode != "form" || declared.Get("url").Exists()) {
-		return refusal(jsonrpc.CodeInvalidParams, fmt.Sprintf("elicitation in the mode %.40q", mode))
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ type forwarder struct {
 func (f forwarder) forward(r *request, to catalog.Target, req client.Request) reply {
 	if to.Interactive && !r.modern && r.session != nil {
 		req.OnAsk = func(ctx context.Context, method string, params []byte) ([]byte, error) {
-			answer, err := askClient(ctx, r, method, string(params))
+			answer, err := askClient(ctx, r, method, legacyQuestion(method, rawjson.View(params)))
 			return []byte(answer), err
 		}
 	}

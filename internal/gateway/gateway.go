@@ -114,15 +114,15 @@ type Endpoint struct {
 
 // Gateway serves MCP clients.
 type Gateway struct {
-	http     *httpTransport
-	stdio    *stdioTransport
-	tenants  *catalog.Tenants
-	sessions *session.Table
-	places   *session.Places
-	peers    link.Peers
-	tasks    *taskGroup
-	observer *observer
-	drain    context.CancelFunc
+	http       *httpTransport
+	stdio      *stdioTransport
+	tenants    *catalog.Tenants
+	sessions   *session.Table
+	places     *session.Places
+	peers      link.Peers
+	background *goroutines
+	observer   *observer
+	drain      context.CancelFunc
 }
 
 // New returns a gateway. Call Close when done.
@@ -130,9 +130,9 @@ func New(o Options) *Gateway {
 	log := cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	maxBody, sessionIdle := cmp.Or(o.MaxBodyBytes, DefaultMaxBodyBytes), cmp.Or(o.SessionIdle, DefaultSessionIdle)
 
-	tasks := newTaskGroup()
-	undrained, drain := context.WithCancel(tasks.ctx)
-	tokens := &tokenContexts{tasks: tasks}
+	background := newGoroutines()
+	undrained, drain := context.WithCancel(background.ctx)
+	tokens := &tokenContexts{background: background}
 	tenants := catalog.NewTenants(o.Clients, max(cmp.Or(o.NameLength, DefaultNameLength), MinNameLength), log)
 	if o.Key == nil {
 		o.Key, _ = seal.Parse(seal.Generate()) // a new key is well-formed
@@ -140,13 +140,13 @@ func New(o Options) *Gateway {
 	}
 	places := session.NewPlaces(cmp.Or(o.MaxSessions, DefaultMaxSessions))
 	sessions := session.NewTable(session.Options{
-		Key: o.Key, Records: o.Records, Peers: o.Peers, Places: places, Idle: sessionIdle, Go: tasks.start, Logger: log,
+		Key: o.Key, Records: o.Records, Peers: o.Peers, Places: places, Idle: sessionIdle, Go: background.start, Logger: log,
 	})
-	tasks.start(func() { sessions.Run(tasks.ctx) })
+	background.start(func() { sessions.Run(background.ctx) })
 
 	observer := newObserver(o.Traces, places)
 	router, forwarder := router{audit: o.Audit, peers: o.Peers}, forwarder{observer: observer}
-	suspender := suspender{forwarder: forwarder, places: places, peers: o.Peers, tokens: tokens, tasks: tasks, budget: o.Budget, waiting: new(sync.Map)}
+	suspender := suspender{forwarder: forwarder, places: places, peers: o.Peers, tokens: tokens, background: background, budget: o.Budget, waiting: new(sync.Map)}
 	o.Peers.Handle(topicResume, suspender.serveResume)
 	dispatcher := &dispatcher{
 		observer:   observer,
@@ -161,7 +161,7 @@ func New(o Options) *Gateway {
 			budget: o.Budget, stall: o.Stall, maxBody: maxBody, keepAlive: cmp.Or(o.KeepAlive, DefaultKeepAlive), sentLarge: o.SentLarge, log: log,
 		},
 		stdio:   &stdioTransport{dispatcher: dispatcher, tenants: tenants, sessions: sessions, tokens: tokens, budget: o.Budget, maxBody: maxBody},
-		tenants: tenants, sessions: sessions, places: places, peers: o.Peers, tasks: tasks, observer: observer, drain: drain,
+		tenants: tenants, sessions: sessions, places: places, peers: o.Peers, background: background, observer: observer, drain: drain,
 	}
 }
 
@@ -196,7 +196,7 @@ func (g *Gateway) AwaitSuspended(ctx context.Context) {
 // Close ends every stream and call. Sessions go on at other gateways, and at later ones.
 func (g *Gateway) Close() {
 	g.sessions.Flush()
-	g.tasks.close()
+	g.background.close()
 	g.tenants.Close()
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 )
 
-// taskGroup owns the goroutines that outlive a request.
-type taskGroup struct {
+// goroutines owns the goroutines that outlive a request.
+type goroutines struct {
 	ctx  context.Context // ends with close
 	stop context.CancelFunc
 	// mu orders starting a goroutine against close waiting for them all.
@@ -16,14 +16,14 @@ type taskGroup struct {
 	running sync.WaitGroup
 }
 
-func newTaskGroup() *taskGroup {
-	g := new(taskGroup)
+func newGoroutines() *goroutines {
+	g := new(goroutines)
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	return g
 }
 
 // start runs f, which must return once the group's context ends, unless it already has.
-func (g *taskGroup) start(f func()) bool {
+func (g *goroutines) start(f func()) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.ctx.Err() != nil {
@@ -33,7 +33,7 @@ func (g *taskGroup) start(f func()) bool {
 	return true
 }
 
-func (g *taskGroup) close() {
+func (g *goroutines) close() {
 	g.mu.Lock()
 	g.stop()
 	g.mu.Unlock()
@@ -43,8 +43,8 @@ func (g *taskGroup) close() {
 // tokenContexts has one context for each token in use, so that a request can end
 // with its token without a goroutine of its own.
 type tokenContexts struct {
-	tasks  *taskGroup
-	byDone sync.Map // a caller's Done channel → context.Context
+	background *goroutines
+	byDone     sync.Map // a caller's Done channel → context.Context
 }
 
 // of returns a context that ends when the caller's token is revoked or expires, or
@@ -52,17 +52,17 @@ type tokenContexts struct {
 func (t *tokenContexts) of(caller *access.Caller) context.Context {
 	done := caller.Done()
 	if done == nil {
-		return t.tasks.ctx
+		return t.background.ctx
 	}
 	if known, ok := t.byDone.Load(done); ok {
 		return known.(context.Context)
 	}
-	ctx, cancel := context.WithCancel(t.tasks.ctx)
+	ctx, cancel := context.WithCancel(t.background.ctx)
 	if known, raced := t.byDone.LoadOrStore(done, ctx); raced {
 		cancel()
 		return known.(context.Context)
 	}
-	t.tasks.start(func() {
+	t.background.start(func() {
 		defer t.byDone.Delete(done)
 		defer cancel()
 		select {

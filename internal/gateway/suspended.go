@@ -80,13 +80,13 @@ type question struct {
 
 // suspender runs the calls that may have to wait for a modern client's input.
 type suspender struct {
-	forwarder forwarder
-	places    *session.Places
-	peers     link.Peers
-	tokens    *tokenContexts
-	tasks     *taskGroup
-	budget    *budget.Budget
-	waiting   *sync.Map // ID → *suspendedCall, from its first question
+	forwarder  forwarder
+	places     *session.Places
+	peers      link.Peers
+	tokens     *tokenContexts
+	background *goroutines
+	budget     *budget.Budget
+	waiting    *sync.Map // ID → *suspendedCall, from its first question
 }
 
 // forward starts a call, or resumes the one that the request's state names.
@@ -146,7 +146,7 @@ func (s suspender) begin(r *request, to catalog.Target, req client.Request, call
 	ctx, cancel := context.WithCancel(call.held.Attach(context.WithoutCancel(r.ctx)))
 	context.AfterFunc(call.ctx, call.held.Release)
 	context.AfterFunc(call.ctx, cancel)
-	if !s.tasks.start(func() {
+	if !s.background.start(func() {
 		defer close(call.done)
 		call.result, call.err = s.forwarder.send(ctx, v, to, req)
 	}) {

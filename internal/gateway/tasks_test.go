@@ -184,6 +184,52 @@ func TestAServersTaskIsAwaitedForAClientThatKnowsNone(t *testing.T) {
 	})
 }
 
+func TestAnAwaitedTaskAsksItsClientAsACallWould(t *testing.T) {
+	eachEra(t, func(t *testing.T, era mcptest.Era) {
+		f := newFleet(t, Options{})
+		p := f.connect(era, "/mcp", able(`{"elicitation":{}}`))
+		const answer = `{"action":"accept","content":{"name":"Ann"}}`
+		for _, server := range eras {
+			f.add(server.String(), f.servingTasks(server, "elicit"), interactive)
+			call := toolCall(server.String()+"__elicit", "{}")
+			x := p.start(mcpwire.MethodCallTool, call)
+			if m := x.next(); p.modern {
+				responses := rawjson.Object(rawjson.Set(m.Get("result.inputRequests.@keys.0").Str, answer))
+				x = p.start(mcpwire.MethodCallTool, rawjson.With(gjson.Parse(call),
+					rawjson.Set("requestState", m.Get("result.requestState").Raw), rawjson.Set("inputResponses", responses)))
+			} else {
+				p.post(`{"jsonrpc":"2.0","id":` + m.Get("id").Raw + `,"result":` + answer + `}`)
+			}
+			equal(t, "result", textOf(x.reply().Get("result")), answer)
+		}
+	})
+}
+
+func TestATaskOutlivesItsClientOnStdio(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, Options{})
+	f.add("a", f.serving(mcptest.Legacy, "elicit"), interactive)
+	first := f.pipe(mcptest.Legacy)
+	first.ask(mcpwire.MethodCallTool, `{"name":"a__elicit","task":{}}`)
+	about := rawjson.Object(rawjson.Set("taskId", first.next().Get("result.task.taskId").Raw))
+	next := func(p *piped) gjson.Result {
+		for {
+			if m := p.next(); m.Get("method").Str != mcpwire.NotifyTaskStatus {
+				return m
+			}
+		}
+	}
+	first.ask(mcpwire.MethodTaskResult, about)
+	equal(t, "question", next(first).Get("method").Str, mcpwire.MethodElicit)
+	_ = first.in.Close()
+	equal(t, "the first client's end", waittest.Receive(t, first.done), nil)
+
+	second := f.pipe(mcptest.Legacy)
+	second.ask(mcpwire.MethodTaskResult, about)
+	second.write(`{"jsonrpc":"2.0","id":` + next(second).Get("id").Raw + `,"result":{"action":"decline"}}`)
+	equal(t, "result", textOf(next(second).Get("result")), `{"action":"decline"}`)
+}
+
 func TestAServersTaskDoesNotHoldUpAStdioServersOtherTools(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, Options{})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/workers/internal/calls"
@@ -32,7 +33,7 @@ func (x *run) nextRound(ctx context.Context, reply callReply) func(*record) bool
 		method, params := asked.Get("method").Str, asked.Get("params").Raw
 		if !reply.interactive {
 			return giveUp(`the server asked for input, which it may do only with "interactive": true in its config`)
-		} else if refusal := rpc.CannotAnswer(string(x.request.Capabilities), method, params); refusal != nil {
+		} else if refusal := cannotAnswer(string(x.request.Capabilities), method, params); refusal != nil {
 			return giveUp("the server needed input to finish: %s", calls.Refuse(refusal).Error.Message)
 		} else if len(questions) == maxQuestions || len(key.Str) > maxProgressBytes {
 			return giveUp("the server asked more than %d questions at once, or gave one too long a key", maxQuestions)
@@ -84,4 +85,12 @@ func (s records) nextRequest(ctx context.Context, r *record, room budget.Meter) 
 	}
 	req.Body = rawjson.Bytes(rawjson.With(rawjson.View(req.Body), rawjson.Set("inputResponses", rawjson.Object(responses...))))
 	return req, nil
+}
+
+// cannotAnswer is [mcpwire.CannotAnswer], as the error that a server is answered with.
+func cannotAnswer(capabilities, method, params string) error {
+	if e := mcpwire.CannotAnswer(capabilities, method, params); e != nil {
+		return &events.Error{Code: events.ServerError, Message: e.Message, Server: events.Raw(mcpwire.ErrorJSON(e))}
+	}
+	return nil
 }

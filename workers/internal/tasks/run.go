@@ -166,7 +166,7 @@ func (x *run) ask(ctx context.Context, method string, params []byte) ([]byte, er
 	if answer, asked, err := x.conversation.askCaller(ctx, method, params); asked {
 		return answer, err
 	}
-	if refusal := rpc.CannotAnswer(string(x.request.Capabilities), method, rawjson.Text(params)); refusal != nil {
+	if refusal := cannotAnswer(string(x.request.Capabilities), method, rawjson.Text(params)); refusal != nil {
 		return nil, refusal
 	}
 	x.wanted.Raise()
