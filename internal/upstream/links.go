@@ -3,17 +3,18 @@ package upstream
 import (
 	"bytes"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // A child that needs a login often prints a link, and answers nothing until a person has
 // followed it. Whoever does lends the child an account, so the link is for admins.
 
 var (
-	link      = regexp.MustCompile(`https?://[^\s<>"'\x60\\]*[^\s<>"'\x60\\.,;:!)\]]`)
-	loginWord = regexp.MustCompile(`(?i)auth|log.?in|sign.?in|device|consent|activat|verif|visit|browser`)
+	link      = lazyregexp.New(`https?://[^\s<>"'\x60\\]*[^\s<>"'\x60\\.,;:!)\]]`)
+	loginWord = lazyregexp.New(`(?i)auth|log.?in|sign.?in|device|consent|activat|verif|visit|browser`)
 )
 
 // loginLinks returns the links in a text that seem to be for a login, by their own words

@@ -1,38 +1,39 @@
 package upstream
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // These tell a credential from an ordinary value, by its name and by its shape.
 var (
-	secretName = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|cred|cookie|bearer|webhook|signature|(^|[_-])(pat|pin|pw|sig|dsn)$`)
+	secretName = lazyregexp.New(`(?i)key|token|secret|pass|pwd|auth|cred|cookie|bearer|webhook|signature|(^|[_-])(pat|pin|pw|sig|dsn)$`)
 	// A placeName, such as --token-file or AUTH_URL, says where a secret is and is none itself.
-	placeName = regexp.MustCompile(`(?i)(file|path|dir|home|credentials|(auth[a-z]*|token)[_-]?(url|uri|endpoint|server|issuer))$`)
+	placeName = lazyregexp.New(`(?i)(file|path|dir|home|credentials|(auth[a-z]*|token)[_-]?(url|uri|endpoint|server|issuer))$`)
 	// Values with a publicName are the open parts of a login link.
-	publicName = regexp.MustCompile(`(?i)(client[_-]?id|tenant[_-]?id|redirect[_-]?ur[il]|scopes?)$`)
-	modeWord   = regexp.MustCompile(`(?i)^(true|false|none|oauth2?|basic|bearer|token|browser|device|login|production|development|verbose|warning|localhost|127\.0\.0\.1|0\.0\.0\.0)$`)
+	publicName = lazyregexp.New(`(?i)(client[_-]?id|tenant[_-]?id|redirect[_-]?ur[il]|scopes?)$`)
+	modeWord   = lazyregexp.New(`(?i)^(true|false|none|oauth2?|basic|bearer|token|browser|device|login|production|development|verbose|warning|localhost|127\.0\.0\.1|0\.0\.0\.0)$`)
 
-	plainFlag    = regexp.MustCompile(`^(--?|-[a-zA-Z]|--[a-z][a-zA-Z._-]*|-[a-z]+(-[a-z]+)+|-(token|key|apikey|secret|password))$`)
-	headerFlag   = regexp.MustCompile(`^(-H|--headers?)$`)
-	userFlag     = regexp.MustCompile(`^(-u|--user)$`)
-	variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]{0,60}$`)
-	namedPair    = regexp.MustCompile(`([\w.-]+)["']?\s*[=:]\s*(?:"([^"]*)"|'([^']*)'|((?:Bearer |Basic )?[^\s"';,&{}]+))`)
+	plainFlag    = lazyregexp.New(`^(--?|-[a-zA-Z]|--[a-z][a-zA-Z._-]*|-[a-z]+(-[a-z]+)+|-(token|key|apikey|secret|password))$`)
+	headerFlag   = lazyregexp.New(`^(-H|--headers?)$`)
+	userFlag     = lazyregexp.New(`^(-u|--user)$`)
+	variableName = lazyregexp.New(`^[A-Za-z_][\w.-]{0,60}$`)
+	namedPair    = lazyregexp.New(`([\w.-]+)["']?\s*[=:]\s*(?:"([^"]*)"|'([^']*)'|((?:Bearer |Basic )?[^\s"';,&{}]+))`)
 
-	urlShape = regexp.MustCompile(`^[A-Za-z][\w+.-]*://[^\s;]+$`)
-	userInfo = regexp.MustCompile(`://[^/:@]*:(.*)@`)
+	urlShape = lazyregexp.New(`^[A-Za-z][\w+.-]*://[^\s;]+$`)
+	userInfo = lazyregexp.New(`://[^/:@]*:(.*)@`)
 	// Base64 can start with a slash too, but seldom with a folder's name.
-	rootedPath   = regexp.MustCompile(`^(\.\.?$|(\.\.?|~)[/\\]|[A-Za-z]:[/\\]|\\\\|/([a-z._][a-z0-9._-]*|[A-Z][a-z]+)(/|$))`)
-	fileName     = regexp.MustCompile(`^[\w@./\\-]+\.(c?js|mjs|ts|py|rb|sh|jar|dll|exe|jsonc?|ya?ml|toml|ini|env|db|sqlite3?|md|txt)$`)
-	packageShape = regexp.MustCompile(`^(@[a-z0-9._-]+/[a-z0-9._-]+|([a-z0-9._-]+[/._-])?(mcp|server)([/._-][a-z0-9./_-]+)?)((@|:|==)[\w.^~+-]+)?$`)
+	rootedPath   = lazyregexp.New(`^(\.\.?$|(\.\.?|~)[/\\]|[A-Za-z]:[/\\]|\\\\|/([a-z._][a-z0-9._-]*|[A-Z][a-z]+)(/|$))`)
+	fileName     = lazyregexp.New(`^[\w@./\\-]+\.(c?js|mjs|ts|py|rb|sh|jar|dll|exe|jsonc?|ya?ml|toml|ini|env|db|sqlite3?|md|txt)$`)
+	packageShape = lazyregexp.New(`^(@[a-z0-9._-]+/[a-z0-9._-]+|([a-z0-9._-]+[/._-])?(mcp|server)([/._-][a-z0-9./_-]+)?)((@|:|==)[\w.^~+-]+)?$`)
 
-	separator     = regexp.MustCompile(`[-_./:@=+~^, ]`)
-	plainPiece    = regexp.MustCompile(`^(\d{0,5}|[A-Z]{1,12}|[a-z]{1,24}|([A-Z]?[a-z]{2,15})([A-Z][a-z]{2,15}){0,3}|[a-z]{1,9}\d{1,3}[a-z]{0,2})$`)
-	unspeakable   = regexp.MustCompile(`(?i)[bcdfghjklmnpqrstvwxz]{6}`)
-	tellingWord   = regexp.MustCompile(`(?i)secret|passw|apikey|.token|token.|^(sk|pk|rk|gh[pousr]|glpat|xox.|key)[_-]`)
-	wordAndDigits = regexp.MustCompile(`^(-?[a-z]+\d+[a-z]*)$`)
+	piecePattern  = lazyregexp.New(`[^-_./:@=+~^, ]+`)
+	plainPiece    = lazyregexp.New(`^(\d{0,5}|[A-Z]{1,12}|[a-z]{1,24}|([A-Z]?[a-z]{2,15})([A-Z][a-z]{2,15}){0,3}|[a-z]{1,9}\d{1,3}[a-z]{0,2})$`)
+	unspeakable   = lazyregexp.New(`(?i)[bcdfghjklmnpqrstvwxz]{6}`)
+	tellingWord   = lazyregexp.New(`(?i)secret|passw|apikey|.token|token.|^(sk|pk|rk|gh[pousr]|glpat|xox.|key)[_-]`)
+	wordAndDigits = lazyregexp.New(`^(-?[a-z]+\d+[a-z]*)$`)
 )
 
 func isURL(value string) bool { return urlShape.MatchString(value) }
@@ -49,7 +50,7 @@ func isPackage(value string) bool {
 
 // isPlain reports whether a value is made of words, short numbers and names such as "k8s".
 func isPlain(value string) bool {
-	return !slices.ContainsFunc(separator.Split(value, -1), func(piece string) bool {
+	return !slices.ContainsFunc(piecePattern.FindAllString(value, -1), func(piece string) bool {
 		return !plainPiece.MatchString(piece) || unspeakable.MatchString(piece)
 	})
 }
