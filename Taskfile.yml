@@ -26,6 +26,12 @@ tasks:
     desc: Vet all code, with every build tag
     cmd: go vet -tags {{.TAGS}} ./...
 
+  vet-systems:
+    desc: Vet the program and its libraries as they are built for macOS and Windows
+    cmds:
+      - for: [darwin/arm64, windows/amd64]
+        cmd: CGO_ENABLED=0 GOOS={{dir .ITEM}} GOARCH={{base .ITEM}} go vet ./cmd/... ./client/... ./events/... ./pool/... ./workers/... ./internal/...
+
   lint:
     desc: Lint all code, and check the direction of imports (needs golangci-lint)
     cmd: golangci-lint run {{.CLI_ARGS}} ./...

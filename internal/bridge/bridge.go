@@ -13,7 +13,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -35,7 +34,7 @@ type Options struct {
 	Logger      *slog.Logger
 }
 
-// bridge belongs to the goroutine of [Run].
+// bridge belongs to the goroutine of its run.
 type bridge struct {
 	Options
 	session *session
@@ -57,15 +56,25 @@ type link struct {
 // so one that a person stopped stays so until it is needed.
 func Run(ctx context.Context, conn *net.UnixConn, o Options) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	b := &bridge{Options: o, session: newSession(o.Out, cancel)}
-	var links sync.WaitGroup
-	defer links.Wait()
 	defer cancel(nil)
-	b.attach(ctx, &links, conn)
+	b := &bridge{Options: o, session: newSession(o.Out, cancel)}
+	ended := make(chan error, 1)
+	// Neither a read nor a write of the client's streams can be interrupted, so the
+	// goroutines that are in one when ctx ends outlast the call.
+	go func() { ended <- b.run(ctx, conn) }()
+	select {
+	case err := <-ended:
+		return errors.Join(err, outputError(ctx))
+	case <-ctx.Done():
+		return outputError(ctx)
+	}
+}
 
+func (b *bridge) run(ctx context.Context, conn *net.UnixConn) error {
+	b.attach(ctx, conn)
 	lines, inputEnded := make(chan mcpwire.Frame), make(chan error, 1)
-	go func() { // a read cannot be interrupted, so this may outlast the call
-		inputEnded <- mcpwire.ReadLines(o.In, func() int { return o.MaxBody }, nil, func(line mcpwire.Frame) bool {
+	go func() {
+		inputEnded <- mcpwire.ReadLines(b.In, func() int { return b.MaxBody }, nil, func(line mcpwire.Frame) bool {
 			select {
 			case lines <- line:
 				return true
@@ -84,17 +93,17 @@ func Run(ctx context.Context, conn *net.UnixConn, o Options) error {
 		}
 		select {
 		case line := <-lines:
-			b.forward(ctx, &links, line)
+			b.forward(ctx, line)
 		case <-lost:
 			b.detach(ctx)
 		case <-look:
-			if conn, err := o.Join(ctx); err == nil {
-				b.resume(ctx, &links, conn)
+			if conn, err := b.Join(ctx); err == nil {
+				b.resume(ctx, conn)
 			}
 		case err := <-inputEnded:
-			return errors.Join(b.finish(err), outputError(ctx))
+			return b.finish(err)
 		case <-ctx.Done():
-			return outputError(ctx)
+			return nil
 		}
 	}
 }
@@ -120,7 +129,7 @@ func (b *bridge) finish(readErr error) error {
 }
 
 // forward sends a line to the serve, or else answers it.
-func (b *bridge) forward(ctx context.Context, links *sync.WaitGroup, line mcpwire.Frame) {
+func (b *bridge) forward(ctx context.Context, line mcpwire.Frame) {
 	if line.Oversize {
 		refusal := mcpwire.Errorf(jsonrpc.CodeInvalidRequest, "the message is over the limit of %d bytes, and was not run; send less, or raise --max-body", b.MaxBody)
 		b.session.send(mcpwire.Failure(line.ID(), mcpwire.ErrorJSON(refusal)))
@@ -135,7 +144,7 @@ func (b *bridge) forward(ctx context.Context, links *sync.WaitGroup, line mcpwir
 	}
 	conn, err := b.Start(ctx)
 	if err == nil {
-		b.resume(ctx, links, conn)
+		b.resume(ctx, conn)
 		if b.carry(ctx, line, messages) {
 			return
 		}
@@ -160,16 +169,16 @@ func (b *bridge) carry(ctx context.Context, line mcpwire.Frame, messages []mcpwi
 	return err == nil
 }
 
-func (b *bridge) attach(ctx context.Context, links *sync.WaitGroup, conn *net.UnixConn) {
+func (b *bridge) attach(ctx context.Context, conn *net.UnixConn) {
 	l := &link{conn: conn, ended: make(chan struct{})}
 	b.link = l
-	links.Go(func() {
+	go func() {
 		defer close(l.ended)
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 		b.session.receiveAll(conn)
 		_ = conn.Close()
 		b.session.failUnanswered()
-	})
+	}()
 }
 
 // detach waits for the link's end. A serve that is stopping still answers what it has taken.
@@ -182,9 +191,9 @@ func (b *bridge) detach(ctx context.Context) {
 }
 
 // resume sets the session up in a new serve. If that fails, so does the link.
-func (b *bridge) resume(ctx context.Context, links *sync.WaitGroup, conn *net.UnixConn) {
+func (b *bridge) resume(ctx context.Context, conn *net.UnixConn) {
 	b.Logger.Info("toolberth is back")
-	b.attach(ctx, links, conn)
+	b.attach(ctx, conn)
 	requests, notifications := b.session.replay()
 	for _, request := range requests {
 		_, _ = conn.Write(mcpwire.ToLine(request.Bytes()))
