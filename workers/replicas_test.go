@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -185,6 +186,27 @@ func TestAReplicaThatIsNoLongerWantedFinishesItsCalls(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.awaitConnections(1, 0)
+}
+
+func TestTheOwnersLeavingCutsOffNoCallAtAnotherReplica(t *testing.T) {
+	f := newReplicated(t, 1, events.Stdio, withTools("block"))
+	f.spec.Replicas = 2
+	owner := f.apply(1)[0]
+	heir := f.join(func(o *workers.Options) { o.Drain = time.Nanosecond })
+	f.settled(2)
+	replica := f.near(heir)
+	done := inBackground(func() (client.Result, error) { return replica.Call(fleettest.Context(t), "s", "block", nil) })
+	f.server.Wait(t, running(1))
+	f.stop(owner)
+	f.Await("s", func(s *client.Server) bool {
+		return s.Status().Owner == heir && len(s.Replicas().Each) == 1 && !s.Status().Stale
+	})
+	f.awaitConnections(2, 1)
+	f.server.Unblock()
+	if err := waittest.Receive(t, done); err != nil {
+		t.Fatal(err)
+	}
+	f.settled(1)
 }
 
 func TestCallsGoOnAtOnceWhicheverWorkerDies(t *testing.T) {

@@ -49,7 +49,10 @@ func (w *Worker) assemble(env *owned.Env) {
 		},
 		OnLapse: func() { w.table.StopExclusive() },
 	})
-	w.replicas = replicas.NewKeeper(env, w.members)
+	w.replicas = replicas.NewKeeper(env, w.members, func(key events.Key) bool {
+		s, ok := w.table.Server(key)
+		return ok && s.calls.Activity().Running > 0
+	})
 	fleet := func() string { return loop.FleetID(w.keeper.StoreID()) }
 	w.pool = connections.NewPool(connections.Options{
 		Env: env, Budget: w.budget, Fleet: fleet, Version: o.Version, AllowNetworks: o.AllowNetworks,

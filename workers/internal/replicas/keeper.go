@@ -8,6 +8,7 @@ package replicas
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -25,7 +26,7 @@ import (
 
 const (
 	serversAtOnce = 16
-	// retryPause is how long a server waits whose records could not be written.
+	// retryPause is how long a server waits whose records could not be written yet.
 	retryPause = time.Second
 	// keepTimeout bounds one look at a server, after which its plan may be out of date.
 	keepTimeout = 5 * time.Second
@@ -36,6 +37,7 @@ const (
 type Keeper struct {
 	env     *owned.Env
 	members *placement.Members
+	busy    func(events.Key) bool
 	woken   wake.Signal
 
 	mu       sync.Mutex
@@ -50,10 +52,11 @@ type family struct {
 	replicas map[events.Key]*events.Record
 }
 
-// NewKeeper returns a keeper that knows of no record yet.
-func NewKeeper(env *owned.Env, members *placement.Members) *Keeper {
+// NewKeeper returns a keeper that knows of no record yet. Busy reports whether a record that this
+// worker owns has calls in hand.
+func NewKeeper(env *owned.Env, members *placement.Members, busy func(events.Key) bool) *Keeper {
 	return &Keeper{
-		env: env, members: members, woken: wake.NewSignal(),
+		env: env, members: members, busy: busy, woken: wake.NewSignal(),
 		families: map[events.Key]*family{}, parents: map[events.Key]events.Key{}, due: map[events.Key]bool{},
 	}
 }
@@ -115,10 +118,13 @@ func (k *Keeper) Run(ctx context.Context) {
 		case <-retry:
 		}
 		retry = nil
-		if err := k.keepDue(ctx); err != nil && ctx.Err() == nil {
+		err := k.keepDue(ctx)
+		if err != nil {
+			retry = time.After(retryPause)
+		}
+		if err != nil && ctx.Err() == nil && !errors.Is(err, errBusy) {
 			k.env.OnStoreError(err)
 			k.env.Log.Log(ctx, failures.Level(time.Minute), "cannot place a server's replicas", "error", err)
-			retry = time.After(retryPause)
 		}
 	}
 }
@@ -170,11 +176,7 @@ func (k *Keeper) keep(ctx context.Context, key events.Key) error {
 	if err != nil {
 		return nil //nolint:nilerr // the parent's reconciler records that
 	}
-	s := situation{
-		parent: parent, wanted: max(spec.Replicas, 1), replicas: replicas, unheard: k.members.Unheard, eligible: k.members.Ranked(parent),
-		// A child may hold state, and stays. The others move while the parent can take their calls.
-		even: parent.Transport != events.Stdio && registry.Serving(parent) && k.members.Choose(parent) == parent.Owner,
-	}
+	s := situation{parent: parent, wanted: max(spec.Replicas, 1), replicas: replicas, unheard: k.members.Unheard, eligible: k.members.Ranked(parent)}
 	if parent.Catalog == nil {
 		s.wanted = 1 // a server that has never worked is not tried on every worker
 	}

@@ -17,8 +17,6 @@ type situation struct {
 	eligible []string
 	// unheard reports whether a worker has neither been heard nor given up yet.
 	unheard func(worker string) bool
-	// even says that replicas may move just to even the load.
-	even bool
 }
 
 // plan is what must change for a server to have its connections, each on another worker.
@@ -36,8 +34,9 @@ type move struct {
 
 func (p plan) changes() bool { return len(p.move)+len(p.add)+len(p.drop) > 0 }
 
-// makePlan does no I/O. A replica that must leave its worker moves, and is not made anew,
-// so that its next child is known to have replaced another.
+// makePlan does no I/O. A replica leaves its worker only if it must, since it may hold state or
+// long calls. It then moves, and is not made anew, so that its next child is known to have
+// replaced another.
 func makePlan(s situation) plan {
 	var p plan
 	var spare []*events.Record
@@ -58,9 +57,7 @@ func makePlan(s situation) plan {
 			spare = append(spare, r)
 		}
 	}
-	if !s.even {
-		slices.SortStableFunc(workers, func(a, b string) int { return cmp.Compare(worth(held[b]), worth(held[a])) })
-	}
+	slices.SortStableFunc(workers, func(a, b string) int { return cmp.Compare(worth(held[b]), worth(held[a])) })
 	others := min(int(min(s.wanted, events.MaxReplicas))-1, len(workers))
 	for _, worker := range workers[others:] {
 		if r := held[worker]; r != nil {

@@ -14,7 +14,7 @@ func TestAnyPlanLeavesTheWantedConnectionsOnDifferentWorkers(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	states := []events.State{events.Ready, events.Reconnecting}
 	for range 2000 {
-		s := situation{wanted: events.ReplicaCount(1 + random.IntN(6)), even: random.IntN(2) == 0, unheard: func(string) bool { return false }}
+		s := situation{wanted: events.ReplicaCount(1 + random.IntN(6)), unheard: func(string) bool { return false }}
 		for _, i := range random.Perm(6)[:1+random.IntN(5)] {
 			s.eligible = append(s.eligible, fmt.Sprint("w", i))
 		}
@@ -48,8 +48,8 @@ func TestAnyPlanLeavesTheWantedConnectionsOnDifferentWorkers(t *testing.T) {
 			t.Fatalf("%+v gives %d replicas, on %v", s, len(after), on)
 		case len(p.stay)+len(p.move)+len(p.drop) != len(s.replicas), len(p.add) > 0 && len(p.drop) > 0:
 			t.Fatalf("%+v loses track of a record: %+v", s, p)
-		case !s.even && len(p.stay) != min(len(placed), want-1):
-			t.Fatalf("%+v moves a child that could stay: %+v", s, p)
+		case len(p.stay) != min(len(placed), want-1):
+			t.Fatalf("%+v moves a replica that could stay: %+v", s, p)
 		}
 		if s.replicas = after; makePlan(s).changes() {
 			t.Fatalf("%+v is not settled after its plan", s)

@@ -2,6 +2,7 @@ package replicas
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,9 @@ import (
 
 // maxErrorBytes bounds what the parent repeats of each replica's failure.
 const maxErrorBytes = 300
+
+// errBusy has a server looked at again, when a replica that is to go may have ended its calls.
+var errBusy = errors.New("a replica still has calls in hand")
 
 // carryOut writes a plan. Each write comes back through the mirror and has the server
 // looked at again, so one that finds a record changed just leaves it.
@@ -45,12 +49,17 @@ func (k *Keeper) carryOut(ctx context.Context, parent *events.Record, wanted eve
 	if err := k.add(ctx, parent, p.add); err != nil {
 		return err
 	}
+	var unfinished error
 	for _, r := range p.drop {
-		if err := k.drop(ctx, r); err != nil {
+		// One that the parent has displaced gets no new calls. Those that it has must not
+		// fail for the death of another worker, however long they take.
+		if r.Owner == k.env.Worker && k.busy(r.Key()) {
+			unfinished = errBusy
+		} else if err := k.drop(ctx, r); err != nil {
 			return err
 		}
 	}
-	return nil
+	return unfinished
 }
 
 // announce names the replicas in the parent, for callers.
