@@ -183,6 +183,9 @@ func TestAReplicaEnforcesWhatTheOwnerDoes(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.awaitAtReplica(toolRequest("new"), "")
+	f.spec.View.Exclude = []string{"new"}
+	f.Register(f.spec)
+	f.awaitAtReplica(toolRequest("new"), events.Denied)
 
 	f.stop(on[1])
 	outcomes := map[string]bool{}

@@ -11,7 +11,7 @@ var replicaGuards = []guard{
 		edit("client/replicas.go", "s.Expired = false", "")},
 	{"F5", "a busy replica passes a call on", "workers", "TestCallsSpreadOverSerialReplicas",
 		edit("workers/internal/calls/replica.go", "; load > 0 {", "; load < 0 {")},
-	{"F5", "a replica follows the settings", "workers", "TestCallsGoOnAtOnceWhicheverWorkerDies",
+	{"F5", "a replica follows the settings", "workers", "TestAReplicaEnforcesWhatTheOwnerDoes",
 		edit("workers/internal/owned/replica.go", "next.Sum != parent.SpecSum", "next.Spec == nil")},
 	{"F5", "a replica is its tenant's", "workers", "TestAReplicaEnforcesWhatTheOwnerDoes",
 		edit("workers/internal/calls/replica.go", "record.Tenant == r.Caller.Tenant && ", "")},
