@@ -3,10 +3,7 @@
 package interop_test
 
 import (
-	"context"
-	"encoding/json"
-	"os/exec"
-	"strings"
+	"path/filepath"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -23,9 +20,10 @@ func TestTheTypeScriptClientsTasksOutliveTheirGateway(t *testing.T) {
 	first, second := box.Gateway("--no-auth"), box.Gateway("--no-auth")
 	box.AwaitReady("everything")
 
-	ids := runTasksClient(t, "start", first.URL+"/mcp")
+	client, ids, seen := filepath.Join(harness.Root(t), "integration", "interop", "tasks_client.mjs"), []string{}, []string{}
+	decode(t, box.Program("node", client, "start", first.URL+"/mcp").Output(), &ids)
 	first.Kill()
-	seen := runTasksClient(t, append([]string{"finish", second.URL + "/mcp"}, ids...)...)
+	decode(t, box.Program("node", client, "finish", second.URL+"/mcp", ids[0], ids[1]).Output(), &seen)
 	for i, want := range []string{
 		"Research Report: tides", "Long running operation completed", "Research Report: python (snake)", "Research Report: plain", ids[0],
 	} {
@@ -56,21 +54,4 @@ func TestAToolThatRequiresATaskRunsForThoseWhoKnowNone(t *testing.T) {
 		harness.Contains(t, session.InitializeResult().ProtocolVersion, "2026-07-28")
 		harness.Contains(t, result.Content[0].(*mcp.TextContent).Text, "Research Report: tides")
 	})
-}
-
-func runTasksClient(t *testing.T, args ...string) (seen []string) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, "node", append([]string{"tasks_client.mjs"}, args...)...)
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err == nil {
-		err = json.Unmarshal(out, &seen)
-	}
-	if err != nil {
-		t.Fatalf("%v\n%s", err, &stderr)
-	}
-	return seen
 }
