@@ -23,9 +23,10 @@ const (
 )
 
 // Fleeting reports whether a key of any bucket is not worth bringing back: it belongs to a
-// private server, is the lock on refreshing a login, or is a session that may have ended since.
+// private server, is the lock on refreshing a login or a cache, or is a session that may have ended since.
 func Fleeting(key string) bool {
-	return events.Key(key).Private() || strings.HasSuffix(key, "=lease") || strings.HasPrefix(key, store.SessionPrefix)
+	return events.Key(key).Private() || strings.HasSuffix(key, "=lease") || strings.HasSuffix(key, "=cache") ||
+		strings.HasPrefix(key, store.SessionPrefix)
 }
 
 // note describes a backup.

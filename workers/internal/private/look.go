@@ -39,7 +39,8 @@ func (k *Looker) Look(ctx context.Context, req *calls.Request) rpc.Reply {
 		defer s.Usage.Leave()
 	}
 	memory := catalogMemory{k.Opener.Store, k.Opener.Key, l}
-	if l.spec.Start == events.OnUse && !listed(s) {
+	// One that has ended for idleness must not be started again just to be looked at.
+	if (l.spec.Start == events.OnUse || l.spec.Limits.Idle != 0 && req.Pin != nil) && !listed(s) {
 		if stored, ok := memory.recall(ctx); ok {
 			stored.Running = s != nil
 			return answerLook(req, stored)

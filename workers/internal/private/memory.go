@@ -110,7 +110,7 @@ func (r remembered) likely(sum, own string) string {
 // catalog follows approvals, so nothing else is kept.
 func (m catalogMemory) keep(ctx context.Context, digest string, catalog *events.Catalog) {
 	l := m.server
-	if l.spec.Start != events.OnUse || l.spec.Hold {
+	if l.spec.Start != events.OnUse && l.spec.Limits.Idle == 0 || l.spec.Hold {
 		return
 	}
 	latest := listing{l.brought.Sum, digest}
