@@ -139,7 +139,11 @@ func (r *setupRun) awaitListings(ctx context.Context, c *client.Client, names []
 func (r *setupRun) printListing(status client.Status, failure string) {
 	switch {
 	case failure != "":
-		r.ui.out.Printf("  %-20s %s: %s\n", status.Name, display.Red.Of("failed"), failure)
+		cause, output, _ := strings.Cut(failure, "\n")
+		r.ui.out.Printf("  %-20s %s: %s\n", status.Name, display.Red.Of("failed"), cause)
+		if output != "" {
+			r.ui.out.Lines("      ", output)
+		}
 	case status.State == events.LocalOnly:
 		r.ui.out.Printf("  %-20s not tried: it needs a variable or a file that only a client has\n", status.Name)
 	default:

@@ -33,13 +33,13 @@ func readServers(dataDir string) (*edit.Document, error) {
 }
 
 // editServers is editFile for toolberth's own file.
-func editServers(dataDir string, change func(*edit.Document) error) (err error) {
+func editServers(dataDir, whose string, change func(*edit.Document) error) (err error) {
 	path := background.ServersFile(dataDir)
 	if _, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		err = replaceFile(path, []byte(noServers), nil)
 	}
 	if err == nil {
-		err = editFile(dataDir, "toolberth", path, change)
+		err = editFile(dataDir, whose, path, change)
 	}
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
@@ -58,10 +58,11 @@ func (p *Plan) addServers(choose func(file *edit.Document) []namedServer) error 
 	if err != nil {
 		return err
 	}
-	return editServers(p.o.DataDir, func(doc *edit.Document) error {
+	return editServers(p.o.DataDir, "", func(doc *edit.Document) error {
 		var members []edit.Member
 		for _, s := range choose(doc) {
 			members = append(members, edit.Member{Key: s.name, Value: s.object()})
+			p.added = append(p.added, s.name)
 			if !slices.Contains(j.Servers, s.name) {
 				j.Servers = append(j.Servers, s.name)
 			}
@@ -85,7 +86,7 @@ func (p *Plan) namesInUse() (names []string) {
 	return names
 }
 
-// EditClients points the pending entries at toolberth, and then drops the servers that none
+// EditClients points the pending entries at toolberth, and then drops the added servers that none
 // needs. An entry that has changed since the plan is left. A file that fails costs no other.
 func (p *Plan) EditClients() error {
 	j, err := readJournal(p.o.DataDir)
@@ -109,8 +110,10 @@ func (p *Plan) EditClients() error {
 			}
 		}
 	}
-	_, err = j.dropServers(p.o.DataDir, func(name string) bool { return j.uses(name) || slices.Contains(p.namesInUse(), name) })
-	return errors.Join(append(failures, err)...)
+	unused := slices.DeleteFunc(p.added, func(name string) bool {
+		return slices.ContainsFunc(p.Pending(), func(e *Entry) bool { return e.Server == name })
+	})
+	return errors.Join(append(failures, j.dropServers(p.o.DataDir, "", unused))...)
 }
 
 func (f *File) edit(doc *edit.Document, program string) (edits []entryEdit) {
@@ -133,23 +136,20 @@ func (f *File) edit(doc *edit.Document, program string) (edits []entryEdit) {
 	return edits
 }
 
-// dropServers removes the servers that setup added and that are not to be kept, and writes the journal.
-func (j *journal) dropServers(dataDir string, keep func(name string) bool) (dropped []string, err error) {
+// dropServers removes servers from toolberth's file, and writes the journal. whose is as for editFile.
+func (j *journal) dropServers(dataDir, whose string, names []string) (err error) {
 	var members []edit.Member
-	for _, name := range j.Servers {
-		if !keep(name) {
-			members, dropped = append(members, edit.Member{Key: name}), append(dropped, name)
-		}
+	for _, name := range names {
+		members = append(members, edit.Member{Key: name})
 	}
-	if len(dropped) > 0 {
-		err = editServers(dataDir, func(doc *edit.Document) error {
+	if len(names) > 0 {
+		err = editServers(dataDir, whose, func(doc *edit.Document) error {
 			_, err := doc.Change([]string{serversKey}, members)
 			return err
 		})
 	}
-	if err != nil {
-		return nil, errors.Join(err, j.write(dataDir))
+	if err == nil {
+		j.Servers = slices.DeleteFunc(j.Servers, func(name string) bool { return slices.Contains(names, name) })
 	}
-	j.Servers = slices.DeleteFunc(j.Servers, func(name string) bool { return !keep(name) })
-	return dropped, j.write(dataDir)
+	return errors.Join(err, j.write(dataDir))
 }

@@ -53,13 +53,21 @@ func (r *rawEntry) fail(key, kind string) {
 
 func (r *rawEntry) text(key string, value any) string {
 	text, ok := value.(string)
-	if !ok && value != nil {
+	if !ok {
 		r.fail(key, "all text in quotes")
 	}
 	return text
 }
 
-func (r *rawEntry) takeText(key string) string { return r.text(key, r.take(key)) }
+// optional is text for a value that may be absent.
+func (r *rawEntry) optional(key string, value any) string {
+	if value == nil {
+		return ""
+	}
+	return r.text(key, value)
+}
+
+func (r *rawEntry) takeText(key string) string { return r.optional(key, r.take(key)) }
 
 func (r *rawEntry) list(key string, value any) (texts []string) {
 	items, ok := value.([]any)
@@ -86,7 +94,7 @@ func (r *rawEntry) table(key string, value any) map[string]string {
 
 // readEndpoint returns an entry's endpoint as the client has it, placeholders and all.
 func (c *client) readEndpoint(r *rawEntry) (ep endpoint, err error) {
-	typ := r.text("type", r.keys["type"]) + r.text("transportType", r.keys["transportType"])
+	typ := r.optional("type", r.keys["type"]) + r.optional("transportType", r.keys["transportType"])
 	hasURL := slices.ContainsFunc(c.urls, func(key string) bool { return r.keys[key] != nil })
 	switch {
 	case hasURL && r.keys[c.command] != nil:
@@ -129,7 +137,7 @@ func (c *client) readProcess(r *rawEntry) (ep endpoint) {
 	case isNested: // as in Zed's older files
 		ep.Command, ep.Args, ep.Env = r.text("path", nested["path"]), r.list("args", nested["args"]), r.table("env", nested["env"])
 	default:
-		ep.Command, ep.Args, ep.Env = r.text(c.command, command), r.list("args", r.take("args")), r.table(c.env, r.take(c.env))
+		ep.Command, ep.Args, ep.Env = r.optional(c.command, command), r.list("args", r.take("args")), r.table(c.env, r.take(c.env))
 	}
 	if !c.ignoresCwd {
 		ep.Cwd = r.takeText("cwd")

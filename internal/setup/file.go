@@ -42,7 +42,7 @@ func readDocument(path string) (*edit.Document, error) {
 	return edit.Parse(path, data)
 }
 
-// editFile lets change edit a file, and if it did, backs the file up and replaces it.
+// editFile lets change edit a file, and if it did, replaces it. A backup is named for whose it is; with "" none is made.
 // Clients write their files while they run, so it starts again if that happens meanwhile.
 func editFile(dataDir, whose, path string, change func(*edit.Document) error) error {
 	for range 5 {
@@ -57,8 +57,10 @@ func editFile(dataDir, whose, path string, change func(*edit.Document) error) er
 		if err := checkWritable(path); err != nil {
 			return err
 		}
-		if err := backUp(dataDir, whose, path, old); err != nil {
-			return fmt.Errorf("backing it up: %w", err)
+		if whose != "" {
+			if err := backUp(dataDir, whose, path, old); err != nil {
+				return fmt.Errorf("backing it up: %w", err)
+			}
 		}
 		if err := replaceFile(path, doc.Bytes(), old); !errors.Is(err, errChanged) {
 			return err

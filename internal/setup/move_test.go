@@ -165,6 +165,7 @@ func TestWhatCannotBeCarriedOverIsLeftWithItsReason(t *testing.T) {
 		{"only Cursor can fill in", map[string]string{cursorFile: entry(`{"command": "x", "args": ["${fileBasename}"]}`)}},
 		{"take for a placeholder", map[string]string{claudeFile: entry(`{"command": "x", "args": ["%APPDATA%"]}`)}},
 		{"may start a variable", map[string]string{geminiFile: entry(`{"command": "x", "args": ["pa$hunter2"]}`)}},
+		{"in quotes", map[string]string{claudeFile: entry(`{"command": "x", "env": {"A": null}}`)}},
 		{"in quotes", map[string]string{claudeFile: entry(`{"command": "x", "args": [1]}`)}},
 		{"sandbox", map[string]string{cursorFile: entry(`{"command": "x", "sandboxEnabled": true}`)}},
 		{"sandbox", map[string]string{geminiFile: `{"tools": {"sandbox": "docker"}, "mcpServers": {"s": {"command": "x"}}}`}},

@@ -5,10 +5,9 @@
 // only starts `toolberth stdio --server NAME` in place of the server. So tools keep
 // their names, and the client goes on applying its own permissions and timeouts.
 //
-// The steps are [NewPlan], [Plan.AddServers] and [Plan.EditClients], between the last two of
-// which the caller lists the servers, and then those of [Plan.AddTrials].
-// Each step is in the journal before it is taken, so
-// [Undo] or another run can go on from any crash.
+// The steps are [NewPlan], [Plan.AddServers], [Plan.AddTrials] and [Plan.EditClients]; the caller
+// lists the servers that the middle two add. Each change is in the journal before it is
+// made, so [Undo] or another run can go on from any crash.
 package setup
 
 import (
@@ -42,6 +41,8 @@ func (o Options) takes(c *client) bool {
 type Plan struct {
 	Files []*File
 	o     Options
+	// added has the servers that this run wrote to toolberth's file.
+	added []string
 }
 
 // File is a client's config file. Nothing in it quotes a secret.

@@ -77,8 +77,10 @@ func Undo(o Options, dryRun bool) (*Undone, error) {
 		}
 	}
 	if !dryRun {
-		u.Dropped, err = j.dropServers(o.DataDir, func(name string) bool { return slices.Contains(u.Kept, name) })
-		failures = append(failures, err)
+		// The user may have edited them.
+		if err := j.dropServers(o.DataDir, "toolberth", u.Dropped); err != nil {
+			u.Dropped, failures = nil, append(failures, err)
+		}
 	}
 	return u, errors.Join(failures...)
 }

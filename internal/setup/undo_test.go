@@ -59,6 +59,8 @@ func TestUndoRevertsOnlyItsOwnEditsInAFileThatChanged(t *testing.T) {
 	if u := m.undo(); !slices.Equal(u.Kept, []string{"docs-gemini"}) {
 		t.Errorf("%+v", u)
 	}
+	m.Clients = []string{"zed"}
+	m.setUp()
 	m.wantValue(claudeFile, strings.Replace(fourClients[claudeFile], "3", "4", 1))
 	m.wantValue(codexFile, `["mine"]`, "mcp_servers", "docs", "args")
 	m.wantValue(codexFile, `"npx"`, "mcp_servers", "fs", "command")

@@ -40,19 +40,17 @@ func removeLines(text string, start, stop int) string {
 	return text[:start] + strings.TrimPrefix(strings.TrimPrefix(text[stop:], "\r"), "\n")
 }
 
-// membersOf returns the members of either kind of object.
+// membersOf returns the members of an [Object] or a map.
 func membersOf(value any) (Object, bool) {
-	switch v := value.(type) {
-	case Object:
-		return v, true
-	case map[string]any:
-		var object Object
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			object = append(object, Member{key, v[key]})
-		}
+	if object, ok := value.(Object); ok {
 		return object, true
 	}
-	return nil, false
+	values, ok := plain(value).(map[string]any)
+	var object Object
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		object = append(object, Member{key, values[key]})
+	}
+	return object, ok
 }
 
 // inline writes a value on one line. With the right separator, JSON's form is TOML's and YAML's too.
