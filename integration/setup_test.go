@@ -27,6 +27,7 @@ func TestSetupMovesTheServersThatWorkAndUndoBringsThemBack(t *testing.T) {
 	locked.RequireAuth("Bearer the-client's")
 	path := box.Config(".claude.json", harness.Servers{
 		"good":   harness.Stdio(up).With("args", []string{"--token", "hunter2"}),
+		"web":    harness.HTTP(up).With("type", "http"),
 		"broken": {"command": filepath.Join(box.Home, "missing")},
 		"locked": harness.HTTP(locked).With("type", "http"),
 	})
@@ -37,13 +38,13 @@ func TestSetupMovesTheServersThatWorkAndUndoBringsThemBack(t *testing.T) {
 	box.Expect(1, harness.Args("setup"), "no terminal", "--yes")
 	box.Expect(2, harness.Args("setup --client nobody"), "claude-code")
 	if _, err := os.Stat(box.Data); err == nil || readText(t, path) != before {
-		t.Fatal("something was written with no leave")
+		t.Fatal("something was written without consent")
 	}
 
 	// A server that was registered by hand keeps its name.
 	box.Serve()
 	box.Must("add", "good", up.URL())
-	box.Expect(0, harness.Args("setup --yes"), "good-claude-code 1 tool", "broken failed", "locked failed: it wants a login", "Moved 1 entry as 1 server")
+	box.Expect(0, harness.Args("setup --yes"), "good-claude-code 1 tool", "broken failed", "locked failed: it wants a login", "Moved 2 entries as 2 servers")
 	var after struct {
 		MCPServers map[string]struct {
 			Command, URL string
@@ -57,13 +58,16 @@ func TestSetupMovesTheServersThatWorkAndUndoBringsThemBack(t *testing.T) {
 	if good.Command != harness.Binary(t) || after.MCPServers["locked"].URL == "" || filepath.Base(after.MCPServers["broken"].Command) != "missing" {
 		t.Fatalf("the client has %+v", after)
 	}
-	// The entry finds the data folder with no help from the environment.
-	openStdio(t, box.With("TOOLBERTH_DATA=").Command(good.Args...), mcptest.LegacyVersion, "echo")
+	// The entries find the data folder with no help from the environment.
+	for _, name := range []string{"good", "web"} {
+		openStdio(t, box.With("TOOLBERTH_DATA=").Command(after.MCPServers[name].Args...), mcptest.LegacyVersion, "echo")
+	}
 
 	box.Expect(0, harness.Args("setup --undo --yes"), "put back: good", "Restored 1 file")
 	if got := readText(t, path); got != before {
 		t.Errorf("undo left\n%s", got)
 	}
-	box.Expect(1, harness.Args("call good-claude-code echo"))
-	box.Must("call", "good", "echo")
+	if left := box.Status(); len(left) != 1 || left["good"].State != "ready" {
+		t.Errorf("toolberth still has %+v", left)
+	}
 }

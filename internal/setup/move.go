@@ -55,10 +55,10 @@ func newMove(o Options, f clientFile, at place, keys map[string]any, read config
 	if c.placeholders != nil && slices.ContainsFunc(append([]string{o.Program}, o.Flags...), c.placeholders.MatchString) {
 		return nil, fmt.Errorf("%s would find a placeholder in the path of toolberth or its data folder", c.name)
 	}
-	if c.editor && knowsProject && ep.Command != "" {
+	if c.editor && knowsProject && m.server.sharing != "" {
 		m.flags = append(m.flags, "--project", "${workspaceFolder}")
 	}
-	if ep.Command != "" && !roots {
+	if !roots && m.server.sharing != "" {
 		m.flags = append(m.flags, "--no-roots")
 	}
 	return m, lists.check(at, ep, endpoint{Command: o.Program, Args: m.args(serverName(at.name()))})

@@ -29,7 +29,7 @@ func newServer(ep endpoint, o offer, connect events.Duration) server {
 	switch {
 	case s.sharing == byProject: // those ask nothing, and get their project as a root with no key
 		s.offer = offer{}
-	case ep.Command == "": // a folder means nothing on another machine
+	case ep.Command == "" && !ep.isLoopback(): // a folder means nothing on another machine
 		s.roots = false
 	}
 	usual := events.Spec{Endpoint: events.Endpoint{Transport: events.Stdio}}
@@ -56,7 +56,7 @@ func (s server) object() (object edit.Object) {
 	add("headers", s.Headers, len(s.Headers) > 0)
 	add("start", events.OnUse, true)
 	add("sharing", s.sharing, s.sharing != "")
-	add("inheritCwd", true, s.Command != "" && s.sharing == bySession)
+	add("inheritCwd", true, s.sharing == bySession) // which also has the instance last as long as its client
 	// What a client passes to `toolberth stdio` is what it passed to the server. For a URL it only fills in placeholders.
 	add("inheritEnv", []string{"*"}, s.Command != "")
 	add("inheritEnv", []string{}, s.Command == "")
