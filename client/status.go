@@ -108,7 +108,10 @@ func unplaceable(r *events.Record, live []events.Worker) string {
 		}
 	}
 	start := strings.TrimSpace("start one with toolberth worker " + strings.Join(flags, " "))
-	if len(needs) > 0 {
+	// A worker that has the features shows that only flags are wanting.
+	if !slices.ContainsFunc(live, func(w events.Worker) bool {
+		return !slices.ContainsFunc(needs, func(feature string) bool { return !slices.Contains(w.Features, feature) })
+	}) {
 		return fmt.Sprintf("needs a newer worker, which enforces %q: upgrade toolberth, and %s", needs, start)
 	}
 	return "no eligible worker: " + start

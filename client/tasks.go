@@ -118,12 +118,18 @@ func (t Tasks) one(ctx context.Context, op rpc.Op, about rpc.Task, body []byte) 
 		return events.Task{}, rpc.ErrNoTask(about.ID)
 	}
 	body, err := t.request(ctx, rpc.Request{Op: op, Task: &about, Body: body})
-	if err != nil {
+	if failure, ok := errors.AsType[*events.Error](err); ok && failure.Ran {
+		// This process had no room for the outcome, which is still in the store.
+		return events.Task{}, &events.Error{Code: events.Busy, Message: failure.Message, RetryAfter: events.Duration(time.Second)}
+	} else if err != nil {
 		return events.Task{}, err
 	}
 	task, err := rpc.DecodeTask(body)
 	if err != nil {
 		return task, events.Errorf(events.Unavailable, "%v", err)
+	}
+	if op == rpc.OpTaskGet && !task.State.Over() { // or a long wait would count every change
+		rpc.Uncount(ctx, body)
 	}
 	return task, nil
 }

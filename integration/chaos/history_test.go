@@ -21,6 +21,7 @@ type history struct {
 	watched  [watcherCount][]sighting
 	heard    [watcherCount][]events.Event
 	calls    []call
+	tasks    []task
 	starts   []start
 	pauses   []*pause
 
@@ -87,7 +88,8 @@ func (h *history) notePause() (resumed func()) {
 type tally struct {
 	answered, notRun, unknown, owners, removes int
 	// late counts the events that reached the stream over 2 s after they were made.
-	late int
+	late  int
+	tasks taskTally
 }
 
 func (h *history) tally() (n tally) {
@@ -102,6 +104,9 @@ func (h *history) tally() (n tally) {
 		default:
 			n.unknown++
 		}
+	}
+	for _, t := range h.tasks {
+		n.tasks.add(t)
 	}
 	owner := map[string]string{}
 	for _, e := range h.events {
@@ -125,9 +130,9 @@ func (h *history) summary() string {
 	n := h.tally()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return fmt.Sprintf("%d calls (%d answered, %d not run, %d of unknown outcome), %d record versions, %d events (%d over 2 s late), "+
+	return fmt.Sprintf("%d calls (%d answered, %d not run, %d of unknown outcome), %v, %d record versions, %d events (%d over 2 s late), "+
 		"%d changes of owner, %d jobs, %d adds, %d removes, %d starts of exclusive servers",
-		len(h.calls), n.answered, n.notRun, n.unknown, len(h.stored), len(h.events), n.late, n.owners, h.jobs, h.adds, n.removes, len(h.starts))
+		len(h.calls), n.answered, n.notRun, n.unknown, n.tasks, len(h.stored), len(h.events), n.late, n.owners, h.jobs, h.adds, n.removes, len(h.starts))
 }
 
 // logLines returns the versions of the records, and the failed calls, as lines of a log.

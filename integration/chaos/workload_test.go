@@ -15,7 +15,7 @@ import (
 	"github.com/toolberth/toolberth/integration/harness"
 )
 
-// startWorkload keeps calling, changing catalogs, queueing jobs, adding and
+// startWorkload keeps calling, starting tasks, changing catalogs, queueing jobs, adding and
 // removing, until stop, which returns when all that was begun has ended.
 func (f *fleet) startWorkload(seed uint64) (stop func()) {
 	ctx, cancel := context.WithCancel(f.t.Context())
@@ -38,9 +38,15 @@ func (f *fleet) startWorkload(seed uint64) (stop func()) {
 		id := fmt.Sprintf("%x", random.Uint64())
 		group.Go(func() { f.call(via.client, u, id, ms) })
 	})
+	every(100*time.Millisecond, func(random *rand.Rand) { group.Go(f.startTask(random, pick(random))) })
 	every(60*time.Millisecond, func(random *rand.Rand) { pick(random).change() })
 	every(300*time.Millisecond, func(random *rand.Rand) { f.queueRefresh(pick(random)) })
-	every(400*time.Millisecond, f.addOrRemove)
+	every(400*time.Millisecond, func(random *rand.Rand) {
+		if u := f.passing[random.IntN(passingCount)]; u != nil { // which may be removed under its task
+			group.Go(f.startTask(random, u))
+		}
+		f.addOrRemove(random)
+	})
 	return func() {
 		cancel()
 		group.Wait()

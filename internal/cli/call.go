@@ -70,6 +70,7 @@ and "toolberth tasks get ID" has its outcome.`,
 		if c.ttl < 0 || c.ttl > 0 && !c.asTask {
 			return usagef("--ttl takes a duration above zero, and needs --task")
 		}
+		conn.writes = c.asTask
 		return conn.withClient(cmd.Context(), node.NoCatalogs, func(fleet *client.Client) error {
 			if _, err := findServer(fleet, conn.tenant(), args[0]); err != nil {
 				return err

@@ -101,7 +101,7 @@ func (c *Client) Do(ctx context.Context, worker string, req Request, l Listener)
 		return Fail(events.Unavailable, "the caller gave up before the request was sent")
 	}
 	var held *budget.Reservation
-	if req.Op == OpCall {
+	if req.Op == OpCall || req.Op == OpTaskGet {
 		held = budget.Attached(ctx)
 	}
 	if s, ok := local.Load(localKey{c.link.Conn, c.link.Namespace, worker}); ok {

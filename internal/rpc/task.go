@@ -58,6 +58,12 @@ func DecodeTask(data []byte) (events.Task, error) {
 	return t, nil
 }
 
+// Uncount takes the body of a reply out of the reservation of the front door that asked for it.
+func Uncount(ctx context.Context, body []byte) {
+	room := budget.Attached(ctx).Result(ctx)
+	room.Shrink(len(body))
+}
+
 // ErrNoTask is the one refusal for a task that is unknown, has expired or is another caller's.
 func ErrNoTask(id string) *events.Error {
 	return events.Errorf(events.UnknownTask, "this caller has no task %.40q; it may have expired", id)

@@ -95,6 +95,8 @@ func shortStreams(s *store.Store, before, now marks, recent bool) (short []strin
 			fewer = fewer && !was.mayShrink(time.Now())
 		case s.Bodies.Stream():
 			fewer = fewer && unwritten(name) && unwritten(s.Records.Stream()) // purges come with writes
+		case s.Tasks.Stream():
+			fewer = recent && is.Task < was.Task && (is.Task > 0 || unwritten(name)) // or it was removed since
 		default:
 			fewer = false // markers expire, and their keys are compared one by one
 		}

@@ -26,6 +26,9 @@ type mark struct {
 	// Oldest is the time of its first message, and Full says that a cap may soon drop that.
 	Oldest int64 `json:"oldest,omitempty"`
 	Full   bool  `json:"full,omitempty"`
+	// Task is the sequence of the task that was written last. NATS can keep a last sequence
+	// whose message it has lost, and the number of tasks falls by itself.
+	Task uint64 `json:"task,omitempty"`
 }
 
 // marks has a mark for each stream that exists, by name.
@@ -44,6 +47,14 @@ func readMarks(ctx context.Context, s *store.Store) (marks, error) {
 		m := mark{Created: info.Created.UnixNano(), Last: info.State.LastSeq, Messages: info.State.Msgs}
 		if limit := info.Config.MaxBytes; limit > 0 && m.Messages > 0 {
 			m.Oldest, m.Full = info.State.FirstTime.UnixNano(), info.State.Bytes > uint64(limit-limit/10)
+		}
+		if name == s.Tasks.Stream() && m.Messages > 0 {
+			last, err := s.Tasks.LastWritten(ctx)
+			if err != nil {
+				return nil, err
+			} else if last.Value != nil {
+				m.Task = last.Seq
+			}
 		}
 		all[name] = m
 	}

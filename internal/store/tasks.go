@@ -16,7 +16,11 @@ import (
 	"github.com/toolberth/toolberth/internal/seal"
 )
 
-const maxTaskBytes = 512 << 20
+const (
+	// TaskPrefix and a task's ID make the key of its record.
+	TaskPrefix   = "task."
+	maxTaskBytes = 512 << 20
+)
 
 // ErrNoTaskBody is a part of a task that has been collected, lost or altered.
 var ErrNoTaskBody = errors.New("a part of the task is no longer in the store")
@@ -57,6 +61,9 @@ func (t Tasks) Limit(ctx context.Context) (int64, error) {
 	}
 	return info.Config.MaxBytes, nil
 }
+
+// LastWritten returns the record, or its delete marker, that the leader has stored last.
+func (t Tasks) LastWritten(ctx context.Context) (Entry, error) { return t.Latest(ctx, TaskPrefix+"*") }
 
 // WriteBody stores the parts as one body of a task, and waits out an outage. It seals
 // chunk by chunk, so that it needs no second copy of a large one.

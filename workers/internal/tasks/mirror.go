@@ -51,7 +51,7 @@ func newMirror(s records, u *usage) *mirror {
 func (m *mirror) follow(ctx context.Context) {
 	var noticed time.Time
 	synced := sync.OnceFunc(func() { close(m.synced) })
-	m.records.Store.Tasks.Follow(ctx, recordPrefix+"*", store.Follower{
+	m.records.Store.Tasks.Follow(ctx, store.TaskPrefix+"*", store.Follower{
 		Entry: func(e store.Entry) { m.apply(ctx, e) },
 		Synced: func() {
 			m.usage.readLimit(ctx, m.records.Store.Tasks)
@@ -70,7 +70,7 @@ func (m *mirror) follow(ctx context.Context) {
 }
 
 func (m *mirror) apply(ctx context.Context, update store.Entry) {
-	id := strings.TrimPrefix(update.Key, recordPrefix)
+	id := strings.TrimPrefix(update.Key, store.TaskPrefix)
 	r, _, err := m.records.open(id, update.Value)
 	if err != nil {
 		m.records.Log.Warn("ignoring a task", "error", err)
@@ -133,11 +133,11 @@ func (m *mirror) reach(ctx context.Context, r *record) {
 func (m *mirror) catchUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lagLimit)
 	defer cancel()
-	last, err := m.records.Store.Tasks.Latest(ctx, recordPrefix+"*")
+	last, err := m.records.Store.Tasks.LastWritten(ctx)
 	for err == nil && ctx.Err() == nil {
 		m.mu.Lock()
 		// The mirror is not told of the removal of a task that it never had.
-		current := m.seq >= last.Seq || last.Value == nil && m.entries[strings.TrimPrefix(last.Key, recordPrefix)] == nil
+		current := m.seq >= last.Seq || last.Value == nil && m.entries[strings.TrimPrefix(last.Key, store.TaskPrefix)] == nil
 		changed := m.changed.Next()
 		m.mu.Unlock()
 		if current {

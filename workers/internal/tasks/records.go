@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	recordPrefix = "task."
 	// storeTimeout is how long anyone who is kept waiting waits for the store.
 	storeTimeout = 10 * time.Second
 	eventFormat  = 1
@@ -53,7 +52,7 @@ func (s records) open(id string, value []byte) (*record, []byte, error) {
 func (s records) read(ctx context.Context, id string) (*record, error) {
 	var entry store.Entry
 	if err := store.Retry(ctx, func() (err error) {
-		entry, err = s.Store.Tasks.Latest(ctx, recordPrefix+id)
+		entry, err = s.Store.Tasks.Latest(ctx, store.TaskPrefix+id)
 		return err
 	}); err != nil {
 		return nil, fmt.Errorf("reading task %s: %w", id, err)
@@ -70,7 +69,7 @@ func (s records) create(ctx context.Context, r *record) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.Store.Tasks.Update(ctx, recordPrefix+r.ID, &store.Entry{}, func(value []byte) ([]byte, error) {
+	_, err = s.Store.Tasks.Update(ctx, store.TaskPrefix+r.ID, &store.Entry{}, func(value []byte) ([]byte, error) {
 		if value != nil {
 			return nil, store.Unchanged
 		}
@@ -93,7 +92,7 @@ func (s records) change(ctx context.Context, id string, edit func(*record) bool)
 }
 
 func (s records) update(ctx context.Context, id string, edit func(*record) bool) (r *record, err error) {
-	_, err = s.Store.Tasks.Update(ctx, recordPrefix+id, nil, func(value []byte) ([]byte, error) {
+	_, err = s.Store.Tasks.Update(ctx, store.TaskPrefix+id, nil, func(value []byte) ([]byte, error) {
 		var old []byte
 		var err error
 		if r, old, err = s.open(id, value); err != nil {
@@ -115,7 +114,7 @@ func (s records) remove(ctx context.Context, id string) error {
 	if err := s.Store.Tasks.PurgeBodies(ctx, id); err != nil {
 		return err
 	}
-	entry, err := s.Store.Tasks.Latest(ctx, recordPrefix+id)
+	entry, err := s.Store.Tasks.Latest(ctx, store.TaskPrefix+id)
 	if err == nil && entry.Value != nil {
 		_, err = s.Store.Tasks.Swap(ctx, entry.Key, nil, entry.Seq)
 	}

@@ -3,6 +3,8 @@ package tasks
 import (
 	"context"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // sweep drops the bodies that had no record at the last sweep either, and returns the
@@ -31,7 +33,7 @@ func (k *keeper) sweep(ctx context.Context, suspects map[string]bool) map[string
 		if !suspects[id] {
 			continue
 		}
-		if entry, err := bucket.Latest(ctx, recordPrefix+id); err == nil && entry.Value == nil {
+		if entry, err := bucket.Latest(ctx, store.TaskPrefix+id); err == nil && entry.Value == nil {
 			_ = bucket.PurgeBodies(ctx, id) // or the next sweep does
 		}
 	}
