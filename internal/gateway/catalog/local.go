@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
@@ -167,7 +168,7 @@ func (c *localCatalogs) get(ctx context.Context, shared *entry) *entry {
 			if e != nil {
 				return e
 			}
-			return withoutInstance(access.LocalName, shared, nil, errStarting)
+			return withoutLocalInstance(shared, nil, errStarting)
 		}
 	}
 }
@@ -195,7 +196,7 @@ func (c *localCatalogs) look(l *look, shared, old *entry) {
 	s, running, err := c.tenant.client.Look(c.ctx, shared.server, c.caller, known)
 	var e *entry
 	if err != nil {
-		e = withoutInstance(access.LocalName, shared, old, err)
+		e = withoutLocalInstance(shared, old, err)
 	} else {
 		e = c.entryOf(s, shared, old)
 	}
@@ -209,6 +210,18 @@ func (c *localCatalogs) look(l *look, shared, old *entry) {
 	if shown {
 		c.tenant.listeners.announce(shared.server, old, e, func(listener *Listener) bool { return listener.view.local == c })
 	}
+}
+
+// withoutLocalInstance is withoutInstance with the bare reason, which a failed call quotes.
+func withoutLocalInstance(shared, old *entry, err error) *entry {
+	if failure, ok := errors.AsType[*events.Error](err); ok {
+		err = errors.New(failure.Message)
+	}
+	e := withoutInstance(access.LocalName, shared, old, err)
+	if !e.status.Listed && shared.status.State == events.LocalOnly {
+		e.status.State = events.LocalOnly
+	}
+	return e
 }
 
 // entryOf shares definitions with every other client where it can.

@@ -186,14 +186,14 @@ func (o *Opener) instance(ctx context.Context, caller *access.Caller, server, se
 }
 
 // instanceOf describes an instance that runs with that spec, and its caller's credential.
-func (o *Opener) instanceOf(parent *events.Record, own events.Spec, private events.Private) *privateServer {
+func (o *Opener) instanceOf(parent *events.Record, spec events.Spec, private events.Private) *privateServer {
 	return &privateServer{
-		key: events.PrivateKey(private.Handle), name: parent.Name, private: private, limit: own.EffectiveLimits().MaxInstances,
+		key: events.PrivateKey(private.Handle), name: parent.Name, private: private, limit: spec.EffectiveLimits().MaxInstances,
 		spec: func(ctx context.Context) (events.Spec, error) {
 			credential, err := registry.ReadCredential(ctx, o.Store, o.Key, parent, private.Caller)
-			spec := own
-			spec.Sharing, spec.Endpoint = "", credential.Apply(own.Endpoint)
-			return spec, err
+			own := spec
+			own.Sharing, own.Endpoint = "", credential.Apply(own.Endpoint)
+			return own, err
 		},
 	}
 }
