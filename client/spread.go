@@ -48,7 +48,7 @@ func (c *Client) spread(ctx context.Context, r *events.Record, pin *rpc.Pin, op 
 	}
 	route := newRoute(places, req.Params, c.rpc.Local)
 	reply = rpc.Reply{Moved: true}
-	for unavailable := 0; unavailable < 2 && ctx.Err() == nil; {
+	for unavailable := 0; unavailable < 2; {
 		to, ifFree, ok := c.inFlight.take(&route)
 		if !ok {
 			break

@@ -174,7 +174,7 @@ func (k *Keeper) keep(ctx context.Context, key events.Key) error {
 	}
 	spec, err := registry.Spec(k.env.Key, parent)
 	if err != nil {
-		return nil //nolint:nilerr // the parent's reconciler records that
+		return nil // the parent's reconciler records that
 	}
 	s := situation{parent: parent, wanted: max(spec.Replicas, 1), replicas: replicas, unheard: k.members.Unheard, eligible: k.members.Ranked(parent)}
 	if parent.Catalog == nil {
