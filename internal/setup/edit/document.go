@@ -35,6 +35,8 @@ type syntax struct {
 	// set and remove each change one key of the object at a path.
 	set    func(text string, at []string, m Member) (string, error)
 	remove func(text string, at []string, key string) (string, error)
+	// span returns where that object is, in a syntax in which it can be read by itself.
+	span func(text string, at []string) (start, end int, err error)
 }
 
 // Document is a file's text with the values in it. The zero value holds nothing.
@@ -123,12 +125,38 @@ func indexNamed(items []any, name string) int {
 
 // Change sets the members of the object at a path, and removes those with no value.
 // Comments inside a value that goes are kept. After an error the document is as it was.
-func (d *Document) Change(at []string, members []Member) (Patch, error) {
-	object := d.Object(at...)
-	if object == nil {
-		return Patch{}, errors.New("the entry is no longer there")
+func (d *Document) Change(at []string, members []Member) (patch Patch, err error) {
+	err = d.within(at, members, func(part *Document, at []string) error {
+		patch, err = part.change(at, members)
+		return err
+	})
+	return patch, err
+}
+
+// within has edit give an object its members, in as small a part of the document as can be read
+// by itself. Claude Code's file can have megabytes, and an entry for each of many projects.
+func (d *Document) within(at []string, members []Member, edit func(part *Document, at []string) error) error {
+	if d.Object(at...) == nil {
+		return errors.New("the entry is no longer there")
 	}
-	text := d.text
+	if d.syntax.span == nil {
+		return edit(d, at)
+	}
+	start, end, err := d.syntax.span(d.text, at)
+	if err != nil {
+		return errLayout
+	}
+	layout := lineEnd(d.text) + indentAt(d.text, start)
+	part := &Document{syntax: d.syntax, text: layout + d.text[start:end], top: d.Get(at...)}
+	if err := edit(part, nil); err != nil {
+		return err
+	}
+	d.text, d.top = d.text[:start]+strings.TrimSpace(part.text)+d.text[end:], changed(d.top, at, members)
+	return nil
+}
+
+func (d *Document) change(at []string, members []Member) (Patch, error) {
+	object, text := d.Object(at...), d.text
 	var err error
 	// Removals come last, so that a new key always has a neighbour to be written beside.
 	for _, m := range members {

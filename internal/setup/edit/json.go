@@ -10,7 +10,7 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-var jsonSyntax = syntax{decodeJSON, setJSON, removeJSON}
+var jsonSyntax = syntax{decodeJSON, setJSON, removeJSON, spanJSON}
 
 func parseJSON(text string) (hujson.Value, error) {
 	// The parser wants a line comment to be ended, even at the end of the file.
@@ -73,20 +73,30 @@ func index(object *hujson.Object, key string) int {
 	return -1
 }
 
-func editJSON(text string, at []string, change func(jsonObject)) (string, error) {
+func findJSON(text string, at []string) (hujson.Value, error) {
 	value, err := parseJSON(text)
 	if err != nil {
-		return "", err
+		return value, err
 	}
 	for _, key := range at {
 		object, ok := value.Value.(*hujson.Object)
 		if !ok || index(object, key) < 0 {
-			return "", errLayout
+			return value, errLayout
 		}
 		value = object.Members[index(object, key)].Value
 	}
+	return value, nil
+}
+
+func spanJSON(text string, at []string) (start, end int, err error) {
+	value, err := findJSON(text, at)
+	return value.StartOffset, value.EndOffset, err
+}
+
+func editJSON(text string, at []string, change func(jsonObject)) (string, error) {
+	value, err := findJSON(text, at)
 	object, ok := value.Value.(*hujson.Object)
-	if !ok {
+	if err != nil || !ok {
 		return "", errLayout
 	}
 	outer := indentAt(text, value.StartOffset)

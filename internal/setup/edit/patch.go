@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 )
 
-// Patch is the text that a change replaced.
+// Patch is the text that a change replaced. Its offset is only a hint.
 type Patch struct {
 	Offset int    `json:"offset"`
 	Old    string `json:"old"`
@@ -33,20 +33,20 @@ func patchBetween(before, after string) Patch {
 // Revert gives the object at a path the members that it had before a patch. Where the
 // patch's text is still there, even at another place, the old text returns byte for byte.
 func (d *Document) Revert(p Patch, at []string, members []Member) error {
-	if d.Object(at...) != nil {
-		for _, offset := range p.places(d.text) {
-			if d.accept(d.text[:offset]+p.Old+d.text[offset+len(p.New):], at, members) {
+	return d.within(at, members, func(part *Document, at []string) error {
+		for _, offset := range p.places(part.text) {
+			if part.accept(part.text[:offset]+p.Old+part.text[offset+len(p.New):], at, members) {
 				return nil
 			}
 		}
-	}
-	_, err := d.Change(at, members)
-	return err
+		_, err := part.change(at, members)
+		return err
+	})
 }
 
 // places returns where the patch's new text is, with the place that it was written to first.
 func (p Patch) places(text string) (offsets []int) {
-	const most = 64 // each costs a reading of the whole file
+	const most = 64 // each costs a reading of the text
 	if p.Offset >= 0 && p.Offset <= len(text) && strings.HasPrefix(text[p.Offset:], p.New) {
 		offsets = append(offsets, p.Offset)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-var tomlSyntax = syntax{decodeTOML, setTOML, removeTOML}
+var tomlSyntax = syntax{decode: decodeTOML, set: setTOML, remove: removeTOML}
 
 func decodeTOML(text string) (any, error) {
 	var top map[string]any

@@ -7,7 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-var yamlSyntax = syntax{decodeYAML, setYAML, removeYAML}
+var yamlSyntax = syntax{decode: decodeYAML, set: setYAML, remove: removeYAML}
 
 func decodeYAML(text string) (any, error) {
 	var top any
