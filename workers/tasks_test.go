@@ -97,6 +97,7 @@ func TestATaskTellsItsStatesAsEventsAndPacesItsProgress(t *testing.T) {
 	f := fleettest.Start(t)
 	_, spec := scripted(t, events.Stdio, "progress")
 	f.Add(spec)
+	waittest.Until(t, "the server's events come first", func() bool { return len(f.Events("s", events.Connected)) > 0 })
 	id, began := mustStart(t, f.Client, taskCall("progress", `{"steps":200,"ms":1}`)), time.Now()
 	var reports []events.Raw
 	task, err := f.Tasks(client.Caller{}).Wait(fleettest.Context(t), id, func(task events.Task) { reports = append(reports, task.Progress) })

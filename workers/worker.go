@@ -123,6 +123,9 @@ func (w *Worker) Failed() <-chan error { return w.failed }
 // ended it waits for no call. Only the first call does anything.
 func (w *Worker) Shutdown(ctx context.Context) {
 	w.shutdown.Do(func() {
+		if w.tasks != nil {
+			w.tasks.Stop()
+		}
 		defer w.meters.unregister()
 		defer w.endDrain()
 		defer context.AfterFunc(ctx, w.endDrain)()
@@ -130,9 +133,6 @@ func (w *Worker) Shutdown(ctx context.Context) {
 
 		w.members.Drain(w.drained)
 		w.intake.stop()
-		if w.tasks != nil {
-			w.tasks.Stop()
-		}
 		if w.api != nil {
 			w.api.StopListening()
 		}

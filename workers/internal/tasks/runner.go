@@ -9,6 +9,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/workers/internal/calls"
+	"github.com/toolberth/toolberth/workers/internal/connections"
 	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
@@ -32,9 +33,13 @@ type runner struct {
 }
 
 func newRunner(b bucket, o Options) *runner {
-	rn := &runner{bucket: b, fleet: o.Fleet, budget: o.Budget, call: o.Call, drained: o.Drained, runs: map[string]*run{}}
+	rn := &runner{bucket: b, fleet: o.Fleet, budget: o.Budget, call: o.Call, runs: map[string]*run{}}
 	rn.writes, rn.endWrites = context.WithCancel(context.Background())
 	rn.stopping, rn.stop = context.WithCancel(context.Background())
+	// The cause leaves a task that still waits to the next owner, and does not fail it.
+	drained, end := context.WithCancelCause(context.Background())
+	context.AfterFunc(o.Drained, func() { end(connections.ErrMoved) })
+	rn.drained = drained
 	return rn
 }
 
