@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/testkit/goldentest"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -329,4 +330,9 @@ func (f *fleet) requests() (n float64) {
 		}
 	}
 	return n
+}
+
+func TestRetriesKeepTheirFormatBetweenGateways(t *testing.T) {
+	goldentest.Pin[resumption](t, "resumption")
+	goldentest.Pin[outcome](t, "outcome")
 }
