@@ -30,7 +30,8 @@ const (
 )
 
 // The suite plays the client. It is run against the go-sdk's everything-server
-// directly, and then through a gateway process, NATS and a worker process.
+// directly, and then through a round-robin proxy, three gateway processes, NATS and a
+// worker process.
 func TestGatewayPassesWhatTheServerPasses(t *testing.T) {
 	modules := harness.NPM(t, "integration/conformance")
 	everything := filepath.Join(t.TempDir(), "everything-server")
@@ -51,9 +52,9 @@ func TestGatewayPassesWhatTheServerPasses(t *testing.T) {
 			box := harness.New(t).OnNATS(natstest.Start(t).URL())
 			entry := harness.Entry{"url": startEverything(t, everything, server), "interactive": true, "protocolVersion": server}
 			box.Worker("--config", box.Config("mcp.json", harness.Servers{"everything": entry}))
-			gateway := box.Gateway("--no-auth")
+			balancer := box.Balancer(3, "--no-auth")
 			box.AwaitReady("everything")
-			through := runSuite(t, modules, revision, gateway.URL+"/mcp/everything")
+			through := runSuite(t, modules, revision, balancer.URL+"/mcp/everything")
 
 			scored, expected, passed := scoredScenarios(t, modules, revision), 0, 0
 			for _, scenario := range scored {

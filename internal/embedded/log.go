@@ -38,8 +38,9 @@ func (l *natsLog) Noticef(format string, v ...any) { l.write(slog.LevelDebug, fo
 func (l *natsLog) Errorf(format string, v ...any)  { l.write(slog.LevelError, format, v) }
 
 func (l *natsLog) Warnf(format string, v ...any) {
-	// The password is a random one, and in a file that only this user can read.
-	if strings.HasPrefix(format, "Plaintext passwords detected") {
+	// The password is a random one, and in a file that only this user can read. The times at
+	// which sessions expire are read from the stream again after any kill, with no loss.
+	if strings.HasPrefix(format, "Plaintext passwords detected") || strings.Contains(format, "TTL state is outdated") {
 		l.write(slog.LevelDebug, format, v)
 		return
 	}

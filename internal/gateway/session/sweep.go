@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -72,12 +71,14 @@ func (t *Table) sweep(ctx context.Context, age time.Duration) {
 			return err
 		})
 	}
+	var idle []*Session
 	breaks := t.peers.Breaks()
 	for _, s := range sessions {
 		v := s.noteUse(age)
 		switch {
 		case t.expired(s):
-			run(func() error { return t.withStore(ctx, s, t.expireCopy) })
+			idle = append(idle, s)
+			run(func() error { return t.update(ctx, s, t.expire) })
 		case v.breaks != breaks && v.seq != 0:
 			run(func() error { return t.update(ctx, s, t.read) })
 		case v.unsaved():
@@ -85,22 +86,17 @@ func (t *Table) sweep(ctx context.Context, age time.Duration) {
 		}
 	}
 	_ = group.Wait() // the next sweep tries again
+	for _, s := range idle {
+		if t.expired(s) { // its record could not be read, and decides at the next request
+			t.drop(s)
+		}
+	}
 }
 
 // update runs steps that may bring another gateway's changes.
 func (t *Table) update(ctx context.Context, s *Session, steps func(context.Context, *Session) error) error {
 	err := t.withStore(ctx, s, steps)
 	t.refollow(s)
-	return err
-}
-
-// expireCopy drops a copy that has been idle too long, unless the record shows that the
-// session is in use elsewhere. If that cannot be read, it decides at the next request.
-func (t *Table) expireCopy(ctx context.Context, s *Session) error {
-	err := t.expire(ctx, s)
-	if err != nil && !errors.Is(err, ErrUnknown) && t.expired(s) {
-		t.drop(s)
-	}
 	return err
 }
 
