@@ -26,10 +26,7 @@ func failureReply(r *request, err error) reply {
 	if strings.HasPrefix(r.params.Get("requestState").Str, suspendedState) {
 		err = resumed(err)
 	}
-	e, ok := errors.AsType[*events.Error](err)
-	if !ok {
-		e = events.Errorf(events.OutcomeUnknown, "%v", err)
-	}
+	e := asFailure(err)
 	if e.Code == events.ServerError && e.Server != "" {
 		return serverFailure(r, string(e.Server))
 	}
@@ -49,6 +46,14 @@ func failureReply(r *request, err error) reply {
 		return errorReply(&jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: text, Data: []byte(meta)})
 	}
 	return errorReply(&jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: text, Data: []byte(meta)})
+}
+
+// asFailure returns an error as one with a code. Of any other, the outcome is unknown.
+func asFailure(err error) *events.Error {
+	if e, ok := errors.AsType[*events.Error](err); ok {
+		return e
+	}
+	return events.Errorf(events.OutcomeUnknown, "%v", err)
 }
 
 // serverFailure passes on a server's own error. The modern era forbids two legacy

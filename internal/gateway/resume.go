@@ -79,11 +79,3 @@ func (s suspender) serveResume(ctx context.Context, message []byte, notify func(
 	}
 	return link.Pack(outcome{StateLost: got.result.stateLost}, got.result.body.Raw)
 }
-
-// asFailure returns an error as one with a code. Of any other, the outcome is unknown.
-func asFailure(err error) *events.Error {
-	if e, ok := errors.AsType[*events.Error](err); ok {
-		return e
-	}
-	return events.Errorf(events.OutcomeUnknown, "%v", err)
-}
