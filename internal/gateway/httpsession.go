@@ -59,7 +59,7 @@ func sessionFailure(places *session.Places, err error) reply {
 // comment may go ahead of the reply.
 func (t *httpTransport) initialize(out *response, r *request) {
 	answer := t.dispatcher.handle(r)
-	if id := t.sessions.ID(r.session); id != "" {
+	if id := r.session.ID(); id != "" {
 		out.w.Header().Set(mcpwire.HeaderSession, id)
 	}
 	out.finish(answer, r.id)

@@ -161,7 +161,7 @@ func (r *request) cancelled() bool { return errors.Is(context.Cause(r.ctx), errC
 func (r *request) identity() client.Caller {
 	caller := client.Caller{Token: r.view.Caller.Assertion(), Local: r.view.Local()}
 	if r.session != nil {
-		caller.Session = r.session.Name
+		caller.Session = r.session.ID()
 	}
 	return caller
 }

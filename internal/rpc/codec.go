@@ -11,7 +11,7 @@ import (
 // A frame is its head, as one line of JSON, and then its body as it is.
 
 func encodeFrame[Head Request | Reply | events.Task](head *Head, body []byte) ([]byte, error) {
-	const usualHead = 256
+	const usualHead = 384 // with the sealed ID of a session
 	frame := bytes.NewBuffer(make([]byte, 0, usualHead+len(body)))
 	line := json.NewEncoder(frame) // which ends it with a newline
 	line.SetEscapeHTML(false)

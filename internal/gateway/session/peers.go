@@ -66,7 +66,7 @@ func (t *Table) publish(ctx context.Context, s *Session) (streamsElsewhere bool)
 		return false
 	}
 	t.save(ctx, s)
-	for _, r := range t.tell(ctx, news{Kind: newsChanged, Session: s.Name, State: s.state()}) {
+	for _, r := range t.tell(ctx, news{Kind: newsChanged, Session: s.name, State: s.state()}) {
 		streamsElsewhere = streamsElsewhere || r.Streaming
 	}
 	return streamsElsewhere
@@ -74,7 +74,7 @@ func (t *Table) publish(ctx context.Context, s *Session) (streamsElsewhere bool)
 
 // borrow takes a session's record from a gateway that has it, and reports whether one did.
 func (t *Table) borrow(ctx context.Context, s *Session) bool {
-	responses := t.tell(ctx, news{Kind: newsWanted, Session: s.Name})
+	responses := t.tell(ctx, news{Kind: newsWanted, Session: s.name})
 	for _, r := range responses {
 		s.learn(r.State)
 	}
@@ -104,7 +104,7 @@ func (t *Table) hear(ctx context.Context, message []byte, _ func([]byte)) []byte
 	case newsStream:
 		return link.Pack(handOver(s), "")
 	case newsWanted:
-		if t.Known(t.ID(s), s.owner) == s {
+		if t.ready(s) {
 			return link.Pack(response{State: s.state()}, "")
 		}
 	}
@@ -141,7 +141,7 @@ func (t *Table) Receive(ctx context.Context, s *Session, m mcpwire.Message) {
 	case mcpwire.NotifyCancelled:
 		id := rawjson.View(m.Params).Get("requestId").Raw
 		if !s.cancel(id) && s.shared() && len(id) <= maxRequestID {
-			t.tell(ctx, news{Kind: newsCancelled, Session: s.Name, Request: id})
+			t.tell(ctx, news{Kind: newsCancelled, Session: s.name, Request: id})
 		}
 	}
 }
@@ -152,7 +152,7 @@ func (t *Table) receiveAnswer(ctx context.Context, s *Session, m mcpwire.Message
 		s.Answered(string(m.ID), &m)
 		return
 	}
-	head, body := answer{Session: s.Name, ID: string(m.ID), Failed: m.Error != nil}, m.Result
+	head, body := answer{Session: s.name, ID: string(m.ID), Failed: m.Error != nil}, m.Result
 	if head.Failed {
 		body = m.Error
 	}

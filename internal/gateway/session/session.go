@@ -56,18 +56,18 @@ type Request interface{ Cancel() }
 
 // Session is a legacy client over HTTP, or any client on stdio.
 type Session struct {
-	// Name tells it from every other session, on every gateway. It is not its ID.
-	Name string
 	// InputEnded is closed when the client can send nothing more. It is nil over HTTP.
 	InputEnded <-chan struct{}
 
+	// name is the key of its record, and what gateways call it among themselves.
+	name  string
 	owner Owner
 	view  catalog.View
 	ctx   context.Context
 	end   context.CancelFunc
 	// gateway is the ID of the one that has this copy, and "" on stdio.
 	gateway string
-	// id is set before the session is shared, and is guarded by the table's lock.
+	// id is set once, under the table's lock, before any request but initialize has the session.
 	id    string
 	watch atomic.Pointer[watch]
 	// storing is held for each read or write of the record.
@@ -85,12 +85,14 @@ type Session struct {
 
 // OnStdio returns a session that no other gateway can meet. It ends with ctx at the latest.
 func OnStdio(ctx context.Context, v catalog.View, search bool) *Session {
-	return newSession(ctx, v, search, rand.Text(), "")
+	s := newSession(ctx, v, search, rand.Text(), "")
+	s.id = s.name
+	return s
 }
 
 func newSession(ctx context.Context, v catalog.View, search bool, name, gateway string) *Session {
 	s := &Session{
-		Name: name, owner: OwnerOf(v, search), view: v, gateway: gateway,
+		name: name, owner: OwnerOf(v, search), view: v, gateway: gateway,
 		// An answer may come late, to a copy or a session that has taken the place of the one that asked.
 		asked:   mathrand.IntN(1 << 30),
 		running: map[string]Request{}, questions: map[string]chan mcpwire.Message{},
@@ -100,6 +102,10 @@ func newSession(ctx context.Context, v catalog.View, search bool, name, gateway 
 }
 
 func (s *Session) shared() bool { return s.gateway != "" }
+
+// ID returns what the client and the workers know the session by. Over HTTP it is "" until
+// the session has been initialized.
+func (s *Session) ID() string { return s.id }
 
 // Context ends when the session does, on this gateway.
 func (s *Session) Context() context.Context { return s.ctx }

@@ -46,7 +46,7 @@ func storeFailed(err error) bool {
 // read brings the session up to date with its record. It returns ErrUnknown if that has gone.
 func (t *Table) read(ctx context.Context, s *Session) error {
 	before, breaks := s.versions().seq, t.peers.Breaks()
-	sealed, seq, err := t.records.Get(ctx, s.Name)
+	sealed, seq, err := t.records.Get(ctx, s.name)
 	switch {
 	case err != nil:
 		return err
@@ -56,7 +56,7 @@ func (t *Table) read(ctx context.Context, s *Session) error {
 		return ErrUnknown
 	}
 	var stored record
-	plain, err := t.key.Open(sealed, recordBinding, s.Name)
+	plain, err := t.key.Open(sealed, recordBinding, s.name)
 	if err != nil || json.Unmarshal(plain, &stored) != nil || stored.Format != recordFormat {
 		return errUnreadable
 	}
@@ -98,9 +98,9 @@ func (t *Table) swap(ctx context.Context, s *Session, v versions) error {
 	s.mu.Unlock()
 	v.current.Format = recordFormat
 	plain, _ := rawjson.Marshal(v.current) // plain data always encodes
-	sealed := t.key.Seal(rawjson.KeepUnknown[record](v.raw, plain, nil), recordBinding, s.Name)
+	sealed := t.key.Seal(rawjson.KeepUnknown[record](v.raw, plain, nil), recordBinding, s.name)
 	// Gateways delete a record that has expired. NATS does for one that no gateway has any more.
-	seq, err := t.records.Swap(ctx, s.Name, sealed, v.seq, 2*t.idle+time.Minute)
+	seq, err := t.records.Swap(ctx, s.name, sealed, v.seq, 2*t.idle+time.Minute)
 	t.noteWrite(err)
 	if err != nil {
 		return err
@@ -137,7 +137,7 @@ func (t *Table) expire(ctx context.Context, s *Session) error {
 		if err := t.read(ctx, s); err != nil || !t.expired(s) {
 			return err
 		}
-		if _, err := t.records.Swap(ctx, s.Name, nil, s.versions().seq, 0); !errors.Is(err, link.ErrConflict) {
+		if _, err := t.records.Swap(ctx, s.name, nil, s.versions().seq, 0); !errors.Is(err, link.ErrConflict) {
 			return ErrUnknown // a record that could not be deleted is as old for the next reader
 		}
 	}

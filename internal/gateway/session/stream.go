@@ -85,7 +85,7 @@ func (t *Table) takeOver(ctx context.Context, s *Session, w *watch) error {
 	}
 	unfollowed := without(s.versions().current.Subscriptions, w.followed())
 	t.follow(s, w, true).await(ctx)
-	for _, r := range t.tell(ctx, news{Kind: newsStream, Session: s.Name}) {
+	for _, r := range t.tell(ctx, news{Kind: newsStream, Session: s.name}) {
 		s.learn(r.State)
 		w.listener.Queue(r.Untold)
 		unfollowed = without(unfollowed, r.Followed)

@@ -93,7 +93,7 @@ func (t *Table) Initialize(ctx context.Context, s *Session, version string, decl
 	}
 	told := w.listener.Marks(ctx)
 	s.edit(func(r *record) { r.Told = told })
-	id := sealID(t.key, s.owner, identity{Name: s.Name, Version: version, Capabilities: events.Raw(capabilities)})
+	id := sealID(t.key, s.owner, identity{Name: s.name, Version: version, Capabilities: events.Raw(capabilities)})
 	t.mu.Lock()
 	t.addLocked(s)
 	s.id, t.byID[id] = id, s
@@ -102,15 +102,15 @@ func (t *Table) Initialize(ctx context.Context, s *Session, version string, decl
 	return nil
 }
 
-// ID returns what the client is to name the session by, or "" if it was not initialized.
-func (t *Table) ID(s *Session) string {
+// ready reports whether a copy serves requests.
+func (t *Table) ready(s *Session) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return s.id
+	return t.byID[s.id] == s && s.ctx.Err() == nil
 }
 
 func (t *Table) addLocked(s *Session) {
-	t.byName[s.Name] = s
+	t.byName[s.name] = s
 	context.AfterFunc(s.ctx, func() { t.drop(s) })
 }
 
@@ -122,8 +122,8 @@ func (t *Table) drop(s *Session) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.byName[s.Name] == s {
-		delete(t.byName, s.Name)
+	if t.byName[s.name] == s {
+		delete(t.byName, s.name)
 	}
 	if t.byID[s.id] == s {
 		delete(t.byID, s.id)
@@ -180,7 +180,7 @@ var errDropped = errors.New("the copy was dropped")
 func (t *Table) fetch(ctx context.Context, s *Session) error {
 	if s.ctx.Err() != nil {
 		return errDropped
-	} else if t.Known(s.id, s.owner) == s {
+	} else if t.ready(s) {
 		return nil
 	}
 	err := t.expire(ctx, s)
@@ -211,8 +211,8 @@ func (t *Table) fetch(ctx context.Context, s *Session) error {
 // End ends a session on every gateway, for good.
 func (t *Table) End(ctx context.Context, s *Session) {
 	stored := t.retire(s)
-	erased := stored && !t.failing.Load() && t.erase(ctx, s.Name) == nil
-	t.tell(ctx, news{Kind: newsEnded, Session: s.Name, Stored: stored, Erased: erased})
+	erased := stored && !t.failing.Load() && t.erase(ctx, s.name) == nil
+	t.tell(ctx, news{Kind: newsEnded, Session: s.name, Stored: stored, Erased: erased})
 }
 
 // retire drops a session. If it may have a record, it reports that and has the sweep delete it.
@@ -221,7 +221,7 @@ func (t *Table) retire(s *Session) (stored bool) {
 	if v := s.versions(); v.seq != 0 || v.tried {
 		stored = true
 		t.mu.Lock()
-		t.ending[s.Name] = true
+		t.ending[s.name] = true
 		t.mu.Unlock()
 	}
 	t.drop(s)

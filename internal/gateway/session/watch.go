@@ -94,7 +94,7 @@ func (t *Table) Subscribe(ctx context.Context, s *Session, r catalog.Resource) e
 	following, cancel := context.WithCancel(w.ctx)
 	// The subscription outlives the request, but only once the server has accepted it.
 	stop := context.AfterFunc(ctx, cancel)
-	err = w.listener.Follow(following, r, s.Name)
+	err = w.listener.Follow(following, r, s.ID())
 	switch {
 	case !stop():
 		err = events.Errorf(events.Unavailable, "the request was cancelled")
@@ -210,7 +210,7 @@ func (t *Table) follow(s *Session, w *watch, all bool) acceptances {
 // resume takes up a subscription that another gateway made, trying until ctx ends.
 func (f *follow) resume(ctx context.Context, s *Session, l *catalog.Listener, r catalog.Resource) {
 	began := time.Now()
-	for pause := firstRetry; l.Follow(ctx, r, s.Name) != nil; pause = min(2*pause, lastRetry) {
+	for pause := firstRetry; l.Follow(ctx, r, s.ID()) != nil; pause = min(2*pause, lastRetry) {
 		select {
 		case <-ctx.Done():
 			return
