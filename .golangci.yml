@@ -165,7 +165,7 @@ linters:
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
         5-users:
-          files: ["**/internal/{admin,gateway,natsapi,tenants}/**", "!$test"]
+          files: ["**/internal/{admin,gateway,gatewaybus,natsapi,tenants}/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -270,7 +270,7 @@ linters:
             - "!**/internal/telemetry/metrics/**"
             - "!**/internal/{audit,registry,rpc}/**"
             - "!**/internal/{access,backup,secondcopy}/**"
-            - "!**/internal/{admin,gateway,natsapi,tenants}/**"
+            - "!**/internal/{admin,gateway,gatewaybus,natsapi,tenants}/**"
             - "!**/internal/dashboard/**"
             - "!**/internal/{background,bridge}/**"
           list-mode: lax
@@ -290,6 +290,7 @@ linters:
           deny:
             - {pkg: github.com/nats-io, desc: this package knows nothing of NATS}
             - {pkg: github.com/toolberth/toolberth/internal/store, desc: this package knows nothing of NATS}
+            - {pkg: github.com/toolberth/toolberth/internal/gatewaybus, desc: this package knows nothing of NATS}
         no-mcp:
           files: ["**/internal/{access,audit,backup,embedded,registry,rpc,secondcopy,store}/**", "!$test"]
           list-mode: lax
