@@ -70,7 +70,8 @@ tasks:
     cmds:
       # What needs the network comes first: the benchmarks run with only loopback.
       - go mod download
-      - npm ci --prefix integration/bench --ignore-scripts --no-audit --no-fund --prefer-offline
+      - for: [integration/bench, integration/bench/laptop]
+        cmd: npm ci --prefix {{.ITEM}} --ignore-scripts --no-audit --no-fund --prefer-offline
       - go test -tags bench -exec {{shellQuote (joinPath .ROOT_DIR "integration/bench/isolate.sh")}} -run '^$' -bench {{shellQuote (.ONLY | default ".")}} -benchtime 1x -timeout 0 ./integration/bench {{.CLI_ARGS}}
 
   soak:

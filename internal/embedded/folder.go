@@ -47,9 +47,11 @@ type folder struct {
 }
 
 // DefaultDir returns the data folder that is used when none is named.
-func DefaultDir() (string, error) {
+func DefaultDir() (string, error) { return defaultDir(runtime.GOOS) }
+
+func defaultDir(system string) (string, error) {
 	variable, inHome := "XDG_STATE_HOME", ".local/state"
-	switch runtime.GOOS {
+	switch system {
 	case "darwin":
 		inHome = "Library/Application Support"
 	case "windows":

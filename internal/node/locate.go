@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -84,7 +85,7 @@ func locate(ctx context.Context, o FleetOptions, wait waitMode) (Location, error
 		key = running.Key
 	}
 	return Location{Key: key, DataDir: dir, HTTPURL: running.HTTP, NATS: natsdial.Options{
-		URL: running.URL,
+		URL: running.URL, Hidden: usedInBackground(dir),
 		// A serve that comes back may do so on another port.
 		Locate: func() (string, error) {
 			now, err := embedded.Find(dir)
@@ -100,12 +101,17 @@ func locate(ctx context.Context, o FleetOptions, wait waitMode) (Location, error
 	}}, nil
 }
 
-// howToStart speaks of no fleet to one who has only ever had toolberth in the background.
+// usedInBackground reports whether the folder is that of a user who may know nothing of fleets.
+func usedInBackground(dir string) bool {
+	return slices.ContainsFunc([]string{background.ServersFile(dir), background.LogFile(dir)}, func(sign string) bool {
+		_, err := os.Lstat(sign)
+		return err == nil
+	})
+}
+
 func howToStart(dir string) string {
-	for _, sign := range []string{background.ServersFile(dir), background.LogFile(dir)} {
-		if _, err := os.Lstat(sign); err == nil {
-			return "it starts with the first client, or with `toolberth service start`"
-		}
+	if usedInBackground(dir) {
+		return "it starts with the first client, or with `toolberth service start`"
 	}
 	return "start it with `toolberth serve` or `toolberth service start`, or point at a fleet with --data DIR or --nats URL"
 }

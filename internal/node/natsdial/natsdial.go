@@ -27,6 +27,8 @@ type Options struct {
 	URL string
 	// Locate, if set, gives the address to dial in place of the URL's, each time.
 	Locate func() (string, error)
+	// Hidden has messages speak of toolberth, for a user who has never had to know of NATS.
+	Hidden bool
 	// Name is shown in the server's monitoring.
 	Name string
 
@@ -72,6 +74,8 @@ func Connect(ctx context.Context, o Options) (*nats.Conn, error) {
 	switch {
 	case errors.Is(err, nats.ErrAuthorization):
 		return nil, fmt.Errorf("NATS at %s refused the login: %w; check the URL's user and password, --creds or --nkey", where, err)
+	case err != nil && o.Hidden && ctx.Err() == nil && passing(err):
+		return nil, errors.New("toolberth does not answer, and may be stopping; see `toolberth service status`")
 	case err != nil:
 		return nil, fmt.Errorf("connecting to NATS at %s: %w", where, err)
 	case waited:
@@ -90,7 +94,7 @@ func passing(err error) bool {
 
 func (o Options) natsOptions() ([]nats.Option, error) {
 	leaving := new(atomic.Bool)
-	options := append(Logging(o.Logger), nats.LameDuckModeHandler(leave(o.Logger, leaving)),
+	options := append(logging(o.Logger, o.Hidden), nats.LameDuckModeHandler(leave(o.Logger, leaving)),
 		nats.Name(o.Name), nats.Timeout(silence), nats.SetCustomDialer(dialer{o.Locate, leaving}),
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(reconnectWait, 4*reconnectWait),
@@ -152,7 +156,9 @@ func leave(log *slog.Logger, leaving *atomic.Bool) nats.ConnHandler {
 }
 
 // Logging returns the options that send a connection's news to a log.
-func Logging(log *slog.Logger) []nats.Option {
+func Logging(log *slog.Logger) []nats.Option { return logging(log, false) }
+
+func logging(log *slog.Logger, hidden bool) []nats.Option {
 	// The client runs these one at a time.
 	var down time.Time
 	var lastError string
@@ -163,12 +169,19 @@ func Logging(log *slog.Logger) []nats.Option {
 				return
 			}
 			down = time.Now()
-			if err != nil { // or else it left on purpose
+			if hidden {
+				log.Warn("toolberth has stopped; waiting for it")
+			} else if err != nil { // or else it left on purpose
 				log.Warn("lost NATS; reconnecting", "error", err)
 			}
 		}),
 		nats.ReconnectHandler(func(nc *nats.Conn) {
-			log.Info("NATS is back", "url", Redact(nc.ConnectedUrl()), "after", time.Since(down).Round(time.Millisecond).String())
+			after := time.Since(down).Round(time.Millisecond).String()
+			if hidden {
+				log.Info("toolberth is back", "after", after)
+			} else {
+				log.Info("NATS is back", "url", Redact(nc.ConnectedUrl()), "after", after)
+			}
 			down, lastError = time.Time{}, ""
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
