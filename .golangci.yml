@@ -90,13 +90,14 @@ linters:
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
         2-edges:
-          files: ["**/internal/{budget,config,mend,oauth,search,shell,store,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
+          files: ["**/internal/{budget,config,environ,mend,oauth,search,shell,store,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/budget
             - github.com/toolberth/toolberth/internal/descriptors
+            - github.com/toolberth/toolberth/internal/environ
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/lazyregexp
             - github.com/toolberth/toolberth/internal/mcpwire
@@ -128,6 +129,7 @@ linters:
           allow:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/budget
+            - github.com/toolberth/toolberth/internal/environ
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
@@ -150,6 +152,16 @@ linters:
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
+        4-local:
+          files: ["**/internal/local/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/config
+            - github.com/toolberth/toolberth/internal/environ
+            - github.com/toolberth/toolberth/internal/registry
+            - github.com/toolberth/toolberth/internal/seal
         4-copies:
           files: ["**/internal/{backup,secondcopy}/**", "!$test"]
           list-mode: lax
@@ -218,6 +230,7 @@ linters:
             - github.com/toolberth/toolberth/internal/access
             - github.com/toolberth/toolberth/internal/audit
             - github.com/toolberth/toolberth/internal/budget
+            - github.com/toolberth/toolberth/internal/environ
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/mend
@@ -242,6 +255,7 @@ linters:
             - github.com/toolberth/toolberth/internal/access
             - github.com/toolberth/toolberth/internal/audit
             - github.com/toolberth/toolberth/internal/budget
+            - github.com/toolberth/toolberth/internal/environ
             - github.com/toolberth/toolberth/internal/mcpwire/loop
             - github.com/toolberth/toolberth/internal/natsapi
             - github.com/toolberth/toolberth/internal/registry
@@ -266,12 +280,13 @@ linters:
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"
-            - "!**/internal/{budget,config,mend,oauth,search,shell,store,upstream}/**"
+            - "!**/internal/{budget,config,environ,mend,oauth,search,shell,store,upstream}/**"
             - "!**/internal/telemetry/metrics/**"
             - "!**/internal/{audit,registry,rpc}/**"
             - "!**/internal/{access,backup,secondcopy}/**"
             - "!**/internal/{admin,gateway,gatewaybus,natsapi,tenants}/**"
             - "!**/internal/dashboard/**"
+            - "!**/internal/local/**"
             - "!**/internal/{background,bridge}/**"
           list-mode: lax
           deny: *module
