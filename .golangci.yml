@@ -122,6 +122,16 @@ linters:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/mcpwire$
             - github.com/toolberth/toolberth/internal/rawjson
+        3-setup:
+          files: ["**/internal/setup/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/background$
+            - github.com/toolberth/toolberth/internal/config
+            - github.com/toolberth/toolberth/internal/lazyregexp
+            - github.com/toolberth/toolberth/internal/setup/
         3-stored:
           files: ["**/internal/{audit,registry,rpc}/**", "!$test"]
           list-mode: lax
@@ -286,6 +296,7 @@ linters:
             - "!**/internal/{access,backup,secondcopy}/**"
             - "!**/internal/{admin,gateway,gatewaybus,natsapi,tenants}/**"
             - "!**/internal/dashboard/**"
+            - "!**/internal/setup/**"
             - "!**/internal/local/**"
             - "!**/internal/{background,bridge}/**"
           list-mode: lax
