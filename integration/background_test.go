@@ -5,6 +5,7 @@ package integration_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -208,6 +209,26 @@ func TestAClientGetsItsServeBack(t *testing.T) {
 	check(0)
 	if s := serviceOf(box); s.PID != byHand.PID() || s.Background {
 		t.Errorf("process %d did not take over: %+v", byHand.PID(), s)
+	}
+}
+
+func TestAnOpenClientStartsTheUpgradedProgram(t *testing.T) {
+	t.Parallel()
+	box := harness.New(t)
+	box.Must("service", "start")
+	old, link := filepath.Join(box.Home, "old"), filepath.Join(box.Home, "toolberth")
+	if err := errors.Join(os.Link(harness.Binary(t), old), os.Symlink(old, link)); err != nil {
+		t.Skipf("the binary cannot be linked into the test's folder: %v", err)
+	}
+	cmd := box.Command("stdio")
+	cmd.Path, cmd.Args[0] = link, link
+	c, err := connectSDK(t, &mcp.CommandTransport{Command: cmd}, mcptest.LegacyVersion)
+	if err = errors.Join(err, os.Remove(old), os.Remove(link), os.Symlink(harness.Binary(t), link)); err != nil {
+		t.Fatal(err)
+	}
+	box.Must("service", "stop")
+	if _, err := c.tools(t.Context()); err != nil {
+		t.Error(err)
 	}
 }
 

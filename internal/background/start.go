@@ -37,6 +37,7 @@ type Serve struct {
 // Ensure returns once the folder's serve is ready. If none runs it starts one, which
 // outlives this process; of any number of processes that call it together, one does.
 func Ensure(ctx context.Context, s Serve) error {
+	_, _ = Program() // a later call may need it, after an upgrade has taken the running file away
 	if ready(s.Dir) {
 		return nil
 	}
