@@ -53,6 +53,7 @@ var agents = []agent{
 	},
 	{
 		name: "Codex", provider: openAI,
+		// Codex goes on without a server that is slow to start, unless it is required.
 		files: map[string]string{".codex/config.toml": `model = "mock"
 model_provider = "mock"
 
@@ -62,11 +63,13 @@ command = "FILES"
 args = ["."]
 disabled_tools = ["write_file"]
 default_tools_approval_mode = "approve"
+required = true
 
 [mcp_servers.all]
 command = "ALL"
 env_vars = ["WORD"]
 default_tools_approval_mode = "approve"
+required = true
 `},
 		tool: func(server, tool string) string { return "mcp__" + server + "." + strings.ReplaceAll(tool, "-", "_") },
 		command: func(modules harness.Modules, url string) (variables, line []string) {
