@@ -35,6 +35,9 @@ type Caller struct {
 	Role   Role
 	// Servers and Tools are globs of what it may see and call. Nil allows all.
 	Servers, Tools []string
+	// Person and Groups are as in [Token].
+	Person string
+	Groups []string
 
 	operator  bool
 	assertion string

@@ -1,12 +1,14 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -35,6 +37,14 @@ type Directory struct {
 	tokens map[string]*known // by ID
 	mortal map[string]*known // those of tokens that the sweep must look at
 	locals map[string]*Caller
+	// vouched has the callers that are stored nowhere, by assertion.
+	vouched map[string]*known
+	// limiters has each rate limit in use. A token's grants share its own, and a person's one another's.
+	limiters map[allowance]*rate.Limiter
+	// loaded is set once the whole bucket has been read.
+	loaded atomic.Bool
+	// door is set before any request is served.
+	door Door
 
 	misses *rate.Limiter
 	// synced is signalled after each full read of the bucket.
@@ -53,6 +63,14 @@ type known struct {
 	// unconfirmed is when it was read from the leader, until the follower has
 	// seen it. Directory.mu guards it.
 	unconfirmed time.Time
+	// refreshed is a grant's latest Refreshed. Directory.mu guards it.
+	refreshed time.Time
+}
+
+// allowance names a rate limit, and the token or person that has it.
+type allowance struct {
+	holder string
+	rate   Rate
 }
 
 // Open returns a directory once it has read every token. The context bounds
@@ -64,14 +82,18 @@ func Open(ctx context.Context, b *store.Store, key *seal.Key, log *slog.Logger) 
 	d := &Directory{
 		store: b, key: key, log: log,
 		tokens: map[string]*known{}, mortal: map[string]*known{}, locals: map[string]*Caller{},
+		vouched: map[string]*known{}, limiters: map[allowance]*rate.Limiter{},
 		misses: rate.NewLimiter(missesPerSecond, missesPerSecond), synced: make(chan struct{}, 1),
 	}
 	d.ctx, d.stop = context.WithCancel(context.WithoutCancel(ctx))
 	broken := make(chan error, 1)
 	d.background.Go(func() {
 		b.State.Follow(d.ctx, keyPrefix+"*", store.Follower{
-			Entry:  d.follow,
-			Synced: func() { offer(d.synced, struct{}{}) },
+			Entry: d.follow,
+			Synced: func() {
+				d.loaded.Store(true)
+				offer(d.synced, struct{}{})
+			},
 			Broken: func(err error) { offer(broken, err) },
 		})
 	})
@@ -107,6 +129,10 @@ func (d *Directory) Close() {
 	for id := range d.tokens {
 		d.forgetLocked(id)
 	}
+	for _, k := range d.vouched {
+		k.end()
+	}
+	clear(d.vouched)
 }
 
 func (d *Directory) follow(e store.Entry) {
@@ -115,6 +141,9 @@ func (d *Directory) follow(e store.Entry) {
 	defer d.mu.Unlock()
 	if e.Value == nil {
 		d.forgetLocked(id)
+		if k := d.tokens[id]; k != nil && k.Grant != nil {
+			delete(d.tokens, id) // grants come and go, and a restore brings none back
+		}
 		return
 	}
 	s, err := unseal(d.key, id, e.Value)
@@ -126,25 +155,47 @@ func (d *Directory) follow(e store.Entry) {
 	d.learnLocked(s).unconfirmed = time.Time{}
 }
 
-// learnLocked takes a stored token. Revoking is the only change that a token can
-// have, so the order in which the follower and a read from the leader report
+// learn takes a token that this process has just written.
+func (d *Directory) learn(s stored) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ctx.Err() == nil {
+		d.learnLocked(s)
+	}
+}
+
+// learnLocked takes a stored token. Revoking is the only change to what a token
+// allows, so the order in which the follower and a read from the leader report
 // does not matter, and an old value written back revives nothing here.
 func (d *Directory) learnLocked(s stored) *known {
 	k := d.tokens[s.ID]
-	if k != nil && (s.Revoked.IsZero() || !k.Revoked.IsZero()) {
-		return k
+	if k == nil || k.Revoked.IsZero() && !s.Revoked.IsZero() {
+		d.forgetLocked(s.ID)
+		k = d.newKnownLocked(s, assertion(d.key, s.Tenant, s.ID))
+		d.tokens[s.ID], d.mortal[s.ID] = k, k
 	}
-	d.forgetLocked(s.ID)
+	if s.Grant != nil && s.Grant.Refreshed.After(k.refreshed) {
+		k.refreshed = s.Grant.Refreshed
+	}
+	return k
+}
+
+func (d *Directory) newKnownLocked(s stored, assertion string) *known {
 	c := &Caller{
 		ID: s.ID, Name: s.Caller, Tenant: s.Tenant, Role: s.Role, Servers: s.Servers, Tools: s.Tools,
-		assertion: assertion(d.key, s.Tenant, s.ID), done: make(chan struct{}),
+		Person: s.Person, Groups: s.Groups, assertion: assertion, done: make(chan struct{}),
 	}
 	if s.Rate.Count > 0 {
-		c.limiter = rate.NewLimiter(rate.Limit(float64(s.Rate.Count)/s.Rate.Per.Seconds()), s.Rate.Count)
+		shared := allowance{cmp.Or(s.Parent(), s.ID), s.Rate}
+		if IsPerson(s.Caller) {
+			shared.holder = s.Caller
+		}
+		if d.limiters[shared] == nil {
+			d.limiters[shared] = rate.NewLimiter(rate.Limit(float64(s.Rate.Count)/s.Rate.Per.Seconds()), s.Rate.Count)
+		}
+		c.limiter = d.limiters[shared]
 	}
-	k = &known{stored: s, caller: c, end: sync.OnceFunc(func() { close(c.done) }), unconfirmed: time.Now()}
-	d.tokens[s.ID], d.mortal[s.ID] = k, k
-	return k
+	return &known{stored: s, caller: c, end: sync.OnceFunc(func() { close(c.done) }), unconfirmed: time.Now()}
 }
 
 // forgetLocked ends a token. A revoked one stays known as such.
@@ -154,6 +205,18 @@ func (d *Directory) forgetLocked(id string) {
 		delete(d.tokens, id)
 		delete(d.mortal, id)
 	}
+}
+
+// orphanedLocked reports whether k is a grant whose token has ended. One that is
+// unknown may be yet to come, unless the follower has seen the grant, which is younger.
+func (d *Directory) orphanedLocked(k *known) bool {
+	if k.Parent() == "" {
+		return false
+	}
+	if parent := d.tokens[k.Parent()]; parent != nil {
+		return !parent.active()
+	}
+	return d.loaded.Load() && k.unconfirmed.IsZero()
 }
 
 func (d *Directory) sweep() {
@@ -172,9 +235,15 @@ func (d *Directory) sweep() {
 func (d *Directory) sweepOnce(now time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	for assertion, k := range d.vouched {
+		if k.State(now) != Active {
+			k.end()
+			delete(d.vouched, assertion)
+		}
+	}
 	for id, k := range d.mortal {
 		switch {
-		case k.State(now) != Active:
+		case k.State(now) != Active || d.orphanedLocked(k):
 			k.end()
 			delete(d.mortal, id)
 		case k.unconfirmed.IsZero() && k.Expires.IsZero():

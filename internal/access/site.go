@@ -22,6 +22,8 @@ type Site struct {
 	Hosts []string
 	// Origins are globs of the origins whose pages may call the listener, besides its own.
 	Origins []string
+	// Public, if set, is allowed as a host and as an origin.
+	Public PublicURL
 }
 
 // Check reports a host or an origin that no request could match.
@@ -45,13 +47,16 @@ func (s Site) Check() error {
 func (s Site) Guard(next http.Handler) http.Handler {
 	hosts, origins := lower(s.Hosts), lower(s.Origins)
 	anyHost := !s.Loopback && len(hosts) == 0
+	if public, err := url.Parse(string(s.Public)); err == nil && public.Host != "" {
+		hosts = append(hosts, public.Hostname())
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		probe := r.URL.Path == "/healthz" || r.URL.Path == "/readyz"
 		if !anyHost && !probe && !hostAllowed(hosts, r.Host) {
 			http.Error(w, "This listener does not answer to that host name. Start it with --allow-host NAME to add one.", http.StatusForbidden)
 			return
 		}
-		if origin := r.Header.Get("Origin"); origin != "" && !sameOrigin(origin, r.Host) {
+		if origin := r.Header.Get("Origin"); origin != "" && origin != string(s.Public) && !sameOrigin(origin, r.Host) {
 			if origin == "null" || !glob.Match(origins, strings.ToLower(origin)) {
 				http.Error(w, "Pages of that origin may not call this listener. Start it with --allow-origin ORIGIN to add one.", http.StatusForbidden)
 				return

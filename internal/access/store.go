@@ -22,6 +22,9 @@ const (
 	// The first release ignores the fields of a token that it does not know, and so would
 	// grant too much. It refuses any format but firstFormat, which only a token with no
 	// later field gets. Readers of format refuse a token with a field that they do not know.
+	//
+	// A grant has firstFormat all the same. Having no hash, it opens no gateway of that
+	// release, whose workers can thus serve the calls that a newer gateway has let in.
 	firstFormat = 1
 	format      = 2
 )
@@ -37,7 +40,9 @@ var ErrNoToken = errors.New("no such token")
 type stored struct {
 	Format int `json:"v"`
 	Token
-	Hash []byte `json:"hash"`
+	// A grant has a Proof in place of a Hash.
+	Hash  []byte `json:"hash"`
+	Proof *proof `json:"proof,omitempty"`
 }
 
 func (s stored) seal(key *seal.Key) ([]byte, error) {
@@ -151,8 +156,22 @@ func List(ctx context.Context, b *store.Store, key *seal.Key, tenant string) ([]
 			tokens = append(tokens, s.Token)
 		}
 	}
+	markOrphans(tokens)
 	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
 	return tokens, errors.Join(unreadable...)
+}
+
+// markOrphans shows a grant as revoked once the token that it ends with is.
+func markOrphans(tokens []Token) {
+	revoked := map[string]time.Time{}
+	for _, t := range tokens {
+		revoked[t.ID] = t.Revoked
+	}
+	for i, t := range tokens {
+		if t.Revoked.IsZero() {
+			tokens[i].Revoked = revoked[t.Parent()]
+		}
+	}
 }
 
 // Revoke ends one of a tenant's tokens for good. Revoking it again changes nothing.
@@ -161,7 +180,7 @@ func Revoke(ctx context.Context, b *store.Store, key *seal.Key, tenant, id strin
 		return Token{}, err
 	}
 	missing := fmt.Errorf("tenant %q: %w; `toolberth token list` shows the IDs", tenant, ErrNoToken)
-	if len(id) != 2*idBytes || strings.Trim(id, "0123456789abcdef") != "" {
+	if !isHex(id, idBytes) {
 		return Token{}, missing
 	}
 	var s stored
@@ -179,7 +198,7 @@ func Revoke(ctx context.Context, b *store.Store, key *seal.Key, tenant, id strin
 		case !s.Revoked.IsZero():
 			return nil, store.Unchanged
 		}
-		s.Revoked = time.Now().UTC()
+		s.Revoked, s.Proof = time.Now().UTC(), nil
 		next, err := json.Marshal(s)
 		return key.Seal(rawjson.KeepUnknown[stored](old, next, nil), "token", id), err
 	})

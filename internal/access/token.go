@@ -22,6 +22,13 @@ type Token struct {
 	Tools   []string `json:"tools,omitzero"`
 	Rate    Rate     `json:"rate,omitzero"`
 
+	// Person is what people call one whom an identity provider has vouched for, such as an
+	// e-mail address. It is only for show. Groups are the provider's.
+	Person string   `json:"person,omitempty"`
+	Groups []string `json:"groups,omitempty"`
+	// Grant is set for a token that came of signing in.
+	Grant *Grant `json:"grant,omitempty"`
+
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
 	Revoked time.Time `json:"revoked,omitzero"`
@@ -46,12 +53,15 @@ func (t Token) State(now time.Time) string {
 }
 
 // Label names the token for people and in the audit stream.
-func (t Token) Label() string { return t.ID + " for " + t.Caller }
+func (t Token) Label() string { return t.ID + " for " + t.Shown() }
 
 // Check reports why no token can be made to this description.
 func (t Token) Check() error {
 	if err := checkCaller(t.Caller); err != nil {
 		return err
+	}
+	if t.Person != "" || t.Groups != nil || t.Grant != nil {
+		return errors.New("only signing in gives a token a person, groups or a grant")
 	}
 	if err := events.CheckName(t.Tenant); err != nil {
 		return fmt.Errorf("tenant: %w", err)
@@ -71,6 +81,9 @@ func checkCaller(name string) error {
 	}
 	if strings.EqualFold(name, BusName) || strings.EqualFold(name, LocalName) {
 		return fmt.Errorf("the caller name %q is reserved for callers without a token: choose another", name)
+	}
+	if IsPerson(name) {
+		return fmt.Errorf("the caller name %q is reserved for a person who signs in: choose another", name)
 	}
 	return nil
 }

@@ -58,6 +58,9 @@ func (d *Directory) Verify(ctx context.Context, tenant, credential string) (*Cal
 }
 
 func (d *Directory) asserted(ctx context.Context, tenant, credential string) *Caller {
+	if strings.HasPrefix(credential, claimsPrefix) {
+		return d.claimed(credential)
+	}
 	id, _, _ := strings.Cut(credential[len(assertionPrefix):], "_")
 	genuine := func() bool { return equal(credential, assertion(d.key, tenant, id)) }
 	var c *Caller
@@ -71,7 +74,7 @@ func (d *Directory) asserted(ctx context.Context, tenant, credential string) *Ca
 		if k == nil && genuine() {
 			k = d.fetch(ctx, id)
 		}
-		if k.active() {
+		if k.active() && d.parentActive(ctx, k.Token) {
 			c = k.caller
 		}
 	}

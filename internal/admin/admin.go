@@ -45,7 +45,7 @@ type auditor struct {
 
 // record writes how an act that began then has ended.
 func (a auditor) record(ctx context.Context, r audit.Record, began time.Time, outcome error) {
-	r.Time, r.Tenant, r.Caller = began, a.caller.Tenant, a.caller.Name
+	r.Time, r.Tenant, r.Caller, r.Person = began, a.caller.Tenant, a.caller.Name, a.caller.Person
 	r.Outcome, r.Duration = audit.Outcome(outcome), events.Duration(time.Since(began))
 	if err := audit.Log(ctx, a.store, r); err != nil {
 		a.log.Warn("this act is missing from the audit stream", "error", err)

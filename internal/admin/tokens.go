@@ -92,7 +92,12 @@ func (t Tokens) find(ctx context.Context, name string) ([]access.Token, error) {
 		}
 		return all[i : i+1], nil
 	}
-	tokens := slices.DeleteFunc(all, func(token access.Token) bool { return token.Tenant != tenant || token.Caller != name })
+	all = slices.DeleteFunc(all, func(token access.Token) bool { return token.Tenant != tenant })
+	name, err = access.CallerNamed(all, name)
+	if err != nil {
+		return nil, err
+	}
+	tokens := slices.DeleteFunc(all, func(token access.Token) bool { return token.Caller != name })
 	if len(tokens) == 0 {
 		// The name is not quoted: it may be most of a token.
 		return nil, fmt.Errorf("tenant %q has no token with that ID or caller; `toolberth token list` shows them", tenant)

@@ -18,6 +18,8 @@ type Record struct {
 	Time   time.Time `json:"time"`
 	Tenant string    `json:"tenant"`
 	Caller string    `json:"caller,omitempty"`
+	// Person is what people call a caller who signed in at an identity provider.
+	Person string `json:"person,omitempty"`
 	// Act is an MCP method such as tools/call, or one of the constants below.
 	Act    string `json:"act"`
 	Server string `json:"server,omitempty"`
@@ -43,6 +45,7 @@ const (
 	Reconnect        = "reconnect"
 	Approve          = "approve"
 	Login            = "login"
+	SignIn           = "sign-in"
 	TokenCreate      = "token-create"
 	TokenRevoke      = "token-revoke"
 	CredentialSet    = "credential-set"    //nolint:gosec // an act's name
@@ -89,7 +92,7 @@ func (r *Record) bound() int {
 		r.Time = time.Now()
 	}
 	size := 0
-	for _, text := range [...]*string{&r.Caller, &r.Act, &r.Server, &r.Name} {
+	for _, text := range [...]*string{&r.Caller, &r.Person, &r.Act, &r.Server, &r.Name} {
 		if len(*text) > maxText {
 			*text = strings.ToValidUTF8((*text)[:maxText], "") + "…"
 		}

@@ -82,7 +82,7 @@ func (f *File) Plan(ctx context.Context, s *store.Store, key *seal.Key, spared s
 	}
 	for _, name := range slices.Sorted(maps.Keys(state)) {
 		if id, ok := strings.CutPrefix(name, tokenPrefix); ok {
-			p.planToken(id, state[name], id == spared)
+			p.planToken(id, state[name], spared)
 		} else if strings.HasPrefix(name, secretPrefix) && !Fleeting(name) {
 			p.planSecret(name, state[name])
 		}
@@ -132,12 +132,20 @@ func (p *Plan) planServers() {
 	}
 }
 
-func (p *Plan) planToken(id string, current []byte, spared bool) {
+func (p *Plan) planToken(id string, current []byte, spared string) {
 	saved := p.file.state[tokenPrefix+id].Value
 	action, token := tokenAction(p.key, id, saved, current)
-	if action != "" && (action != Remove || !spared) {
+	if token.Grant != nil && action == Remove && !p.removesToken(token.Parent(), spared) {
+		return // a sign-in stays, unless it ends with a token that goes
+	}
+	if action != "" && (action != Remove || id != spared) {
 		p.Changes = append(p.Changes, Change{action, "token", token.Tenant, token.Label(), tokenPrefix + id})
 	}
+}
+
+// removesToken reports whether the store will lack the token with this ID, which may be "".
+func (p *Plan) removesToken(id, spared string) bool {
+	return id != "" && id != spared && p.file.state[tokenPrefix+id].Value == nil
 }
 
 // tokenAction decides on a token, or returns "" to leave it. Revoking is the only change
@@ -146,6 +154,8 @@ func tokenAction(key *seal.Key, id string, saved, current []byte) (Action, acces
 	old, oldErr := access.Describe(key, id, saved)
 	now, nowErr := access.Describe(key, id, current)
 	switch {
+	case current == nil && old.Grant != nil:
+		return "", old // it may have ended since, and its refresh token has been used
 	case current == nil && saved != nil:
 		return Add, old
 	case nowErr != nil:

@@ -25,7 +25,8 @@ func (f auditFilter) passes(r audit.Record) bool {
 		return true
 	}
 	match := func(globs []string, text string) bool { return len(globs) == 0 || glob.Match(globs, text) }
-	return match(f.callers, r.Caller) && match(f.acts, r.Act) && match(f.servers, r.Server) && match(f.names, r.Name) &&
+	return (match(f.callers, r.Caller) || r.Person != "" && match(f.callers, r.Person)) &&
+		match(f.acts, r.Act) && match(f.servers, r.Server) && match(f.names, r.Name) &&
 		match(f.outcomes, r.Outcome) && (!f.failed || r.Outcome != audit.OK)
 }
 
@@ -83,7 +84,7 @@ Filters take globs and can be repeated. With --json, each record is a line.`,
 }
 
 func printAudit(ui *console, r audit.Record, withTenant bool) {
-	who, what, outcome := cmp.Or(r.Caller, "-"), r.Name, display.Red.Of(r.Outcome)
+	who, what, outcome := cmp.Or(r.Person, r.Caller, "-"), r.Name, display.Red.Of(r.Outcome)
 	if withTenant {
 		who = r.Tenant + "/" + who
 	}

@@ -106,7 +106,7 @@ func parseMoment(text string, sign time.Duration) (time.Time, error) {
 }
 
 func tokenListCommand(ui *console, conn connector) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the tenant's tokens, the expired and revoked too", Args: takes()}
+	cmd := &cobra.Command{Use: "list", Short: "List the tenant's tokens and sign-ins, the expired and revoked too", Args: takes()}
 	everyTenant := cmd.Flags().Bool("all-tenants", false, "list every tenant's")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -134,7 +134,7 @@ func tokenListCommand(ui *console, conn connector) *cobra.Command {
 }
 
 func tokenTable(tokens []shownToken) *display.Table {
-	table := display.NewTable("ID", "CALLER", "TENANT", "ROLE", "STATE", "EXPIRES", "RATE", "SERVERS", "TOOLS")
+	table := display.NewTable("ID", "CALLER", "TENANT", "ROLE", "STATE", "EXPIRES", "RATE", "SERVERS", "TOOLS", "CLIENT")
 	globs := func(list []string) string {
 		if list == nil {
 			return "*"
@@ -149,7 +149,11 @@ func tokenTable(tokens []shownToken) *display.Table {
 		if !t.Expires.IsZero() {
 			expires = t.Expires.Local().Format(time.RFC3339)
 		}
-		table.Add(t.ID, t.Caller, t.Tenant, t.Role, state, expires, cmp.Or(t.Rate.String(), "-"), globs(t.Servers), globs(t.Tools))
+		client := "-"
+		if t.Grant != nil {
+			client = t.Grant.Client
+		}
+		table.Add(t.ID, t.Shown(), t.Tenant, t.Role, state, expires, cmp.Or(t.Rate.String(), "-"), globs(t.Servers), globs(t.Tools), client)
 	}
 	return table
 }

@@ -60,7 +60,8 @@ func admit(caller *access.Caller) *events.Error {
 func (rt router) refuse(r *request, name string, failure *events.Error) *reply {
 	if rt.audit != nil && failure.Code != events.Busy {
 		rt.audit.Write(audit.Record{
-			Tenant: r.view.Caller.Tenant, Caller: r.view.Caller.Name, Outcome: string(failure.Code), Server: r.view.Server,
+			Tenant: r.view.Caller.Tenant, Caller: r.view.Caller.Name, Person: r.view.Caller.Person,
+			Outcome: string(failure.Code), Server: r.view.Server,
 			Act: strings.Clone(r.method), Name: strings.Clone(name), // or the record would hold on to the whole request
 		})
 	}
