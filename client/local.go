@@ -46,7 +46,12 @@ func (c *Client) open(ctx context.Context, id identity) rpc.Reply {
 	if id.caller.Local != nil {
 		return c.sendLocal(ctx, rpc.OpOpen, id.server, nil, id.caller)
 	}
-	return c.send(ctx, rpc.Place{Owner: rpc.AnyWorker}, nil, rpc.OpOpen, Request{Params: []byte(id.open), Caller: id.caller})
+	opener := rpc.AnyWorker
+	// An older worker would refuse to open a server with personal credentials. Its owner is new enough.
+	if r := c.mirror.latest(id.server).Record; r != nil && registry.IsPersonal(r) && c.mirror.roster.Beating(r.Owner) {
+		opener = r.Owner
+	}
+	return c.send(ctx, rpc.Place{Owner: opener}, nil, rpc.OpOpen, Request{Params: []byte(id.open), Caller: id.caller})
 }
 
 // sharedInstead returns what stands for the instance of a local caller who needs none,

@@ -39,6 +39,9 @@ type Error struct {
 	RetryAfter Duration `json:"retryAfter,omitempty"`
 	// Server is the server's JSON-RPC error object, with ServerError.
 	Server Raw `json:"server,omitempty"`
+	// Connect is set on a Denied whose caller must first connect an account of its own. It is
+	// the path and query of that page, on any of the fleet's gateways.
+	Connect string `json:"connect,omitempty"`
 }
 
 // Errorf returns an Error with a formatted message.

@@ -84,7 +84,11 @@ func (s *Spec) EffectiveLimits() Limits {
 	l.MaxResultBytes = cmp.Or(l.MaxResultBytes, 32*mib)
 	l.Concurrency = cmp.Or(l.Concurrency, concurrency)
 	l.Queue = cmp.Or(l.Queue, 256)
-	l.MaxInstances = cmp.Or(l.MaxInstances, 32)
+	instances := 32
+	if s.Endpoint.URL != "" && s.Sharing == PerCaller { // each is a connection, not a process
+		instances = 1024
+	}
+	l.MaxInstances = cmp.Or(l.MaxInstances, instances)
 	l.Idle = cmp.Or(l.Idle, 5*minute)
 	l.History = cmp.Or(l.History, 64)
 	return l

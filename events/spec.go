@@ -21,6 +21,8 @@ type Spec struct {
 	// the fleet.
 	Exclusive bool    `json:"exclusive,omitempty"`
 	Sharing   Sharing `json:"sharing,omitempty"`
+	// Personal is set if no caller may use the entry's credential.
+	Personal *Personal `json:"credentials,omitempty"`
 	// Start says when the server is connected.
 	Start Start `json:"start,omitempty"`
 	// Replicas is how many workers hold a connection each, under the one name and catalog.

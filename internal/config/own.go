@@ -14,7 +14,7 @@ import (
 var ownKeys = append([]string{
 	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
 	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tasks", "tls", "oauth", "start",
-	"replicas", "inheritEnv", "inheritCwd",
+	"replicas", "credentials", "personalKeys", "inheritEnv", "inheritCwd",
 }, limitKeys()...)
 
 func (e *entry) readOwnKeys() {
@@ -26,9 +26,11 @@ func (e *entry) readOwnKeys() {
 	}
 	spec.Placement = e.table(keys.take("placement"))
 	spec.Exclusive = e.flag(keys.take("exclusive"), false)
-	if sharing := e.choice(keys.take("sharing"), "fleet", "caller", "session", "project"); sharing != "fleet" {
-		spec.Sharing = events.Sharing(sharing)
+	sharing := keys.take("sharing")
+	if chosen := e.choice(sharing, "fleet", "caller", "session", "project"); chosen != "fleet" {
+		spec.Sharing = events.Sharing(chosen)
 	}
+	e.readPersonal(sharing)
 	if start := e.choice(keys.take("start"), "always", "on-use"); start != "always" {
 		spec.Start = events.Start(start)
 	}

@@ -204,6 +204,12 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 	if spec.Local != nil && spec.Local.Folder && spec.Sharing != events.PerProject {
 		settings["inheritCwd"] = "true"
 	}
+	if spec.Personal != nil {
+		settings["credentials"] = "personal"
+		if len(spec.Personal.Keys) > 0 {
+			settings["personalKeys"] = strings.Join(spec.Personal.Keys, " ")
+		}
+	}
 	if ep.NoSampling {
 		settings["interactive"] = "elicitation"
 	}

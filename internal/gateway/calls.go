@@ -1,12 +1,14 @@
 package gateway
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
@@ -111,6 +113,9 @@ func renamed(object gjson.Result, key, given, own string) string {
 
 // relay has a server answer a request, given with the server's own names.
 func (c *calls) relay(r *request, to catalog.Target, params string) reply {
+	if to.Connects() {
+		return connect(r, to)
+	}
 	// A task that the client asks for is the fleet's. Whether the server is asked for one
 	// is up to its worker.
 	mayBeTask := r.modern && r.method == mcpwire.MethodCallTool && (to.MarkedForTasks() || to.MakesTasks())
@@ -123,6 +128,12 @@ func (c *calls) relay(r *request, to catalog.Target, params string) reply {
 	if r.modern && returnsFromURLs(r) {
 		if declinedURL(r) {
 			return failureReply(r, ranButFailed("server %q needs the user to open a URL, and the user did not agree", to.Server))
+		}
+		params = rawjson.With(gjson.Parse(params), rawjson.Remove("requestState"), rawjson.Remove("inputResponses"))
+	}
+	if r.modern && returnsFromConnect(r) {
+		if declinedURL(r) {
+			return failureReply(r, cmp.Or(r.view.CheckConnected(r.ctx, to.Server), error(events.Errorf(events.Denied, "the user did not agree to go on"))))
 		}
 		params = rawjson.With(gjson.Parse(params), rawjson.Remove("requestState"), rawjson.Remove("inputResponses"))
 	}

@@ -32,8 +32,18 @@ func failureReply(r *request, err error) reply {
 	}
 
 	ran, advice := explain(e)
+	link := connectLink(r, e)
+	if link != "" {
+		if asked, ok := elicitConnect(r, e, link); ok {
+			return asked
+		}
+		advice = connectAdvice(link)
+	}
 	text := strings.TrimSuffix(r.view.Caller.Reason(e.Message), ".") + ". " + advice
 	details := []rawjson.Member{rawjson.Set("code", rawjson.Quote(string(e.Code))), rawjson.Set("ran", rawjson.Quote(ran))}
+	if link != "" {
+		details = append(details, rawjson.Set("connectUrl", rawjson.Quote(link)))
+	}
 	if e.RetryAfter > 0 {
 		details = append(details, rawjson.Set("retryAfterMs", strconv.FormatInt(max(e.RetryAfter.Std().Milliseconds(), 1), 10)))
 	}
@@ -89,6 +99,8 @@ func explain(e *events.Error) (ran, advice string) {
 		return "unknown", "The outcome is unknown: the call may have run. Check its effects before repeating it."
 	case e.RetryAfter > 0:
 		return "no", notRun + fmt.Sprintf("Try again in %d s.", (e.RetryAfter.Std()+time.Second-1)/time.Second)
+	case e.Connect != "":
+		return "no", notRun + "Try again once the account is connected."
 	case e.Code == events.Busy:
 		return "no", notRun + "Try again in a few seconds."
 	case e.Code == events.Unavailable:

@@ -73,6 +73,9 @@ type Options struct {
 	Key     *seal.Key
 	Records link.Records
 	Peers   link.Peers
+	// PublicURL, if set, returns the origin at which a request's sender reaches the gateway's
+	// pages, or "" if that is not known.
+	PublicURL func(*http.Request) string
 	// PageSize splits lists into pages. With zero, a list is one page.
 	PageSize int
 	// NameLength is the longest name of a tool or prompt, at least MinNameLength.
@@ -158,7 +161,8 @@ func New(o Options) *Gateway {
 	return &Gateway{
 		http: &httpTransport{
 			dispatcher: dispatcher, tenants: tenants, sessions: sessions, places: places, tokens: tokens, undrained: undrained,
-			budget: o.Budget, stall: o.Stall, maxBody: maxBody, keepAlive: cmp.Or(o.KeepAlive, DefaultKeepAlive), sentLarge: o.SentLarge, log: log,
+			budget: o.Budget, stall: o.Stall, maxBody: maxBody, keepAlive: cmp.Or(o.KeepAlive, DefaultKeepAlive), sentLarge: o.SentLarge,
+			publicURL: o.PublicURL, log: log,
 		},
 		stdio:   &stdioTransport{dispatcher: dispatcher, tenants: tenants, sessions: sessions, tokens: tokens, budget: o.Budget, maxBody: maxBody},
 		tenants: tenants, sessions: sessions, places: places, peers: o.Peers, background: background, observer: observer, drain: drain,

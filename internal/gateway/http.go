@@ -31,7 +31,8 @@ type httpTransport struct {
 	stall     time.Duration
 	maxBody   int
 	keepAlive time.Duration
-	sentLarge func() // may be nil
+	sentLarge func()                     // may be nil
+	publicURL func(*http.Request) string // may be nil
 
 	log            *slog.Logger
 	tenantFailures logthrottle.Throttle
@@ -90,7 +91,7 @@ func (t *httpTransport) scopeOf(req *http.Request) (scope, *reply) {
 	if !view.Exists() {
 		return scope{}, refusef(http.StatusNotFound, "there is no server %q", view.Server)
 	}
-	return scope{view: view, searchMode: mode != ""}, nil
+	return scope{view: view, searchMode: mode != "", arrival: req, publicURL: t.publicURL}, nil
 }
 
 // post takes one message, and answers it if it is a request.

@@ -29,6 +29,9 @@ type scope struct {
 	searchMode bool
 	// holdListsUntil is when [Endpoint.ListWait] ends.
 	holdListsUntil time.Time
+	// arrival is the HTTP request, for which publicURL is [Options.PublicURL]. Both are nil on stdio.
+	arrival   *http.Request
+	publicURL func(*http.Request) string
 }
 
 func (s scope) owner() session.Owner { return session.OwnerOf(s.view, s.searchMode) }

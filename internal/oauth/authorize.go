@@ -9,39 +9,22 @@ import (
 	"strings"
 
 	"golang.org/x/oauth2"
+
+	"github.com/toolberth/toolberth/events"
 )
 
 // authorize sends the person to the authority once, and puts the tokens in g. It
 // fails with errResourceDropped if it is worth doing again without the resource.
 func (w *web) authorize(ctx context.Context, a *authority, g *Grant, back *callback, o LoginOptions) error {
-	page, err := url.Parse(a.AuthorizationEndpoint)
+	p := Pending{State: back.state, Verifier: oauth2.GenerateVerifier(), RedirectURI: back.uri, Grant: *g}
+	address, err := w.authorizationURL(a, p, o.Settings)
 	if err != nil {
-		return errors.New("the authorization endpoint is not a URL")
+		return err
 	}
-	verifier := oauth2.GenerateVerifier()
-	query := page.Query()
-	maps.Copy(query, w.offlineParams(a, g.Scopes))
-	set := func(params map[string]string) string {
-		for name, value := range params {
-			query.Set(name, value)
-			if value == "" {
-				query.Del(name)
-			}
-		}
-		page.RawQuery = query.Encode()
-		return page.String()
-	}
-	set(o.Settings.AuthorizationParams)
-	address := set(map[string]string{
-		"response_type": "code", "client_id": g.ClientID, "redirect_uri": back.uri, "state": back.state,
-		"code_challenge": oauth2.S256ChallengeFromVerifier(verifier), "code_challenge_method": "S256",
-		"scope": strings.Join(g.Scopes, " "), "resource": w.resourceOf(g),
-	})
-	mayDrop := w.resourceOf(g) != "" && !w.settings.Strict
-	without := &detour{address: set(map[string]string{"resource": ""}), when: func(response url.Values) bool {
-		ours := !response.Has("iss") || a.isIssuer(response.Get("iss"))
-		return mayDrop && ours && refusesResource(response.Get("error"), response.Get("error_description"))
-	}}
+	bare, asked := p, *g
+	bare.Grant.Resource = ""
+	without := &detour{when: func(response url.Values) bool { return w.mayDropResource(a, &asked, response) }}
+	without.address, _ = w.authorizationURL(a, bare, o.Settings) // as above
 	back.detour.Store(without)
 
 	if err := o.Show(address); err != nil {
@@ -56,11 +39,50 @@ func (w *web) authorize(ctx context.Context, a *authority, g *Grant, back *callb
 	case without.when(response):
 		return errResourceDropped
 	}
+	p.Grant = *g
+	err = w.trade(ctx, a, &p, response)
+	*g = p.Grant
+	return err
+}
+
+// authorizationURL returns the address at which the person logs in.
+func (w *web) authorizationURL(a *authority, p Pending, settings events.Login) (string, error) {
+	page, err := url.Parse(a.AuthorizationEndpoint)
+	if err != nil {
+		return "", errors.New("the authorization endpoint is not a URL")
+	}
+	query := page.Query()
+	maps.Copy(query, w.offlineParams(a, p.Grant.Scopes))
+	for _, params := range []map[string]string{settings.AuthorizationParams, {
+		"response_type": "code", "client_id": p.Grant.ClientID, "redirect_uri": p.RedirectURI, "state": p.State,
+		"code_challenge": oauth2.S256ChallengeFromVerifier(p.Verifier), "code_challenge_method": "S256",
+		"scope": strings.Join(p.Grant.Scopes, " "), "resource": w.resourceOf(&p.Grant),
+	}} {
+		for name, value := range params {
+			query.Set(name, value)
+			if value == "" {
+				query.Del(name)
+			}
+		}
+	}
+	page.RawQuery = query.Encode()
+	return page.String(), nil
+}
+
+// mayDropResource reports whether a response is the authority's refusal of a resource
+// that can be left out.
+func (w *web) mayDropResource(a *authority, g *Grant, response url.Values) bool {
+	ours := !response.Has("iss") || a.isIssuer(response.Get("iss"))
+	return w.resourceOf(g) != "" && !w.settings.Strict && ours && refusesResource(response.Get("error"), response.Get("error_description"))
+}
+
+// trade checks an authorization response, and puts the tokens for its code in p's grant.
+func (w *web) trade(ctx context.Context, a *authority, p *Pending, response url.Values) error {
 	if err := w.checkResponse(a, response); err != nil {
 		return err
 	}
-	return w.requestToken(ctx, "trade the authorization code for a token", g, url.Values{
-		"grant_type": {"authorization_code"}, "code": {response.Get("code")}, "code_verifier": {verifier}, "redirect_uri": {back.uri},
+	return w.requestToken(ctx, "trade the authorization code for a token", &p.Grant, url.Values{
+		"grant_type": {"authorization_code"}, "code": {response.Get("code")}, "code_verifier": {p.Verifier}, "redirect_uri": {p.RedirectURI},
 	})
 }
 

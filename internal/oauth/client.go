@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,7 +81,7 @@ func (w *web) chooseClient(ctx context.Context, a *authority, g *Grant, previous
 		return fmt.Errorf("the authorization server %s does not register clients; %s", w.quote(a.Issuer), advice)
 	}
 	metadata := &oauthex.ClientRegistrationMetadata{
-		ClientName: "toolberth", ApplicationType: "native", RedirectURIs: []string{redirectURI},
+		ClientName: "toolberth", ApplicationType: cmp.Or(w.application, "native"), RedirectURIs: []string{redirectURI},
 		GrantTypes: []string{"authorization_code"}, ResponseTypes: []string{"code"}, Scope: strings.Join(g.Scopes, " "),
 	}
 	if len(a.GrantTypesSupported) == 0 || slices.Contains(a.GrantTypesSupported, "refresh_token") {

@@ -24,6 +24,8 @@ type LoginOptions struct {
 	Shared []byte
 	// Settings are the entry's.
 	Settings events.Login
+	// NoResource leaves the resource parameter out, after [ErrResourceRefused].
+	NoResource bool
 	// Note, if set, is told what the person should know of the provider and the grant.
 	Note func(string)
 	// Show is given the URL at which the person authorizes, to open or to print.
@@ -42,28 +44,8 @@ func Login(ctx context.Context, e events.Endpoint, hc *http.Client, o LoginOptio
 	if err != nil {
 		return nil, err
 	}
-	if w.settings.ClientCredentials {
-		return nil, errors.New("the server uses client credentials, which need no login")
-	}
-	if err := o.Settings.Check(); err != nil {
-		return nil, err
-	}
-	previous, err := parseGrant(o.Previous)
-	if errors.Is(err, errNewerGrant) {
-		return nil, err // a damaged one is what a login replaces
-	}
-	c, err := w.probe(ctx)
+	a, g, previous, err := w.plan(ctx, o)
 	if err != nil {
-		return nil, err
-	}
-	// A server that refuses only calls has made its challenge to a worker.
-	shared, _ := parseGrant(o.Shared)
-	c.metadataURL, previous.Wanted = cmp.Or(c.metadataURL, previous.MetadataURL, shared.MetadataURL), union(previous.Wanted, shared.Wanted)
-	a, err := w.discover(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	if err := w.checkAuthority(a); err != nil {
 		return nil, err
 	}
 	back, err := listen(ctx, o.Settings.RedirectURI, w.settings.CallbackPort)
@@ -73,15 +55,6 @@ func Login(ctx context.Context, e events.Endpoint, hc *http.Client, o LoginOptio
 	defer back.close()
 	if back.server == nil {
 		w.note("the login cannot listen at oauth.redirectUri, so paste the address that the browser ends up at")
-	}
-	g := Grant{
-		ID: rand.Text(), Issuer: a.Issuer, Resource: a.resource, MetadataURL: c.metadataURL,
-		TokenURL: a.TokenEndpoint, Scopes: w.loginScopes(a, previous),
-	}
-	if resource, set := o.Settings.AuthorizationParams["resource"]; set {
-		g.Resource = resource
-	} else if a.isEntra() && !w.settings.Strict {
-		w.dropResource(&g)
 	}
 	if err := w.chooseClient(ctx, a, &g, previous, back.uri); err != nil {
 		return nil, err
@@ -99,6 +72,46 @@ func Login(ctx context.Context, e events.Endpoint, hc *http.Client, o LoginOptio
 		w.note(g.endNote(a))
 	}
 	return g.encode()
+}
+
+// plan finds the authority, and returns the new grant as far as it is known before it has a
+// client, and the stored one.
+func (w *web) plan(ctx context.Context, o LoginOptions) (a *authority, g, previous Grant, err error) {
+	if w.settings.ClientCredentials {
+		return nil, g, previous, errors.New("the server uses client credentials, which need no login")
+	}
+	if err := o.Settings.Check(); err != nil {
+		return nil, g, previous, err
+	}
+	previous, err = parseGrant(o.Previous)
+	if errors.Is(err, errNewerGrant) {
+		return nil, g, previous, err // a damaged one is what a login replaces
+	}
+	c, err := w.probe(ctx)
+	if err != nil {
+		return nil, g, previous, err
+	}
+	// A server that refuses only calls has made its challenge to a worker.
+	shared, _ := parseGrant(o.Shared)
+	c.metadataURL, previous.Wanted = cmp.Or(c.metadataURL, previous.MetadataURL, shared.MetadataURL), union(previous.Wanted, shared.Wanted)
+	a, err = w.discover(ctx, c)
+	if err != nil {
+		return nil, g, previous, err
+	}
+	if err := w.checkAuthority(a); err != nil {
+		return nil, g, previous, err
+	}
+	g = Grant{
+		ID: rand.Text(), Issuer: a.Issuer, Resource: a.resource, MetadataURL: c.metadataURL,
+		TokenURL: a.TokenEndpoint, Scopes: w.loginScopes(a, previous),
+	}
+	if resource, set := o.Settings.AuthorizationParams["resource"]; set {
+		g.Resource = resource
+	} else if a.isEntra() && !w.settings.Strict {
+		w.dropResource(&g)
+	}
+	g.NoResource = g.NoResource || o.NoResource
+	return a, g, previous, nil
 }
 
 // endNote says when a login without a refresh token ends.

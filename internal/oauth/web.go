@@ -44,6 +44,8 @@ type web struct {
 	client    *http.Client
 	// note is told what a person should know, such as a deviation that was taken.
 	note func(string)
+	// application is the type of client to register, if that is not native.
+	application string
 	// eitherAuth allows a second try with the client's secret sent the other way.
 	eitherAuth bool
 	// status and failure are how the latest request ended. The libraries turn

@@ -25,9 +25,14 @@ type Credential struct {
 	Format  int               `json:"v"`
 	Headers map[string]string `json:"headers,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
+	// Person is what the caller was shown as when she connected the account herself.
+	Person string `json:"person,omitempty"`
 	// loggedIn says that the caller's own OAuth token takes the place of any registered one.
 	loggedIn bool
 }
+
+// LoggedIn reports whether the caller has an OAuth login of its own.
+func (c Credential) LoggedIn() bool { return c.loggedIn }
 
 // Apply returns e with the credential laid over it.
 func (c Credential) Apply(e events.Endpoint) events.Endpoint {
@@ -59,6 +64,9 @@ func overlay(base, top map[string]string, foldCase bool) map[string]string {
 // is refused with an *events.Error.
 func ReadCredential(ctx context.Context, b *store.Store, key *seal.Key, r *events.Record, caller string) (Credential, error) {
 	refuse := func(reason string) (Credential, error) {
+		if IsPersonal(r) {
+			return Credential{}, ErrNotConnected(r, caller, "one was connected, but "+reason)
+		}
 		return Credential{}, events.Errorf(events.Denied,
 			"caller %q has its own credential for server %q, but %s; an operator can replace it with `toolberth credential set%[4]s` "+
 				"or `toolberth login%[4]s`, or drop it with `toolberth credential remove%[4]s`",
@@ -89,7 +97,7 @@ func ReadCredential(ctx context.Context, b *store.Store, key *seal.Key, r *event
 		// Workers store grants too, but those have no ID or come from client credentials.
 		c.loggedIn = gjson.GetBytes(grant, "id").Str != "" && !gjson.GetBytes(grant, "clientCredentials").Bool()
 	}
-	if plain == nil && !c.loggedIn {
+	if (plain == nil || c.Person != "" && len(c.Headers)+len(c.Env) == 0) && !c.loggedIn {
 		return refuse("it is missing from the store")
 	}
 	return c, nil

@@ -24,6 +24,7 @@ var features = []string{
 	"endpoint.noSampling",
 	"tasks",
 	"replicas",
+	"credentials", "credentials.keys",
 	"endpoint.inheritEnv", "endpoint.inherited", "project", "project.folder", "project.name",
 	"local", "local.entry", "local.dialect", "local.base", "local.folder", "local.values", "local.lacks",
 }

@@ -43,6 +43,9 @@ func NewUID() string { return strings.ToLower(rand.Text()[:13]) }
 // Register makes r describe spec, and reports whether that changed it. A spec
 // that cannot work is registered as invalid.
 func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, now time.Time) bool {
+	if spec.Personal != nil && spec.Sharing == "" && r.Private == nil {
+		spec.Sharing = events.PerCaller
+	}
 	spec = Admit(spec, 0)
 	// The labels are sealed too, so that an instance made from the spec by a worker that
 	// drops the keys behind them still needs what that worker cannot place.
@@ -76,6 +79,9 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 	default:
 		e.Secrets = nil
 		endpoint, _ := json.Marshal(e)
+		if spec.Personal != nil { // its catalog may be empty for want of a credential
+			endpoint = append(endpoint, "personal"...)
+		}
 		next.Identity = key.Sum("identity", string(r.Key()), string(endpoint))
 	}
 	if next.Identity != r.Identity || next.Identity == "" {
@@ -192,6 +198,9 @@ func check(spec events.Spec) error {
 		}
 	}
 	if err := checkReplicas(spec); err != nil {
+		return err
+	}
+	if err := checkPersonal(spec); err != nil {
 		return err
 	}
 	if err := checkStart(spec); err != nil {

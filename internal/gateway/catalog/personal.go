@@ -87,6 +87,9 @@ func (p *personalCatalogs) get(ctx context.Context, caller *access.Caller, share
 	} else {
 		e = withoutInstance(caller.Name, shared, old, err)
 	}
+	if shared.unconnected && (mustConnect(err) != nil || !e.listed() && e.status.State == events.NeedsAuth) {
+		e = shared // which leads to the link
+	}
 	known[caller.Name] = e
 	p.mu.Unlock()
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // entry is one server at one moment. It never changes.
@@ -17,6 +18,8 @@ type entry struct {
 	record *events.Record
 	status client.Status
 	fleets []string // those that the definitions came through
+	// unconnected marks what callers have of a personal server until they connect an account.
+	unconnected bool
 }
 
 // newEntry keeps the old entry's definitions unless the catalog or the settings differ.
@@ -96,6 +99,9 @@ func (x *serverIndex) get(name string) *entry {
 		delete(x.entries, name)
 	} else {
 		e = newEntry(s, s.Record(), old, x.nameLength)
+		if registry.IsPersonal(e.record) {
+			e.offerConnect(old)
+		}
 		x.entries[name] = e
 	}
 	x.indexPrefixLocked(name, old, e)

@@ -22,8 +22,9 @@ type Target struct {
 	// Interactive is whether the server may ask the client for input.
 	Interactive bool
 
-	entry *entry
-	item  *item // nil for a resource
+	entry    *entry
+	item     *item // nil for a resource
+	connects bool
 }
 
 func (e *entry) target(name, uriPrefix string, it *item) Target {
@@ -55,6 +56,15 @@ func (v View) Find(ctx context.Context, k Kind, name string) (Target, *events.Er
 		e = v.server(ctx, server)
 	}
 	if e != nil {
+		if to, ok := v.findConnect(e, k, name); ok {
+			return to, nil
+		}
+		// She may remember a tool from when she was connected.
+		if e.unconnected && e.list(v.naming(), k).find(name) == nil {
+			if failure := mustConnect(v.CheckConnected(ctx, server)); failure != nil {
+				return Target{}, failure
+			}
+		}
 		if !e.status.Listed {
 			return Target{}, notListed(e, v.Caller.Name)
 		}

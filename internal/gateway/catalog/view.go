@@ -38,7 +38,7 @@ func (v View) sees(server string) bool {
 // shows reports whether the caller may see an item, by its server's name for it, of
 // a server that it sees.
 func (v View) shows(k Kind, server, name string) bool {
-	return k != Tools || v.Caller.May(access.See, access.Tool(server, name))
+	return k != Tools || v.Caller.May(access.See, access.Tool(server, name)) || v.isConnectTool(server, name)
 }
 
 // filtersTools reports whether shows needs asking at all.

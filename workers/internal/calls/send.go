@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/owned"
@@ -44,8 +45,12 @@ func send(ctx context.Context, r *Request) rpc.Reply {
 		return Refuse(failure)
 	}
 	if cause, ok := errors.AsType[*upstream.Error](err); ok && cause.Cause == events.CauseAuth {
+		record, _ := r.Server.Record.Current()
+		if registry.IsPersonal(record) && failure.NotRun() {
+			return Refuse(registry.ErrNotConnected(record, r.Caller.Name, failure.Message))
+		}
 		failure.Message += r.Server.Record.LoginAdvice(ctx)
-		if record, _ := r.Server.Record.Current(); cause.Unauthorized() && !wake.Closed(conn.Done()) && !owned.OnDemand(record) {
+		if cause.Unauthorized() && !wake.Closed(conn.Done()) && !owned.OnDemand(record) {
 			r.Server.Inbox.Refuse(owned.Name{Kind: r.kind, Name: r.name})
 		}
 	}

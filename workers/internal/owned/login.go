@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/shell"
 )
 
@@ -12,10 +13,11 @@ import (
 const parentWait = time.Second
 
 // LoginAdvice returns what to add to the text of a refusal of the server's
-// credentials. It is "" for an on-demand server, to which nobody can log in.
+// credentials. It is "" for an on-demand server, to which nobody can log in, and
+// for personal credentials, whose callers get a link.
 func (o *Record) LoginAdvice(ctx context.Context) string {
 	r, _ := o.Current()
-	if OnDemand(r) {
+	if OnDemand(r) || registry.IsPersonal(r) {
 		return ""
 	}
 	if r.Private != nil {

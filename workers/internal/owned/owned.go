@@ -84,8 +84,13 @@ func OnDemand(r *events.Record) bool {
 	return r.Private != nil && r.Private.Caller == "" && !registry.IsReplica(r)
 }
 
-// Unavailable is [rpc.ErrDown], with the time at which to try again.
+// Unavailable is [rpc.ErrDown], with the time at which to try again. The caller of an
+// instance whose personal credential is refused is asked to connect again instead.
 func Unavailable(r *events.Record) *events.Error {
+	// A child that dislikes its key usually exits before it has listed.
+	if r.Private != nil && registry.IsPersonal(r) && (r.State == events.NeedsAuth || r.Cause == events.CauseExited && r.Catalog == nil) {
+		return registry.ErrNotConnected(r, r.Private.Caller, r.Error)
+	}
 	failure := rpc.ErrDown(r)
 	failure.RetryAfter = events.Duration(time.Second)
 	if r.Retry != nil {

@@ -207,7 +207,8 @@ func (o *Record) UpdateParent(ctx context.Context, parent *events.Record, change
 // CredentialOwner returns the caller whose own credential a record uses, or "" if it
 // uses the server's.
 func CredentialOwner(r, parent *events.Record) string {
-	if r.Private != nil && parent.Callers[r.Private.Caller] != "" {
+	// An instance outlives its caller's mark for a moment.
+	if r.Private != nil && (parent.Callers[r.Private.Caller] != "" || registry.IsPersonal(r)) {
 		return r.Private.Caller
 	}
 	return ""

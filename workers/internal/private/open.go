@@ -178,6 +178,8 @@ func (o *Opener) instance(ctx context.Context, caller *access.Caller, server, se
 		return nil, events.Errorf(events.Denied, "server %q runs in a project's folder, so only `toolberth stdio` can call it, on the machine of a worker that may run it", server)
 	case spec.Lacks() != "":
 		return nil, rpc.ErrDown(parent)
+	case spec.Personal != nil && parent.Callers[caller.Name] == "":
+		return nil, registry.ErrNotConnected(parent, caller.Name, "none is connected yet")
 	}
 	_, handle, _ := strings.Cut(string(registry.InstanceKey(o.Key, parent, caller.Name, session)), ".")
 	own := *spec
@@ -192,7 +194,7 @@ func (o *Opener) instanceOf(parent *events.Record, spec events.Spec, private eve
 		spec: func(ctx context.Context) (events.Spec, error) {
 			credential, err := registry.ReadCredential(ctx, o.Store, o.Key, parent, private.Caller)
 			own := spec
-			own.Sharing, own.Endpoint = "", credential.Apply(own.Endpoint)
+			own.Sharing, own.Endpoint = "", credential.Apply(registry.WithoutSharedCredential(&spec))
 			return own, err
 		},
 	}

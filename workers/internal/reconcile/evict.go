@@ -49,6 +49,9 @@ func (rc *Reconciler) dropConn() {
 func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error {
 	rc.unstage()
 	failure := failureOf(cause)
+	if r, _ := rc.record.Current(); listsOnlyForCallers(r, failure.Cause, rc.schedule.ready) {
+		return rc.leaveToCallers(ctx, cause, asked)
+	}
 	now, state := time.Now(), events.Reconnecting
 	if failure.Cause == events.CauseAuth {
 		state = events.NeedsAuth

@@ -61,6 +61,8 @@ type schedule struct {
 	nextTry    time.Time // zero until this owner's first failure
 	discoverBy time.Time // when a new server is tried even if its job has not come
 	forwardAt  time.Time // when a waiting call may next bring the try forward
+	// unlistedUntil is when a server that lists only for its callers is tried again.
+	unlistedUntil time.Time
 
 	covered     uint64    // the notifications that the catalog is known to reflect
 	quietUntil  time.Time // notifications wait until then
@@ -82,6 +84,8 @@ func (s *schedule) next(f facts) (action, time.Time) {
 	switch r := f.record; {
 	case r.Reconnect.Pending():
 		return connect, f.now
+	case !s.ready && r.Retry == nil && f.now.Before(s.unlistedUntil) && !r.Refresh.Pending():
+		return wait, s.unlistedUntil
 	case registry.MaySleep(r) && !r.Refresh.Pending() && !f.staged:
 		return s.nextOnUse(f)
 	}

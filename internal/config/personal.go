@@ -1,0 +1,82 @@
+package config
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/environ"
+)
+
+// readPersonal reads the keys that make every caller bring a credential of its own.
+func (e *entry) readPersonal(sharing field) {
+	spec, ep := &e.spec, &e.spec.Endpoint
+	credentials, named := e.keys.take("credentials"), e.keys.take("personalKeys")
+	if e.choice(credentials, "shared", "personal") != "personal" {
+		if named.set() {
+			e.fail(named, `needs "credentials": "personal"`)
+		}
+		return
+	}
+	if sharing.set() && spec.Sharing != events.PerCaller {
+		e.fail(sharing, `must be "caller", or left out, where credentials are personal`)
+	}
+	if hasCredential(ep.URL, ep.Args) {
+		e.fail(credentials, "cannot be personal while the url or args have a secret, which all callers would share; move it to headers or env")
+	}
+	keys := e.personalKeys(named)
+	if keys == nil {
+		for _, values := range []map[string]string{ep.Headers, ep.Env} {
+			for name := range values {
+				if secretName.MatchString(name) && !slices.Contains(publicVariables, name) {
+					keys = append(keys, name)
+				}
+			}
+		}
+	}
+	if keys == nil && ep.Transport == events.Stdio {
+		e.note(credentials, "leaves people nowhere to put a key; name its variable in personalKeys")
+	}
+	spec.Sharing, spec.Personal = events.PerCaller, &events.Personal{Keys: sortedSet(keys)}
+}
+
+func (e *entry) personalKeys(named field) (keys []string) {
+	stdio := e.spec.Endpoint.Transport == events.Stdio
+	for _, f := range e.items(named) {
+		switch name := e.word(f); {
+		case !httpguts.ValidHeaderFieldName(name) || strings.ContainsAny(name, "$%*"):
+			e.fail(f, "must be the name of one header or variable")
+		case stdio && environ.Steers(name) || !stdio && strings.EqualFold(name, "Host"):
+			e.fail(f, "decides what runs, what is read or where requests go, so callers may not set it")
+		default:
+			keys = append(keys, name)
+		}
+	}
+	return keys
+}
+
+// hasCredential reports whether a URL or a command's arguments carry a secret by a telling name.
+func hasCredential(address string, args []string) bool {
+	if u, err := url.Parse(address); err == nil && u.Host != "" {
+		for name, values := range u.Query() {
+			if secretName.MatchString(name) && !commonplace.MatchString(values[0]) {
+				return true
+			}
+		}
+		return u.User != nil
+	}
+	for i, arg := range args {
+		flag, value, joined := strings.Cut(arg, "=")
+		if !joined && i+1 < len(args) {
+			value = args[i+1]
+		}
+		named := plainFlag.MatchString(flag) && secretName.MatchString(flag) && !strings.HasPrefix(value, "-") && !commonplace.MatchString(value)
+		if named || hasCredential(arg, nil) {
+			return true
+		}
+	}
+	return false
+}
