@@ -15,11 +15,13 @@ import (
 func (e *entry) readPersonal(sharing field) {
 	spec, ep := &e.spec, &e.spec.Endpoint
 	credentials, named := e.keys.take("credentials"), e.keys.take("personalKeys")
-	if e.choice(credentials, "shared", "personal") != "personal" {
-		if named.set() {
-			e.fail(named, `needs "credentials": "personal"`)
-		}
+	switch chosen := e.choice(credentials, "shared", "personal"); {
+	case chosen == "shared" && named.set():
+		e.fail(named, "cannot go with shared credentials")
+	case chosen != "personal" && !named.set():
 		return
+	case !credentials.set():
+		credentials = named
 	}
 	if sharing.set() && spec.Sharing != events.PerCaller {
 		e.fail(sharing, `must be "caller", or left out, where credentials are personal`)

@@ -48,6 +48,7 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 		`{"grant": "client_credentials", "clientId": "a", "clientSecret": "b"}`,
 		`"always"`, `"on-use"`, `"project"`,
 		`"all"`, `"elicitation"`,
+		`"personal"`, `"shared"`,
 	}
 	for key, property := range schema.Defs["server"].Properties {
 		accepted := 0
