@@ -21,6 +21,8 @@ const (
 	reviewInterval = 500 * time.Millisecond
 	sweepInterval  = 5 * time.Minute
 	choresAtOnce   = 32
+	// eventGrace is how long past its expiry a task is kept for events that could not be sent.
+	eventGrace = time.Minute
 )
 
 // keeper does what is due for each task. A server's owner starts its tasks. The rest is
@@ -31,8 +33,9 @@ type keeper struct {
 	bucket
 	runner *runner
 	fleet  Fleet
-	chores errgroup.Group
-	busy   sync.Map // the tasks that have a chore under way
+	// Events have their own turns, so that a stream that takes none holds up no outcome.
+	chores, sends errgroup.Group
+	busy          sync.Map // the tasks that have a chore under way
 	// unowned has the time since which a task that is due has had no worker to run it.
 	unowned map[string]time.Time
 }
@@ -40,11 +43,12 @@ type keeper struct {
 func newKeeper(b bucket, rn *runner, fleet Fleet) *keeper {
 	k := &keeper{bucket: b, runner: rn, fleet: fleet, unowned: map[string]time.Time{}}
 	k.chores.SetLimit(choresAtOnce)
+	k.sends.SetLimit(choresAtOnce)
 	return k
 }
 
 func (k *keeper) run(ctx context.Context) {
-	defer func() { _ = k.chores.Wait() }()
+	defer k.wait()
 	reviews, sweeps := time.NewTicker(reviewInterval), time.NewTicker(sweepInterval)
 	defer reviews.Stop()
 	defer sweeps.Stop()
@@ -65,6 +69,9 @@ func (k *keeper) run(ctx context.Context) {
 	}
 }
 
+// wait returns when no chore is under way.
+func (k *keeper) wait() { _, _ = k.chores.Wait(), k.sends.Wait() }
+
 // able returns the live workers that have tasks. The first is on duty.
 func (k *keeper) able() (ids []string) {
 	for _, w := range k.fleet.Live() {
@@ -84,14 +91,16 @@ func (k *keeper) review(ctx context.Context, tasks []*record, unowned map[string
 	tasks = slices.DeleteFunc(tasks, func(r *record) bool { return r.State.Over() && len(r.Unsent) == 0 && !r.expired(now) })
 	slices.SortFunc(tasks, func(a, b *record) int { return a.Created.Compare(b.Created) })
 	for _, r := range tasks {
-		if r.due() && gone(r, k.fleet.Record) == nil && k.fleet.Owns(r.Key) {
+		if r.due() && !r.timedOut(now) && gone(r, k.fleet.Record) == nil && k.fleet.Owns(r.Key) {
 			k.runner.resume(r)
 		}
 		if server := k.fleet.Record(r.Key); r.due() && (server == nil || !slices.Contains(able, server.Owner)) {
 			k.unowned[r.ID] = cmp.Or(unowned[r.ID], now)
 		}
 		if chore := k.choreFor(r, onDuty, now); chore != nil {
-			k.start(ctx, r.ID, chore)
+			k.start(ctx, &k.chores, r.ID, chore)
+		} else if onDuty && len(r.Unsent) > 0 {
+			k.start(ctx, &k.sends, r.ID, func(ctx context.Context) error { return k.records.sendEvents(ctx, r) })
 		}
 	}
 }
@@ -107,15 +116,13 @@ func (k *keeper) choreFor(r *record, onDuty bool, now time.Time) func(context.Co
 		return fail(events.Errorf(events.OutcomeUnknown, "worker %s lost track of the call", r.Claim.Worker))
 	case !onDuty:
 		return nil
-	case len(r.Unsent) > 0:
-		return func(ctx context.Context) error { return k.records.sendEvents(ctx, r) }
-	case r.expired(now):
+	case r.expired(now) && len(r.Unsent) == 0, r.expired(now.Add(-eventGrace)):
 		return func(ctx context.Context) error { return k.records.remove(ctx, r.ID) }
 	case r.Claim != nil && k.fleet.Dead(r.Claim.Worker):
 		return fail(events.Errorf(events.OutcomeUnknown, "worker %s was lost while it ran the call", r.Claim.Worker))
 	case r.State.Over():
 		return nil
-	case r.Timeout > 0 && now.Sub(r.Created) > r.Timeout.Std():
+	case r.timedOut(now):
 		return func(ctx context.Context) error {
 			_, err := k.cancel(ctx, r.ID, fmt.Sprintf("the task was cancelled at its timeout of %v", r.Timeout.Std()))
 			return err
@@ -151,11 +158,11 @@ func overdue(r *record, unowned, now time.Time) *events.Error {
 
 // start runs a chore, unless the task has one or there are too many. A later review finds
 // it again, as it does one that fails.
-func (k *keeper) start(ctx context.Context, id string, chore func(context.Context) error) {
+func (k *keeper) start(ctx context.Context, turns *errgroup.Group, id string, chore func(context.Context) error) {
 	if _, busy := k.busy.LoadOrStore(id, true); busy {
 		return
 	}
-	if !k.chores.TryGo(func() error {
+	if !turns.TryGo(func() error {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
 		err := chore(ctx)

@@ -106,6 +106,10 @@ func (r *record) expires() time.Time {
 
 func (r *record) expired(now time.Time) bool { return r.State.Over() && !now.Before(r.expires()) }
 
+func (r *record) timedOut(now time.Time) bool {
+	return r.Timeout > 0 && now.Sub(r.Created) > r.Timeout.Std()
+}
+
 // due reports whether the task has a request to send, which nobody has claimed.
 func (r *record) due() bool {
 	return r.Claim == nil && (r.State == events.TaskQueued || r.State == events.TaskWorking)

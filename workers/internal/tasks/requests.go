@@ -144,14 +144,16 @@ func (s *requests) Answer(ctx context.Context, in *calls.Request) rpc.Reply {
 func (s *requests) answer(ctx context.Context, r *record, answers map[string]events.Answer) (*record, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	bodies := map[string]store.TaskBody{}
-	for key, q := range r.Questions {
-		a, given := answers[key]
-		if !given || q.Answer != nil {
-			continue
+	// All are checked before any is stored, since a body that no record has counts against nobody.
+	for key, a := range answers {
+		if q, open := r.Questions[key]; !open || q.Answer != nil {
+			delete(answers, key)
 		} else if (a.Result == "") == (a.Error == "") || !strings.HasPrefix(string(a.Result+a.Error), "{") {
 			return nil, events.Errorf(events.BadRequest, `the answer to %q needs an object as its "result", or as its "error"`, key)
 		}
+	}
+	bodies := map[string]store.TaskBody{}
+	for key, a := range answers {
 		data, err := rawjson.Marshal(a)
 		if err == nil {
 			bodies[key], err = s.records.writeBody(ctx, r.ID, data)

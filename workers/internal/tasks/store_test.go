@@ -2,15 +2,23 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
+	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
@@ -25,7 +33,9 @@ func withQueuedTask(t *testing.T) (*runner, *keeper, *record) {
 		t.Fatal(err)
 	}
 	live := func() []events.Worker { return []events.Worker{{ID: "w", Features: []string{"tasks"}}} }
-	s := New(Options{Env: env, Drained: context.Background(), Fleet: Fleet{Live: live}})
+	log := audit.NewWriter(env.Store, env.Log)
+	t.Cleanup(log.Close)
+	s := New(Options{Env: env, Audit: log, Drained: context.Background(), Fleet: Fleet{Live: live}})
 	r := &record{ID: "a", State: events.TaskQueued}
 	if err := s.runner.records.create(t.Context(), r); err != nil {
 		t.Fatal(err)
@@ -91,5 +101,77 @@ func TestTheSecondSweepDropsBodiesThatHaveNoRecord(t *testing.T) {
 		if keys, err := k.records.Store.Tasks.Keys(t.Context(), "body.>"); err != nil || len(keys) != want {
 			t.Errorf("after sweep %d there are %v, %v", sweep+1, keys, err)
 		}
+	}
+}
+
+// reviewOnce has the keeper do what is due for a task, and returns the task as it then is.
+func reviewOnce(t *testing.T, k *keeper, id string, edit func(*record)) *record {
+	t.Helper()
+	r, err := k.records.update(t.Context(), id, func(r *record) bool { edit(r); return true })
+	if err != nil {
+		t.Fatal(err)
+	}
+	k.review(t.Context(), []*record{r}, nil)
+	k.wait()
+	if r, err = k.records.read(t.Context(), id); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestEventsThatCannotBeSentHoldUpNoOutcomeAndNoRemoval(t *testing.T) {
+	_, k, r := withQueuedTask(t)
+	k.fleet.Record = func(events.Key) *events.Record { return nil }
+	k.fleet.Dead = func(string) bool { return true }
+	js, _ := jetstream.New(k.records.Store.Conn)
+	if err := js.DeleteStream(t.Context(), k.records.Store.Events.Name); err != nil {
+		t.Fatal(err)
+	}
+	got := reviewOnce(t, k, r.ID, func(r *record) { r.State, r.Claim = events.TaskWorking, &claim{Worker: "lost"} })
+	if got.State != events.TaskFailed || got.Error.Code != events.OutcomeUnknown || len(got.Unsent) != 2 {
+		t.Fatalf("a lost worker's task is %s (%v), with the events %v", got.State, got.Error, got.Unsent)
+	}
+	if got := reviewOnce(t, k, r.ID, func(r *record) { r.Updated = r.Updated.Add(-2 * eventGrace) }); got != nil {
+		t.Errorf("long after its expiry there is still %+v", got)
+	}
+}
+
+func TestATaskPastItsTimeoutIsNotStarted(t *testing.T) {
+	rn, k, r := withQueuedTask(t)
+	server := new(events.Record)
+	server.Identity = "i"
+	k.fleet.Record = func(events.Key) *events.Record { return server }
+	k.fleet.Owns = func(events.Key) bool { return true }
+	k.fleet.Live = func() []events.Worker { return nil } // so that only another worker would cancel it
+	var sent atomic.Int32
+	rn.call = func(context.Context, *calls.Request) rpc.Reply {
+		sent.Add(1)
+		return calls.Moved
+	}
+	request, err := rn.records.writeRequest(t.Context(), r.ID, rpc.Request{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, timeout := range []time.Duration{time.Hour, time.Nanosecond} {
+		reviewOnce(t, k, r.ID, func(r *record) { r.Request, r.Timeout = request, events.Duration(timeout) })
+		rn.running.Wait()
+		if n := sent.Load(); n != 1 {
+			t.Errorf("with a timeout of %v it has been started %d times in all", timeout, n)
+		}
+	}
+}
+
+func TestAnswersThatAreRefusedLeaveNothingInTheStore(t *testing.T) {
+	rn, _, r := withQueuedTask(t)
+	r.Questions = map[string]question{"bad": {}}
+	answers := map[string]events.Answer{"bad": {Result: "1"}}
+	for i := range maxQuestions - 1 {
+		r.Questions[strconv.Itoa(i)], answers[strconv.Itoa(i)] = question{}, events.Answer{Result: "{}"}
+	}
+	if _, err := (&requests{bucket: rn.bucket}).answer(t.Context(), r, answers); !errors.Is(err, events.BadRequest) {
+		t.Errorf("they got %v", err)
+	}
+	if keys, err := rn.records.Store.Tasks.Keys(t.Context(), "body.>"); err != nil || len(keys) > 0 {
+		t.Errorf("the store has %v, %v", keys, err)
 	}
 }
