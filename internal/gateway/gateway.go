@@ -156,7 +156,7 @@ func New(o Options) *Gateway {
 		handshake:  newHandshake(cmp.Or(o.Version, "dev"), o.Fleet, sessions, places),
 		lister:     lister{fleet: o.Fleet, peers: o.Peers, pageSize: o.PageSize, started: time.Now()},
 		calls:      calls{router: router, forwarder: forwarder, suspender: suspender},
-		subscriber: subscriber{router: router, sessions: sessions, places: places, undrained: undrained},
+		subscriber: subscriber{router: router, sessions: sessions, places: places, budget: o.Budget, undrained: undrained},
 	}
 	return &Gateway{
 		http: &httpTransport{

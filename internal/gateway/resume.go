@@ -28,6 +28,8 @@ type outcome struct {
 	Method     string        `json:"method,omitempty"`
 	Error      *events.Error `json:"error,omitempty"`
 	StateLost  bool          `json:"stateLost,omitempty"`
+	// Task is what the call has become, in place of a result.
+	Task *events.Task `json:"task,omitempty"`
 }
 
 // resumeAt gives a retry to a call on another gateway.
@@ -53,7 +55,7 @@ func (s suspender) resumeAt(gateway, id string, about subject, try *retry) round
 	case head.Question != "":
 		return round{question: &question{key: head.Question, method: head.Method, params: rawjson.Text(body)}}
 	}
-	return round{result: newServerResult(client.Result{JSON: body, StateLost: head.StateLost})}
+	return round{result: newServerResult(client.Result{JSON: body, StateLost: head.StateLost, Task: head.Task})}
 }
 
 // serveResume takes a retry that arrived at another gateway.
@@ -77,5 +79,5 @@ func (s suspender) serveResume(ctx context.Context, message []byte, notify func(
 	case q != nil:
 		return link.Pack(outcome{Question: q.key, Method: q.method}, q.params)
 	}
-	return link.Pack(outcome{StateLost: got.result.stateLost}, got.result.body.Raw)
+	return link.Pack(outcome{StateLost: got.result.stateLost, Task: got.result.task}, got.result.body.Raw)
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/gateway/session"
 	"github.com/toolberth/toolberth/internal/mcpwire"
@@ -25,6 +27,7 @@ type subscriber struct {
 	router    router
 	sessions  *session.Table
 	places    *session.Places
+	budget    *budget.Budget
 	undrained context.Context // ends with Drain
 }
 
@@ -61,6 +64,10 @@ func (s subscriber) listen(r *request) reply {
 	if !filter.IsObject() || len(uris) > session.MaxSubscriptions {
 		return errorf(jsonrpc.CodeInvalidParams, `params need the object "notifications", with at most %d resources`, session.MaxSubscriptions)
 	}
+	taskIDs := filter.Get("taskIds").Array()
+	if len(taskIDs) > 0 && !r.takesTasks() {
+		return needsTasks(r)
+	}
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	defer context.AfterFunc(s.undrained, cancel)()
@@ -83,11 +90,26 @@ func (s subscriber) listen(r *request) reply {
 	if accepted := followAll(ctx, r, uris, l); accepted != nil {
 		honoured = append(honoured, rawjson.Set("resourceSubscriptions", rawjson.Array(accepted)))
 	}
+	tasks := tasksAmong(r, taskIDs)
+	if tasks != nil {
+		ids, _ := rawjson.Marshal(tasks) // plain data always encodes
+		honoured = append(honoured, rawjson.Set("taskIds", string(ids)))
+	}
 	acknowledged := tagged(rawjson.Object(rawjson.Set("notifications", rawjson.Object(honoured...))), r.id)
 	if err := r.out.send(mcpwire.Notification(mcpwire.NotifyAcknowledged, acknowledged)); err != nil {
 		return *refusef(http.StatusNotAcceptable, "opening the stream: %v", err)
 	}
+	var telling sync.WaitGroup
+	for _, id := range tasks {
+		telling.Go(func() {
+			if tellTask(ctx, r, id, s.budget) != nil {
+				cancel() // or the client would wait for ever
+			}
+		})
+	}
 	l.Stream(ctx, sendChange(r.out, r.id))
+	cancel()
+	telling.Wait()
 	return r.result(tagged("{}", r.id))
 }
 

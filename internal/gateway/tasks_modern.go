@@ -47,9 +47,14 @@ func needsTasks(r *request) reply {
 	return errorReply(missing).withStatus(http.StatusBadRequest)
 }
 
-// getModernTask serves tasks/get, which has a task's questions or its outcome.
+// getModernTask serves tasks/get.
 func getModernTask(r *request, t shownTask) reply {
-	open := `{"resultType":"complete",` + strings.TrimSuffix(taskJSON(r, t.Task)[1:], "}")
+	return detailedTask(r, t, `"resultType":"complete"`)
+}
+
+// detailedTask returns an object with that first member, and a task with its questions or its outcome.
+func detailedTask(r *request, t shownTask, first string) reply {
+	open := "{" + first + "," + strings.TrimSuffix(taskJSON(r, t.Task)[1:], "}")
 	switch t.State {
 	case events.TaskInputRequired:
 		return result(open + `,"inputRequests":` + inputRequests(t.Questions) + "}")

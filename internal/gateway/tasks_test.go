@@ -297,3 +297,63 @@ func TestALegacyTaskIsForAnyServer(t *testing.T) {
 	refusal := f.connect(mcptest.Legacy, "/mcp/a", bearing(reader)).failure(mcpwire.MethodCallTool, `{"name":"cut","task":{}}`)
 	equal(t, "a refusal is an error", strings.Contains(refusal.Get("message").Str, "not run"), true)
 }
+
+func TestACallThatBecomesATaskSaysSoToARetryOnAnotherGateway(t *testing.T) {
+	t.Parallel()
+	a, b, _ := trio(t, Options{})
+	a.gateway.http.dispatcher.calls.taskAfter = time.Second // the question must come first
+	up := a.add("s", a.serving(mcptest.Legacy, "job"), interactive, markedForTasks)
+	finish := make(chan struct{})
+	up.Handle("job", func(r *mcptest.Request) *mcptest.Reply {
+		_, _ = r.Ask(mcpwire.MethodElicit, `{"message":"?","requestedSchema":{"type":"object"}}`)
+		select {
+		case <-finish:
+		case <-t.Context().Done():
+		}
+		return mcptest.Result(`{"content":[{"type":"text","text":"done"}]}`)
+	})
+	p := a.connect(mcptest.Modern, "/mcp", takingTasks)
+	asked := p.callAsking("s__job")
+	equal(t, "the question", asked.method, mcpwire.MethodElicit)
+	p.at(b)
+	task := asked.answer(accept("Ann"))
+	close(finish)
+	if task.Get("resultType").Str != "task" {
+		t.Fatalf("the retry gave no task: %s", task.Raw)
+	}
+	equal(t, "result", textOf(p.taskOutcome(task.Get("taskId").Str, "completed").Get("result")), "done")
+}
+
+func TestAListenStreamTellsOfItsCallersTasks(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, Options{})
+	up := f.add("a", f.servingTasks(mcptest.Modern, "block", "fail"))
+	_, bob := f.token(access.Token{Caller: "bob", Role: access.Admin})
+	p := f.connect(mcptest.Modern, "/mcp", takingTasks)
+	id, failed := p.startTask("a__block", `{"a":1}`), p.startTask("a__fail", "{}")
+	p.awaitTask(failed, "status", "failed")
+	listen := func(p *peer, ids ...string) *exchange {
+		return p.start(mcpwire.MethodListen, `{"notifications":{"taskIds":["`+strings.Join(ids, `","`)+`"]}}`)
+	}
+	accepted := func(x *exchange) string {
+		return joined(x.expect(mcpwire.NotifyAcknowledged).Get("params.notifications.taskIds"))
+	}
+	equal(t, "without the extension", listen(f.connect(mcptest.Modern, "/mcp"), id).reply().Get("error.code").Int(), -32021)
+	equal(t, "another caller's", accepted(listen(f.connect(mcptest.Modern, "/mcp", bearing(bob), takingTasks), id)), "")
+
+	x := listen(p, failed)
+	equal(t, "one that is over", accepted(x), failed)
+	equal(t, "its error", x.expect(mcpwire.NotifyTask).Get("params.[status,error.code]").Raw, `["failed",-32050]`)
+
+	x = listen(p, "none", id, id)
+	equal(t, "accepted", accepted(x), id)
+	told := x.expect(mcpwire.NotifyTask).Get("params")
+	equal(t, "the task", told.Get("[taskId,status]").Raw, `["`+id+`","working"]`)
+	equal(t, "it names its stream", rawjson.Get(told.Get("_meta"), mcpwire.MetaSubscription).Exists(), true)
+	up.Wait(t, func(c mcptest.Counts) bool { return c.Running == 1 })
+	up.Unblock()
+	for told.Get("status").Str == "working" {
+		told = x.expect(mcpwire.NotifyTask).Get("params")
+	}
+	equal(t, "the result", textOf(told.Get("result")), `{"a":1}`)
+}

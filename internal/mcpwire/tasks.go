@@ -23,6 +23,7 @@ const (
 	MethodUpdateTask = "tasks/update" // modern
 
 	NotifyTaskStatus = "notifications/tasks/status" // legacy
+	NotifyTask       = "notifications/tasks"        // modern
 )
 
 // The statuses of a task.

@@ -35,6 +35,11 @@ func Notification(method, params string) Outgoing {
 	return Outgoing{openWithMethod, rawjson.Quote(method), `,"params":`, orEmptyObject(params), "}"}
 }
 
+// NotificationOf returns a notification whose params are JSON when their parts are joined.
+func NotificationOf(method string, params [3]string) Outgoing {
+	return Outgoing{openWithMethod, rawjson.Quote(method), `,"params":`, params[0], params[1], params[2], "}"}
+}
+
 func orEmptyObject(params string) string { return cmp.Or(strings.TrimSpace(params), "{}") }
 
 // Result returns the response with a result, which may be given in up to three
