@@ -78,7 +78,7 @@ linters:
           deny: &module
             - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
         1-contract:
-          files: ["**/events/*.go", "**/internal/{embedded,mcpwire}/**", "**/internal/telemetry/tracing/**", "!$test"]
+          files: ["**/events/*.go", "**/internal/{embedded,forward,mcpwire}/**", "**/internal/telemetry/tracing/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -95,6 +95,7 @@ linters:
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/forward
             - github.com/toolberth/toolberth/internal/budget
             - github.com/toolberth/toolberth/internal/descriptors
             - github.com/toolberth/toolberth/internal/environ
@@ -138,6 +139,7 @@ linters:
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/forward
             - github.com/toolberth/toolberth/internal/budget
             - github.com/toolberth/toolberth/internal/environ
             - github.com/toolberth/toolberth/internal/glob
@@ -152,6 +154,7 @@ linters:
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/forward
             - github.com/toolberth/toolberth/internal/audit
             - github.com/toolberth/toolberth/internal/descriptors
             - github.com/toolberth/toolberth/internal/glob
@@ -235,6 +238,7 @@ linters:
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/forward
             - github.com/toolberth/toolberth/pool
             - github.com/toolberth/toolberth/workers/internal/
             - github.com/toolberth/toolberth/internal/access
@@ -288,7 +292,7 @@ linters:
             - "!**/workers/internal/**"
             - "!**/internal/{descriptors,glob,lazyregexp,pace,rawjson,seal,stall}/**"
             - "!**/internal/telemetry/{export,logthrottle}/**"
-            - "!**/internal/{embedded,mcpwire}/**"
+            - "!**/internal/{embedded,forward,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"
             - "!**/internal/{budget,config,environ,mend,oauth,search,shell,store,upstream}/**"
             - "!**/internal/telemetry/metrics/**"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -53,7 +54,12 @@ type Request struct {
 	// Task, if set, makes the request a task, which comes back in [Result.Task].
 	Task *TaskOptions
 
-	ifFree bool // see rpc.Request
+	// Header is that of the HTTP request which this one serves. Only what the server's
+	// [events.Spec.ForwardHeaders] names leaves this process.
+	Header http.Header
+
+	forwarded map[string]string // that part of Header
+	ifFree    bool              // see rpc.Request
 }
 
 // ToolCall returns the request that calls a tool. Empty arguments mean none.
@@ -99,6 +105,9 @@ func (s *Server) Do(ctx context.Context, req Request) (Result, error) {
 		pin = new(rpc.PinFor(ctx, s.record))
 	}
 	if s.private != nil {
+		if err := req.pickHeaders(s.record); err != nil {
+			return Result{}, err
+		}
 		return s.client.doPrivate(ctx, s.private.identity, pin, rpc.OpCall, req)
 	}
 	return s.client.do(ctx, s.Name(), pin, rpc.OpCall, req)
@@ -110,9 +119,13 @@ func (c *Client) do(ctx context.Context, name string, pin *rpc.Pin, op rpc.Op, r
 	var wait ownerWait
 	for {
 		r := c.mirror.latest(name).Record
-		switch {
-		case r == nil:
+		if r == nil {
 			return Result{}, c.unknown(name)
+		}
+		if err := req.pickHeaders(r); err != nil {
+			return Result{}, err
+		}
+		switch {
 		case !r.Runs():
 			return Result{}, rpc.ErrDown(r)
 		case pin != nil && !pin.Holds(r):
@@ -145,7 +158,7 @@ func (c *Client) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op
 	request := rpc.Request{
 		Op: op, Key: to.Key, Pin: pin, Method: req.Method, Body: req.Params,
 		Token: cmp.Or(req.Caller.Token, c.token), Session: req.Caller.Session,
-		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities), IfFree: req.ifFree,
+		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities), IfFree: req.ifFree, Headers: req.forwarded,
 	}
 	if req.Task != nil && op == rpc.OpCall {
 		req.Task.apply(&request)

@@ -29,6 +29,14 @@ type Spec struct {
 	Replicas ReplicaCount `json:"replicas,omitempty"`
 	// Tasks offers MCP clients its tools as tasks, and has their long calls become tasks.
 	Tasks bool `json:"tasks,omitempty"`
+	// ForwardHeaders names the headers of a client's HTTP request that go upstream with its call.
+	ForwardHeaders []string `json:"forwardHeaders,omitempty"`
+	// Recipe is set if commands printed part of the endpoint, and is a digest of all the rest.
+	// A new endpoint with the same Recipe is a renewal, through which the catalog stays on offer.
+	Recipe string `json:"-"`
+	// Waiting marks a spec that is invalid only because such a command has not run. Applying
+	// it changes nothing, and keeps its server from being pruned.
+	Waiting bool `json:"-"`
 	// Hold withholds new and changed definitions until they are approved.
 	Hold bool `json:"hold,omitempty"`
 	// RetryTools has globs of the tools that may be sent once more when the

@@ -15,7 +15,6 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
-	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -57,7 +56,10 @@ here, so single quotes keep a secret out of the shell's history and the process 
 		if err != nil {
 			return err
 		}
-		server := config.Entry(args[0], text, ".", config.Options{})
+		server, err := readEntry(cmd.Context(), args[0], text)
+		if err != nil {
+			return err
+		}
 		for _, note := range server.Notes {
 			ui.errOut.Printf("%s %s\n", display.Yellow.Of("note:"), note.Text)
 		}

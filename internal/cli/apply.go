@@ -45,7 +45,7 @@ An entry that cannot be used is registered as invalid, and the exit status is 1.
 			}
 		}
 		return conn.withStore(cmd.Context(), func(ctx context.Context, servers admin.Servers) error {
-			applied, err := servers.Apply(ctx, file.Specs(), options)
+			applied, err := applyFile(ctx, servers.Apply, file, options)
 			if applied == nil {
 				return err
 			}
@@ -67,6 +67,8 @@ func printApplied(ui *console, applied []admin.Applied, asJSON bool) (err error)
 		switch {
 		case one.Disabled:
 			note = display.Faint.Of("disabled")
+		case one.Action == client.Skipped:
+			note = display.Yellow.Of(one.Invalid)
 		case one.Invalid != "":
 			note, err = display.Red.Of("invalid: "+one.Invalid), errReported
 		case one.TakenOver:

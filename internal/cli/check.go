@@ -50,7 +50,7 @@ elsewhere may have it, so it changes the exit status only with --strict.`,
 			describeFile(ui, file)
 		}
 		if err == nil && slices.ContainsFunc(file.Servers, func(s config.Server) bool {
-			return s.Spec.Invalid != "" && !s.Spec.Disabled || *strict && s.NotFound != ""
+			return s.Spec.Invalid != "" && !s.Spec.Disabled && !s.Spec.Waiting || *strict && s.NotFound != ""
 		}) {
 			return errReported
 		}

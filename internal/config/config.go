@@ -25,6 +25,8 @@ type Options struct {
 	LookupEnv func(string) (string, bool)
 	// Home is what "~" stands for. Empty means the user's home folder.
 	Home string
+	// Outputs has what came of the entries' commands. A server that needs another is Waiting.
+	Outputs map[Command]Output
 }
 
 func (o Options) withDefaults() Options {
@@ -50,6 +52,9 @@ type File struct {
 	// Reads lists the other files that the entries depend on, even if they are
 	// missing, for [Watch].
 	Reads []string `json:"reads,omitempty"`
+
+	// again is set if any server has commands, and reads the same text with other outputs.
+	again func(map[Command]Output) *File
 }
 
 // Server is one entry as understood. Its JSON form leaves out Spec, and so is
@@ -65,6 +70,8 @@ type Server struct {
 	NotFound string `json:"notFound,omitempty"`
 	// Guesses repeats the notes about a reading that may be wrong, for the log.
 	Guesses []Note `json:"-"`
+	// Commands are those whose output it needs, as far as they are known.
+	Commands []Command `json:"-"`
 }
 
 // Note tells of something ignored, or of the reading taken where there were two.
@@ -89,6 +96,14 @@ func (f *File) Specs() []events.Spec {
 		specs[i] = f.Servers[i].Spec
 	}
 	return specs
+}
+
+// With returns the file as it reads with those outputs.
+func (f *File) With(outputs map[Command]Output) *File {
+	if f.again == nil {
+		return f
+	}
+	return f.again(outputs)
 }
 
 // Load reads a config file. An error means that none of the file can be used; a
@@ -135,6 +150,14 @@ func parse(path string, data []byte, o Options) (*File, error) {
 	doc.noteAgentRules()
 	slices.SortFunc(file.Servers, func(a, b Server) int { return strings.Compare(a.Spec.Name, b.Spec.Name) })
 	file.Notes, file.Reads = sortedNotes(doc.notes), sortedSet(doc.reads)
+	if slices.ContainsFunc(file.Servers, func(s Server) bool { return len(s.Commands) > 0 }) {
+		file.again = func(outputs map[Command]Output) *File {
+			o := o
+			o.Outputs = outputs
+			again, _ := parse(path, data, o) // the same text has been parsed before
+			return cmp.Or(again, file)
+		}
+	}
 	return file, nil
 }
 

@@ -19,7 +19,9 @@ type document struct {
 	name string
 	base string
 	// folder is that of the local client for which an entry is read again.
-	folder  string
+	folder string
+	// outputs has, for such a client, what the entry's commands printed for the file's reader.
+	outputs map[string]string
 	dialect dialect
 	// guessed is set when nothing but the entries' keys tells the dialect.
 	guessed     bool

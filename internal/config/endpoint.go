@@ -39,7 +39,7 @@ func (e *entry) readEndpoint() {
 	if transport == events.Stdio || !known && !address.set() {
 		e.spec.Endpoint.Transport = events.Stdio
 		e.readProcess(command)
-		e.ignore("is for remote servers, and is ignored", address, e.keys.take("headers"))
+		e.ignore("is for remote servers, and is ignored", address, e.keys.take("headers"), e.keys.take("headersHelper", "http_headers_helper"))
 		return
 	}
 	if transport == "" && address.path == "httpUrl" {
@@ -117,6 +117,7 @@ func (e *entry) readRemote(address field) {
 	if f := e.keys.take("token", "bearer_token", "apiKey"); f.set() {
 		e.setHeader(f, "Authorization", "Bearer "+strings.TrimPrefix(e.text(e.retyped(f)), "Bearer "))
 	}
+	e.readHeadersHelper(e.keys.take("headersHelper", "http_headers_helper"))
 }
 
 func (e *entry) url(f field) string {

@@ -33,6 +33,15 @@ type entry struct {
 	values        map[string]string
 	// lacks counts the faults that a local client may not have.
 	lacks int
+	// inEnvFile is set while an envFile is read.
+	inEnvFile bool
+	// commands are those that the entry needs, printed is what they gave, and waits counts
+	// the faults that say that one was not run.
+	commands []Command
+	printed  []string
+	waits    int
+	// helper is the key headersHelper, if the entry has it.
+	helper field
 }
 
 func (d *document) readEntry(src source) Server {
@@ -84,6 +93,7 @@ func (f field) remark(format string, args ...any) Note {
 func (e *entry) result() Server {
 	e.findLiteralSecrets()
 	e.checkSize()
+	e.settleCommands()
 	e.leaveToClients()
 	switch {
 	case len(e.faults) == 0:
@@ -95,6 +105,9 @@ func (e *entry) result() Server {
 		e.spec.Invalid = reason(e.faults)
 	}
 	shown := e.show()
+	if e.spec.Waiting { // nothing is wrong with the entry
+		shown.Invalid, e.notes = "", append(e.notes, e.faults...)
+	}
 	switch {
 	case len(e.faults) > 0:
 		// A half-read endpoint may hold placeholders, so nothing may dial it.
@@ -102,9 +115,10 @@ func (e *entry) result() Server {
 	case e.spec.Lacks() != "":
 		e.spec.Endpoint = events.Endpoint{Transport: e.spec.Endpoint.Transport, Interactive: e.spec.Endpoint.Interactive}
 	default:
+		e.spec.Recipe = e.recipe()
 		e.spec.Endpoint.Secrets = e.secrets()
 	}
-	return Server{Spec: e.spec, Shown: shown, Notes: sortedNotes(e.notes), Missing: sortedSet(e.missing), Guesses: e.guesses}
+	return Server{Spec: e.spec, Shown: shown, Notes: sortedNotes(e.notes), Missing: sortedSet(e.missing), Guesses: e.guesses, Commands: e.commands}
 }
 
 // checkSize refuses an entry that a record could not hold, and drops its bulk.

@@ -77,6 +77,9 @@ func (e *entry) variableNames(f field) field {
 
 // readFile returns the text of a file that the entry names.
 func (e *entry) readFile(f field, path string) (string, bool) {
+	if strings.Contains(path, commandShown) {
+		return "", false // its command has a fault of its own
+	}
 	path = e.path(f, path)
 	e.doc.reads = append(e.doc.reads, path)
 	data, err := readRegular(path)
@@ -104,6 +107,8 @@ var (
 // readEnvFile reads NAME=value lines. The usual libraries expand a bare $NAME,
 // which silently changes a password, and quote the file in their errors.
 func (e *entry) readEnvFile(f field, text string) {
+	e.inEnvFile = true
+	defer func() { e.inEnvFile = false }()
 	for line := 1; text != ""; {
 		at := field{f.node, fmt.Sprintf("%s (its line %d)", f.path, line)}
 		m := envLine.FindStringSubmatch(text)

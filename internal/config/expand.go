@@ -9,9 +9,9 @@ import (
 	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
-// bracedForms are read in every dialect. In order: an escape, Continue's
+// bracedForms are read in every dialect. In order: an escape, a command, Continue's
 // ${{ ... }}, ${...} with one level of nesting, one never closed, and {env:...}.
-const bracedForms = `\$\$\{|\$\{\{[^{}]*\}\}|\$\{(?:\$\{[^{}]*\}|[^{}])*\}|\$\{|\{env:[^{}]*\}`
+const bracedForms = `\$\$\{|` + commandForm + `|\$\{\{[^{}]*\}\}|\$\{(?:\$\{[^{}]*\}|[^{}])*\}|\$\{|\{env:[^{}]*\}`
 
 var (
 	braced          = lazyregexp.New(bracedForms)
@@ -86,6 +86,8 @@ func (e *entry) placeholder(f field, text string) string {
 	switch scheme {
 	case "env":
 		return e.reference(f, rest)
+	case "cmd":
+		return e.commandText(f, rest)
 	case "input":
 		return e.input(f, rest)
 	case "file":

@@ -142,7 +142,7 @@ func Reread(spec *events.Spec, folder string, o Options) (events.Endpoint, error
 	}
 	o = o.withDefaults()
 	read := func(o Options) Server {
-		doc := &document{Options: o, base: spec.Local.Base, folder: folder, dialect: dialect, ruleMatched: map[Note]bool{}}
+		doc := &document{Options: o, base: spec.Local.Base, folder: folder, outputs: spec.Local.Values, dialect: dialect, ruleMatched: map[Note]bool{}}
 		return doc.readEntry(source{name: spec.Name, value: value, base: doc.base})
 	}
 	server := read(o)

@@ -14,7 +14,7 @@ import (
 var ownKeys = append([]string{
 	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
 	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tasks", "tls", "oauth", "start",
-	"replicas", "credentials", "personalKeys", "inheritEnv", "inheritCwd",
+	"replicas", "forwardHeaders", "credentials", "personalKeys", "inheritEnv", "inheritCwd",
 }, limitKeys()...)
 
 func (e *entry) readOwnKeys() {
@@ -52,11 +52,12 @@ func (e *entry) readOwnKeys() {
 			ep.Protocol = e.word(f)
 		}
 	}
-	tls, oauth := keys.take("tls"), keys.take("oauth", "auth")
+	tls, oauth, forwarded := keys.take("tls"), keys.take("oauth", "auth"), keys.take("forwardHeaders")
 	if ep.Transport == events.Stdio {
-		e.ignore("is for remote servers, and is ignored", tls, oauth)
+		e.ignore("is for remote servers, and is ignored", tls, oauth, forwarded)
 		return
 	}
+	e.readForwardHeaders(forwarded)
 	e.readTLS(tls)
 	e.readOAuth(e.withClineClient(oauth), keys.take("scopes", "oauthScopes"))
 	e.readCodexResource()

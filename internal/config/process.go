@@ -75,8 +75,8 @@ var (
 	windowsPath  = lazyregexp.New(`^([A-Za-z]:[\\/]|\\\\)`)
 	windowsExe   = lazyregexp.New(`(?i)\.(exe|cmd|bat)$`)
 	shellSyntax  = lazyregexp.New("^(\\|\\|?|&&?|<|\\d?>.*|.*;|.*\\$\\(.*|.*`.*)$")
-	wordOrQuotes = lazyregexp.New(`(?s)(?:\$\{+[^{}]*\}+|"(?:\\"|[^"])*"|'[^']*'|\\ |\S)+`)
-	quotedPart   = lazyregexp.New(`(?s)"(?:\\"|[^"])*"|'[^']*'|\\ |["']`)
+	wordOrQuotes = lazyregexp.New(`(?s)(?:` + commandForm + `|\$\{+[^{}]*\}+|"(?:\\"|[^"])*"|'[^']*'|\\ |\S)+`)
+	quotedPart   = lazyregexp.New(`(?s)` + commandForm + `|"(?:\\"|[^"])*"|'[^']*'|\\ |["']`)
 )
 
 // commandWords returns the program and any arguments written with it. It splits
@@ -153,13 +153,15 @@ func (f field) with(text string) field {
 func (e *entry) split(f field) []field {
 	var words []field
 	for _, word := range wordOrQuotes.FindAllString(f.text, -1) {
-		if !strings.ContainsAny(word, `"'`) && shellSyntax.MatchString(word) {
+		if rest := withoutCommands(word); !strings.ContainsAny(rest, `"'`) && shellSyntax.MatchString(rest) {
 			e.fail(f, `uses shell syntax, but no shell runs it; write "command": "sh" and "args": ["-c", "..."]`)
 		}
 		words = append(words, f.with(quotedPart.ReplaceAllStringFunc(word, func(part string) string {
 			switch {
 			case part == `\ `:
 				return " "
+			case part[0] == '$':
+				return part
 			case len(part) == 1:
 				e.fail(f, "has a quote that is not closed")
 				return ""

@@ -198,6 +198,9 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 		count, _ := json.Marshal(spec.Replicas)
 		settings["replicas"] = strings.Trim(string(count), `"`)
 	}
+	if len(spec.ForwardHeaders) > 0 {
+		settings["forwardHeaders"] = strings.Join(spec.ForwardHeaders, " ")
+	}
 	if len(ep.InheritEnv) > 0 {
 		settings["inheritEnv"] = strings.Join(ep.InheritEnv, " ")
 	}

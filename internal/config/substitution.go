@@ -25,9 +25,9 @@ func (e *entry) withoutSubstitution(f field, text string) string {
 	if e.inScript {
 		return text
 	}
-	if substitution.MatchString(text) || e.doc.dialect.name == crush && backquotes.MatchString(text) {
+	if rest := withoutCommands(text); substitution.MatchString(rest) || e.doc.dialect.name == crush && backquotes.MatchString(rest) {
 		e.fail(f, "asks for the output of a command, which toolberth does not run; "+
-			"put the value in a variable and write ${NAME}, or in a file and write ${file:path}; write $$( for a literal $(")
+			"put the value in a variable and write ${NAME}, or in a file and write ${file:path}, or write ${cmd:command}; write $$( for a literal $(")
 		return hidden
 	}
 	return strings.ReplaceAll(text, "$$(", "$(")

@@ -138,7 +138,7 @@ func (c *calls) relay(r *request, to catalog.Target, params string) reply {
 		params = rawjson.With(gjson.Parse(params), rawjson.Remove("requestState"), rawjson.Remove("inputResponses"))
 	}
 	r.params = gjson.Parse(params)
-	req := client.Request{Method: r.method, Params: rawjson.Bytes(params), Caller: r.identity(), LogLevel: r.logLevel}
+	req := client.Request{Method: r.method, Params: rawjson.Bytes(params), Caller: r.identity(), LogLevel: r.logLevel, Header: r.header}
 	if r.progressToken != "" || r.logLevel != "" {
 		req.OnNotify = r.notify
 	}

@@ -44,6 +44,7 @@ func (c *calls) startTask(r *request, to catalog.Target, params string) reply {
 	ms := min(max(r.params.Get("task.ttl").Num, 0), math.MaxInt32)
 	req := client.Request{
 		Method: r.method, Params: rawjson.Bytes(params), Caller: r.identity(), Task: &client.TaskOptions{TTL: time.Duration(ms) * time.Millisecond},
+		Header: r.header,
 	}
 	if r.progressToken != "" && len(r.progressToken) <= maxKeptToken {
 		req.Task.Label = tokenLabel(r) + r.progressToken

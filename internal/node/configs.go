@@ -60,7 +60,7 @@ func (c *configFollower) follow(ctx context.Context, f *Fleet) error {
 	if err != nil {
 		return err
 	}
-	if err := c.files.Register(ctx, registrar); err != nil {
+	if err := c.files.Start(ctx, registrar); err != nil {
 		registrar.Close()
 		return fmt.Errorf("registering the config's servers: %w", err)
 	}

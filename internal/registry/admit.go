@@ -28,6 +28,7 @@ func Admit(spec events.Spec, maxPayload int) events.Spec {
 	if spec.Replicas == 1 {
 		spec.Replicas = 0 // which needs no newer worker
 	}
+	spec.ForwardHeaders = canonicalHeaders(spec.ForwardHeaders)
 	if err := check(spec); err != nil && spec.Invalid == "" {
 		spec.Invalid = err.Error()
 	}

@@ -23,6 +23,7 @@ var features = []string{
 	"start",
 	"endpoint.noSampling",
 	"tasks",
+	"forwardHeaders",
 	"replicas",
 	"credentials", "credentials.keys",
 	"endpoint.inheritEnv", "endpoint.inherited", "project", "project.folder", "project.name",

@@ -43,6 +43,9 @@ func TestEveryKeyOfASpecIsInTheFirstReleaseOrIsAFeature(t *testing.T) {
 		}
 		for field := range typ.Fields() {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if name == "-" {
+				continue // it is not in the stored spec
+			}
 			if i := slices.Index(unseen, prefix+name); i >= 0 {
 				unseen = slices.Delete(unseen, i, i+1)
 			} else {

@@ -35,6 +35,8 @@ const (
 type sealedSpec struct {
 	Format int         `json:"v"`
 	Spec   events.Spec `json:"spec"`
+	// Recipe is beside the spec, where a worker that does not know it passes it over.
+	Recipe string `json:"recipe,omitempty"`
 }
 
 // NewUID returns the UID of a new record.
@@ -50,7 +52,10 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 	// The labels are sealed too, so that an instance made from the spec by a worker that
 	// drops the keys behind them still needs what that worker cannot place.
 	spec.Placement = withNeeds(spec.Placement, needsOf(spec))
-	plain, _ := json.Marshal(sealedSpec{specFormat, spec}) // plain data always encodes
+	if len(spec.ForwardHeaders) > 0 {
+		spec.Placement[forwardLabel] = strings.Join(spec.ForwardHeaders, ",")
+	}
+	plain, _ := json.Marshal(sealedSpec{specFormat, spec, spec.Recipe}) // plain data always encodes
 	sum := key.Sum("spec", string(r.Key()), string(plain))
 	if r.SpecSum == sum {
 		moved := r.Source != source
@@ -85,9 +90,14 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 		next.Identity = key.Sum("identity", string(r.Key()), string(endpoint))
 	}
 	if next.Identity != r.Identity || next.Identity == "" {
-		// The catalog belonged to another identity, and the new epoch fences off
-		// whatever the owner was still doing for it.
-		r.Catalog, r.Held, r.Retry, r.StaleSince, r.Connections = nil, nil, nil, time.Time{}, 0
+		// The catalog belonged to another identity, unless its credential was only renewed.
+		// The new epoch fences off whatever the owner was still doing for the old one.
+		if next.Identity != "" && renews(key, r, spec) {
+			MarkStale(r, now)
+		} else {
+			r.Catalog, r.Held, r.StaleSince, r.Connections = nil, nil, time.Time{}, 0
+		}
+		r.Retry = nil
 		r.Epoch++
 		SetState(r, state, "", reason, now)
 	}
@@ -144,7 +154,7 @@ func Spec(key *seal.Key, r *events.Record) (*events.Spec, error) {
 			return nil, fmt.Errorf("reading the spec of %q: %w", r.Name, err)
 		}
 	}
-	s.Spec.Placement = withNeeds(s.Spec.Placement, nil)
+	s.Spec.Placement, s.Spec.Recipe = withNeeds(s.Spec.Placement, nil), s.Recipe
 	return &s.Spec, nil
 }
 
@@ -201,6 +211,9 @@ func check(spec events.Spec) error {
 		return err
 	}
 	if err := checkPersonal(spec); err != nil {
+		return err
+	}
+	if err := checkForwardHeaders(spec.ForwardHeaders); err != nil {
 		return err
 	}
 	if err := checkStart(spec); err != nil {

@@ -56,6 +56,8 @@ type Request struct {
 	Pin          *Pin       `json:"pin,omitempty"`
 	LogLevel     string     `json:"logLevel,omitempty"`
 	Capabilities events.Raw `json:"capabilities,omitempty"`
+	// Headers are those of the client's HTTP request that are to go upstream.
+	Headers map[string]string `json:"headers,omitempty"`
 	// Listens and Answers say whether the caller takes notify and ask frames.
 	Listens bool `json:"listens,omitempty"`
 	Answers bool `json:"answers,omitempty"`

@@ -21,6 +21,7 @@ type caller struct {
 	checkup   *checkup
 	tasks     *tasks
 	roots     roots
+	secrets   *secrets
 	logLevel  *logLevel
 	listeners listeners
 	limits    func() events.Limits
@@ -31,6 +32,9 @@ func (c *caller) call(ctx context.Context, r *Request, headers []mcpwire.ParamHe
 	var err *Error
 	if r.Params, err = usableParams(r.Params, limits.MaxRequestBytes); err != nil {
 		return Result{}, err
+	}
+	if len(r.Headers) > 0 {
+		defer c.secrets.during(r.Headers)()
 	}
 	c.checkup.await(ctx)
 	c.tasks.offer(r)

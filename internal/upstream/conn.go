@@ -51,7 +51,7 @@ func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*C
 	c := &Conn{
 		kind: a.transport, interactive: e.Interactive, life: life, protocol: protocol, transport: transport, session: session, health: health,
 		caller: &caller{
-			protocol: protocol, encoder: encoder, health: health, roots: roots, listeners: listeners, limits: o.Limits,
+			protocol: protocol, encoder: encoder, health: health, roots: roots, listeners: listeners, limits: o.Limits, secrets: secrets,
 			logLevel: newLogLevel(session, encoder, sender, o.Limits),
 			checkup: &checkup{
 				life: life, kind: a.transport, encoder: encoder, health: health, streams: streams, pending: pending, listeners: listeners, limits: o.Limits,

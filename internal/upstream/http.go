@@ -58,6 +58,8 @@ type httpRequest struct {
 	body                             []byte
 	pieces                           *mcpwire.Outgoing
 	repeatable, handshake, keepToken bool
+	// forwards says that it has a caller's headers.
+	forwards bool
 }
 
 func (r *httpRequest) newBody() (io.ReadCloser, error) {
@@ -245,7 +247,9 @@ func (c *httpClient) roundTrip(ctx context.Context, r *httpRequest) (*http.Respo
 	}
 	resp, err := c.transport.RoundTrip(req.WithContext(ctx))
 	if err == nil {
-		c.cookies.keep(resp, r.url)
+		if !r.forwards { // or one caller's cookie would go out with another's calls
+			c.cookies.keep(resp, r.url)
+		}
 		decode(resp)
 		return resp, nil
 	}

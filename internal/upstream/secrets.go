@@ -32,6 +32,8 @@ type secrets struct {
 	mu      sync.Mutex
 	tokens  []string // the latest bearer tokens
 	cookies []namedValue
+	// forwarded has the values of the headers of the calls under way.
+	forwarded []string
 }
 
 type namedValue struct{ name, value string }
@@ -60,7 +62,7 @@ func (s *secrets) all() []string {
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	all := secretList(slices.Concat(s.fixed, s.tokens))
+	all := secretList(slices.Concat(s.fixed, s.tokens, s.forwarded))
 	for _, cookie := range s.cookies {
 		all.addNamed(cookie.name, cookie.value)
 	}

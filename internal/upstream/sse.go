@@ -96,6 +96,7 @@ func (t *sse) send(ctx context.Context, body []byte) *Error {
 func (t *sse) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
 	r := t.client.newRequest(http.MethodPost, x.body)
 	r.carry(x)
+	r.forward(x)
 	r.keepToken = x.check
 	if err := t.client.post(ctx, r); err != nil {
 		return mcpwire.Message{}, err

@@ -63,6 +63,7 @@ func (t *streamable) send(ctx context.Context, body []byte) *Error {
 func (t *streamable) requestFor(x *exchange, plainName bool) *httpRequest {
 	r := t.inSession(http.MethodPost, x.body)
 	r.carry(x)
+	r.forward(x)
 	r.handshake, r.keepToken = x.handshake, x.check || x.keepToken
 	if x.repeatable {
 		r.markRepeatable()

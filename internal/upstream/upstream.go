@@ -77,6 +77,8 @@ type Request struct {
 	Params []byte
 	// Name is the tool's or prompt's name or the resource's URI.
 	Name string
+	// Headers are sent over HTTP with this call alone, unless the connection has its own of that name.
+	Headers map[string]string
 	// Held, if set, counts the result. Large Params are sent from where they lie, and may
 	// still be read for a moment after Call has returned.
 	Held *budget.Reservation

@@ -22,9 +22,10 @@ const keepPruned = 10 * time.Minute
 // Files are config files, each as it was when it could last be read. One
 // goroutine at a time may use them.
 type Files struct {
-	options config.Options
-	log     *slog.Logger
-	files   []*config.File
+	options  config.Options
+	log      *slog.Logger
+	files    []*config.File
+	commands *config.Runner
 	// broken has, by path, the failure that was last logged.
 	broken map[string]string
 	// incomplete is set while some server could not be registered.
@@ -37,14 +38,14 @@ type Files struct {
 
 // LoadOptional returns a file that need not be there, or be readable yet. The path is absolute.
 func LoadOptional(path string, log *slog.Logger) *Files {
-	f := &Files{log: log, files: []*config.File{{Path: path}}, broken: map[string]string{}, optional: true, unread: true}
+	f := &Files{log: log, commands: config.NewRunner(log), files: []*config.File{{Path: path}}, broken: map[string]string{}, optional: true, unread: true}
 	f.reread()
 	return f
 }
 
 // Load reads the files, and fails if any cannot be read.
 func Load(paths []string, o config.Options, log *slog.Logger) (*Files, error) {
-	f := &Files{options: o, log: log, broken: map[string]string{}}
+	f := &Files{options: o, log: log, commands: config.NewRunner(log), broken: map[string]string{}}
 	for _, path := range paths {
 		file, err := config.Load(path, o)
 		if err != nil {
@@ -61,6 +62,7 @@ func Load(paths []string, o config.Options, log *slog.Logger) (*Files, error) {
 // reread reads the files again, and reports whether any server differs. A file
 // that cannot be read keeps the servers that it had.
 func (f *Files) reread() (changed bool) {
+	f.options.Outputs = f.commands.Outputs()
 	for i, old := range f.files {
 		file, err := config.Load(old.Path, f.options)
 		if f.optional && errors.Is(err, fs.ErrNotExist) {
@@ -71,6 +73,8 @@ func (f *Files) reread() (changed bool) {
 				f.log.Error("the config cannot be read; its servers stay as they were", "file", old.Path, "error", err)
 			}
 			f.broken[old.Path] = err.Error()
+			file = old.With(f.options.Outputs)
+			f.files[i], changed = file, changed || !reflect.DeepEqual(file.Specs(), old.Specs())
 			continue
 		}
 		if f.broken[old.Path] != "" {
@@ -91,7 +95,7 @@ func (f *Files) report(file *config.File) {
 		for _, guess := range s.Guesses {
 			f.log.Warn("a value in a server's entry is in doubt", "file", file.Path, "server", s.Spec.Name, "note", guess.String())
 		}
-		if notes += len(s.Notes); s.Spec.Invalid != "" && !s.Spec.Disabled {
+		if notes += len(s.Notes); s.Spec.Invalid != "" && !s.Spec.Disabled && !s.Spec.Waiting {
 			f.log.Warn("a server's entry cannot be used", "file", file.Path, "server", s.Spec.Name, "reason", s.Spec.Invalid)
 		}
 	}

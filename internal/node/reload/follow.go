@@ -24,6 +24,7 @@ const (
 // the store is no longer the one given, which is the one that has them now. It
 // returns when ctx ends.
 func (f *Files) Follow(ctx context.Context, c *client.Client, b *store.Store, storeID string, signals <-chan os.Signal) {
+	defer f.commands.Close()
 	var watched atomic.Pointer[[]string]
 	watched.Store(new(f.paths()))
 	saved := make(chan struct{}, 1)
@@ -51,10 +52,13 @@ func (f *Files) Follow(ctx context.Context, c *client.Client, b *store.Store, st
 			return
 		case <-saved:
 			due = f.reread() || due
+		case <-f.commands.Changed():
+			due = f.reread() || due
 		case <-signals:
 			f.log.Info("reading the config again, as signalled")
 			clear(f.broken) // whoever asked should be told again
 			f.reread()
+			f.forCommands(f.commands.Renew)
 			due = true
 		case <-poll.C:
 			if fleet, err := b.State.ReadFleet(ctx); err != nil {
@@ -66,6 +70,7 @@ func (f *Files) Follow(ctx context.Context, c *client.Client, b *store.Store, st
 			}
 		}
 		watched.Store(new(f.paths()))
+		f.runDueCommands(c)
 		if !due {
 			continue
 		}

@@ -43,6 +43,7 @@ func Call(o Options) Handler {
 		authorizeServer,
 		readParams(maxRequestBytes),
 		authorizeTool,
+		limitHeaders,
 		traceCall(o.Worker, o.Tracer),
 		rounds,
 		relist(o.Bodies),

@@ -17,7 +17,7 @@ func send(ctx context.Context, r *Request) rpc.Reply {
 	conn := r.admission.lease.Conn()
 	request := upstream.Request{
 		Method: r.Method, Params: r.params, Name: r.name, Held: r.Held(),
-		LogLevel: r.LogLevel, Capabilities: []byte(r.Capabilities), Turn: &r.admission,
+		LogLevel: r.LogLevel, Capabilities: []byte(r.Capabilities), Turn: &r.admission, Headers: r.Headers,
 	}
 	limited, clock := startClock(ctx, r.Server.Record.Limits())
 	if r.Run != nil {

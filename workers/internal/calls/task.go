@@ -47,6 +47,7 @@ func Accept(o Options, start Handler) Handler {
 		authorizeServer,
 		readParams(maxRequestBytes),
 		authorizeTool,
+		limitHeaders,
 		checkCatalog,
 	)
 }
