@@ -42,6 +42,15 @@ func TestOrdinaryValuesAreNotStruckFromAChildsOutput(t *testing.T) {
 	equal(t, "in the record", record, missing)
 }
 
+func TestAStackTraceDoesNotHideItsCause(t *testing.T) {
+	t.Parallel()
+	const cause = "Error: Cannot find module '/srv/index.js'\n"
+	trace := cause + strings.Repeat("    at Module._load (node:internal/modules/cjs/loader:1216:25)\n", 20) + "Node.js v22"
+	admin, record := printed(events.Endpoint{}, trace)
+	equal(t, "for an admin", admin, trace)
+	equal(t, "in the record", record, cause+"Node.js v22")
+}
+
 func TestCredentialsAmongArgumentsAreStruckForAdminsToo(t *testing.T) {
 	t.Parallel()
 	for secret, args := range map[string][]string{

@@ -6,9 +6,13 @@ import (
 	"sync/atomic"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 const tailBytes = 8 << 10
+
+// stackFrame is a line of a trace of Node, Java or .NET. Those follow their cause, and would crowd it out.
+var stackFrame = lazyregexp.New(`(?m)^[ \t]+at .*\n`)
 
 // Memory is what outlasts a connection to one endpoint: how the server was last
 // reached, and what its latest children printed. The zero value is ready to use.
@@ -82,7 +86,7 @@ func (o *output) String() string {
 // lastLines returns the end of the output, for an error message. That is stored in the
 // server's record, which more than admins can read.
 func (o *output) lastLines() string {
-	text := o.forAnyone.strike(withoutLoginLinks(o.String()), 0)
+	text := stackFrame.ReplaceAllString(o.forAnyone.strike(withoutLoginLinks(o.String()), 0), "")
 	lines := strings.Split(strings.TrimSpace(lastBytes(text, 1<<10)), "\n")
 	return strings.Join(lines[max(0, len(lines)-12):], "\n")
 }
