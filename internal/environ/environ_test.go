@@ -53,6 +53,7 @@ func TestNoiseDoesNotTellClientsApart(t *testing.T) {
 	}{
 		{parse("SHLVL=1 TERM_SESSION_ID=a OLDPWD=/a A=1"), parse("SHLVL=2 WINDOWID=9 A=1"), "*", true},
 		{parse("KUBECONFIG=/a"), parse("KUBECONFIG=/b"), "*", false},
+		{parse("CODEX_MCP_PARENT_PID=1 CODEX_SESSION_ID=a"), parse("AGENT=1 OPENCODE_PID=2 CLAUDE_CODE_HOST_SESSION_ID=b"), "*", true},
 		{parse("KUBECONFIG=/a"), nil, "*", false},
 		{parse("TMUX_PANE=1"), parse("TMUX_PANE=2"), "TMUX_PANE", false},
 		{path(bin), path(helpers, bin, bin), "*", true},
