@@ -25,7 +25,8 @@ func (c *Client) Workers() []events.Worker {
 }
 
 // Activity asks a server's owner what the record does not say: the catalog's age,
-// how calls are going, and, for an admin, its command or URL and what its child has printed.
+// how calls are going, and, for an admin, its command or URL and what its child has printed:
+// that of a local client's instance, if it has one.
 func (c *Client) Activity(ctx context.Context, server string, caller Caller) (events.Activity, error) {
 	r := c.mirror.latest(server).Record
 	if r == nil {
@@ -34,7 +35,7 @@ func (c *Client) Activity(ctx context.Context, server string, caller Caller) (ev
 	if !c.mirror.roster.Beating(r.Owner) {
 		return events.Activity{}, c.unowned(r)
 	}
-	found, err := c.inspect(ctx, rpc.Place{Key: r.Key(), Owner: r.Owner}, caller)
+	found, err := c.inspect(ctx, rpc.Place{Key: r.Key(), Owner: r.Owner}, Request{Caller: caller})
 	if err != nil {
 		return events.Activity{}, err
 	}
@@ -44,7 +45,12 @@ func (c *Client) Activity(ctx context.Context, server string, caller Caller) (ev
 	if r.Sharing == "" && !registry.HasReplicas(r) && !registry.IsLocal(r) {
 		return found[0], nil
 	}
-	all, err := c.Activities(ctx, caller) // its calls run in instances or replicas, on any worker
+	// Its calls run in instances or replicas, on any worker.
+	outputOf, _ := json.Marshal(rpc.Inspect{OutputOf: server}) // plain data always encodes
+	all, err := c.activities(ctx, Request{Caller: caller, Params: outputOf})
+	if output := all[server].Stderr; output != "" && r.Retry == nil { // or else its own says why it fails
+		found[0].Stderr = output
+	}
 	return withCalls(found[0], events.Activity{}, all[server]), err
 }
 
@@ -52,6 +58,7 @@ func (c *Client) Activity(ctx context.Context, server string, caller Caller) (ev
 func withCalls(a, x, y events.Activity) events.Activity {
 	a.Calls, a.Failures, a.Busy = x.Calls+y.Calls, x.Failures+y.Failures, x.Busy+y.Busy
 	a.Running, a.Queued = x.Running+y.Running, x.Queued+y.Queued
+	a.Instances, a.Stderr = x.Instances+y.Instances, cmp.Or(a.Stderr, x.Stderr, y.Stderr)
 	a.LoginLink = cmp.Or(a.LoginLink, x.LoginLink, y.LoginLink)
 	a.Withheld = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Withheld, x.Withheld, y.Withheld))))
 	a.Streak, a.LastFailure = x.Streak, x.LastFailure
@@ -65,11 +72,15 @@ func withCalls(a, x, y events.Activity) events.Activity {
 // without stderr, in one request to each worker. If some workers fail to answer
 // it returns the others' servers together with the error.
 func (c *Client) Activities(ctx context.Context, caller Caller) (map[string]events.Activity, error) {
+	return c.activities(ctx, Request{Caller: caller})
+}
+
+func (c *Client) activities(ctx context.Context, req Request) (map[string]events.Activity, error) {
 	workers := c.mirror.roster.Live()
 	found, failures := make([][]events.Activity, len(workers)), make([]error, len(workers))
 	var group sync.WaitGroup
 	for i, w := range workers {
-		group.Go(func() { found[i], failures[i] = c.inspect(ctx, rpc.Place{Owner: w.ID}, caller) })
+		group.Go(func() { found[i], failures[i] = c.inspect(ctx, rpc.Place{Owner: w.ID}, req) })
 	}
 	group.Wait()
 	all := map[string]events.Activity{}
@@ -83,8 +94,8 @@ func (c *Client) Activities(ctx context.Context, caller Caller) (map[string]even
 	return all, errors.Join(failures...)
 }
 
-func (c *Client) inspect(ctx context.Context, to rpc.Place, caller Caller) ([]events.Activity, error) {
-	reply := c.send(ctx, to, nil, rpc.OpInspect, Request{Caller: caller})
+func (c *Client) inspect(ctx context.Context, to rpc.Place, req Request) ([]events.Activity, error) {
+	reply := c.send(ctx, to, nil, rpc.OpInspect, req)
 	if reply.Error != nil {
 		return nil, reply.Error
 	}

@@ -51,6 +51,8 @@ type Activity struct {
 	LastFailure string `json:"lastFailure,omitempty"`
 	Running     int    `json:"running"`
 	Queued      int    `json:"queued"`
+	// Instances counts the connections that run for local clients, beside the server's own.
+	Instances int `json:"instances,omitempty"`
 	// Starting says that a connection is being made.
 	Starting bool `json:"starting,omitempty"`
 	// Endpoint is the command with its arguments, or the URL, with known secrets struck.

@@ -2,6 +2,7 @@ package workers
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"sync"
 	"time"
@@ -53,12 +54,18 @@ func withheld(s *owned.Server, stderr string) []string {
 // inspectAll answers a request that names no server, for every server of the caller's
 // that this worker owns. A private instance adds its calls under its server's name,
 // and for an admin the login link that it waits on and the variables that it lacks, but nothing else.
+// One that is a local client's is counted, and may be asked for its output.
 func inspectAll(t *table) calls.Stage {
 	return func(ctx context.Context, req *calls.Request, next calls.Handler) rpc.Reply {
 		if req.Key != "" {
 			return next(ctx, req)
 		}
+		asked, failure := readInspect(ctx, req)
+		if failure != nil {
+			return calls.Refuse(failure)
+		}
 		found := []events.Activity{}
+		var shown shownOutput
 		for s := range t.Servers() {
 			r, _ := s.State().Record.Current()
 			if r.Tenant != req.Tenant || owned.OnDemand(r) || r.Removed || wake.Closed(s.State().Exit.Retired()) ||
@@ -73,11 +80,50 @@ func inspectAll(t *table) calls.Stage {
 				}
 				a.LoginLink, a.Withheld = awaitedLink(s.State(), a), withheld(s.State(), complaints)
 			}
+			if r.Private != nil && r.Private.Worker != "" {
+				if r.State == events.Ready {
+					a.Instances = 1
+				}
+				if r.Name == asked.OutputOf && req.Caller.May(access.SeeOutput, access.Target{}) {
+					shown.consider(s.State(), len(found), r.State != events.Ready || a.Streak > 0)
+				}
+			}
 			if r.Private != nil {
 				a.Listed, a.Transport, a.Protocol, a.Streaming, a.Slowed = time.Time{}, "", "", false, false
 			}
 			found = append(found, a)
 		}
+		if shown.text != "" {
+			found[shown.index].Stderr = shown.text
+		}
 		return calls.Answer(found)
+	}
+}
+
+func readInspect(ctx context.Context, req *calls.Request) (asked rpc.Inspect, failure *events.Error) {
+	const limit = 4 << 10
+	body, failure := req.ReadBody(ctx, limit)
+	if failure == nil && len(body) > 0 && json.Unmarshal(body, &asked) != nil {
+		failure = events.Errorf(events.BadRequest, "the request is not an object")
+	}
+	return asked, failure
+}
+
+// shownOutput is that of the instance which a person most likely asks about: one in
+// trouble, or else the one that was used last.
+type shownOutput struct {
+	text     string
+	index    int
+	troubled bool
+	used     time.Time
+}
+
+func (o *shownOutput) consider(s *owned.Server, index int, troubled bool) {
+	used := s.Usage.IdleAt(events.Limits{})
+	if o.troubled && !troubled || o.troubled == troubled && used.Before(o.used) {
+		return
+	}
+	if text := s.Memory.Stderr(); text != "" {
+		*o = shownOutput{text, index, troubled, used}
 	}
 }

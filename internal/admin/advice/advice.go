@@ -19,7 +19,7 @@ var byCause = map[events.Cause]entry{
 	events.CauseNotFound: {"The command TARGET could not be started on the worker.",
 		"Install it there, or give its full path as \"command\"; check \"cwd\" too. The worker's PATH may be shorter than your shell's."},
 	events.CauseExited: {"The server's process, TARGET, exited.",
-		"Read its last output, and run the command by hand. It gets only the variables in its entry's \"env\" and a few safe ones, such as PATH and HOME."},
+		"Read its last output, and run the command by hand. It gets only the variables in its entry's \"env\" and \"inheritEnv\", and a few safe ones, such as PATH and HOME."},
 	events.CauseDNS: {"The host name of TARGET could not be resolved.",
 		"Check the URL's spelling, and the worker's DNS or VPN."},
 	events.CauseTLS: {"No trusted TLS connection could be made to TARGET.",
