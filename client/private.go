@@ -184,10 +184,10 @@ func (c *Client) doPrivate(ctx context.Context, id identity, pin *rpc.Pin, op rp
 			c.privates.set(id, nil)
 		}
 		if !reply.Moved {
-			reply.Child = "" // it has one caller, whom the owner tells
-			if local := id.caller.Local; local != nil && op == rpc.OpCall && reply.Error == nil && s.record.Private != nil && local.Called(s.record) {
+			if local := id.caller.Local; local != nil && op == rpc.OpCall && reply.Error == nil && s.record.Private != nil && local.Called(s.record, reply.Child) {
 				reply.Restarted = true
 			}
+			reply.Child = "" // it has one caller, whom the owner tells
 			return c.result(ctx, s.Name(), req.Caller, reply)
 		}
 		if !wait.pause(ctx, s.record.ConnectionWait, nil) {

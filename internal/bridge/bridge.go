@@ -29,8 +29,9 @@ type Options struct {
 	Out io.Writer
 	// MaxBody caps one message from the client.
 	MaxBody int
-	// Join connects to a serve if one runs. Start first starts one, if none does.
-	Join, Start func(context.Context) (*net.UnixConn, error)
+	// Join connects to a serve if one runs. Start first starts one, if none does. called says
+	// that the client has had a tool's result, so that it may count on what its servers held.
+	Join, Start func(ctx context.Context, called bool) (*net.UnixConn, error)
 	Logger      *slog.Logger
 }
 
@@ -97,7 +98,7 @@ func (b *bridge) run(ctx context.Context, conn *net.UnixConn) error {
 		case <-lost:
 			b.detach(ctx)
 		case <-look:
-			if conn, err := b.Join(ctx); err == nil {
+			if conn, err := b.Join(ctx, b.session.hasCalled()); err == nil {
 				b.resume(ctx, conn)
 			}
 		case err := <-inputEnded:
@@ -142,7 +143,7 @@ func (b *bridge) forward(ctx context.Context, line mcpwire.Frame) {
 	if b.session.answerAlone(messages) {
 		return
 	}
-	conn, err := b.Start(ctx)
+	conn, err := b.Start(ctx, b.session.hasCalled())
 	if err == nil {
 		b.resume(ctx, conn)
 		if b.carry(ctx, line, messages) {

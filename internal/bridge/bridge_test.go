@@ -67,8 +67,8 @@ func listenAs(t *testing.T) (dir string, sessions <-chan end) {
 func startBridge(t *testing.T) (client end, sessions <-chan end) {
 	t.Helper()
 	dir, sessions := listenAs(t)
-	dial := func(ctx context.Context) (*net.UnixConn, error) { return Dial(ctx, dir, hello{"known"}) }
-	conn, err := dial(t.Context())
+	dial := func(ctx context.Context, _ bool) (*net.UnixConn, error) { return Dial(ctx, dir, hello{"known"}) }
+	conn, err := dial(t.Context(), false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +80,7 @@ func startBridge(t *testing.T) (client end, sessions <-chan end) {
 	go func() {
 		ended <- Run(ctx, conn, Options{
 			In: in, Out: out, MaxBody: 200, Start: dial, Logger: slog.New(slog.DiscardHandler),
-			Join: func(context.Context) (*net.UnixConn, error) { return nil, ErrNoAnswer },
+			Join: func(context.Context, bool) (*net.UnixConn, error) { return nil, ErrNoAnswer },
 		})
 	}()
 	return end{t, bufio.NewReader(fromBridge), toBridge, func() {

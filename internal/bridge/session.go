@@ -30,6 +30,8 @@ type session struct {
 	unanswered map[string]request // by ID
 	standing   standing
 	inputEnded bool
+	// called says that a serve has answered a call of a tool.
+	called bool
 
 	outMu sync.Mutex
 	out   *bufio.Writer
@@ -55,6 +57,12 @@ func (s *session) endInput() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inputEnded = true
+}
+
+func (s *session) hasCalled() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.called
 }
 
 // carry notes the client's messages as the serve's, unless write fails.
@@ -130,6 +138,7 @@ func (s *session) receive(m mcpwire.Message) bool {
 		return false // the serve is stopping, and the stream goes on in the next
 	case m.Error == nil:
 		s.standing.accept(s.unanswered[id])
+		s.called = s.called || s.unanswered[id].method == mcpwire.MethodCallTool
 	}
 	s.forgetLocked(id)
 	return true

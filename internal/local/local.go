@@ -3,6 +3,7 @@
 package local
 
 import (
+	"cmp"
 	"crypto/rand"
 	"log/slog"
 	"os"
@@ -27,6 +28,11 @@ type Options struct {
 	// Env and PID are those of the `toolberth stdio` that the client started.
 	Env map[string]string `json:"env,omitempty"`
 	PID int               `json:"pid,omitempty"`
+	// ReadByAnother is a config file that was read with another client's variables, as a
+	// background serve's is. Its entries do not fall back on those.
+	ReadByAnother string `json:"readByAnother,omitempty"`
+	// CalledBefore says that the client has called tools through a serve that has since ended.
+	CalledBefore bool `json:"calledBefore,omitempty"`
 }
 
 // Client is one local client. It is safe for concurrent use.
@@ -41,8 +47,11 @@ type Client struct {
 	mu      sync.Mutex
 	brought map[string]reading // by server
 	warned  map[string]bool    // of servers that run elsewhere
-	called  map[string]string  // the UID of each server's instance at the last call
+	called  map[string]callee  // by server, at the last call
 }
+
+// callee is the instance that answered a call, and its child if that is known.
+type callee struct{ uid, child string }
 
 // reading is one registration as the client has read it. It is kept, so that a file that
 // the entry names cannot take a running instance away by changing.
@@ -55,7 +64,7 @@ type reading struct {
 func New(key *seal.Key, log *slog.Logger, o Options) *Client {
 	return &Client{
 		opts: o, key: key, log: log, session: rand.Text(), projects: projectsOf(o.Folder),
-		brought: map[string]reading{}, warned: map[string]bool{}, called: map[string]string{},
+		brought: map[string]reading{}, warned: map[string]bool{}, called: map[string]callee{},
 	}
 }
 
@@ -102,13 +111,16 @@ func (c *Client) Bring(parent *events.Record, worker string) ([]byte, *events.Er
 	return known.brought.Seal(c.key, parent, worker), nil
 }
 
-// Called notes a call of an instance, and reports whether the last call went to another.
-func (c *Client) Called(instance *events.Record) (replaced bool) {
+// Called notes a call of an instance's child, and reports whether the last call went to another.
+func (c *Client) Called(instance *events.Record, child string) (replaced bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	last := c.called[instance.Name]
-	c.called[instance.Name] = instance.UID
-	return last != "" && last != instance.UID
+	last, known := c.called[instance.Name]
+	c.called[instance.Name] = callee{instance.UID, cmp.Or(child, last.child)}
+	if !known {
+		return c.opts.CalledBefore
+	}
+	return last.uid != instance.UID || child != "" && last.child != "" && last.child != child
 }
 
 func (c *Client) endpoint(parent *events.Record) (events.Endpoint, error) {
@@ -120,6 +132,9 @@ func (c *Client) endpoint(parent *events.Record) (events.Endpoint, error) {
 		return events.Endpoint{}, errNotLocal
 	case spec.Local.Folder && c.opts.Folder == "":
 		return events.Endpoint{}, errNoFolder
+	}
+	if parent.Source == c.opts.ReadByAnother && parent.Source != "" {
+		spec.Local.Values = nil
 	}
 	e, err := config.Reread(spec, c.opts.Folder, config.Options{Home: c.opts.Env["HOME"], LookupEnv: func(name string) (string, bool) {
 		return environ.Lookup(c.opts.Env, name)

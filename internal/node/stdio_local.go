@@ -38,6 +38,7 @@ func runStdioLocal(ctx context.Context, o StdioOptions) error {
 	var conn *net.UnixConn
 	if err == nil && background.Running(serve.Dir) {
 		o.holdFirstList()
+		o.Local.ReadByAnother = background.ServersFile(serve.Dir)
 		if o.MayBridge && bridge.HasSocket(serve.Dir) {
 			conn, err = startAndDial(ctx, serve, o.session())
 		}
@@ -60,11 +61,19 @@ func runBridge(ctx context.Context, conn *net.UnixConn, serve background.Serve, 
 	out := &releasingWriter{out: o.Out, quiet: time.AfterFunc(quietTime, debug.FreeOSMemory)}
 	out.quiet.Stop()
 	defer out.quiet.Stop()
-	session := o.session()
+	session := func(called bool) stdioSession {
+		s := o.session()
+		s.Local.CalledBefore = called
+		return s
+	}
 	return bridge.Run(ctx, conn, bridge.Options{
 		In: o.In, Out: out, MaxBody: gateway.DefaultMaxBodyBytes, Logger: o.Fleet.Logger,
-		Join:  func(ctx context.Context) (*net.UnixConn, error) { return bridge.Dial(ctx, serve.Dir, session) },
-		Start: func(ctx context.Context) (*net.UnixConn, error) { return startAndDial(ctx, serve, session) },
+		Join: func(ctx context.Context, called bool) (*net.UnixConn, error) {
+			return bridge.Dial(ctx, serve.Dir, session(called))
+		},
+		Start: func(ctx context.Context, called bool) (*net.UnixConn, error) {
+			return startAndDial(ctx, serve, session(called))
+		},
 	})
 }
 

@@ -14,9 +14,9 @@ type Local interface {
 	Worker(parent *events.Record, live []events.Worker) (id string, elsewhere bool)
 	// Bring returns the client's [Open.Local] for that worker.
 	Bring(parent *events.Record, worker string) ([]byte, *events.Error)
-	// Called notes a call of an instance, and reports whether the client's last call of
-	// that server went to another.
-	Called(instance *events.Record) (replaced bool)
+	// Called notes a call of an instance, with its [Reply.Child], and reports whether the
+	// client's last call of that server went to another instance or child.
+	Called(instance *events.Record, child string) (replaced bool)
 	// NameOf returns what the client calls a server that belongs to a project, or "" if
 	// it works in another project.
 	NameOf(r *events.Record) string
