@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/seal"
 )
 
 // An embedded NATS server has a second copy of what people did beside it. Whoever writes
@@ -32,7 +33,7 @@ func Acts(r *events.Record) string {
 	if r == nil || r.Private != nil {
 		return ""
 	}
-	acts := r.UID + " " + r.SpecSum + " " + r.Source
+	acts := r.UID + " " + r.SpecSum + " " + r.Source + " " + seal.Under(r.Spec)
 	if r.Removed || len(r.Held)+len(r.Approved)+len(r.Callers) > 0 {
 		acts += fmt.Sprint(r.Removed, r.Kept != nil, r.Held, r.Approved, r.Callers)
 	}

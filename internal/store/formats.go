@@ -12,6 +12,8 @@ const (
 	fleetFormat   = 1
 	floorFormat   = 1
 	failureFormat = 1
+	// rotatedFleetFormat is for a store with more than one key, which the first release must refuse.
+	rotatedFleetFormat = 2
 )
 
 // ErrNewerFormat is stored data that only a later version may write.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolberth/toolberth/internal/seal"
 )
 
 // Retention is how long events and audit records are kept.
@@ -52,7 +54,7 @@ func (s *Store) provision(ctx context.Context, keyID string, replicas int) (Flee
 	}
 	fleet, err := s.State.ReadFleet(ctx)
 	if errors.Is(err, ErrNoStore) {
-		fleet = Fleet{Format: fleetFormat, Store: rand.Text(), KeyID: keyID}
+		fleet = Fleet{Format: fleetFormat, Store: rand.Text(), Ring: seal.Ring{KeyID: keyID}}
 		value, _ := json.Marshal(fleet)
 		_, err = s.State.Swap(ctx, fleetKey, value, 0)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/seal"
 )
 
 // State is the bucket of what belongs to no catalog.
@@ -23,7 +24,7 @@ type Fleet struct {
 	Format int `json:"v"`
 	// Store is new whenever the store is made, so a change shows a wipe.
 	Store string `json:"store"`
-	KeyID string `json:"keyId"`
+	seal.Ring
 }
 
 // ReadFleet returns the store's identity.
@@ -44,14 +45,18 @@ func (s State) ReadFleet(ctx context.Context) (Fleet, error) {
 
 // Admit reports why a holder of the given key may not write to this store.
 func (f Fleet) Admit(keyID string) error {
-	if f.Format > fleetFormat {
+	if f.Format > rotatedFleetFormat {
 		return fmt.Errorf("the store has format %d: %w", f.Format, ErrNewerFormat)
 	}
-	if f.KeyID != keyID {
-		return fmt.Errorf("%w: this store was made with key %s, and this process has key %s; set TOOLBERTH_KEY or --key-file to the fleet's key",
+	switch {
+	case f.KeyID == keyID:
+		return nil
+	case f.Had(keyID):
+		return fmt.Errorf("%w: the key was rotated to %s, and this process has the old key %s; set TOOLBERTH_KEY or --key-file to the new one, which for a data folder `toolberth env` prints",
 			ErrWrongKey, f.KeyID, keyID)
 	}
-	return nil
+	return fmt.Errorf("%w: this store was made with key %s, and this process has key %s; set TOOLBERTH_KEY or --key-file to the fleet's key",
+		ErrWrongKey, f.KeyID, keyID)
 }
 
 // renewID gives the store a new ID, which tells of a wipe.
