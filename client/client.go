@@ -23,6 +23,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
@@ -39,7 +40,8 @@ type Options struct {
 	// Token is sent with each request that names no [Caller] of its own. With
 	// none, the client is the tenant's "bus" caller.
 	Token string
-	// Key is the fleet key.
+	// Key is the fleet key, or around a rotation the old and the new with a comma between.
+	// The client follows a rotation.
 	Key string
 	// Actor names the person or program in the audit stream. Nothing verifies it.
 	Actor string
@@ -56,7 +58,8 @@ type Client struct {
 	tenant string
 	token  string
 	actor  string
-	key    *seal.Key // nil without Options.Key
+	keys   *keyring.Holder // nil without Options.Key
+	key    *seal.Key       // the holder's
 	store  *store.Store
 	rpc    *rpc.Client
 	mirror *mirror
@@ -81,15 +84,14 @@ func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
 		return nil, fmt.Errorf("tenant: %w", err)
 	}
 	var err error
-	if o.Key != "" {
-		if c.key, err = seal.Parse(o.Key); err != nil {
-			return nil, err
-		}
-	}
 	if c.store, err = store.NewInDomain(nc, o.Namespace, o.JetStreamDomain); err != nil {
 		return nil, err
 	}
 	if c.rpc, err = rpc.NewClient(rpc.Link{Conn: nc, Namespace: c.store.Namespace}, c.tenant); err != nil {
+		return nil, err
+	}
+	if err := c.holdKey(o); err != nil {
+		c.rpc.Close()
 		return nil, err
 	}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -97,6 +99,9 @@ func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
 	c.mirror = newMirror(c.store, c.tenant, c.newServer, c.ctx.Done(), o)
 	c.start(c.mirror.run)
 	c.start(c.privates.expire)
+	if c.keys != nil {
+		c.start(c.releaseKey)
+	}
 	if err := c.mirror.awaitSynced(ctx); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("reading the catalogs of tenant %q: %w", c.tenant, err)

@@ -255,18 +255,3 @@ func (c *Client) revisionFloor(ctx context.Context) (floor uint64, err error) {
 	})
 	return floor, err
 }
-
-// checkKey keeps a client with the wrong key from sealing what no worker can open.
-func (c *Client) checkKey(ctx context.Context) error {
-	if c.key == nil {
-		return errors.New("this needs the fleet key: set TOOLBERTH_KEY or --key-file, or Options.Key in a program")
-	}
-	var fleet store.Fleet
-	if err := store.Retry(ctx, func() (err error) {
-		fleet, err = c.store.State.ReadFleet(ctx)
-		return err
-	}); err != nil {
-		return err
-	}
-	return fleet.Admit(c.key.ID())
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/natsapi"
 	"github.com/toolberth/toolberth/internal/registry"
@@ -37,7 +38,7 @@ func (w *Worker) assemble(env *owned.Env) {
 		Store: env.Store, Log: env.Log, OnStoreError: env.OnStoreError,
 		Self: events.Worker{
 			ID: o.ID, Host: host, Version: o.Version, Started: time.Now().UTC(),
-			Labels: o.Labels, AllowStdio: o.AllowStdio, Features: registry.Features(),
+			Labels: o.Labels, AllowStdio: o.AllowStdio, Features: append(registry.Features(), keyring.Feature),
 		},
 		Describe: func(beat *events.Worker) {
 			beat.Store = w.keeper.StoreID()

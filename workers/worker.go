@@ -22,9 +22,9 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/natsapi"
 	"github.com/toolberth/toolberth/internal/rpc"
-	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/tenants"
 	"github.com/toolberth/toolberth/workers/internal/connections"
@@ -39,6 +39,7 @@ import (
 type Worker struct {
 	opts   Options
 	meters *meters
+	keys   *keyring.Holder
 	tokens *access.Directory
 	audit  *audit.Writer
 	budget *budget.Budget
@@ -74,20 +75,25 @@ func Start(ctx context.Context, nc *nats.Conn, o Options) (*Worker, error) {
 		return nil, err
 	}
 	env := &owned.Env{Worker: o.ID, Log: o.Logger.With("worker", o.ID)}
-	if env.Key, err = seal.Parse(o.Key); err != nil {
-		return nil, err
-	}
 	if env.Store, err = store.NewInDomain(nc, o.Namespace, o.JetStreamDomain); err != nil {
 		return nil, err
 	}
 	env.Store.MaxBytes = o.MaxStore
-	w := &Worker{opts: o, keeper: upkeep.NewKeeper(env.Store, env.Key.ID(), o.Replicas, env.Log), failed: make(chan error, 1)}
+	keys, _, err := keyring.Hold(env.Store, o.Key, keyring.Options{Logger: env.Log})
+	if err != nil {
+		return nil, err
+	}
+	keys.AnswerFor(o.ID)
+	env.Key = keys.Key
+	w := &Worker{opts: o, keys: keys, keeper: upkeep.NewKeeper(env.Store, keys, o.Replicas, env.Log), failed: make(chan error, 1)}
 	w.budget = cmp.Or(budget.From(ctx), budget.New(o.MaxInFlight, 0))
 	env.OnStoreError = w.keeper.Notice
 	if err := w.keeper.Provision(ctx); err != nil {
+		keys.Release()
 		return nil, err
 	}
 	if w.tokens, err = access.Open(ctx, env.Store, env.Key, env.Log); err != nil {
+		keys.Release()
 		return nil, err
 	}
 	w.assemble(env)
@@ -162,5 +168,6 @@ func (w *Worker) Shutdown(ctx context.Context) {
 		w.tokens.Close()
 		w.audit.Close()
 		w.members.Leave()
+		w.keys.Release()
 	})
 }

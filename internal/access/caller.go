@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/seal"
 )
 
 // Role is how much a caller may do. Each includes the ones before it.
@@ -40,7 +41,7 @@ type Caller struct {
 	Groups []string
 
 	operator  bool
-	assertion string
+	assertion *seal.Signed
 	done      chan struct{}
 	limiter   *rate.Limiter // nil without a limit
 }
@@ -65,7 +66,8 @@ func Operator(name, tenant string) *Caller {
 // Assertion returns what a gateway sends on the bus in place of the caller's
 // token. Only a key holder can make one, it opens no HTTP listener, and it stops
 // working with the token.
-func (c *Caller) Assertion() string { return c.assertion }
+// A key rotation changes it, so ask again for each request.
+func (c *Caller) Assertion() string { return c.assertion.Text() }
 
 // Done is closed when the caller's token is revoked or expires. It is nil for
 // the bus caller and the local one.

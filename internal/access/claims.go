@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/seal"
 )
 
 // The assertion of a caller that is stored nowhere is "tba_claims_<its Token as JSON>.<tag>".
@@ -33,30 +34,35 @@ func (d *Directory) Vouch(t Token) (*Caller, error) {
 		return nil, denied()
 	}
 	claims := base64.RawURLEncoding.EncodeToString(plain)
-	c := d.claimed(claimsPrefix + claims + "." + d.key.Sum("claims", claims))
+	c := d.claimed(signedClaims(d.key, claims).Text())
 	if c == nil {
 		return nil, denied()
 	}
 	return c, nil
 }
 
+func signedClaims(key *seal.Key, claims string) *seal.Signed {
+	return key.Signed(claimsPrefix+claims+".", "claims", claims)
+}
+
 // claimed returns the caller that an assertion carries, or nil.
 func (d *Directory) claimed(assertion string) *Caller {
+	claims, _, _ := strings.Cut(assertion[len(claimsPrefix):], ".")
 	d.mu.RLock()
-	k := d.vouched[assertion]
+	k := d.vouched[claims]
 	d.mu.RUnlock()
 	if k == nil {
-		k = d.learnClaims(strings.Clone(assertion)) // or the map would hold on to the whole request
+		k = d.learnClaims(strings.Clone(claims), assertion) // or the map would hold on to the whole request
 	}
-	if !k.active() {
+	if !k.active() || !k.caller.assertion.Is(assertion) {
 		return nil
 	}
 	return k.caller
 }
 
-func (d *Directory) learnClaims(assertion string) *known {
-	claims, tag, _ := strings.Cut(assertion[len(claimsPrefix):], ".")
-	if !equal(tag, d.key.Sum("claims", claims)) {
+func (d *Directory) learnClaims(claims, assertion string) *known {
+	signed := signedClaims(d.key, claims)
+	if !signed.Is(assertion) {
 		return nil
 	}
 	var t Token
@@ -66,8 +72,8 @@ func (d *Directory) learnClaims(assertion string) *known {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.vouched[assertion] == nil && len(d.vouched) < maxVouched && d.ctx.Err() == nil {
-		d.vouched[assertion] = d.newKnownLocked(stored{Token: t}, assertion)
+	if d.vouched[claims] == nil && len(d.vouched) < maxVouched && d.ctx.Err() == nil {
+		d.vouched[claims] = d.newKnownLocked(stored{Token: t}, signed)
 	}
-	return d.vouched[assertion]
+	return d.vouched[claims]
 }

@@ -37,7 +37,7 @@ type Directory struct {
 	tokens map[string]*known // by ID
 	mortal map[string]*known // those of tokens that the sweep must look at
 	locals map[string]*Caller
-	// vouched has the callers that are stored nowhere, by assertion.
+	// vouched has the callers that are stored nowhere, by the claims in their assertions.
 	vouched map[string]*known
 	// limiters has each rate limit in use. A token's grants share its own, and a person's one another's.
 	limiters map[allowance]*rate.Limiter
@@ -171,7 +171,7 @@ func (d *Directory) learnLocked(s stored) *known {
 	k := d.tokens[s.ID]
 	if k == nil || k.Revoked.IsZero() && !s.Revoked.IsZero() {
 		d.forgetLocked(s.ID)
-		k = d.newKnownLocked(s, assertion(d.key, s.Tenant, s.ID))
+		k = d.newKnownLocked(s, signedToken(d.key, s.Tenant, s.ID))
 		d.tokens[s.ID], d.mortal[s.ID] = k, k
 	}
 	if s.Grant != nil && s.Grant.Refreshed.After(k.refreshed) {
@@ -180,7 +180,7 @@ func (d *Directory) learnLocked(s stored) *known {
 	return k
 }
 
-func (d *Directory) newKnownLocked(s stored, assertion string) *known {
+func (d *Directory) newKnownLocked(s stored, assertion *seal.Signed) *known {
 	c := &Caller{
 		ID: s.ID, Name: s.Caller, Tenant: s.Tenant, Role: s.Role, Servers: s.Servers, Tools: s.Tools,
 		Person: s.Person, Groups: s.Groups, assertion: assertion, done: make(chan struct{}),
@@ -235,10 +235,10 @@ func (d *Directory) sweep() {
 func (d *Directory) sweepOnce(now time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for assertion, k := range d.vouched {
+	for claims, k := range d.vouched {
 		if k.State(now) != Active {
 			k.end()
-			delete(d.vouched, assertion)
+			delete(d.vouched, claims)
 		}
 	}
 	for id, k := range d.mortal {

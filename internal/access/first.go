@@ -1,6 +1,7 @@
 package access
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ const (
 	FirstFile = "token"
 	// FirstCaller is the first token's caller.
 	FirstCaller = "admin"
+	// rotatedFile says that the first token may be older than the folder's key.
+	rotatedFile = "token.rotated"
 )
 
 // KeepFirst returns the token made on a data folder's first start, an admin of
@@ -38,7 +41,7 @@ func (d *Directory) KeepFirst(ctx context.Context, dir string) (string, error) {
 		err = writeSecret(path, bearer+"\n")
 	case err == nil && bearer == "":
 		return "", nil
-	case err == nil && !issued(d.key, bearer):
+	case err == nil && !d.ours(dir, bearer):
 		err = fmt.Errorf("%s does not hold a token of this fleet: delete it to have a new one made", path)
 	}
 	var c *Caller
@@ -60,6 +63,17 @@ func (d *Directory) KeepFirst(ctx context.Context, dir string) (string, error) {
 	d.background.Go(func() { d.keepFirst(path, bearer, c) })
 	return bearer, nil
 }
+
+// ours reports whether a folder's first token is of this fleet. Its tag shows that only while
+// the store has the key that it was made under, which a wipe after a rotation takes away.
+func (d *Directory) ours(dir, bearer string) bool {
+	_, err := os.Stat(filepath.Join(dir, rotatedFile))
+	k, sum := d.lookUp(bearerID(bearer)), hash(bearer)
+	return issued(d.key, bearer) || k != nil && bytes.Equal(k.Hash, sum[:]) || err == nil && bearerID(bearer) != ""
+}
+
+// NoteRotation lets a data folder's first token outlast the key that it was made under.
+func NoteRotation(dir string) error { return writeSecret(filepath.Join(dir, rotatedFile), "") }
 
 func (d *Directory) keepFirst(path, bearer string, c *Caller) {
 	for c != nil && d.ctx.Err() == nil {

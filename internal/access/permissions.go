@@ -99,19 +99,21 @@ func AgentPermissions(b *store.Store, tenant, inbox string) Permissions {
 // stream, pass for a worker, or read other users' calls.
 func OpsPermissions(b *store.Store, inbox string) Permissions {
 	publish := []string{b.Subject("call.>"), b.Subject("pull.>"), b.Subject("api.>"), b.Subject("job.>"), b.Subject("audit.>"), b.Subject("gateways.>")}
+	// A key rotation calls the roll, reseals tasks, and drops the bodies that it has replaced.
+	publish = append(publish, b.Subject("keys.>"), b.Tasks.Subject(">"), api+"STREAM.PURGE."+b.Bodies.Stream())
 	publish = append(publish, buckets(b)...)
 	publish = append(publish, api+"INFO", api+"STREAM.PURGE."+b.State.Stream(), api+"DIRECT.GET."+b.Beats.Name)
 	for _, stream := range streams(b) {
 		publish = append(publish, api+"STREAM.INFO."+stream)
 	}
-	for _, stream := range []string{b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(), b.Events.Name, b.Audit.Name} {
+	for _, stream := range []string{b.Records.Stream(), b.Bodies.Stream(), b.State.Stream(), b.Tasks.Stream(), b.Events.Name, b.Audit.Name} {
 		publish = append(publish,
 			api+"STREAM.MSG.GET."+stream, api+"DIRECT.GET."+stream+".>",
 			api+"CONSUMER.CREATE."+stream+".>", api+"CONSUMER.INFO."+stream+".*", api+"CONSUMER.MSG.NEXT."+stream+".*")
 	}
 	return Permissions{
 		Publish:        Subjects{Allow: publish},
-		Subscribe:      Subjects{Allow: []string{inbox + ".>", b.Subject("alive.*"), b.Subject("event.>"), b.Subject("gateways.>")}},
+		Subscribe:      Subjects{Allow: []string{inbox + ".>", b.Subject("alive.*"), b.Subject("event.>"), b.Subject("gateways.>"), b.Subject("keys.>")}},
 		AllowResponses: true,
 	}
 }

@@ -52,8 +52,24 @@ func issued(key *seal.Key, bearer string) bool {
 // hash needs no salt or stretching, since a token has 160 random bits.
 func hash(bearer string) [sha256.Size]byte { return sha256.Sum256([]byte(bearer)) }
 
-func assertion(key *seal.Key, tenant, id string) string {
-	return assertionPrefix + id + "_" + key.Sum("assertion", tenant, id)
+func signedToken(key *seal.Key, tenant, id string) *seal.Signed {
+	return key.Signed(assertionPrefix+id+"_", "assertion", tenant, id)
+}
+
+func assertion(key *seal.Key, tenant, id string) string { return signedToken(key, tenant, id).Text() }
+
+// Renew returns an assertion under the present key for one that may be under a former. It verifies
+// nothing, and so is only for one that a key holder has kept sealed.
+func Renew(key *seal.Key, tenant, kept string) string {
+	if rest, ok := strings.CutPrefix(kept, claimsPrefix); ok {
+		claims, _, _ := strings.Cut(rest, ".")
+		return signedClaims(key, claims).Text()
+	}
+	if rest, ok := strings.CutPrefix(kept, assertionPrefix); ok {
+		id, _, _ := strings.Cut(rest, "_")
+		return assertion(key, tenant, id)
+	}
+	return kept
 }
 
 func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }

@@ -62,7 +62,7 @@ func (d *Directory) asserted(ctx context.Context, tenant, credential string) *Ca
 		return d.claimed(credential)
 	}
 	id, _, _ := strings.Cut(credential[len(assertionPrefix):], "_")
-	genuine := func() bool { return equal(credential, assertion(d.key, tenant, id)) }
+	genuine := func() bool { return signedToken(d.key, tenant, id).Is(credential) }
 	var c *Caller
 	if id == LocalName {
 		c = d.knownLocal(tenant)
@@ -78,7 +78,7 @@ func (d *Directory) asserted(ctx context.Context, tenant, credential string) *Ca
 			c = k.caller
 		}
 	}
-	if c == nil || !equal(credential, c.assertion) {
+	if c == nil || !c.assertion.Is(credential) {
 		return nil
 	}
 	return c
@@ -93,7 +93,7 @@ func (d *Directory) Local(tenant string) *Caller {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.locals[tenant] == nil {
-		d.locals[tenant] = &Caller{ID: LocalName, Name: LocalName, Tenant: tenant, Role: Admin, assertion: assertion(d.key, tenant, LocalName)}
+		d.locals[tenant] = &Caller{ID: LocalName, Name: LocalName, Tenant: tenant, Role: Admin, assertion: signedToken(d.key, tenant, LocalName)}
 	}
 	return d.locals[tenant]
 }

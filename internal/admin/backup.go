@@ -57,6 +57,9 @@ func (b Backups) Restore(ctx context.Context, key *seal.Key, path string, o Rest
 	if err != nil {
 		return err
 	}
+	if key, err = file.Reseal(ctx, b.store, key); err != nil {
+		return err
+	}
 	plan, err := file.Plan(ctx, b.store, key, o.SparedToken)
 	if err != nil || !o.Review(file.Taken(), plan.Changes) {
 		return err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/store/archive"
 )
@@ -33,6 +34,8 @@ func Fleeting(key string) bool {
 type note struct {
 	KeyID string    `json:"keyId"`
 	Taken time.Time `json:"taken"`
+	// Ring is set if the fleet's key has been rotated.
+	Ring seal.Ring `json:"ring,omitzero"`
 	// Floor is the store's revision floor.
 	Floor uint64 `json:"floor"`
 }
@@ -51,7 +54,8 @@ func Write(ctx context.Context, s *store.Store, path string) (Counts, error) {
 	if err != nil {
 		return Counts{}, err
 	}
-	about := note{KeyID: fleet.KeyID, Taken: time.Now().UTC()}
+	about := noteOf(fleet.Ring)
+	about.Taken = time.Now().UTC()
 	servers, state := map[string]bool{}, map[string]bool{}
 	err = archive.Write(path, func(w *archive.Writer) error {
 		// Records go first: what one points at was written before it, and so is read after.
@@ -75,7 +79,7 @@ func Write(ctx context.Context, s *store.Store, path string) (Counts, error) {
 			}
 		}
 		if now, err := s.State.ReadFleet(ctx); err != nil || now != fleet {
-			return errors.Join(errors.New("the store went away or was wiped meanwhile"), err)
+			return errors.Join(errors.New("the store went away or was wiped meanwhile, or its key was rotated"), err)
 		}
 		if about.Floor, err = s.State.RevisionFloor(ctx); err != nil {
 			return err
@@ -102,6 +106,7 @@ func count(present map[string]bool, prefix string) (n int) {
 type File struct {
 	path    string
 	note    note
+	ring    ringChange
 	records map[events.Key]*events.Record
 	state   map[string]store.Entry
 	bodies  map[string]store.Entry
@@ -138,11 +143,11 @@ func (f *File) Taken() time.Time { return f.note.Taken }
 
 // Admit reports why the backup is of no use to a fleet with this key.
 func (f *File) Admit(keyID string) error {
-	if keyID == f.note.KeyID {
+	if keyID == f.note.ring().KeyID {
 		return nil
 	}
 	return fmt.Errorf("%w: %s was made under key %s, and this fleet has key %s; nothing was changed. "+
 		"The old key is fleet.key in the old data folder, or what TOOLBERTH_KEY or --key-file gave. "+
 		"Start a fleet with it, by `toolberth serve --data NEW --key-file OLD.key` or on an empty NATS with --nats URL --key-file OLD.key, "+
-		"and restore with the same flags", store.ErrWrongKey, f.path, f.note.KeyID, keyID)
+		"and restore with the same flags", store.ErrWrongKey, f.path, f.note.ring().KeyID, keyID)
 }

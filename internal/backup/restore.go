@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/store"
 )
@@ -34,6 +35,11 @@ func (p *Plan) apply(ctx context.Context) error {
 	s := p.store
 	if _, err := s.State.ReadFleet(ctx); errors.Is(err, store.ErrNoStore) {
 		if _, err := s.Provision(ctx, p.key.ID(), 1, nil); err != nil {
+			return err
+		}
+	}
+	if ring := p.file.ring; ring.to != ring.from {
+		if err := keyring.Replace(ctx, s, ring.from, ring.to); err != nil {
 			return err
 		}
 	}

@@ -128,7 +128,8 @@ func (g *globalFlags) fleetOptions(log *slog.Logger) (node.FleetOptions, error) 
 	}
 	key, err := g.givenKey()
 	return node.FleetOptions{
-		NATS: g.nats, DataDir: g.data, Key: key, Namespace: g.namespace, Domain: g.domain, Tenant: g.tenant, Actor: actor(), Logger: log,
+		NATS: g.nats, DataDir: g.data, Key: key, KeyFile: g.keyFile, Namespace: g.namespace, Domain: g.domain,
+		Tenant: g.tenant, Actor: actor(), Logger: log,
 	}, err
 }
 

@@ -24,8 +24,9 @@ func restoreCommand(ui *console, conn connector) *cobra.Command {
 tokens and credentials that came later are removed. A revoked token stays revoked.
 The changes are listed before they are made.
 
-The fleet must have the key that the backup was made under. For a new data folder,
-start ` + "`toolberth serve --data NEW --key-file OLD.key`" + `, and restore with the same flags.`,
+The fleet must have the key that the backup was made under, or have been rotated from
+it. For a new data folder, start ` + "`toolberth serve --data NEW --key-file OLD.key`" + `,
+and restore with the same flags.`,
 		Example: `  toolberth restore fleet.backup --dry-run
   toolberth restore fleet.backup`,
 		Args: takes("FILE"),
@@ -39,6 +40,7 @@ start ` + "`toolberth serve --data NEW --key-file OLD.key`" + `, and restore wit
 			if err != nil {
 				return err
 			}
+			_, _ = f.CheckedKey(ctx) // there may be no store yet, and the restore has the words for a wrong key
 			err = admin.NewBackups(conn.operator(), f.Store, conn.log).Restore(ctx, key, args[0], admin.RestoreOptions{
 				SparedToken: firstTokenID(conn.flags.data),
 				Review: func(taken time.Time, changes []backup.Change) bool {

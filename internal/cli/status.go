@@ -80,7 +80,7 @@ func statusCommand(ui *console, conn connector) *cobra.Command {
 			for i := range reports {
 				reports[i].StoreError = storeError
 			}
-			addWithheld(f, c, reports)
+			addWithheld(cmd.Context(), f, c, reports)
 			if storeError == "" { // or reading catalogs could only hold up the news
 				addNotes(cmd.Context(), ui, c, reports)
 			}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -112,8 +113,8 @@ func (f *folder) load() error {
 func (f *folder) loadKey() error {
 	stored, err := ReadKey(f.dir)
 	switch {
-	case err == nil && f.key != "" && f.key != stored:
-		return fmt.Errorf("wrong fleet key: TOOLBERTH_KEY or --key-file differs from the data folder's own key %s; leave it out, or name another folder with --data",
+	case err == nil && f.key != "" && !slices.ContainsFunc(seal.Split(f.key), func(key string) bool { return strings.Contains(stored, key) }):
+		return fmt.Errorf("wrong fleet key: TOOLBERTH_KEY or --key-file differs from the data folder's own key %s, as it does after the key was rotated; leave it out, or name another folder with --data",
 			filepath.Join(f.dir, keyFile))
 	case !errors.Is(err, fs.ErrNotExist):
 		f.key = stored

@@ -21,6 +21,18 @@ const (
 	handoverTimeout = time.Second
 )
 
+// reread is read, through any outage.
+func (h *Holder) reread(ctx context.Context) (fleet store.Fleet, err error) {
+	err = store.Retry(ctx, func() error {
+		fleet, err = h.read(ctx)
+		if errors.Is(err, store.ErrNoStore) || errors.Is(err, store.ErrWrongKey) {
+			return backoff.Permanent(err)
+		}
+		return err
+	})
+	return fleet, err
+}
+
 // read returns the store's identity from the leader, and adopts its ring if the key allows.
 func (h *Holder) read(ctx context.Context) (store.Fleet, error) {
 	h.syncing.Lock()
@@ -40,7 +52,7 @@ func (h *Holder) read(ctx context.Context) (store.Fleet, error) {
 	if err := h.Key.Adopt(ring); errors.Is(err, seal.ErrLacking) {
 		return fleet, nil // Admit has the words for it
 	} else if err != nil {
-		return fleet, backoff.Permanent(fmt.Errorf("%w: %w", store.ErrWrongKey, err))
+		return fleet, fmt.Errorf("%w: %w", store.ErrWrongKey, err)
 	}
 	if was.KeyID != "" && was.KeyID != ring.KeyID {
 		h.options.Logger.Info("the fleet key was rotated", "from", was.KeyID, "to", ring.KeyID)

@@ -128,11 +128,9 @@ func (h *Holder) changed(fleet store.Fleet) {
 	if fleet.Ring == h.adopted() {
 		return
 	}
-	_ = store.Retry(h.ctx, func() (err error) { // only a release or a wipe ends it
-		fleet, err = h.read(h.ctx)
-		return err
-	})
-	if err := fleet.Admit(h.Key.ID()); fleet.Had(h.Key.ID()) && !fleet.Rotating() {
+	fleet, _ = h.reread(h.ctx) // after a failure there is nothing to follow until the next change
+	if fleet.Had(h.Key.ID()) && !fleet.Rotating() {
+		err := fleet.Admit(h.Key.ID())
 		select {
 		case h.failed <- err:
 			h.options.Logger.Error("this process has missed a key rotation", "error", err)
@@ -166,11 +164,7 @@ func (h *Holder) Provision(ctx context.Context, s *store.Store, replicas int, wa
 		if err == nil && fleet.Ring == h.adopted() {
 			return fleet, nil
 		}
-		failure := store.Retry(ctx, func() error {
-			_, err := h.read(ctx)
-			return err
-		})
-		if failure != nil && !errors.Is(failure, store.ErrNoStore) {
+		if _, failure := h.reread(ctx); failure != nil && !errors.Is(failure, store.ErrNoStore) {
 			return fleet, failure
 		} else if err == nil || h.Key.ID() == tried {
 			return fleet, err

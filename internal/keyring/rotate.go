@@ -148,10 +148,7 @@ func (r *rotation) advance(ctx context.Context, step Step, change func(seal.Ring
 	}); err != nil {
 		return err
 	}
-	if err := store.Retry(ctx, func() error {
-		_, err := r.holder.read(ctx)
-		return err
-	}); err != nil {
+	if _, err := r.holder.reread(ctx); err != nil {
 		return err
 	}
 	return r.reached(step)
@@ -184,4 +181,20 @@ func (r *rotation) retire(ring seal.Ring) (seal.Ring, error) {
 		return ring, store.Unchanged
 	}
 	return r.holder.Key.Finish(ring)
+}
+
+// Pick returns the key in a text that a fleet with that ring is to be rotated to: that of an
+// unfinished rotation, or one that the fleet has never had, or else its present one. It may be "".
+func Pick(ring seal.Ring, text string) (picked string) {
+	for _, one := range seal.Split(text) {
+		key, err := seal.Parse(one)
+		switch {
+		case err != nil:
+		case key.ID() == ring.Newest():
+			picked = one
+		case !ring.Rotating() && !ring.Had(key.ID()):
+			return one
+		}
+	}
+	return picked
 }

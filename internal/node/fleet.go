@@ -12,8 +12,8 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/embedded"
+	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/node/natsdial"
-	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -27,7 +27,9 @@ type FleetOptions struct {
 	// DataDir is the data folder, or "" for the user's state folder.
 	DataDir string
 	// Key is the fleet key, or "" for the data folder's.
-	Key       string
+	Key string
+	// KeyFile is where Key came from, if anywhere. It is read again at a rotation.
+	KeyFile   string
 	Namespace string
 	// Domain and MaxStore are the Domain and MaxBytes of a [store.Store].
 	Domain   string
@@ -47,6 +49,8 @@ type Fleet struct {
 
 	options FleetOptions
 	at      Location
+	// keys is nil if the process has no fleet key.
+	keys *keyring.Holder
 	// embedded is the NATS server, if it is in this process.
 	embedded *embedded.Server
 	// stopCopy, if set, ends the keeping of the store's second copy.
@@ -61,11 +65,22 @@ func newFleet(nc *nats.Conn, o FleetOptions, at Location) (*Fleet, error) {
 		return nil, err
 	}
 	s.MaxBytes = o.MaxStore
-	return &Fleet{Store: s, options: o, at: at}, nil
+	f := &Fleet{Store: s, options: o, at: at}
+	if at.Key == "" {
+		return f, nil
+	}
+	if f.keys, _, err = keyring.Hold(s, at.Key, keyring.Options{Reread: o.rereadKeys, Logger: o.Logger}); err != nil {
+		nc.Close()
+		return nil, err
+	}
+	return f, nil
 }
 
 // Close ends the connection, and the NATS server if it is embedded.
 func (f *Fleet) Close() {
+	if f.keys != nil {
+		f.keys.Release()
+	}
 	if f.stopCopy != nil {
 		f.stopCopy()
 	}
@@ -82,41 +97,14 @@ func (f *Fleet) Close() {
 // DataDir returns the data folder of the fleet's serve, or "" if none is known.
 func (f *Fleet) DataDir() string { return f.at.DataDir }
 
-// key returns the fleet key, or an error that says how to give it.
-func (f *Fleet) key() (*seal.Key, error) {
-	if f.at.Key == "" {
-		return nil, errors.New("this needs the fleet key: set TOOLBERTH_KEY or --key-file; for a new fleet, make one with `openssl rand -base64 32`")
-	}
-	return seal.Parse(f.at.Key)
-}
-
-// Key returns the fleet key, for a command that may find no store to confirm it.
-func (f *Fleet) Key() (*seal.Key, error) { return f.key() }
-
-// CheckedKey returns the fleet key, once the store has confirmed it.
-func (f *Fleet) CheckedKey(ctx context.Context) (*seal.Key, error) {
-	key, err := f.key()
-	if err != nil {
-		return nil, err
-	}
-	stored, err := f.Store.State.ReadFleet(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := stored.Admit(key.ID()); err != nil {
-		return nil, err
-	}
-	return key, nil
-}
-
 // Provision checks the server and the key, and makes the store if there is none.
 func (f *Fleet) Provision(ctx context.Context, replicas int) error {
-	key, err := f.key()
+	keys, err := f.Keys()
 	if err != nil {
 		return err
 	}
 	var once sync.Once
-	_, err = f.Store.Provision(ctx, key.ID(), replicas, func(err error) {
+	_, err = keys.Provision(ctx, f.Store, replicas, func(err error) {
 		once.Do(func() { f.options.Logger.Warn("waiting for JetStream", "error", err) })
 	})
 	return err

@@ -174,6 +174,8 @@ func wait(ctx context.Context, o Options, r Running, work *worker, web *listener
 		return nil
 	case err := <-web.failed():
 		return err
+	case err := <-r.Fleet.keys.Failed():
+		return err
 	case err := <-work.failed():
 		return err
 	}

@@ -99,6 +99,9 @@ func serveStdio(ctx context.Context, s *services, o StdioOptions) error {
 	if _, err := s.client(ctx, o.Fleet.Tenant); err != nil {
 		return err
 	}
+	if _, err := s.fleet.CheckedKey(ctx); err != nil {
+		return err
+	}
 	tokens, err := access.Open(ctx, s.fleet.Store, key, s.log)
 	if err != nil {
 		return err

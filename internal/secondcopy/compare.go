@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/store/archive"
 )
@@ -24,9 +26,12 @@ type loss struct {
 // Damage can bring back an older ID, but not a later one or another stream.
 func anotherStore(s *store.Store, old, found archive.Contents) bool {
 	was, is, name := old[archive.State][fleetKey], found[archive.State][fleetKey], s.State.Stream()
-	return was.Value != nil && is.Value != nil && !bytes.Equal(was.Value, is.Value) &&
+	return was.Value != nil && is.Value != nil && storeID(was) != storeID(is) &&
 		(is.Seq > was.Seq || marksOf(old)[name].Created != marksOf(found)[name].Created)
 }
+
+// storeID leaves out the rest of a store's identity, which a key rotation changes.
+func storeID(fleet store.Entry) string { return gjson.GetBytes(fleet.Value, "store").Str }
 
 func compare(s *store.Store, old saved, found archive.Contents) (lost loss) {
 	before, now := marksOf(old.Contents), marksOf(found)

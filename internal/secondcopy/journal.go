@@ -31,6 +31,8 @@ type journal struct {
 	// written is the file's size when it was written whole, and committed when last synced.
 	written, committed int64
 	marks              marks
+	// rekeyed says that the store's identity has changed, so that the file may have values under a former key.
+	rekeyed bool
 	// known has a hash of the essence of each key that has a value, so no value stays in memory.
 	known map[archive.Kind]map[string]uint64
 }
@@ -61,7 +63,7 @@ func writeJournal(path string, c archive.Contents) (*journal, error) {
 	return j, nil
 }
 
-func (j *journal) overgrown() bool { return j.committed > 2*j.written+slack }
+func (j *journal) overgrown() bool { return j.rekeyed || j.committed > 2*j.written+slack }
 
 func (j *journal) commit() error {
 	if j.file.Size() == j.committed {
@@ -86,6 +88,7 @@ func (j *journal) take(ctx context.Context, s *store.Store, kind archive.Kind, e
 			return err
 		}
 	}
+	j.rekeyed = j.rekeyed || had && kind == archive.State && e.Key == fleetKey
 	j.known[kind][e.Key] = sum
 	if e.Value == nil {
 		delete(j.known[kind], e.Key)

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"strconv"
@@ -52,6 +54,33 @@ func openID(key *seal.Key, o Owner, id string) (i identity, ok bool) {
 	}
 	plain, err := key.Open(sealed, o.binding()...)
 	return i, err == nil && json.Unmarshal(plain, &i) == nil
+}
+
+// identify opens an ID. Whoever has a former fleet key could make one under that, so such
+// an ID counts only if the session's record, which is under the present key, has its digest.
+func (t *Table) identify(ctx context.Context, o Owner, id string) (identity, error) {
+	if i, ok := openID(t.key, o, id); ok {
+		return i, nil
+	}
+	i, ok := openID(t.key.WithFormer(), o, id)
+	if !ok {
+		return i, ErrUnknown
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeWait)
+	defer cancel()
+	sealed, _, err := t.records.Get(ctx, i.Name)
+	if err != nil {
+		return i, err
+	}
+	if plain, err := t.key.Open(sealed, recordBinding, i.Name); err != nil || gjson.GetBytes(plain, "id").Str != digest(id) {
+		return i, ErrUnknown
+	}
+	return i, nil
+}
+
+func digest(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return idText.EncodeToString(sum[:16])
 }
 
 // answerable returns what a client has declared that it can answer. If that is too long

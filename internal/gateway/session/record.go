@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,6 +13,8 @@ const recordFormat = 1
 // record is what a session has added since it began. Its slice is never changed in place.
 type record struct {
 	Format int `json:"v"`
+	// ID is a digest of the session's ID, which vouches for that once the fleet key has been rotated.
+	ID string `json:"id,omitempty"`
 	// Used is when a gateway last noted that the session was in use.
 	Used          time.Time          `json:"used"`
 	LogLevel      string             `json:"logLevel,omitempty"`
@@ -35,6 +38,7 @@ func without(list, dropped []catalog.Resource) []catalog.Resource {
 
 // rebase returns onto, with the changes that made edited of base.
 func rebase(base, edited, onto record) record {
+	onto.ID = cmp.Or(onto.ID, edited.ID)
 	if edited.Used.After(onto.Used) {
 		onto.Used = edited.Used
 	}

@@ -92,8 +92,8 @@ func (t *Table) Initialize(ctx context.Context, s *Session, version string, decl
 		return nil
 	}
 	told := w.listener.Marks(ctx)
-	s.edit(func(r *record) { r.Told = told })
 	id := sealID(t.key, s.owner, identity{Name: s.name, Version: version, Capabilities: events.Raw(capabilities)})
+	s.edit(func(r *record) { r.ID, r.Told = digest(id), told })
 	t.mu.Lock()
 	t.addLocked(s)
 	s.id, t.byID[id] = id, s
@@ -149,9 +149,9 @@ func (t *Table) Known(id string, o Owner) *Session {
 // Load returns the session with that ID, whichever gateway began it. It ends with token at
 // the latest. Any error but ErrUnknown says that there is no telling just now.
 func (t *Table) Load(token context.Context, id string, v catalog.View, search bool) (*Session, error) {
-	i, ok := openID(t.key, OwnerOf(v, search), id)
-	if !ok {
-		return nil, ErrUnknown
+	i, err := t.identify(token, OwnerOf(v, search), id)
+	if err != nil {
+		return nil, err
 	}
 	for token.Err() == nil {
 		t.mu.Lock()

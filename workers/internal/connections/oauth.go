@@ -1,6 +1,7 @@
 package connections
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"sync"
@@ -87,7 +88,15 @@ func (s *grantStore) Update(ctx context.Context, f func(stored []byte) ([]byte, 
 	if err != nil || next == nil {
 		return err
 	}
-	return s.grant.Swap(ctx, next, seq)
+	err = s.grant.Swap(ctx, next, seq)
+	if !errors.Is(err, store.ErrConflict) || len(stored) == 0 {
+		return err
+	}
+	// A key rotation writes the grant again as it was, and next may have the only refresh token that works.
+	if now, seq, _ := s.grant.Read(ctx); bytes.Equal(now, stored) {
+		return s.grant.Swap(ctx, next, seq)
+	}
+	return err
 }
 
 // oauthRefreshLocks takes locks that hold across the fleet, as keys in the state bucket.

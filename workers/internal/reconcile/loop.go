@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/wake"
@@ -179,6 +180,11 @@ func earlier(a, b time.Time) time.Time {
 func (rc *Reconciler) decline(ctx context.Context, r *events.Record, settings *owned.Settings) error {
 	if settings.Err == nil && !r.Refresh.Pending() && !r.Reconnect.Pending() {
 		return nil
+	}
+	if errors.Is(settings.Err, seal.ErrOtherKey) {
+		if err := rc.checkKey(ctx, r); err != nil {
+			return err
+		}
 	}
 	return rc.record.Commit(ctx, func(r *events.Record) {
 		if settings.Err != nil && r.SpecSum == settings.Sum {

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
@@ -183,7 +184,7 @@ func (s records) readRequest(ctx context.Context, r *record, room budget.Meter) 
 	if err := json.Unmarshal(head, &req); err != nil {
 		return req, errors.Join(store.ErrNoTaskBody, err)
 	}
-	req.Body = params
+	req.Body, req.Token = params, access.Renew(s.Key, r.Tenant, req.Token)
 	return req, nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
 	"github.com/toolberth/toolberth/workers/internal/wake"
@@ -20,7 +21,7 @@ const checkInterval = 2 * time.Second
 // Keeper makes the store, and makes it again when it has been wiped.
 type Keeper struct {
 	store    *store.Store
-	keyID    string
+	keys     *keyring.Holder
 	replicas int
 	log      *slog.Logger
 
@@ -30,14 +31,14 @@ type Keeper struct {
 }
 
 // NewKeeper returns a keeper that has not looked at the store yet.
-func NewKeeper(s *store.Store, keyID string, replicas int, log *slog.Logger) *Keeper {
-	return &Keeper{store: s, keyID: keyID, replicas: replicas, log: log, missing: wake.NewSignal()}
+func NewKeeper(s *store.Store, keys *keyring.Holder, replicas int, log *slog.Logger) *Keeper {
+	return &Keeper{store: s, keys: keys, replicas: replicas, log: log, missing: wake.NewSignal()}
 }
 
 // Provision makes what is missing of the store.
 func (k *Keeper) Provision(ctx context.Context) error {
 	told, began := false, time.Now()
-	fleet, err := k.store.Provision(ctx, k.keyID, k.replicas, func(err error) {
+	fleet, err := k.keys.Provision(ctx, k.store, k.replicas, func(err error) {
 		if !told && time.Since(began) > time.Second {
 			told = true
 			k.log.Warn("waiting for JetStream", "error", err)
@@ -73,7 +74,9 @@ func (k *Keeper) Run(ctx context.Context) error {
 			return nil
 		case <-k.missing:
 		case <-ticker.C:
-			if fleet, err := k.store.State.ReadFleet(ctx); !errors.Is(err, store.ErrNoStore) && (err != nil || fleet.Store == k.StoreID()) {
+			fleet, err := k.store.State.ReadFleet(ctx)
+			same := fleet.Store == k.StoreID() && !fleet.Had(k.keys.Key.ID())
+			if !errors.Is(err, store.ErrNoStore) && (err != nil || same) {
 				continue
 			}
 		}
