@@ -148,6 +148,15 @@ linters:
             - github.com/toolberth/toolberth/internal/shell
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
+        4-keys:
+          files: ["**/internal/keyring/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/rpc
+            - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/store
         4-callers:
           files: ["**/client/*.go", "**/internal/access/**", "!$test"]
           list-mode: lax
@@ -159,6 +168,7 @@ linters:
             - github.com/toolberth/toolberth/internal/descriptors
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/mend
+            - github.com/toolberth/toolberth/internal/keyring
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/rpc
@@ -184,6 +194,7 @@ linters:
             - github.com/toolberth/toolberth/internal/access
             - github.com/toolberth/toolberth/internal/backup
             - github.com/toolberth/toolberth/internal/embedded
+            - github.com/toolberth/toolberth/internal/keyring
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/seal
@@ -206,6 +217,7 @@ linters:
             - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/oauth
             - github.com/toolberth/toolberth/internal/pace
+            - github.com/toolberth/toolberth/internal/keyring
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/rpc
@@ -249,6 +261,7 @@ linters:
             - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/oauth
+            - github.com/toolberth/toolberth/internal/keyring
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/rpc
@@ -290,6 +303,7 @@ linters:
             - "!$test"
             - "!**/internal/{cli,node,testkit}/**"
             - "!**/workers/internal/**"
+            - "!**/internal/keyring/**"
             - "!**/internal/{descriptors,glob,lazyregexp,pace,rawjson,seal,stall}/**"
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,forward,mcpwire}/**"
