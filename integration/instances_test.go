@@ -61,6 +61,7 @@ func TestStatusShowsAnAdminTheInstancesAndTheirOutput(t *testing.T) {
 		}
 		return nil
 	})
+	harness.Contains(t, box.Must("status"), "1 instance running")
 	var reports []struct{ Activity events.Activity }
 	box.JSON(&reports, "status")
 	if len(reports) != 1 || reports[0].Activity.Instances != 1 || reports[0].Activity.Stderr != "" {

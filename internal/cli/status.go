@@ -179,6 +179,8 @@ func (r report) note() string {
 		notes = append(notes, "waits for a login")
 	case r.Asleep && r.Activity != nil && r.Activity.Starting:
 		notes = append(notes, "waking")
+	case r.Activity != nil && r.Activity.Instances > 0:
+		notes = append(notes, display.Count(r.Activity.Instances, "instance")+" running")
 	case r.Asleep:
 		notes = append(notes, "asleep")
 	}
@@ -272,6 +274,8 @@ func (r report) facts(activity events.Activity) [][2]string {
 	}
 	start := ""
 	switch {
+	case r.Start == events.OnUse && activity.Instances > 0:
+		start = "on use; it has " + display.Count(activity.Instances, "instance") + " running"
 	case r.Asleep:
 		start = "on use; it is asleep, and a call starts it"
 	case r.Start == events.OnUse:
