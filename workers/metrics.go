@@ -15,6 +15,7 @@ import (
 	"github.com/toolberth/toolberth/workers/internal/connections"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/placement"
+	"github.com/toolberth/toolberth/workers/internal/tasks"
 )
 
 var (
@@ -24,6 +25,9 @@ var (
 		events.CauseDestination, events.CauseAuth, events.CauseNotMCP, events.CauseHTTP, events.CauseTimeout,
 		events.CauseSessionLost, events.CauseTransport, events.CauseProtocol, events.CauseListing,
 		events.CauseCursorLoop, events.CausePageCap, events.CauseSizeCap, events.CauseLoop, events.CauseStore,
+	}
+	allTaskStates = []events.TaskState{
+		events.TaskQueued, events.TaskWorking, events.TaskInputRequired, events.TaskCompleted, events.TaskFailed, events.TaskCancelled,
 	}
 	allReasons = []pool.Reason{pool.Failed, pool.Idle, pool.LRU, pool.Replaced, pool.Removed, pool.Shutdown}
 )
@@ -39,7 +43,7 @@ type meters struct {
 }
 
 func newMeters() *meters {
-	m := new(meters)
+	m := &meters{unregister: func() {}}
 	s := &m.set
 	m.calls = s.Timers("call_duration_seconds", "Calls that this worker answered, with their waits.",
 		"outcome", metrics.CallOutcomes(audit.OK, audit.ToolError, audit.Cancelled)...)
@@ -83,7 +87,7 @@ func (m *meters) listed(ctx context.Context, took time.Duration, err error) {
 func (m *meters) evicted(cause events.Cause) { m.evictions.Of(string(cause)).Inc() }
 
 // readings returns what reports a worker's gauges when it is scraped.
-func readings(s *metrics.Set, t *table, members *placement.Members, conns *connections.Pool, log *audit.Writer) func(metrics.Report) {
+func readings(s *metrics.Set, t *table, members *placement.Members, conns *connections.Pool, log *audit.Writer, fleetTasks *tasks.Service) func(metrics.Report) {
 	var (
 		servers = s.Reading("servers", "Registered servers that this worker owns.", "state")
 		private = s.Reading("private_servers", "On-demand servers and private instances that this worker owns.", "kind")
@@ -98,6 +102,10 @@ func readings(s *metrics.Set, t *table, members *placement.Members, conns *conne
 		running = s.Reading("calls_running", "Calls in hand that are not queued.")
 		queued  = s.Reading("calls_queued", "Calls that wait for their turn at a server.")
 		dropped = s.Reading("audit_dropped_total", "Audit records that could not be stored.")
+
+		taskCount = s.Reading("fleet_tasks", "Tasks of the whole fleet that are in the store.", "state")
+		taskBytes = s.Reading("fleet_task_bytes", "What those tasks take of the store.")
+		taskLimit = s.Reading("fleet_task_limit_bytes", "The bytes of tasks at which new ones are refused.")
 	)
 	return func(report metrics.Report) {
 		c, stats := takeCensus(t, time.Now()), conns.Stats()
@@ -118,6 +126,13 @@ func readings(s *metrics.Set, t *table, members *placement.Members, conns *conne
 		report.Gauge(running, c.running)
 		report.Gauge(queued, c.queued)
 		report.Total(dropped, log.Dropped())
+
+		all := fleetTasks.Census()
+		for _, state := range allTaskStates {
+			report.Gauge(taskCount, all.States[state], string(state))
+		}
+		report.Gauge(taskBytes, float64(all.Bytes))
+		report.Gauge(taskLimit, float64(all.Limit))
 	}
 }
 

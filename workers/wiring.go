@@ -75,16 +75,16 @@ func (w *Worker) assemble(env *owned.Env) {
 		Busy: func(key events.Key) bool { return w.tasks.RunsAt(key) },
 		New:  func(state *owned.Server) *server { return newServer(state, w.pool, reconciling) },
 	})
-	w.meters.set.Read = readings(&w.meters.set, w.table, w.members, w.pool, w.audit)
 }
 
 // join starts the parts. The worker listens before it beats, and beats before it
 // claims, so that whoever learns of it can reach it.
 func (w *Worker) join(ctx context.Context, env *owned.Env) (err error) {
-	if w.meters.unregister, err = w.meters.set.Register(w.opts.Metrics); err != nil {
+	if err := w.listen(env); err != nil {
 		return err
 	}
-	if err := w.listen(env); err != nil {
+	w.meters.set.Read = readings(&w.meters.set, w.table, w.members, w.pool, w.audit, w.tasks)
+	if w.meters.unregister, err = w.meters.set.Register(w.opts.Metrics); err != nil {
 		return err
 	}
 	if err := w.members.Join(ctx, w.opts.Predecessors); err != nil {

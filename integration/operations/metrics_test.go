@@ -136,3 +136,25 @@ func TestMetricsNeedATokenOfTheProcessesTenant(t *testing.T) {
 	}
 	awaitMetrics(t, box.Worker("--listen", freePort, "--no-auth"), "", samples{"ready": 1})
 }
+
+func TestMetricsCountTasks(t *testing.T) {
+	t.Parallel()
+	slow := mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("block")})
+	box := harness.New(t)
+	serve := box.Serve("--config", box.Config("mcp.json", harness.Servers{"slow": harness.HTTP(slow).With("concurrency", 1)}))
+	box.AwaitReady("slow")
+	for range 2 {
+		box.Must("call", "slow", "block", "--task")
+	}
+	got := awaitMetrics(t, serve, box.Token(), samples{
+		`fleet_tasks{state="working"}`: 1, `fleet_tasks{state="queued"}`: 1, "fleet_task_limit_bytes": 384 << 20,
+	})
+	if name := "toolberth_fleet_task_bytes"; got[name] <= 0 {
+		t.Errorf("%s is %v", name, got[name])
+	}
+	for n := 1; n <= 2; n++ {
+		slow.Wait(t, func(c mcptest.Counts) bool { return c.Executions == n && c.Running == 1 })
+		slow.Unblock()
+	}
+	awaitMetrics(t, serve, box.Token(), samples{`fleet_tasks{state="working"}`: 0, `fleet_tasks{state="completed"}`: 2})
+}
