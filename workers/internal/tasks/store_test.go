@@ -175,3 +175,12 @@ func TestAnswersThatAreRefusedLeaveNothingInTheStore(t *testing.T) {
 		t.Errorf("the store has %v, %v", keys, err)
 	}
 }
+
+func TestAFailedTaskKeepsTheLinkThatItsCallerNeeds(t *testing.T) {
+	rn, _, r := withQueuedTask(t)
+	refusal := events.Error{Code: events.Denied, Message: "connect an account", Connect: "/connect?server=s"}
+	rn.newRun(r, false).settle(callReply{Reply: rpc.Reply{Error: &refusal}})
+	if got, err := rn.records.read(t.Context(), r.ID); err != nil || got.Error == nil || *got.Error != refusal {
+		t.Errorf("the task is %+v, %v", got, err)
+	}
+}
