@@ -45,6 +45,8 @@ const (
 	Unchanged Action = "unchanged"
 	// Pruned is a server that [ApplyOptions.Prune] removed.
 	Pruned Action = "pruned"
+	// Skipped is a server whose spec is [events.Spec.Waiting].
+	Skipped Action = "skipped"
 	// Failed is a server that the returned error names.
 	Failed Action = "failed"
 )
@@ -100,7 +102,7 @@ func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions)
 					err = nil
 				}
 			}
-			if !o.DryRun && (err != nil || outcomes[i].Action != Unchanged) {
+			if !o.DryRun && (err != nil || outcomes[i].Action != Unchanged && outcomes[i].Action != Skipped) {
 				acts[i] = c.act(ctx, act, outcomes[i].Name, string(outcomes[i].Action), began, err)
 			}
 			if err != nil {
@@ -118,6 +120,9 @@ func (c *Client) Apply(ctx context.Context, specs []events.Spec, o ApplyOptions)
 func (c *Client) register(ctx context.Context, batch *store.RecordBatch, spec events.Spec, o ApplyOptions, floor uint64) (Action, error) {
 	if err := events.CheckName(spec.Name); err != nil {
 		return Failed, err
+	}
+	if spec.Waiting {
+		return Skipped, nil
 	}
 	spec = registry.Admit(spec, int(c.store.Conn.MaxPayload()))
 	key, action := events.KeyOf(c.tenant, spec.Name), Unchanged

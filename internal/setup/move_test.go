@@ -158,6 +158,7 @@ func TestWhatCannotBeCarriedOverIsLeftWithItsReason(t *testing.T) {
 	}{
 		{"may have logged in", map[string]string{claudeFile: entry(`{"type": "http", "url": "https://a.example/hunter2"}`)}},
 		{"logs in", map[string]string{geminiFile: entry(`{"httpUrl": "http://localhost:1/", "oauth": {"clientSecret": "hunter2"}}`)}},
+		{"a command, which was not run", map[string]string{claudeFile: entry(`{"command": "x", "args": ["${cmd:y}"]}`)}},
 		{"runs a command for its headers", map[string]string{claudeFile: entry(`{"type": "http", "url": "http://localhost:1/", "headersHelper": "x"}`)}},
 		{"does not load", map[string]string{claudeFile: entry(`{"url": "http://localhost:1/"}`)}},
 		{"of its type", map[string]string{claudeFile: entry(`{"type": "ws", "url": "ws://localhost:1/"}`)}},

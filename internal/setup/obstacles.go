@@ -17,7 +17,7 @@ var clientOnlyKeys = []struct {
 }{
 	{"the client runs it in a sandbox", []string{"sandbox", "sandboxEnabled"}},
 	{"the client logs in to it", []string{"oauth", "auth", "oauthClient", "oauthScopes", "scopes", "oauth_resource", "authProviderType", "targetAudience"}},
-	{"the client runs a command for its headers", []string{"headersHelper", "http_headers_helper"}},
+	{"the client runs a command for its headers, which was not run here", []string{"headersHelper", "http_headers_helper"}},
 	{"the client keeps its secrets", []string{"env_keys", "apiKey", "bearer_token"}},
 	{"the client may run it on another machine", []string{"environment_id", "experimental_environment", "remote", "socket", "tcp"}},
 	{"the client restarts it when files change", []string{"dev", "watchPaths"}},

@@ -101,6 +101,9 @@ func (t *translation) placeholder(text string) string {
 		return "${workspaceFolderBasename}"
 	case inner == "userHome" || inner == "pathSeparator" || inner == "/":
 		return "${" + inner + "}"
+	case strings.HasPrefix(inner, "cmd:"):
+		t.err = fmt.Errorf("it has a command, which was not run: %s does not run it, but toolberth would", t.client.name)
+		return ""
 	case t.client.editor:
 		return t.variable("") // an editor has no bare variables
 	}

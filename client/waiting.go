@@ -1,4 +1,0 @@
-package client
-
-// Skipped is a server whose spec is [events.Spec.Waiting].
-const Skipped Action = "skipped"
