@@ -20,7 +20,7 @@ import (
 )
 
 // Credentials stores the secrets and OAuth logins with which servers are reached.
-// A holder is the name of the caller whose own they are.
+// A holder is the name of the caller whose own they are, or what that person is shown as.
 type Credentials struct {
 	caller *access.Caller
 	store  *store.Store
@@ -37,6 +37,9 @@ func NewCredentials(caller *access.Caller, s *store.Store, key *seal.Key, log *s
 // Set stores a holder's own headers or variables, in place of any earlier ones.
 func (c Credentials) Set(ctx context.Context, server, holder string, credential registry.Credential) error {
 	r, spec, err := c.open(ctx, server, true)
+	if err == nil {
+		holder, err = c.holder(ctx, holder)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -65,21 +68,28 @@ func (c Credentials) Set(ctx context.Context, server, holder string, credential 
 // Remove drops a holder's own credential and login.
 func (c Credentials) Remove(ctx context.Context, server, holder string) error {
 	r, spec, err := c.open(ctx, server, false)
+	if err == nil {
+		holder, err = c.holder(ctx, holder)
+	}
 	if err != nil {
 		return err
 	} else if r.Callers[holder] == "" {
 		return fmt.Errorf("caller %q has no credential of its own for %q", holder, server)
 	}
+	return dropCredential(ctx, c.audit, c.key, r, spec, holder)
+}
+
+func dropCredential(ctx context.Context, a auditor, key *seal.Key, r *events.Record, spec *events.Spec, holder string) error {
 	began := time.Now()
-	err = errors.Join(
-		registry.CallerCredential(c.store, c.key, r, holder).Write(ctx, nil),
-		registry.Grant(c.store, c.key, r, holder, spec.Endpoint.URL).Write(ctx, nil),
+	err := errors.Join(
+		registry.CallerCredential(a.store, key, r, holder).Write(ctx, nil),
+		registry.Grant(a.store, key, r, holder, spec.Endpoint.URL).Write(ctx, nil),
 	)
 	// The mark goes last, so that after a failure this can be run again.
 	if err == nil {
-		err = registry.MarkCaller(ctx, c.store, r, holder, false)
+		err = registry.MarkCaller(ctx, a.store, r, holder, false)
 	}
-	c.audit.record(ctx, audit.Record{Act: audit.CredentialRemove, Server: server, Name: holder}, began, err)
+	a.record(ctx, audit.Record{Act: audit.CredentialRemove, Server: r.Name, Name: holder}, began, err)
 	if err != nil {
 		return fmt.Errorf("dropping the credential: %w", err)
 	}
@@ -102,6 +112,9 @@ type Prompt struct {
 // with "" for everyone. It returns the server's record.
 func (c Credentials) Login(ctx context.Context, server, holder string, prompt Prompt) (*events.Record, error) {
 	r, spec, err := c.open(ctx, server, holder != "")
+	if err == nil {
+		holder, err = c.holder(ctx, holder)
+	}
 	if err != nil {
 		return nil, err
 	} else if spec.Endpoint.URL == "" {
@@ -125,20 +138,26 @@ func (c Credentials) login(ctx context.Context, r *events.Record, spec *events.S
 	if err != nil {
 		return err
 	}
-	stored := registry.Grant(c.store, c.key, r, holder, spec.Endpoint.URL)
-	o := oauth.LoginOptions{Settings: spec.Login, Note: prompt.Note, Paste: prompt.Paste, Show: prompt.Show}
-	o.Previous, _, err = stored.Read(ctx)
+	o, err := loginOptions(ctx, c.store, c.key, r, spec, holder)
+	if err != nil {
+		return err
+	}
+	o.Note, o.Paste, o.Show = prompt.Note, prompt.Paste, prompt.Show
+	grant, err := oauth.Login(ctx, registry.WithoutSharedCredential(spec), web, o)
+	if err != nil {
+		return err
+	}
+	return registry.Grant(c.store, c.key, r, holder, spec.Endpoint.URL).Write(ctx, grant)
+}
+
+// loginOptions returns what a holder's login takes from the entry and from earlier grants.
+func loginOptions(ctx context.Context, s *store.Store, key *seal.Key, r *events.Record, spec *events.Spec, holder string) (o oauth.LoginOptions, err error) {
+	o.Settings = spec.Login
+	o.Previous, _, err = registry.Grant(s, key, r, holder, spec.Endpoint.URL).Read(ctx)
 	if err == nil && holder != "" {
-		o.Shared, _, err = registry.Grant(c.store, c.key, r, "", spec.Endpoint.URL).Read(ctx)
+		o.Shared, _, err = registry.Grant(s, key, r, "", spec.Endpoint.URL).Read(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	grant, err := oauth.Login(ctx, spec.Endpoint, web, o)
-	if err != nil {
-		return err
-	}
-	return stored.Write(ctx, grant)
+	return o, err
 }
 
 // open authorizes an act on a server's credentials, and returns the server's record

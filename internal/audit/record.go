@@ -50,6 +50,7 @@ const (
 	TokenRevoke      = "token-revoke"
 	CredentialSet    = "credential-set"    //nolint:gosec // an act's name
 	CredentialRemove = "credential-remove" //nolint:gosec // an act's name
+	CallerRemove     = "caller-remove"
 	Backup           = "backup"
 	Restore          = "restore"
 	// Dropped stands for records that a writer had no room for.

@@ -14,7 +14,7 @@ import (
 
 func credentialCommand(ui *console, conn connector) *cobra.Command {
 	cmd := &cobra.Command{Use: "credential", Short: "Give a caller a secret of its own for a server"}
-	cmd.AddCommand(credentialSetCommand(ui, conn), credentialRemoveCommand(ui, conn))
+	cmd.AddCommand(credentialSetCommand(ui, conn), credentialListCommand(ui, conn), credentialRemoveCommand(ui, conn))
 	return cmd
 }
 
@@ -84,7 +84,7 @@ takes it from standard input: all of it for one key, or a line for each of sever
 func credentialRemoveCommand(ui *console, conn connector) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "remove NAME --caller CALLER",
-		Short:             "Drop a caller's own credential and login, so that it uses the registered ones",
+		Short:             "Drop a caller's own credential and login, so that it uses the registered ones, if it may",
 		Args:              takes("NAME"),
 		ValidArgsFunction: conn.completeServer,
 	}

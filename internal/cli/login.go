@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/node"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/shell"
 )
 
@@ -62,6 +63,8 @@ func served(r *events.Record, caller string) string {
 	switch {
 	case caller != "":
 		return fmt.Sprintf("only the caller %q", caller)
+	case registry.IsPersonal(r):
+		return "only to list the tools for callers who have connected no account: no call runs as this account"
 	case r.Sharing == events.PerCaller:
 		return "every caller who has no credential of their own: their calls run as this account"
 	}

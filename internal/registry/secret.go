@@ -23,6 +23,12 @@ type Secret struct {
 // SecretsPattern matches the keys of all the secrets of a record.
 func SecretsPattern(r *events.Record) string { return "secret." + store.BodyPrefix(r) + ".>" }
 
+// CallerSecretsPattern matches the keys of one caller's credentials and grants, for all of a
+// tenant's servers.
+func CallerSecretsPattern(tenant, caller string) string {
+	return "secret." + events.Token(tenant) + ".*.*.*." + events.Token(caller)
+}
+
 func newSecret(b *store.Store, key *seal.Key, r *events.Record, kind, caller string, binding ...string) Secret {
 	name := "secret." + store.BodyPrefix(r) + "." + kind
 	if caller != "" {
