@@ -17,6 +17,7 @@ import (
 	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/mend"
 	"github.com/toolberth/toolberth/internal/node"
+	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // activityTimeout bounds the question to a server's owner. A frozen worker must
@@ -29,6 +30,8 @@ type report struct {
 	Target    string           `json:"target,omitempty"`
 	Transport events.Transport `json:"transport,omitempty"`
 	Source    string           `json:"source,omitempty"`
+	// Personal marks a server that each caller uses with an account of its own.
+	Personal bool `json:"personal,omitempty"`
 	// Failing marks a server whose latest calls failed, whatever its state.
 	Failing bool `json:"failing"`
 	// StoreError says why the store takes no writes, so that the record may be out of date.
@@ -49,7 +52,7 @@ type report struct {
 func newReport(s *client.Server, activities map[string]events.Activity) report {
 	record := s.Record()
 	r := report{Status: s.Status(), Target: record.Target, Transport: record.Transport, Source: record.Source}
-	r.Replicas = s.Replicas()
+	r.Replicas, r.Personal = s.Replicas(), registry.IsPersonal(record)
 	r.Problem, r.Next = advice.For(r.Status, r.Target)
 	if activity, ok := activities[s.Name()]; ok {
 		r.Activity, r.Failing, r.Transport = &activity, activity.Failing(), cmp.Or(activity.Transport, r.Transport)
@@ -183,6 +186,9 @@ func (r report) note() string {
 		notes = append(notes, display.Count(r.Activity.Instances, "instance")+" running")
 	case r.Asleep:
 		notes = append(notes, "asleep")
+	}
+	if r.Personal {
+		notes = append(notes, "personal accounts")
 	}
 	if r.Expired {
 		notes = append(notes, "stale, tools withdrawn")
