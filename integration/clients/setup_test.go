@@ -6,7 +6,6 @@ package clients_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,13 +16,6 @@ import (
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
-
-func requireOnlyLoopback(t *testing.T) {
-	interfaces, err := net.Interfaces()
-	if err != nil || slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }) {
-		t.Fatalf("the agents may run only in a network namespace with just loopback, as `task clients` makes: %v, %v", interfaces, err)
-	}
-}
 
 // laptop is a home folder with every agent's settings, and a project.
 type laptop struct {
@@ -58,7 +50,7 @@ func (l laptop) converse(t *testing.T, a agent) []string {
 }
 
 func TestEachAgentKeepsItsToolsAndItsRulesThroughSetup(t *testing.T) {
-	requireOnlyLoopback(t)
+	harness.RequireOnlyLoopback(t)
 	l := laptop{Box: harness.New(t), modules: harness.NPM(t, "integration/clients")}
 	l.project = filepath.Dir(l.Write("my project/note.txt", "the project's own note"))
 	commands := strings.NewReplacer("FILES", l.modules.Bin("mcp-server-filesystem"), "ALL", l.modules.Bin("mcp-server-everything"))

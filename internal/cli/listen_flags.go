@@ -14,7 +14,10 @@ import (
 const defaultListen = "127.0.0.1:8722"
 
 // listenFlags describe the HTTP listener.
-type listenFlags struct{ given node.ListenOptions }
+type listenFlags struct {
+	given     node.ListenOptions
+	publicURL string
+}
 
 func (l *listenFlags) add(cmd *cobra.Command, fallback string) {
 	flags, o := cmd.Flags(), &l.given
@@ -25,6 +28,12 @@ func (l *listenFlags) add(cmd *cobra.Command, fallback string) {
 	flags.StringVar(&o.CertFile, "tls-cert", "", "certificate `file`, to serve HTTPS")
 	flags.StringVar(&o.KeyFile, "tls-key", "", "key `file` of --tls-cert")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+}
+
+// addSignIn adds the flags that only a gateway's listener has.
+func (l *listenFlags) addSignIn(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&l.publicURL, "public-url", "", "`URL` at which clients and browsers reach the gateways; on loopback, the listener's own by default")
+	cmd.Flags().StringVar(&l.given.SignInFile, "sign-in", "", "`file` that names an OIDC provider, and which of its claims give which rights")
 }
 
 // options refuses what is wrong before anything has been opened.
@@ -39,6 +48,11 @@ func (l *listenFlags) options() (*node.ListenOptions, error) {
 	}
 	if err := (access.Site{Hosts: o.Hosts, Origins: o.Origins}).Check(); err != nil {
 		return nil, usagef("%w", err)
+	}
+	if l.publicURL != "" {
+		if o.PublicURL, err = access.ParsePublicURL(l.publicURL); err != nil {
+			return nil, usagef("--public-url %w", err)
+		}
 	}
 	return &o, nil
 }

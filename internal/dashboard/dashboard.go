@@ -103,7 +103,7 @@ func (d *Dashboard) me(w http.ResponseWriter, r *http.Request) {
 		Tenant string      `json:"tenant"`
 		Role   access.Role `json:"role"`
 		Step   int64       `json:"step"`
-	}{c.Name, c.Tenant, c.Role, d.step.Milliseconds()})
+	}{c.Shown(), c.Tenant, c.Role, d.step.Milliseconds()})
 }
 
 // join returns the tenant's hub, which runs until a while after every viewer has left.

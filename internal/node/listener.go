@@ -24,6 +24,9 @@ type ListenOptions struct {
 	NoAuth bool
 	// Hosts and Origins are as in [access.Site].
 	Hosts, Origins []string
+	// PublicURL and SignInFile are a gateway's, and may be empty.
+	PublicURL  access.PublicURL
+	SignInFile string
 }
 
 // ErrNotLoopback refuses NoAuth on an address that other machines can reach.
@@ -73,7 +76,7 @@ func listen(ctx context.Context, o *ListenOptions, log *slog.Logger) (*listener,
 		return nil, fmt.Errorf("--no-auth is refused: %s is %s here, which is %w", o.Addr, ln.Addr(), ErrNotLoopback)
 	}
 	l := &listener{
-		url: scheme + "://" + ln.Addr().String(), site: access.Site{Loopback: loopback, Hosts: o.Hosts, Origins: o.Origins},
+		url: scheme + "://" + ln.Addr().String(), site: access.Site{Loopback: loopback, Hosts: o.Hosts, Origins: o.Origins, Public: o.PublicURL},
 		socket: ln, server: server, startup: startup, ended: make(chan error, 1),
 	}
 	log.Debug("listening", "http", l.url)

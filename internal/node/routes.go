@@ -9,12 +9,15 @@ import (
 	"github.com/toolberth/toolberth/internal/dashboard"
 	"github.com/toolberth/toolberth/internal/gateway"
 	"github.com/toolberth/toolberth/internal/gatewaybus"
+	"github.com/toolberth/toolberth/internal/signin"
 )
 
 type routeOptions struct {
-	// url is the listener's own.
+	// url is the listener's own, and public is --public-url.
 	url    string
+	public access.PublicURL
 	noAuth bool
+	signIn signInOptions
 	// gateway is nil for a listener that has only probes and metrics.
 	gateway *gateway.Options
 	// ready reports why the process should get no traffic.
@@ -29,9 +32,10 @@ type routes struct {
 	tokens  *access.Directory
 	// firstToken is the data folder's, or "" if there is none or it was revoked.
 	firstToken string
-	// gateway and peers are nil for a listener that has only probes and metrics.
+	// gateway, peers and signIn are nil for a listener that has only probes and metrics.
 	gateway *gateway.Gateway
 	peers   *gatewaybus.Bus
+	signIn  *signin.Server
 	// closers run, last first, once the last request has ended.
 	closers []func()
 }
@@ -74,6 +78,7 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 		return nil, err
 	}
 
+	r.addSignIn(s, o, key, anonymous)
 	page := dashboard.New(dashboard.Options{Clients: s.clients.Keep, Store: s.fleet.Store, Directory: tokens, Open: anonymous, Budget: s.budget})
 	r.closers = append(r.closers, page.Close)
 	r.mux.Handle("/", page)

@@ -1,29 +1,62 @@
 // Requests to the gateway. The token travels in a header and never in a cookie,
 // which a browser would also send to other ports of the same host.
 
+import {refresh, revoke} from './grant.js';
 import {redraw, state} from './state.js';
 
-const slot = 'toolberth.token';
+const slot = 'toolberth.token', refreshSlot = 'toolberth.refresh';
 
-export const token = () => sessionStorage.getItem(slot) ?? localStorage.getItem(slot);
+const storage = () => sessionStorage.getItem(slot) === null ? localStorage : sessionStorage;
 
-export function keepToken(value, remember) {
+export const token = () => storage().getItem(slot);
+
+/** Keeps a token, and with an access token its refresh token. */
+export function keepToken(value, remember, refreshToken = '') {
   sessionStorage.removeItem(slot);
-  (remember ? localStorage : sessionStorage).setItem(slot, value);
+  const kept = remember ? localStorage : sessionStorage;
+  kept.setItem(slot, value);
+  if (refreshToken) kept.setItem(refreshSlot, refreshToken);
+  else kept.removeItem(refreshSlot);
+}
+
+/** Replaces an access token that was refused, and says whether there is a new one. */
+async function renew(refused) {
+  if (!storage().getItem(refreshSlot)) return false;
+  // A refresh token works once, so requests and tabs take turns.
+  return navigator.locks.request(refreshSlot, async () => {
+    if (token() !== refused) return token() !== null;
+    try {
+      const next = await refresh(storage().getItem(refreshSlot));
+      keepToken(next.access, storage() === localStorage, next.refresh);
+      return true;
+    } catch (error) {
+      if (error.status === 400) return false;
+      throw error;
+    }
+  });
 }
 
 export function signOut(reason = '') {
-  sessionStorage.removeItem(slot);
-  localStorage.removeItem(slot);
+  const refreshToken = storage().getItem(refreshSlot);
+  if (refreshToken) revoke(refreshToken).catch(() => {}); // it expires anyway
+  for (const kept of [sessionStorage, localStorage]) {
+    kept.removeItem(slot);
+    kept.removeItem(refreshSlot);
+  }
   Object.assign(state, {me: null, signInError: reason, live: {}, page: {}});
   redraw();
 }
 
 /** Returns the response to a request, or throws an Error with the gateway's explanation. */
 export async function request(path, params = {}, options = {}) {
-  const headers = {'X-Toolberth-Dashboard': '1'};
-  if (token()) headers.Authorization = `Bearer ${token()}`;
-  const response = await fetch(`ui/api/${path}?${new URLSearchParams(params)}`, {...options, headers});
+  const send = () => {
+    const headers = {'X-Toolberth-Dashboard': '1'};
+    if (token()) headers.Authorization = `Bearer ${token()}`;
+    return fetch(`ui/api/${path}?${new URLSearchParams(params)}`, {...options, headers});
+  };
+  const sent = token();
+  let response = await send();
+  if (response.status === 401 && await renew(sent)) response = await send();
   if (response.ok) return response;
   const type = response.headers.get('Content-Type') ?? '';
   const failure = type.startsWith('application/json') ? await response.json()

@@ -8,7 +8,7 @@ import {onKey} from './keys.js';
 import {follow} from './live.js';
 import {serverPage} from './server.js';
 import {serversPage} from './servers.js';
-import {identify, signInPage} from './signin.js';
+import {identify, signInPage, start} from './signin.js';
 import {drawWith, href, redraw, route, state} from './state.js';
 import {themeButton} from './theme.js';
 import {workersPage} from './workers.js';
@@ -91,4 +91,4 @@ addEventListener('keydown', onKey);
 document.addEventListener('visibilitychange', redraw);
 setInterval(() => document.hidden || redraw(), 1000); // ages and countdowns
 takeToken();
-identify();
+start();

@@ -1,0 +1,183 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// SignIn is a --sign-in file, as it is written. Its values are for its user to judge.
+type SignIn struct {
+	Issuer, ClientID, ClientSecret string
+	Audience, GroupsClaim, MaxAge  string
+	Scopes                         []string
+	Access                         []AccessRule
+}
+
+// AccessRule gives rights to those whose claims match.
+type AccessRule struct {
+	Line int
+	// Match has globs for each claim.
+	Match              map[string][]string
+	Tenant, Role, Rate string
+	Servers, Tools     []string
+}
+
+// LoadSignIn reads a --sign-in file in JSON, YAML or TOML. It says who may do what, so
+// unlike in a file of servers nothing is skipped or guessed. Its errors leave the path to the caller.
+func LoadSignIn(path string) (*SignIn, error) {
+	data, err := readCapped(path)
+	if err != nil {
+		return nil, err
+	}
+	root, _, err := parseTree(filepath.Ext(path), data)
+	if err != nil {
+		return nil, err
+	}
+	s, r := new(SignIn), &strictReader{dir: filepath.Dir(path)}
+	r.object(member{"the file", 1, root}, map[string]func(member){
+		"issuer": r.reference(&s.Issuer), "clientId": r.reference(&s.ClientID), "clientSecret": r.reference(&s.ClientSecret),
+		"audience": r.reference(&s.Audience), "groupsClaim": r.text(&s.GroupsClaim), "maxAge": r.text(&s.MaxAge),
+		"scopes": r.texts(&s.Scopes),
+		"access": func(m member) {
+			if !m.value.is(list) {
+				r.fail(m, "must be a list of rules")
+				return
+			}
+			for _, item := range m.value.items {
+				s.Access = append(s.Access, r.rule(member{"a rule", item.line, item}))
+			}
+		},
+	})
+	return s, r.err
+}
+
+// strictReader keeps the first fault of a file.
+type strictReader struct {
+	dir string
+	err error
+}
+
+func (r *strictReader) fail(m member, format string, args ...any) {
+	r.err = cmp.Or(r.err, fmt.Errorf("line %d: %s %s", m.line, m.key, fmt.Sprintf(format, args...)))
+}
+
+func (r *strictReader) rule(m member) AccessRule {
+	rule := AccessRule{Line: m.line, Match: map[string][]string{}}
+	r.object(m, map[string]func(member){
+		"tenant": r.text(&rule.Tenant), "role": r.text(&rule.Role), "rate": r.text(&rule.Rate),
+		"servers": r.texts(&rule.Servers), "tools": r.texts(&rule.Tools),
+		"toolset": func(m member) { r.fail(m, "is not supported here: give the rule globs in servers and tools") },
+		"match": func(m member) {
+			for _, claim := range r.members(m) {
+				var globs []string
+				r.texts(&globs)(claim)
+				rule.Match[claim.key] = globs
+			}
+		},
+	})
+	return rule
+}
+
+// members returns those of an object in which no key comes twice.
+func (r *strictReader) members(m member) []member {
+	if !m.value.is(object) {
+		r.fail(m, "must have keys and values")
+		return nil
+	}
+	seen := map[string]bool{}
+	for _, each := range m.value.members {
+		if seen[each.key] {
+			r.fail(each, "is given twice")
+		}
+		seen[each.key] = true
+	}
+	return m.value.members
+}
+
+func (r *strictReader) object(m member, readers map[string]func(member)) {
+	for _, each := range r.members(m) {
+		if read := readers[each.key]; read != nil {
+			read(each)
+			continue
+		}
+		var keys []string
+		for key := range readers {
+			if key != "toolset" {
+				keys = append(keys, key)
+			}
+		}
+		slices.Sort(keys)
+		r.fail(each, "is not a key of %s, which has %s", m.key, strings.Join(keys, ", "))
+	}
+}
+
+func (r *strictReader) text(into *string) func(member) {
+	return func(m member) {
+		if !m.value.is(scalar) || m.value.text == "" {
+			r.fail(m, "must be text that is not empty")
+			return
+		}
+		*into = m.value.text
+	}
+}
+
+// texts reads a list, or one text as a list.
+func (r *strictReader) texts(into *[]string) func(member) {
+	return func(m member) {
+		items := []*node{m.value}
+		if m.value.is(list) {
+			items = m.value.items
+		}
+		*into = make([]string, len(items))
+		for i, item := range items {
+			r.text(&(*into)[i])(member{m.key, m.line, item})
+		}
+	}
+}
+
+// reference reads a text that may be ${NAME}, ${env:NAME} or ${file:PATH}.
+func (r *strictReader) reference(into *string) func(member) {
+	return func(m member) {
+		r.text(into)(m)
+		if !strings.Contains(*into, "${") {
+			return
+		}
+		inner, opened := strings.CutPrefix(*into, "${")
+		inner, closed := strings.CutSuffix(inner, "}")
+		path, isFile := strings.CutPrefix(inner, "file:")
+		name := strings.TrimPrefix(inner, "env:")
+		switch {
+		case opened && closed && isFile:
+			*into = r.file(m, path)
+		case opened && closed && variableName.MatchString(name):
+			*into = strings.TrimSpace(os.Getenv(name))
+			if *into == "" {
+				r.fail(m, "needs the variable %s, which is not set", name)
+			}
+		default:
+			r.fail(m, "must be plain text, or one ${VARIABLE} or ${file:PATH} alone")
+		}
+	}
+}
+
+func (r *strictReader) file(m member, path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(r.dir, path)
+	}
+	data, err := readRegular(path)
+	if err == nil {
+		data, err = decodeText(data)
+	}
+	text := strings.TrimSpace(string(data))
+	if err == nil && text == "" {
+		err = errEmpty
+	}
+	if err != nil {
+		r.fail(m, "needs the file %s: %v", path, err)
+	}
+	return text
+}
