@@ -2,8 +2,11 @@ package store
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
@@ -48,5 +51,52 @@ func TestAByteLimitRefusesWritesAndNeverDropsAKey(t *testing.T) {
 	must(t, write(written))
 	if keys, err := s.State.Keys(ctx, "*"); err != nil || len(keys) != written+2 { // and the fleet's own
 		t.Errorf("%d keys were written, and the bucket has %q, %v", written+1, keys, err)
+	}
+}
+
+func byteLimits(t *testing.T, s *Store) map[string]int64 {
+	t.Helper()
+	limits := map[string]int64{}
+	for stream := range s.JetStream.ListStreams(patient(t)).Info() {
+		limits[stream.Config.Name] = stream.Config.MaxBytes
+	}
+	return limits
+}
+
+func TestAStoreWithoutLimitsCanBeGivenAllOfItsAccount(t *testing.T) {
+	t.Parallel()
+	// The first has no room for tasks until the other streams give some back.
+	for _, size := range []int64{1 << 30, 3 << 29} {
+		s := provisioned(t, natstest.Start(t, func(o *server.Options) { o.JetStreamMaxStore = size }).Connect())
+		s.MaxBytes = size
+		_, err := s.Provision(patient(t), "key", 1, nil)
+		must(t, err)
+		limits := byteLimits(t, s)
+		for _, name := range s.StreamNames() {
+			if limits[name] <= 0 {
+				t.Errorf("with %d bytes, %s has the limit %d", size, name, limits[name])
+			}
+		}
+	}
+}
+
+func TestALimitThatIsRefusedChangesNoStream(t *testing.T) {
+	t.Parallel()
+	for _, full := range []func(*Store) Bucket{
+		func(s *Store) Bucket { return s.State.Bucket },
+		func(s *Store) Bucket { return s.Tasks.Bucket },
+	} {
+		ctx, s := patient(t), provisioned(t, natstest.Start(t).Connect())
+		for key := range 8 {
+			must(t, full(s).Put(ctx, fmt.Sprint("k", key), make([]byte, 512<<10)))
+		}
+		before := byteLimits(t, s)
+		s.MaxBytes = LeastMaxBytes
+		if _, err := s.Provision(ctx, "key", 1, nil); err == nil || !strings.Contains(err.Error(), full(s).Stream()) {
+			t.Errorf("a limit below what %s holds: %v", full(s).Name, err)
+		}
+		if after := byteLimits(t, s); !maps.Equal(before, after) {
+			t.Errorf("the limits went from %v to %v", before, after)
+		}
 	}
 }

@@ -46,7 +46,11 @@ func (s *Store) provision(ctx context.Context, keyID string, replicas int) (Flee
 	if err := s.checkAlone(ctx); err != nil {
 		return Fleet{}, backoff.Permanent(err)
 	}
-	for _, config := range s.limit(s.streams()) {
+	streams, err := s.wantedStreams(ctx)
+	if err != nil {
+		return Fleet{}, err
+	}
+	for _, config := range streams {
 		config.Replicas, config.MaxConsumers = replicas, maxConsumers
 		if err := s.ensureStream(ctx, config); err != nil && !s.Tasks.canWait(config.Name, err) {
 			return Fleet{}, fmt.Errorf("making stream %s: %w", config.Name, err)
@@ -119,10 +123,7 @@ func (s *Store) adjustStream(ctx context.Context, stream *jetstream.StreamInfo, 
 	changed := stream.Config.Replicas < want.Replicas
 	stream.Config.Replicas = max(stream.Config.Replicas, want.Replicas)
 	if s.MaxBytes > 0 && stream.Config.MaxBytes != want.MaxBytes {
-		if err := relimit(stream, want); err != nil {
-			return backoff.Permanent(err)
-		}
-		changed = true
+		stream.Config.MaxBytes, stream.Config.Discard, changed = want.MaxBytes, want.Discard, true
 	}
 	if !changed {
 		return nil
