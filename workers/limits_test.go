@@ -1,13 +1,16 @@
 package workers_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 	"github.com/toolberth/toolberth/workers"
@@ -62,4 +65,30 @@ func TestLimitsThatLeaveNoRoomAreAnErrorAndNoWait(t *testing.T) {
 			t.Fatalf("error = %v", err)
 		}
 	}
+}
+
+func TestAServerWhoseCatalogFindsTheStoreFullSaysWhy(t *testing.T) {
+	t.Parallel()
+	f := fleettest.StartOn(t, natstest.Start(t), func(o *workers.Options) { o.MaxStore = store.LeastMaxBytes })
+	ctx := fleettest.Context(t)
+	s, _ := store.New(f.NATS.Connect(), "")
+	for n, size := 0, 512<<10; size > 0; n++ {
+		if s.Bodies.Put(ctx, "filler."+strconv.Itoa(n), make([]byte, size)) != nil {
+			size /= 2
+		}
+	}
+	_, spec := scripted(t, events.HTTP, "echo")
+	f.Register(spec)
+	failed := f.Await("s", func(s *client.Server) bool { return s.Status().Error != "" }).Status()
+	if failed.Cause != events.CauseStore || !strings.Contains(failed.Error, "--max-store") {
+		t.Errorf("status = %+v", failed)
+	}
+
+	if err := s.Bodies.Purge(ctx, "filler.*"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := f.Reconnect(ctx, "s"); err != nil {
+		t.Fatal(err)
+	}
+	wantTools(t, f.Await("s", fleettest.Ready), "echo")
 }

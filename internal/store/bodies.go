@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/klauspost/compress/gzip"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
@@ -76,7 +77,7 @@ func (b Bodies) writeCatalog(ctx context.Context, r *events.Record, slot string,
 	}
 	for chunk := range slices.Chunk(data, ChunkSize(b.stream.link.conn)) {
 		key := body.Key + "." + strconv.Itoa(body.Chunks)
-		if err := Retry(ctx, func() error { return b.Put(ctx, key, chunk) }); err != nil {
+		if err := Retry(ctx, func() error { return b.putChunk(ctx, body, key, chunk) }); err != nil {
 			return nil, fmt.Errorf("storing the catalog of %q: %w", r.Name, err)
 		}
 		body.Chunks++
@@ -85,6 +86,16 @@ func (b Bodies) writeCatalog(ctx context.Context, r *events.Record, slot string,
 		Digest: digest, Body: body, Skipped: len(c.Skipped),
 		Tools: len(c.Tools), Prompts: len(c.Prompts), Resources: len(c.Resources), Templates: len(c.Templates),
 	}, nil
+}
+
+// putChunk stores a chunk of a body. If there is no room, it takes back those before it.
+func (b Bodies) putChunk(ctx context.Context, body events.Body, key string, chunk []byte) error {
+	err := b.Put(ctx, key, chunk)
+	if errors.Is(err, errFull) {
+		_ = b.Purge(ctx, body.Key+".*") // or the sweep does
+		return backoff.Permanent(ErrNoCatalogRoom)
+	}
+	return err
 }
 
 // encodeCatalog gives what rawjson.Marshal does. It splices the tools in, which are

@@ -37,6 +37,7 @@ func (rc *Reconciler) Run(ctx context.Context) error {
 			err = rc.record.Reread(ctx)
 		case begun:
 			due, err = rc.step(ctx)
+			err = rc.evictIfNoRoom(ctx, err)
 		default:
 			err = rc.begin(ctx)
 			begun = err == nil

@@ -1,12 +1,15 @@
 package reconcile
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/tidwall/pretty"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/quota"
 )
@@ -29,6 +32,16 @@ func (rc *Reconciler) claimRoom(c *events.Catalog) error {
 		return &upstream.Error{Cause: events.CauseSizeCap, Message: err.Error(), RetryAfter: noRoomPause}
 	}
 	return nil
+}
+
+// evictIfNoRoom makes the server's failure of a catalog that the store has no room for, so that
+// its status says why. It returns any other error as it is.
+func (rc *Reconciler) evictIfNoRoom(ctx context.Context, err error) error {
+	if !errors.Is(err, store.ErrNoCatalogRoom) {
+		return err
+	}
+	r, _ := rc.record.Current()
+	return rc.evict(ctx, &upstream.Error{Cause: events.CauseStore, Message: store.ErrNoCatalogRoom.Error(), RetryAfter: noRoomPause}, askedOf(r))
 }
 
 func sizeOf(c *events.Catalog, measure func(events.Raw) int) int {
