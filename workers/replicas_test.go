@@ -102,10 +102,14 @@ func (f *replicated) stop(id string) {
 // kill is what the others see of kill -9: the worker's connection closes, and it says nothing.
 func (f *replicated) kill(id string) {
 	delete(f.workers, id)
-	subscriptions := func() uint32 { return f.NATS.NATS().NumSubscriptions() }
-	before := subscriptions()
+	unreachable := func() bool {
+		return !f.NATS.NATS().GlobalAccount().SubscriptionInterest(f.store.Subject("call.default." + id))
+	}
+	if unreachable() {
+		f.t.Fatalf("worker %s takes no calls", id)
+	}
 	f.conns[id].Close()
-	waittest.Until(f.t, "NATS to notice", func() bool { return subscriptions() < before })
+	waittest.Until(f.t, "NATS to notice", unreachable)
 }
 
 func TestReplicasFollowTheirServersSpec(t *testing.T) {

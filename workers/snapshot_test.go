@@ -2,6 +2,7 @@ package workers_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
@@ -81,12 +82,19 @@ func stageRefresh(t *testing.T, f *fleettest.Fleet, s *mcptest.Server, old *clie
 	t.Helper()
 	call = through(t, old, "block")
 	s.Wait(t, running(1))
-	before, _ := f.Activity(t.Context(), "s", client.Caller{})
-	refresh = inBackground(func() (*client.Server, error) { return f.Refresh(fleettest.Context(t), "s") })
-	waittest.Until(t, "the fetch", func() bool {
+	var last time.Time
+	listedAgain := func() bool {
 		a, _ := f.Activity(t.Context(), "s", client.Caller{})
-		return a.Listed.After(before.Listed)
-	})
+		if !a.Listed.After(last) {
+			return false
+		}
+		last = a.Listed
+		return true
+	}
+	// The owner notes its first listing only after it has published it.
+	waittest.Until(t, "the first listing", listedAgain)
+	refresh = inBackground(func() (*client.Server, error) { return f.Refresh(fleettest.Context(t), "s") })
+	waittest.Until(t, "the fetch", listedAgain)
 	return call, refresh
 }
 
