@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,6 +53,8 @@ type fleet struct {
 	retired  []*upstream
 	// running has the goroutines that last as long as the test.
 	running sync.WaitGroup
+	// These count the times that a serve has been unable to write its files.
+	shortagesBegun, shortagesEnded atomic.Int64
 
 	processes []*harness.Process
 	notes     []string

@@ -78,18 +78,22 @@ func (f *servedFleet) link(u *upstream) {
 func (f *servedFleet) inject(fault fault) (heal func()) {
 	switch fault.kind {
 	case fullDisk:
+		f.shortagesBegun.Add(1)
 		began, free := time.Now(), harness.FillDisk(f.t, f.serve.PID())
 		return func() {
 			if answer := f.readyz(); time.Since(began) > noticeTime && !strings.Contains(answer, "the store cannot write") {
 				f.t.Error(violation{silentShortage, "/readyz answered " + answer})
 			}
 			free()
+			f.shortagesEnded.Add(1)
 			f.awaitWrites(fault)
 		}
 	case noDescriptors:
+		f.shortagesBegun.Add(1)
 		restore := harness.LimitDescriptors(f.t, f.serve.PID(), 3)
 		return func() {
 			restore()
+			f.shortagesEnded.Add(1)
 			f.awaitWrites(fault)
 		}
 	case crowd:

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 
@@ -74,11 +75,17 @@ func (f *fleet) addOrRemove(random *rand.Rand) {
 	ctx, cancel := context.WithTimeout(f.t.Context(), harness.Patience)
 	defer cancel()
 	i := random.IntN(passingCount)
-	name := fmt.Sprint("p", i)
+	name, ended := fmt.Sprint("p", i), f.shortagesEnded.Load()
+	// A shortage can begin between the write and its copy. The command must then say so, and the
+	// change, which is in the store, is checked like any other.
+	failed := func(err error) bool {
+		short := f.shortagesBegun.Load() > ended
+		return err != nil && (!short || !strings.HasPrefix(err.Error(), "the change is in the store, but not yet in its second copy"))
+	}
 	if u := f.passing[i]; u != nil {
 		if err := f.operator.Remove(ctx, name); errors.Is(err, events.UnknownServer) {
 			f.t.Error(violation{registrationLost, name + " was registered, and unknown when it was to be removed"})
-		} else if err != nil {
+		} else if failed(err) {
 			f.t.Errorf("removing %s: %v", name, err)
 		}
 		f.passing[i], f.retired = nil, append(f.retired, u)
@@ -86,7 +93,7 @@ func (f *fleet) addOrRemove(random *rand.Rand) {
 		return
 	}
 	f.passing[i] = f.newUpstream(name, fmt.Sprintf("%s-%x", name, random.Uint64()), random.IntN(5))
-	if _, err := f.operator.Apply(ctx, []events.Spec{f.passing[i].spec}, client.ApplyOptions{}); err != nil {
+	if _, err := f.operator.Apply(ctx, []events.Spec{f.passing[i].spec}, client.ApplyOptions{}); failed(err) {
 		f.t.Errorf("adding %s: %v", name, err)
 	}
 	f.history.update(func(h *history) { h.adds++ })
