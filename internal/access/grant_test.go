@@ -117,3 +117,14 @@ func TestThePublicURLIsAnOrigin(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkAccessToken(b *testing.B) {
+	f := newFleet(b)
+	d := f.open()
+	_, code := f.grant(d)
+	token := must(d.Redeem(b.Context(), must(d.Present(b.Context(), Code, code)))).Access
+	b.ReportAllocs()
+	for b.Loop() {
+		must(d.Admit(b.Context(), audience, token))
+	}
+}

@@ -1,9 +1,8 @@
 package access
 
 import (
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
+	"crypto/sha3"
 	"encoding/hex"
 	"fmt"
 	"strconv"
@@ -46,13 +45,16 @@ func (k Kind) parse(text string) (grantText, bool) {
 func (k Kind) text(key *seal.Key, s stored, field string) string {
 	text := string(k) + s.ID + "_" + field
 	text += bearerTag(key, text)
-	return text + grantMAC(s.Proof.Secret, text)
+	mac := grantMAC(s.Proof.Secret, text)
+	return text + string(mac[:])
 }
 
-func grantMAC(secret []byte, text string) string {
-	h := hmac.New(sha256.New, secret)
-	h.Write([]byte(text))
-	return hex.EncodeToString(h.Sum(nil)[:macBytes])
+// grantMAC is in hex. It runs for each request, and SHA-3 of a key and a text is a MAC as it
+// is, where HMAC would allocate.
+func grantMAC(secret []byte, text string) (mac [2 * macBytes]byte) {
+	sum := sha3.Sum256(append(append(make([]byte, 0, 128), secret...), text...))
+	hex.Encode(mac[:], sum[:macBytes])
+	return mac
 }
 
 func (t grantText) id() string    { return string(t[len(Code):idEnd]) }
@@ -65,7 +67,11 @@ func (t grantText) issued(key *seal.Key) bool {
 
 // proves reports whether the text was made for this grant.
 func (t grantText) proves(s stored) bool {
-	return s.Grant != nil && s.Proof != nil && equal(string(t[tagEnd:]), grantMAC(s.Proof.Secret, string(t[:tagEnd])))
+	if s.Grant == nil || s.Proof == nil {
+		return false
+	}
+	mac := grantMAC(s.Proof.Secret, string(t[:tagEnd]))
+	return equal(string(t[tagEnd:]), string(mac[:]))
 }
 
 func expiryField(at time.Time) string { return fmt.Sprintf("%0*x", 2*fieldBytes, at.Unix()) }
