@@ -56,6 +56,7 @@ func (r *roleFlags) add(cmd *cobra.Command, listen string) {
 	cmd.Flags().SortFlags = false
 	r.listen.add(cmd, listen)
 	if r.gateway != nil {
+		r.listen.addSignIn(cmd)
 		r.gateway.add(cmd, true)
 	}
 	r.inFlight.addInFlight(cmd)

@@ -77,6 +77,10 @@ func run(ctx, abort context.Context, o Options) error {
 		startDraining()
 		web.stop(ctx) // at once, if the node did not get as far as draining
 	}()
+	signIn, err := readSignIn(o, web)
+	if err != nil {
+		return err
+	}
 
 	fleet, err := openFleet(ctx, o.Fleet, o.Serve)
 	if err != nil {
@@ -107,7 +111,7 @@ func run(ctx, abort context.Context, o Options) error {
 	running := Running{Fleet: fleet, Client: shared.client}
 	if web != nil {
 		routes, err := newRoutes(ctx, shared, routeOptions{
-			url: web.url, noAuth: o.Listen.NoAuth, gateway: o.Gateway,
+			url: web.url, public: o.Listen.PublicURL, signIn: signIn, noAuth: o.Listen.NoAuth, gateway: o.Gateway,
 			ready: func() error { return ready(ctx, fleet, health, work) }, health: health,
 		})
 		if err != nil {
