@@ -244,6 +244,18 @@ linters:
             - github.com/toolberth/toolberth/internal/rpc
             - github.com/toolberth/toolberth/internal/stall
             - github.com/toolberth/toolberth/internal/store
+        6-accounts:
+          files: ["**/internal/accounts/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/access
+            - github.com/toolberth/toolberth/internal/admin
+            - github.com/toolberth/toolberth/internal/registry
+            - github.com/toolberth/toolberth/internal/rpc
+            - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/store
         7-worker-parts:
           files: ["**/workers/internal/**", "!**/workers/internal/wake/**", "!$test"]
           list-mode: lax
@@ -313,7 +325,7 @@ linters:
             - "!**/internal/{audit,registry,rpc}/**"
             - "!**/internal/{access,backup,secondcopy}/**"
             - "!**/internal/{admin,gateway,gatewaybus,natsapi,tenants}/**"
-            - "!**/internal/dashboard/**"
+            - "!**/internal/{accounts,dashboard}/**"
             - "!**/internal/setup/**"
             - "!**/internal/local/**"
             - "!**/internal/{background,bridge}/**"

@@ -3,11 +3,14 @@ package integration_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/integration/harness"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -192,6 +195,59 @@ func TestEveryRouteRefusesAllButTheRightToken(t *testing.T) {
 		}
 	}
 	admin.awaitTools("vault__echo", "vault__fresh")
+}
+
+func TestTheConnectionPagesRefuseAllButTheRightPerson(t *testing.T) {
+	t.Parallel()
+	box, up := harness.New(t), mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})
+	origin := box.Serve("--config", box.Config("mcp.json", harness.Servers{"vault": harness.HTTP(up).With("credentials", "personal")})).URL
+	box.AwaitReady("vault")
+	expired, revoked := deadTokens(t, box, origin)
+	// They all have her name, which must count for nothing.
+	as := func(flags ...string) person { return signedInPerson(t, origin, box.NewToken("alice", flags...)) }
+	alice, reader := as(), as("--role", "read")
+	outsiders := map[string]person{"other": as("--tenant", "other", "--role", "admin"), "default": as("--role", "admin", "--server", "wiki*")}
+	alice.connect(registry.ConnectLink("default", "vault", "alice"), "key", "key:Authorization", "hers")
+	s, _ := openStore(t, box)
+	mark := func() string {
+		stored, err := s.Records.Read(patiently(t), events.KeyOf("default", "vault"))
+		noError(t, err)
+		return stored.Record.Callers["alice"]
+	}
+	before := mark()
+
+	for _, r := range []visit{
+		{method: "GET", path: "/connections"}, {method: "GET", path: "/connections/connect"}, {method: "GET", path: "/connections/callback"},
+		{method: "POST", path: "/connections/key"}, {method: "POST", path: "/connections/login"}, {method: "POST", path: "/connections/end"},
+	} {
+		try := func(p person, tenant, server string) (int, string) {
+			form := url.Values{"server": {server}, "for": {registry.Addressee(tenant, "alice")}, "key:Authorization": {"theirs"}}
+			address := origin + r.path
+			if r.method == "GET" {
+				address, form = address+"?"+form.Encode(), nil
+			}
+			resp, page := p.browse(address, form)
+			return resp.StatusCode, strings.ReplaceAll(page, server, "SERVER")
+		}
+		// Only signing in opens the pages, so her own token does not either.
+		for _, token := range []string{"", expired, revoked, alice.token} {
+			if status, body := (visitor{t: t, url: origin, token: token}).try(r); status != http.StatusUnauthorized || strings.Contains(body, "vault") {
+				t.Errorf("not signed in: %+v: %d %s", r, status, body)
+			}
+		}
+		for tenant, who := range outsiders {
+			status, page := try(who, tenant, "vault")
+			if status2, page2 := try(who, tenant, "ghost"); status != status2 || page != page2 {
+				t.Errorf("an outsider in %s can tell that the server exists: %+v: %d %s", tenant, r, status, page)
+			}
+		}
+		if status, page := try(reader, "default", "vault"); (status == http.StatusOK) != (r.path == "/connections") {
+			t.Errorf("read-only: %+v: %d %s", r, status, page)
+		}
+	}
+	if mark() != before {
+		t.Error("a refused request changed her connection")
+	}
 }
 
 func TestListenerRefusesForeignHostsAndOrigins(t *testing.T) {

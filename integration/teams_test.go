@@ -2,6 +2,7 @@ package integration_test
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -28,6 +29,8 @@ type visit struct {
 	method, path, rpc, body string
 	// modern sends the rpc in the era without sessions.
 	modern bool
+	// capabilities are a modern client's, if it has any.
+	capabilities string
 }
 
 func (v visitor) open(r visit) *http.Response {
@@ -39,7 +42,7 @@ func (v visitor) open(r visit) *http.Response {
 		header.Set("Mcp-Protocol-Version", "2026-07-28")
 		header.Set("Mcp-Method", r.rpc)
 		header.Set("Mcp-Name", gjson.Get(r.body, "name").Str+gjson.Get(r.body, "uri").Str)
-		meta := `{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}},`
+		meta := `{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":` + cmp.Or(r.capabilities, "{}") + `},`
 		r.body = strings.Replace(meta+r.body[1:], ",}", "}", 1)
 	}
 	if r.rpc != "" {

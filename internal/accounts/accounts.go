@@ -36,6 +36,7 @@ type Options struct {
 	Store  *store.Store
 	Key    *seal.Key
 	Public access.PublicURL
+	Web    admin.WebClient
 	Logger *slog.Logger
 }
 
@@ -60,7 +61,7 @@ func New(o Options) http.Handler {
 			r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 			if r.ParseForm() != nil {
 				showFailure(w, r, events.Errorf(events.BadRequest, "the form cannot be read, or is over %d bytes long", maxFormBytes))
-			} else if err := handle(w, r, admin.NewAccounts(access.From(ctx), o.Store, o.Key, o.Logger)); err != nil {
+			} else if err := handle(w, r, admin.NewAccounts(access.From(ctx), o.Store, o.Key, o.Web, o.Logger)); err != nil {
 				showFailure(w, r, err)
 			}
 		})

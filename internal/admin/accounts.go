@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -32,11 +33,15 @@ type Accounts struct {
 	store  *store.Store
 	key    *seal.Key
 	audit  auditor
+	web    WebClient
 }
 
+// WebClient returns the client with which a login reaches a server and its provider.
+type WebClient func(events.Endpoint) (*http.Client, error)
+
 // NewAccounts returns the caller's accounts.
-func NewAccounts(caller *access.Caller, s *store.Store, key *seal.Key, log *slog.Logger) Accounts {
-	return Accounts{caller, s, key, auditor{caller, s, log}}
+func NewAccounts(caller *access.Caller, s *store.Store, key *seal.Key, web WebClient, log *slog.Logger) Accounts {
+	return Accounts{caller, s, key, auditor{caller, s, log}, web}
 }
 
 // Account is where a caller stands with one server.

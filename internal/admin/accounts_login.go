@@ -11,7 +11,6 @@ import (
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/oauth"
 	"github.com/toolberth/toolberth/internal/registry"
-	"github.com/toolberth/toolberth/internal/upstream"
 )
 
 // LoginTime is how long a person has to log in at a server's provider.
@@ -52,7 +51,7 @@ func (a Accounts) beginLogin(ctx context.Context, server, redirectURI string, no
 	if err != nil {
 		return Departure{}, err
 	}
-	web, err := upstream.HTTPClient(spec.Endpoint)
+	web, err := a.web(spec.Endpoint)
 	if err != nil {
 		return Departure{}, err
 	}
@@ -83,7 +82,7 @@ func (a Accounts) FinishLogin(ctx context.Context, sealed []byte, answer url.Val
 	} else if r.Identity != t.Identity {
 		return "", nil, events.Errorf(events.Denied, "server %q has changed since this login began; begin it again", t.Server)
 	}
-	web, err := upstream.HTTPClient(spec.Endpoint)
+	web, err := a.web(spec.Endpoint)
 	if err != nil {
 		return "", nil, err
 	}

@@ -79,6 +79,7 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 	}
 
 	r.addSignIn(s, o, key, anonymous)
+	r.addAccounts(s, o, key)
 	page := dashboard.New(dashboard.Options{Clients: s.clients.Keep, Store: s.fleet.Store, Directory: tokens, Open: anonymous, Budget: s.budget})
 	r.closers = append(r.closers, page.Close)
 	r.mux.Handle("/", page)
@@ -92,6 +93,7 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 	context.AfterFunc(ctx, r.peers.Drain)
 	options := *o.gateway
 	options.Key, options.Records, options.Peers = key, gatewaybus.NewRecords(s.fleet.Store), r.peers
+	options.PublicURL = o.public.Of
 	g, closeGateway := s.newGateway(options, r.fleetID)
 	r.gateway = g
 	r.closers = append(r.closers, closeGateway)

@@ -1,0 +1,14 @@
+package node
+
+import (
+	"github.com/toolberth/toolberth/internal/accounts"
+	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/upstream"
+)
+
+// addAccounts adds the pages on which people who have signed in connect their own accounts.
+func (r *routes) addAccounts(s *services, o routeOptions, key *seal.Key) {
+	pages := r.signIn.Pages(accounts.New(accounts.Options{Store: s.fleet.Store, Key: key, Public: o.public, Web: upstream.HTTPClient, Logger: s.log}))
+	r.mux.Handle(accounts.Path, pages)
+	r.mux.Handle(accounts.Path+"/", pages)
+}
