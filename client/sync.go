@@ -16,7 +16,7 @@ const syncPoll = 2 * time.Millisecond
 func (c *Client) Sync(ctx context.Context) error {
 	m := c.mirror
 	tenant := events.Token(m.tenant) + "."
-	newest, err := m.store.Records.Bucket.Get(ctx, tenant+"*")
+	newest, err := m.store.Records.Get(ctx, tenant+"*")
 	if err != nil || newest.Seq == 0 {
 		return err
 	}

@@ -3,6 +3,7 @@ package integration_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,7 +59,7 @@ func TestOnlyAnAdminSeesALoginLinkAndTheWholeCommand(t *testing.T) {
 	box, s := harness.New(t), mcptest.Start(t, mcptest.Options{})
 	s.Intercept("", func(*mcptest.Request) *mcptest.Reply { return mcptest.Ignore() })
 	child := s.Endpoint(events.Stdio)
-	args := append(child.Args, "https://mcp.example.test/billing/sse", "--token", "opensesame")
+	args := append(slices.Clone(child.Args), "https://mcp.example.test/billing/sse", "--token", "opensesame")
 	box.Serve("--config", box.Config("mcp.json", harness.Servers{"s": {"command": child.Command, "args": args, "env": child.Env}}))
 	s.Child(t, 0).Stdout("Sign in at " + link + " and press enter: ")
 	harness.Eventually(t, func() error {

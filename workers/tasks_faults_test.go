@@ -96,7 +96,7 @@ func TestAStoppingOwnerFinishesItsRunningTaskAndLeavesTheQueuedOne(t *testing.T)
 	stopped := inBackground(func() (struct{}, error) { f.Worker.Shutdown(ctx); return struct{}{}, nil })
 	f.Await("s", func(s *client.Server) bool { return s.Status().Owner == "" })
 	s.Unblock()
-	<-stopped
+	_ = waittest.Receive(t, stopped)
 	wantRuns(t, s, 1, 0)
 	f.StartWorker(f.NATS.Connect())
 	awaitTask(t, f.Client, first, events.TaskCompleted)

@@ -47,11 +47,12 @@ instead, on a temporary store and with no listener. Any number may be open at on
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		alone := len(worker.configs) > 0
 		endpoint.Search = *mode == "search"
-		if *mode != "" && !endpoint.Search {
+		switch {
+		case *mode != "" && !endpoint.Search:
 			return usagef("--mode must be search, or left out")
-		} else if alone && cmd.Flags().Changed("nats") {
+		case alone && cmd.Flags().Changed("nats"):
 			return usagef("--config runs servers apart from any fleet; to add them to the one at --nats, use `toolberth apply`")
-		} else if *listWait < 0 {
+		case *listWait < 0:
 			return usagef("--list-wait cannot be negative")
 		}
 		gatewayOptions, err := limits.options()

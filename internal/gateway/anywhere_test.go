@@ -45,7 +45,8 @@ func (f *fleet) kill() {
 
 // at sends the peer's next requests to that gateway.
 func (p *peer) at(g *fleet) *peer {
-	p.url = g.url + p.url[strings.Index(p.url, "/mcp"):]
+	_, rest, _ := strings.Cut(p.url, "/mcp")
+	p.url = g.url + "/mcp" + rest
 	return p
 }
 
