@@ -103,7 +103,7 @@ func TestARotationUnderLoadFailsNoCallAndKeepsEveryLogin(t *testing.T) {
 	box = box.With("TOOLBERTH_KEY=" + next)
 	box.Must("reconnect", "up")
 	call(box.Gateway())
-	box.Start("audit", "--since", "1h").AwaitStdout("key-rotate", keyIDOf(t, next))
+	harness.Contains(t, box.Must("audit", "--no-follow", "--act", "key-rotate"), keyIDOf(t, next)+" ok")
 }
 
 func TestARotationOfADataFolderOutlivesAKillAndKeepsItsBackups(t *testing.T) {
