@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -26,7 +27,12 @@ type Caller struct {
 	// Local is for `toolberth stdio`, which brings its folder and variables to the servers
 	// that take them. Other programs leave it nil.
 	Local rpc.Local
+	// Assertion is for toolberth's gateway, and stands in for Token. Other programs leave it nil.
+	Assertion *seal.Signed
 }
+
+// credential returns what to send now, which for an assertion a key rotation changes.
+func (c Caller) credential(own string) string { return cmp.Or(c.Assertion.Text(), c.Token, own) }
 
 // Request is one MCP request for a server.
 type Request struct {
@@ -157,7 +163,7 @@ func (c *Client) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op
 	}
 	request := rpc.Request{
 		Op: op, Key: to.Key, Pin: pin, Method: req.Method, Body: req.Params,
-		Token: cmp.Or(req.Caller.Token, c.token), Session: req.Caller.Session,
+		Token: req.Caller.credential(c.token), Session: req.Caller.Session,
 		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities), IfFree: req.ifFree, Headers: req.forwarded,
 	}
 	if req.Task != nil && op == rpc.OpCall {

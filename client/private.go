@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -173,7 +172,9 @@ func (c *Client) privateServer(p *private, known *Server, body []byte, asked tim
 
 // doPrivate is do for a private server, which is opened again if it has expired.
 func (c *Client) doPrivate(ctx context.Context, id identity, pin *rpc.Pin, op rpc.Op, req Request) (Result, error) {
-	req.Caller.Token = cmp.Or(req.Caller.Token, id.caller.Token)
+	if req.Caller.credential("") == "" {
+		req.Caller.Token, req.Caller.Assertion = id.caller.Token, id.caller.Assertion
+	}
 	for wait := (ownerWait{}); ; {
 		s, err := c.ensure(ctx, id)
 		if err != nil {

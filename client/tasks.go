@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -42,11 +41,11 @@ func (o *TaskOptions) apply(req *rpc.Request) {
 // unknown, has expired or is another caller's gives [events.UnknownTask].
 type Tasks struct {
 	client *Client
-	token  string
+	caller Caller
 }
 
 // Tasks returns a caller's tasks, and with the zero Caller the client's own.
-func (c *Client) Tasks(of Caller) Tasks { return Tasks{c, cmp.Or(of.Token, c.token)} }
+func (c *Client) Tasks(of Caller) Tasks { return Tasks{c, of} }
 
 // Get returns a task as it is now, with its result if it has one.
 func (t Tasks) Get(ctx context.Context, id string) (events.Task, error) {
@@ -137,8 +136,8 @@ func (t Tasks) one(ctx context.Context, op rpc.Op, about rpc.Task, body []byte) 
 // request asks a worker that has tasks. Each of these requests is safe to send again.
 func (t Tasks) request(ctx context.Context, req rpc.Request) ([]byte, error) {
 	c := t.client
-	req.Token = t.token
 	for wait := (ownerWait{}); c.ctx.Err() == nil; {
+		req.Token = t.caller.credential(c.token)
 		live := c.mirror.roster.Live()
 		if worker := pickTaskWorker(live); worker != "" {
 			switch reply := c.deliver(ctx, worker, req, rpc.Listener{}); {

@@ -15,6 +15,7 @@ import (
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/store/archive"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
@@ -64,21 +65,28 @@ func postMCP(t *testing.T, gateway *harness.Process, token, session, method, par
 func TestARotationUnderLoadFailsNoCallAndKeepsEveryLogin(t *testing.T) {
 	t.Parallel()
 	p := startProtected(t, 2*time.Second)
+	each := mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})
 	old, next := harness.NewKey(), harness.NewKey()
 	box := harness.New(t).With("NATS_URL="+natstest.Start(t).URL(), "TOOLBERTH_KEY="+old)
 	box.Worker()
 	gateway := box.Gateway()
-	box.Must("apply", box.Config("mcp.json", harness.Servers{"up": p.entry}))
+	box.Must("apply", box.Config("mcp.json", harness.Servers{"up": p.entry, "each": harness.HTTP(each).With("sharing", "caller")}))
 	box.Await("up", needsAuth)
 	logIn(t, box, "up")
+	box.AwaitReady("each")
 	token := box.NewToken("alice")
+	box.With("SECRET=of-alice").Must("credential", "set", "each", "--caller", "alice", "--header", "X-Key=env:SECRET")
 	session, _ := postMCP(t, gateway, token, "", "initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`)
 	call := func(at *harness.Process) {
 		t.Helper()
-		_, answer := postMCP(t, at, token, session, "tools/call", `{"name":"up__echo","arguments":{"say":"hello"}}`)
-		harness.Contains(t, answer, "hello")
+		for _, tool := range []string{"up__echo", "each__echo"} {
+			_, answer := postMCP(t, at, token, session, "tools/call", `{"name":"`+tool+`","arguments":{"say":"hello"}}`)
+			harness.Contains(t, answer, "hello")
+		}
 	}
-	connections := p.Counts().Connections
+	call(gateway)
+	connected := func() int { return p.Counts().Connections + each.Counts().Connections }
+	connections := connected()
 
 	box.Write("new.key", next+"\r\n")
 	box.Expect(1, harness.Args("key rotate --yes"), "--new-key-file")
@@ -94,8 +102,8 @@ func TestARotationUnderLoadFailsNoCallAndKeepsEveryLogin(t *testing.T) {
 	})
 	call(gateway)
 	stop()
-	if c := p.auth.Counts(); c.Reuses != 0 || c.Logins != 1 || p.Counts().Connections != connections {
-		t.Errorf("want the one login, and %d connections, not %d: %+v", connections, p.Counts().Connections, c)
+	if c := p.auth.Counts(); c.Reuses != 0 || c.Logins != 1 || connected() != connections {
+		t.Errorf("want the one login, and %d connections, not %d: %+v", connections, connected(), c)
 	}
 
 	box.Expect(1, harness.Args("token list"), "the key was rotated")

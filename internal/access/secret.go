@@ -58,6 +58,9 @@ func signedToken(key *seal.Key, tenant, id string) *seal.Signed {
 
 func assertion(key *seal.Key, tenant, id string) string { return signedToken(key, tenant, id).Text() }
 
+// Signed is [Caller.Assertion] for a request that may be sent again later.
+func (c *Caller) Signed() *seal.Signed { return c.assertion }
+
 // Renew returns an assertion under the present key for one that may be under a former. It verifies
 // nothing, and so is only for one that a key holder has kept sealed.
 func Renew(key *seal.Key, tenant, kept string) string {

@@ -162,7 +162,7 @@ func (r *request) cancelled() bool { return errors.Is(context.Cause(r.ctx), errC
 
 // identity says on whose behalf the request goes to a server.
 func (r *request) identity() client.Caller {
-	caller := client.Caller{Token: r.view.Caller.Assertion(), Local: r.view.Local()}
+	caller := client.Caller{Assertion: r.view.Caller.Signed(), Local: r.view.Local()}
 	if r.session != nil {
 		caller.Session = r.session.ID()
 	}

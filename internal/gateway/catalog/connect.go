@@ -64,7 +64,7 @@ func (v View) findConnect(e *entry, k Kind, name string) (Target, bool) {
 
 // CheckConnected returns why the caller cannot use a personal server yet, or nil.
 func (v View) CheckConnected(ctx context.Context, server string) error {
-	s, err := v.Client().Instance(ctx, server, client.Caller{Token: v.Caller.Assertion()})
+	s, err := v.Client().Instance(ctx, server, client.Caller{Assertion: v.Caller.Signed()})
 	if err != nil {
 		return err
 	}

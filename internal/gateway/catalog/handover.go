@@ -75,7 +75,7 @@ func (r Resource) prefix() string {
 // server has accepted that. The session may be "".
 func (l *Listener) Follow(ctx context.Context, r Resource, session string) error {
 	prefix := r.prefix()
-	caller := client.Caller{Token: l.view.Caller.Assertion(), Session: session, Local: l.view.Local()}
+	caller := client.Caller{Assertion: l.view.Caller.Signed(), Session: session, Local: l.view.Local()}
 	return l.view.Client().Subscribe(ctx, r.Server, r.URI, caller, func(raw []byte) {
 		params := gjson.Parse(string(raw))
 		uri, text := params.Get("uri"), params.Raw

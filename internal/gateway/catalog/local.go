@@ -19,8 +19,7 @@ var errStarting = errors.New("its instance for this client is still starting")
 // catalog for its folder and variables, or under its project's name for them.
 type localCatalogs struct {
 	tenant   *Tenant
-	caller   *access.Caller
-	local    rpc.Local
+	caller   client.Caller
 	projects projectNames
 	// holdUntil is when lists stop waiting for instances that are starting.
 	holdUntil time.Time
@@ -51,7 +50,7 @@ type look struct {
 func (v View) ForLocal(ctx context.Context, local rpc.Local, wait time.Duration) (_ View, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	c := &localCatalogs{
-		tenant: v.tenant, caller: v.Caller, local: local, ctx: ctx,
+		tenant: v.tenant, caller: client.Caller{Assertion: v.Caller.Signed(), Local: local}, ctx: ctx,
 		projects: projectNames{local: local, servers: v.tenant.servers}, holdUntil: time.Now().Add(wait), byServer: map[string]*look{},
 	}
 	v.local = c
@@ -81,7 +80,7 @@ func (v View) Local() rpc.Local {
 	if v.local == nil {
 		return nil
 	}
-	return v.local.local
+	return v.local.caller.Local
 }
 
 func hasOwnLook(e *entry) bool {
@@ -194,7 +193,7 @@ func (c *localCatalogs) look(l *look, shared, old *entry) {
 	if old != nil {
 		known = old.source
 	}
-	s, running, err := c.tenant.client.Look(c.ctx, shared.server, client.Caller{Token: c.caller.Assertion(), Local: c.local}, known)
+	s, running, err := c.tenant.client.Look(c.ctx, shared.server, c.caller, known)
 	var e *entry
 	if err != nil {
 		e = withoutLocalInstance(shared, old, err)

@@ -74,7 +74,7 @@ func (p *personalCatalogs) get(ctx context.Context, caller *access.Caller, share
 	if !shared.isPersonalFor(caller.Name) || !shared.record.Runs() {
 		return shared
 	}
-	instance, err := p.client.Instance(ctx, shared.server, client.Caller{Token: caller.Assertion()})
+	instance, err := p.client.Instance(ctx, shared.server, client.Caller{Assertion: caller.Signed()})
 
 	p.mu.Lock()
 	p.trackLocked(shared.server, shared)
