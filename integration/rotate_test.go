@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -42,6 +43,25 @@ func noneUnder(t *testing.T, path, key string) {
 			t.Errorf("%s has the spec of %s under the old key", path, name)
 		}
 	}
+}
+
+// blocksUnder counts the values under a key in NATS's files that still have their nonces.
+func blocksUnder(t *testing.T, dir, key string) (n int) {
+	t.Helper()
+	parsed, _ := seal.Parse(key)
+	header := parsed.Seal(nil)[:5]
+	paths, _ := filepath.Glob(filepath.Join(dir, "jetstream", "*", "streams", "*", "msgs", "*.blk"))
+	for _, path := range paths {
+		data, _ := os.ReadFile(path) // NATS may have removed it since
+		for mark, blank := range map[string]string{string(header): "\x00", base64.StdEncoding.EncodeToString(header)[:6]: "A"} {
+			for _, rest := range strings.Split(string(data), mark)[1:] {
+				if strings.Trim(rest[2:12], blank) != "" {
+					n++
+				}
+			}
+		}
+	}
+	return n
 }
 
 // postMCP sends a legacy request, and returns the session's ID and the answer.
@@ -134,6 +154,16 @@ func TestARotationOfADataFolderOutlivesAKillAndKeepsItsBackups(t *testing.T) {
 		t.Fatalf("the folder has %d keys, and the old one: %v", len(seal.Split(key)), key == old)
 	}
 	noneUnder(t, filepath.Join(f.Data, "toolberth.copy"), old)
+	f.check(t, f.Box)
+	if n := blocksUnder(t, f.Data, old); n == 0 {
+		t.Error("the scan finds none of the messages that NATS has replaced")
+	}
+	f.serve.Stop()
+	f.serve = f.Serve()
+	if n := blocksUnder(t, f.Data, old); n != 0 {
+		t.Errorf("after a restart, NATS's files have %d values under the old key", n)
+	}
+	harness.Lacks(t, f.serve.Log(), "WARN")
 	f.check(t, f.Box)
 	f.With("TOOLBERTH_KEY="+old).Expect(1, harness.Args("token list"), "the key was rotated")
 

@@ -107,9 +107,13 @@ func (b block) sound(record []byte, headers bool) bool {
 			return false
 		}
 	}
+	return b.checksum(record, subject, payload) == little.Uint64(record[end:])
+}
+
+func (b block) checksum(record, subject, payload []byte) uint64 {
 	b.hash.Reset()
 	for _, part := range [][]byte{record[4:20], subject, payload} {
 		b.hash.Write(part)
 	}
-	return b.hash.Sum64() == little.Uint64(record[end:])
+	return b.hash.Sum64()
 }

@@ -121,6 +121,9 @@ func (c *Copy) check(ctx context.Context, names *store.Store, open func() (*nats
 	if err != nil {
 		return nil, err
 	}
+	if err := c.files.eraseFormer(names, old.Contents[archive.State][fleetKey].Value); err != nil {
+		c.log.Warn("the store's files may still have values under a former fleet key", "error", err)
+	}
 	nc, err := open()
 	if err != nil {
 		return nil, err

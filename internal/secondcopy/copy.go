@@ -4,7 +4,7 @@
 //
 // files.go and blocks.go read the store's files while NATS is down. check.go decides what to
 // trust, compare.go finds what was lost, and repair.go puts it back. While the server runs,
-// keep.go adds to the file through journal.go.
+// keep.go adds to the file through journal.go. erase.go blanks what a key rotation left in the blocks.
 package secondcopy
 
 import (

@@ -159,12 +159,16 @@ func salvageBlock(path, stream string, number int) error {
 	if len(sound) == b.firstFault() {
 		return os.Truncate(path, int64(len(sound))) // which needs no room on the disk
 	}
+	return replaceBlock(path, sound)
+}
+
+func replaceBlock(path string, data []byte) error {
 	temp, err := os.CreateTemp(filepath.Dir(filepath.Dir(path)), "salvage-*")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(temp.Name())
-	_, err = temp.Write(sound)
+	_, err = temp.Write(data)
 	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
