@@ -73,6 +73,7 @@ func (f *servedFleet) link(u *upstream) {
 	u.spec.Endpoint.URL = strings.Replace(u.spec.Endpoint.URL, host, proxy.Addr(), 1)
 	short := events.Duration(2 * time.Second)
 	u.spec.Limits.Call, u.spec.Limits.Page, u.spec.Limits.PollStreaming = short, short, 3*short
+	u.spec.Limits.CallTotal = 3 * short // a task may go an hour without progress
 }
 
 func (f *servedFleet) inject(fault fault) (heal func()) {
