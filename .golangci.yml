@@ -256,6 +256,27 @@ linters:
             - github.com/toolberth/toolberth/internal/rpc
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/store
+        6-api:
+          files: ["**/internal/httpapi/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/client$
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/access
+            - github.com/toolberth/toolberth/internal/admin
+            - github.com/toolberth/toolberth/internal/audit
+            - github.com/toolberth/toolberth/internal/budget
+            - github.com/toolberth/toolberth/internal/config
+            - github.com/toolberth/toolberth/internal/gateway$
+            - github.com/toolberth/toolberth/internal/httpapi$
+            - github.com/toolberth/toolberth/internal/lazyregexp
+            - github.com/toolberth/toolberth/internal/mcpwire$
+            - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/registry
+            - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/stall
+            - github.com/toolberth/toolberth/internal/store
         7-worker-parts:
           files: ["**/workers/internal/**", "!**/workers/internal/wake/**", "!$test"]
           list-mode: lax
@@ -326,6 +347,7 @@ linters:
             - "!**/internal/{access,backup,secondcopy}/**"
             - "!**/internal/{admin,gateway,gatewaybus,natsapi,tenants}/**"
             - "!**/internal/{accounts,dashboard}/**"
+            - "!**/internal/httpapi/**"
             - "!**/internal/setup/**"
             - "!**/internal/local/**"
             - "!**/internal/{background,bridge}/**"

@@ -75,6 +75,9 @@ type Endpoint struct {
 	// Secrets lists values inside the other fields that must be struck from
 	// errors and from a child's stderr even where they appear alone.
 	Secrets []string `json:"secrets,omitempty"`
+	// Guarded keeps every connection for the server to public addresses, and those that
+	// its worker allows. It is set for a server that came through the HTTP API.
+	Guarded bool `json:"guarded,omitempty"`
 	// InheritEnv has globs of the variables that a child inherits beyond the basic ones.
 	InheritEnv []string `json:"inheritEnv,omitempty"`
 	// Inherited, unless it is nil, is all that the child inherits: a local client's

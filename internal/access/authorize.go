@@ -48,9 +48,13 @@ var leastRole = map[Action]Role{
 	See: Read,
 	Use: Call, StartInstance: Call, BringServer: Call, RefreshPrivate: Call,
 	Refresh: Admin, Reconnect: Admin, SeeWithheld: Admin, Approve: Admin, SeeOutput: Admin,
-	Register: Admin, ManageCredentials: Admin, ManageTokens: Admin, ReadAudit: Admin, SeeAllTenants: Admin,
-	BackUp: Admin,
+	ManageCredentials: Admin, ReadAudit: Admin, SeeAllTenants: Admin,
+	BackUp:   Admin,
+	Register: Owner, ManageTokens: Owner,
 }
+
+// LeastRole returns the role that an action needs.
+func LeastRole(action Action) Role { return leastRole[action] }
 
 // tenantWide are the actions that reach past any globs, and so need a caller with none.
 var tenantWide = map[Action]bool{Register: true, ManageTokens: true, ReadAudit: true}

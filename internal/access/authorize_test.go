@@ -12,7 +12,7 @@ func TestEachActionNeedsItsRole(t *testing.T) {
 		Use: {false, true, true}, StartInstance: {false, true, true}, BringServer: {false, true, true}, RefreshPrivate: {false, true, true},
 		Refresh: {false, false, true}, Reconnect: {false, false, true}, SeeWithheld: {false, false, true},
 		Approve: {false, false, true}, SeeOutput: {false, false, true},
-		Register: {false, false, true}, ManageCredentials: {false, false, true}, ManageTokens: {false, false, true}, ReadAudit: {false, false, true},
+		Register: {}, ManageCredentials: {false, false, true}, ManageTokens: {}, ReadAudit: {false, false, true},
 		SeeAllTenants:         {},
 		"do what has no rule": {},
 	} {
@@ -23,7 +23,10 @@ func TestEachActionNeedsItsRole(t *testing.T) {
 				t.Errorf("%s may %s: %v, want %v", role, action, refusal, want[i])
 			}
 		}
-		if (&Caller{Role: "owner"}).May(action, Target{}) {
+		if may := (&Caller{Role: Owner}).May(action, Target{}); may != (want[2] || action == Register || action == ManageTokens) {
+			t.Errorf("an owner may %s: %v", action, may)
+		}
+		if (&Caller{Role: "root"}).May(action, Target{}) {
 			t.Errorf("a role that is not known may %s", action)
 		}
 	}

@@ -22,9 +22,11 @@ const (
 	Call Role = "call"
 	// Admin also refreshes, reconnects, approves, and sees a child's stderr.
 	Admin Role = "admin"
+	// Owner also registers and removes servers, and manages tokens.
+	Owner Role = "owner"
 )
 
-var rank = map[Role]int{Read: 1, Call: 2, Admin: 3}
+var rank = map[Role]int{Read: 1, Call: 2, Admin: 3, Owner: 4}
 
 // Caller is a verified caller. It never changes.
 type Caller struct {
@@ -44,6 +46,8 @@ type Caller struct {
 	assertion *seal.Signed
 	done      chan struct{}
 	limiter   *rate.Limiter // nil without a limit
+	rate      Rate
+	expires   time.Time
 }
 
 // The names that no token can have.
@@ -60,7 +64,7 @@ func Bus(tenant string) *Caller { return &Caller{Name: BusName, Tenant: tenant, 
 // Operator returns the person who runs a command on a connection of their own to
 // the fleet. Nothing verifies the name: NATS permissions and the fleet key confine them.
 func Operator(name, tenant string) *Caller {
-	return &Caller{Name: name, Tenant: tenant, Role: Admin, operator: true}
+	return &Caller{Name: name, Tenant: tenant, Role: Owner, operator: true}
 }
 
 // Assertion returns what a gateway sends on the bus in place of the caller's

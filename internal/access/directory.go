@@ -183,7 +183,7 @@ func (d *Directory) learnLocked(s stored) *known {
 func (d *Directory) newKnownLocked(s stored, assertion *seal.Signed) *known {
 	c := &Caller{
 		ID: s.ID, Name: s.Caller, Tenant: s.Tenant, Role: s.Role, Servers: s.Servers, Tools: s.Tools,
-		Person: s.Person, Groups: s.Groups, assertion: assertion, done: make(chan struct{}),
+		rate: s.Rate, expires: s.Expires, Person: s.Person, Groups: s.Groups, assertion: assertion, done: make(chan struct{}),
 	}
 	if s.Rate.Count > 0 {
 		shared := allowance{cmp.Or(s.Parent(), s.ID), s.Rate}

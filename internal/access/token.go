@@ -67,7 +67,7 @@ func (t Token) Check() error {
 		return fmt.Errorf("tenant: %w", err)
 	}
 	if rank[t.Role] == 0 {
-		return fmt.Errorf("there is no role %q: use read, call or admin", t.Role)
+		return fmt.Errorf("there is no role %q: use read, call or admin, or owner to register servers and make tokens", t.Role)
 	}
 	if slices.Contains(t.Servers, "") || slices.Contains(t.Tools, "") {
 		return errors.New("an empty glob matches nothing: leave it out, or use * for all")

@@ -84,6 +84,7 @@ func TestATokenCannotActBeyondItsRoleOrGlobs(t *testing.T) {
 	for name, caller := range map[string]*access.Caller{
 		"a caller":                 {Tenant: "acme", Role: access.Call},
 		"an admin of some servers": {Tenant: "acme", Role: access.Admin, Servers: []string{"up"}},
+		"an owner of some servers": {Tenant: "acme", Role: access.Owner, Servers: []string{"up"}},
 		"an admin of some tools":   {Tenant: "acme", Role: access.Admin, Tools: []string{"echo"}},
 	} {
 		servers, tokens := admin.NewServers(caller, f.client), admin.NewTokens(caller, f.store, f.key, quiet)
@@ -95,7 +96,7 @@ func TestATokenCannotActBeyondItsRoleOrGlobs(t *testing.T) {
 			"create": created, "list": second(tokens.List(ctx, false)), "revoke": second(tokens.Revoke(ctx, "bob")),
 			"audit": second(f.auditedActs(t, caller, admin.AuditQuery{})),
 		}
-		if caller.Role != access.Admin {
+		if caller.Role == access.Call {
 			refusals["refresh"] = second(servers.RunJob(ctx, events.Refresh, "up"))
 			refusals["reconnect"] = servers.QueueJob(ctx, events.Reconnect, "up")
 			refusals["set"] = credentials.Set(ctx, "up", "bob", registry.Credential{})
@@ -113,13 +114,13 @@ func TestATokenCannotActBeyondItsRoleOrGlobs(t *testing.T) {
 func TestOnlyAnOperatorLearnsOfOtherTenants(t *testing.T) {
 	t.Parallel()
 	f, ctx := startFleet(t), t.Context()
-	rivals := admin.NewTokens(&access.Caller{Tenant: "rival", Role: access.Admin}, f.store, f.key, quiet)
+	rivals := admin.NewTokens(&access.Caller{Tenant: "rival", Role: access.Owner}, f.store, f.key, quiet)
 	foreign, _, err := rivals.Create(ctx, access.Token{Caller: "eve", Tenant: "acme", Role: access.Admin})
 	if err != nil || foreign.Tenant != "rival" {
 		t.Fatalf("made a token of tenant %q (%v)", foreign.Tenant, err)
 	}
 
-	caller := &access.Caller{Tenant: "acme", Role: access.Admin}
+	caller := &access.Caller{Tenant: "acme", Role: access.Owner}
 	tokens := admin.NewTokens(caller, f.store, f.key, quiet)
 	if _, err := tokens.List(ctx, true); !errors.Is(err, events.Denied) {
 		t.Errorf("listing every tenant's tokens: %v", err)

@@ -103,18 +103,13 @@ func (r Revisions) catalogAt(ctx context.Context, revision uint64) (*events.Cata
 func (r Revisions) compare(before, after *events.Catalog) *Comparison {
 	c := &Comparison{
 		Server: r.server.Name(), Digest: after.Digest(), Diff: events.Compare(before, after),
-		newer: map[definitionKey]events.Definition{},
 	}
 	filters, all := r.server.Record().View, len(c.Changes)
 	c.Changes = slices.DeleteFunc(c.Changes, func(change events.Change) bool {
 		return change.Kind == events.Tool && !KnowsTool(r.caller, c.Server, filters, change.Name)
 	})
 	c.Breaking, c.Hidden = c.Diff.Breaking(), len(c.Changes) < all
-	for _, kind := range []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template} {
-		for _, d := range *after.Of(kind) {
-			c.newer[definitionKey{kind, d.Name}] = d
-		}
-	}
+	c.SetDefinitions(after)
 	return c
 }
 

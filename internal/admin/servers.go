@@ -40,6 +40,8 @@ type Applied struct {
 	Invalid string `json:"invalid,omitempty"`
 	// PreviousSource had the name before, if it was another source.
 	PreviousSource string `json:"previousSource,omitempty"`
+	// Changes names the settings that differ, in a dry run.
+	Changes []string `json:"changes,omitempty"`
 	// TakenOver says so even if that source had no name.
 	TakenOver bool `json:"-"`
 	Disabled  bool `json:"-"`

@@ -30,10 +30,10 @@ func NewTokens(caller *access.Caller, s *store.Store, key *seal.Key, log *slog.L
 // Create stores a token of the caller's tenant, and returns it with its bearer
 // text, which cannot be had again.
 func (t Tokens) Create(ctx context.Context, token access.Token) (_ access.Token, bearer string, err error) {
-	if err := authorize(t.caller, access.ManageTokens, access.Target{}); err != nil {
-		return access.Token{}, "", err
+	token, refusal := t.caller.Delegate(token)
+	if refusal != nil {
+		return access.Token{}, "", refusal
 	}
-	token.Tenant = t.caller.Tenant
 	began := time.Now()
 	token, bearer, err = access.Create(ctx, t.store, t.key, token)
 	t.audit.record(ctx, audit.Record{Act: audit.TokenCreate, Name: token.Label()}, began, err)

@@ -66,7 +66,7 @@ here, so single quotes keep a secret out of the shell's history and the process 
 		if server.Spec.Invalid != "" {
 			return fmt.Errorf("server %q was not added: %s", args[0], server.Spec.Invalid)
 		}
-		return conn.withStore(cmd.Context(), func(ctx context.Context, servers admin.Servers) (err error) {
+		return conn.withStore(cmd.Context(), func(ctx context.Context, servers backend) (err error) {
 			var applied []admin.Applied
 			if replace {
 				applied, err = servers.Apply(ctx, []events.Spec{server.Spec}, client.ApplyOptions{Source: addSource})

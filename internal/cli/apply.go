@@ -26,25 +26,30 @@ the result is stored sealed. Only servers whose entries changed are reconnected.
 
 An entry that cannot be used is registered as invalid, and the exit status is 1.`,
 		Example: `  toolberth apply mcp.json
-  toolberth apply ~/.codex/config.toml --prune --dry-run`,
+  toolberth apply ~/.codex/config.toml --prune --dry-run
+  toolberth apply mcp.json --url https://mcp.example.com --source infra --prune`,
 		Args: takes("FILE"),
 	}
-	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the servers that this file registered and no longer has")
-	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "say what would be done, and do nothing")
+	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the servers that this file, or --source, registered and no longer has")
+	cmd.Flags().StringVar(&options.Source, "source", "", "`name` that --prune goes by, in place of the file's path")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "say what would be done and which settings would change, and do nothing")
 	dialect.add(cmd)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("source") && options.Source == "" {
+			return usagef("--source is empty")
+		}
 		file, err := config.Load(args[0], config.Options{Dialect: string(dialect)})
 		if err != nil {
 			return err
 		}
-		options.Source = file.Path
+		options.Source = cmp.Or(options.Source, file.Path)
 		for _, s := range file.Servers {
 			for _, guess := range s.Guesses {
 				ui.errOut.Printf("%s %s: %s\n", display.Yellow.Of("note:"), s.Spec.Name, guess)
 			}
 		}
-		return conn.withStore(cmd.Context(), func(ctx context.Context, servers admin.Servers) error {
+		return conn.withStore(cmd.Context(), func(ctx context.Context, servers backend) error {
 			applied, err := applyFile(ctx, servers.Apply, file, options)
 			if applied == nil {
 				return err
@@ -73,6 +78,9 @@ func printApplied(ui *console, applied []admin.Applied, asJSON bool) (err error)
 			note, err = display.Red.Of("invalid: "+one.Invalid), errReported
 		case one.TakenOver:
 			note = display.Yellow.Of("was registered by " + one.PreviousSource)
+		}
+		if len(one.Changes) > 0 {
+			note.Text = strings.TrimPrefix(note.Text+"; changes "+strings.Join(one.Changes, ", "), "; ")
 		}
 		table.Add(one.Name, one.Action, note)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/node"
 )
@@ -39,12 +38,12 @@ A script that reviews with diff should pass the digest that diff showed.`,
 			if cmd.Flags().Changed("digest") && p.digest == "" {
 				return usagef("--digest is empty")
 			}
-			return conn.writing().withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
-				s, err := findServer(c, conn.tenant(), args[0])
+			return conn.writing().withBackend(cmd.Context(), node.NoCatalogs, func(b backend) error {
+				s, err := conn.findServer(cmd.Context(), b, args[0], false)
 				if err != nil {
 					return err
 				}
-				return p.run(cmd.Context(), conn.servers(c).Revisions(s), s)
+				return p.run(cmd.Context(), b, s)
 			})
 		},
 	}
@@ -55,30 +54,26 @@ A script that reviews with diff should pass the digest that diff showed.`,
 	return cmd
 }
 
-func (p *approval) run(ctx context.Context, revisions admin.Revisions, s *client.Server) error {
+func (p *approval) run(ctx context.Context, b backend, s admin.Server) error {
 	if p.digest == "" {
-		if err := p.review(ctx, revisions, s); err != nil {
+		if err := p.review(ctx, b, s); err != nil {
 			return err
 		}
 	}
-	approve := revisions.Approve
-	if p.noWait {
-		approve = revisions.ApproveNoWait
-	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if err := approve(ctx, p.caller, p.digest); err != nil {
+	if err := b.Approve(ctx, s.Name, p.caller, p.digest, !p.noWait); err != nil {
 		return fmt.Errorf("approving: %w", err)
 	}
-	p.ui.out.Printf("%s: approved %s\n", s.Name(), p.digest)
+	p.ui.out.Printf("%s: approved %s\n", s.Name, p.digest)
 	return nil
 }
 
 // review shows the held change, and takes its digest if the person agrees.
-func (p *approval) review(ctx context.Context, revisions admin.Revisions, s *client.Server) error {
+func (p *approval) review(ctx context.Context, b backend, s admin.Server) error {
 	reading, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	held, err := heldChange(reading, revisions, s, p.caller)
+	held, err := heldChange(reading, b, s, p.caller)
 	if err != nil {
 		return err
 	}

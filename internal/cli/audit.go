@@ -10,7 +10,6 @@ import (
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/glob"
-	"github.com/toolberth/toolberth/internal/node"
 )
 
 // auditFilter picks records. Within a field any glob may match, and every field must.
@@ -72,13 +71,11 @@ Filters take globs and can be repeated. With --json, each record is a line.`,
 			}
 			return ui.out.Err() == nil
 		}
-		return conn.withFleet(ctx, func(f *node.Fleet) error {
-			err := admin.ReadAudit(ctx, conn.operator(), f.Store, q, show)
-			if q.Follow && ctx.Err() != nil {
-				return nil // an interrupt is how following ends
-			}
-			return err
-		})
+		err = conn.readAudit(ctx, q, show)
+		if q.Follow && ctx.Err() != nil {
+			return nil // an interrupt is how following ends
+		}
+		return err
 	}
 	return cmd
 }

@@ -57,7 +57,7 @@ and "toolberth tasks get ID" has its outcome.`,
 	flags.BoolVar(&c.asTask, "no-wait", false, "the same as --task")
 	flags.DurationVar(&c.ttl, "ttl", 0, "keep a task's outcome for this long; an hour by default, and at most 168h")
 	flags.DurationVar(&c.timeout, "timeout", 0, "cancel the call after this long; by default the server's own limits apply")
-	flags.StringVar(&c.caller.Token, "token", "", "call as this `token`'s caller")
+	flags.StringVar(&conn.flags.token, "token", "", "call as this `token`'s caller")
 	flags.StringVar(&c.caller.Session, "session", "", "`name` of the session, for a server shared per session")
 	cmd.MarkFlagsMutuallyExclusive("json", "raw")
 	cmd.MarkFlagsMutuallyExclusive("task", "raw")
@@ -70,9 +70,9 @@ and "toolberth tasks get ID" has its outcome.`,
 		if c.ttl < 0 || c.ttl > 0 && !c.asTask {
 			return usagef("--ttl takes a duration above zero, and needs --task")
 		}
-		conn.writes = c.asTask
-		return conn.withClient(cmd.Context(), node.NoCatalogs, func(fleet *client.Client) error {
-			if _, err := findServer(fleet, conn.tenant(), args[0]); err != nil {
+		conn.writes, c.caller.Token = c.asTask, conn.flags.token
+		return conn.withBackend(cmd.Context(), node.NoCatalogs, func(fleet backend) error {
+			if _, err := conn.findServer(cmd.Context(), fleet, args[0], false); err != nil {
 				return err
 			} else if c.asTask {
 				return c.start(cmd.Context(), fleet, args[0], client.ToolCall(args[1], arguments))
@@ -102,7 +102,7 @@ func readArguments(ctx context.Context, args []string) (arguments []byte, err er
 	return arguments, nil
 }
 
-func (c *call) run(ctx context.Context, fleet *client.Client, server string, req client.Request) error {
+func (c *call) run(ctx context.Context, fleet backend, server string, req client.Request) error {
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.timeout)
@@ -134,7 +134,7 @@ func (c *call) run(ctx context.Context, fleet *client.Client, server string, req
 var errToolFailed = errors.New("the tool reported an error")
 
 // failed returns the error to print for a call that failed.
-func (c *call) failed(fleet *client.Client, server string, err error) error {
+func (c *call) failed(fleet backend, server string, err error) error {
 	failure, ok := errors.AsType[*events.Error](err)
 	if !ok {
 		return err
@@ -153,15 +153,20 @@ func (c *call) noteLostState(result client.Result) {
 }
 
 // nextStep returns what to add to the text of a failed call, if anything.
-func nextStep(fleet *client.Client, server string, code events.Code) string {
-	s, known := fleet.Snapshot().Server(server)
-	switch {
-	case code == events.UnknownTool:
+func nextStep(fleet backend, server string, code events.Code) string {
+	if code == events.UnknownTool {
 		return "; `toolberth tools` lists them"
-	case known && s.Status().Sharing != "" && s.Status().State == events.NeedsAuth:
+	} else if code != events.Unavailable {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), activityTimeout) // the call's may have ended
+	defer cancel()
+	switch s, err := fleet.Server(ctx, server, false); {
+	case err != nil, s.State == events.Ready:
+	case s.Sharing != "" && s.State == events.NeedsAuth:
 		// The call went to an instance, whose error says whose login is wanted.
-	case code == events.Unavailable && known && s.Status().State != events.Ready:
-		what, next := advice.For(s.Status(), s.Record().Target)
+	default:
+		what, next := advice.For(s.Status, s.Target)
 		return "\n" + what + " " + next
 	}
 	return ""

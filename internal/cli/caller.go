@@ -1,13 +1,7 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
-
-	"github.com/toolberth/toolberth/internal/admin"
-	"github.com/toolberth/toolberth/internal/node"
-	"github.com/toolberth/toolberth/internal/seal"
 )
 
 func callerCommand(ui *console, conn connector) *cobra.Command {
@@ -29,18 +23,16 @@ again, with nothing, for as long as the identity provider lets her.`,
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return conn.writing().withKey(cmd.Context(), func(ctx context.Context, f *node.Fleet, key *seal.Key) error {
-			removed, err := admin.RemoveCaller(ctx, conn.operator(), f.Store, key, conn.log, args[0])
-			switch {
-			case err != nil:
-				return err
-			case *asJSON:
-				return ui.out.JSON(removed)
-			}
-			ui.out.Printf("Removed %s. Tokens: %d, credentials and logins: %d, instances: %d, catalogs: %d, tasks: %d.\n",
-				args[0], removed.Tokens, removed.Credentials, removed.Instances, removed.Catalogs, removed.Tasks)
-			return nil
-		})
+		removed, err := conn.removeCaller(cmd.Context(), args[0])
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return ui.out.JSON(removed)
+		}
+		ui.out.Printf("Removed %s. Tokens: %d, credentials and logins: %d, instances: %d, catalogs: %d, tasks: %d.\n",
+			args[0], removed.Tokens, removed.Credentials, removed.Instances, removed.Catalogs, removed.Tasks)
+		return nil
 	}
 	return cmd
 }

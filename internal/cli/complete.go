@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/shell"
 )
@@ -15,9 +14,10 @@ import (
 func (conn connector) completeServer(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []cobra.Completion
 	if len(args) == 0 {
-		conn.completing(cmd, node.NoCatalogs, func(c *client.Client) {
-			for s := range c.Snapshot().Servers() {
-				names = appendCompletion(names, s.Name())
+		conn.completing(cmd, node.NoCatalogs, func(ctx context.Context, b backend) {
+			servers, _ := b.Servers(ctx, false) // with none, nothing is completed
+			for _, s := range servers {
+				names = appendCompletion(names, s.Name)
 			}
 		})
 	}
@@ -32,13 +32,13 @@ func appendCompletion(names []cobra.Completion, name string) []cobra.Completion 
 	return append(names, name)
 }
 
-// completing runs look on a client, if one can be had before a person would mind.
-func (conn connector) completing(cmd *cobra.Command, catalogs func(string) bool, look func(*client.Client)) {
+// completing runs look on the fleet, if one can be had before a person would mind.
+func (conn connector) completing(cmd *cobra.Command, catalogs func(string) bool, look func(context.Context, backend)) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
 	// The line's own flags have been parsed only now.
 	if conn.flags.resolve(cmd) == nil {
-		_ = conn.withClient(ctx, catalogs, func(c *client.Client) error { look(c); return nil })
+		_ = conn.withBackend(ctx, catalogs, func(b backend) error { look(ctx, b); return nil })
 	}
 }
 
@@ -48,9 +48,9 @@ func (conn connector) completeTool(cmd *cobra.Command, args []string, typed stri
 		return conn.completeServer(cmd, args, typed)
 	}
 	var names []cobra.Completion
-	conn.completing(cmd, catalogOf(args[0]), func(c *client.Client) {
-		if s, ok := c.Snapshot().Server(args[0]); ok {
-			for tool := range s.Tools() {
+	conn.completing(cmd, catalogOf(args[0]), func(ctx context.Context, b backend) {
+		if s, err := b.Server(ctx, args[0], true); err == nil {
+			for _, tool := range s.Catalog.Tools {
 				names = appendCompletion(names, tool.Name)
 			}
 		}

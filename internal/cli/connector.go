@@ -2,13 +2,10 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/toolberth/toolberth/client"
-	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/node"
@@ -69,24 +66,6 @@ func (conn connector) onClient(ctx context.Context, f *node.Fleet, catalogs func
 	return run(c)
 }
 
-// withStore runs a command that registers servers, which may be the first to use this NATS.
-func (conn connector) withStore(ctx context.Context, run func(context.Context, admin.Servers) error) error {
-	const writeTimeout = 5 * time.Minute
-	return conn.writing().withFleet(ctx, func(f *node.Fleet) error {
-		if err := f.EnsureStore(ctx); err != nil {
-			return err
-		}
-		ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-		defer cancel()
-		c, err := f.NewClient(ctx, conn.tenant(), node.NoCatalogs)
-		if err != nil {
-			return err
-		}
-		defer c.Close()
-		return run(ctx, conn.servers(c))
-	})
-}
-
 // withKey runs a command that reads or writes sealed values.
 func (conn connector) withKey(ctx context.Context, run func(context.Context, *node.Fleet, *seal.Key) error) error {
 	return conn.withFleet(ctx, func(f *node.Fleet) error {
@@ -102,20 +81,4 @@ func (conn connector) withKey(ctx context.Context, run func(context.Context, *no
 
 func catalogOf(name string) func(string) bool {
 	return func(server string) bool { return server == name }
-}
-
-// findServer returns the server of that name, or an error that names a similar one.
-func findServer(c *client.Client, tenant, name string) (*client.Server, error) {
-	snapshot := c.Snapshot()
-	if s, ok := snapshot.Server(name); ok {
-		return s, nil
-	}
-	hint := "`toolberth status` lists its servers"
-	for s := range snapshot.Servers() {
-		if name != "" && strings.Contains(strings.ToLower(s.Name()), strings.ToLower(name)) {
-			hint = fmt.Sprintf("did you mean %q?", s.Name())
-			break
-		}
-	}
-	return nil, fmt.Errorf("%w: tenant %q has no server %q; %s", events.UnknownServer, tenant, name, hint)
 }

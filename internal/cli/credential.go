@@ -28,6 +28,14 @@ func withCredentials(ctx context.Context, conn connector, server string, run fun
 	})
 }
 
+// changeCredentials is withCredentials for a command that also works through the HTTP API.
+func changeCredentials(ctx context.Context, conn connector, server string, run func(context.Context, storedCredentials) error) error {
+	if err := events.CheckName(server); err != nil {
+		return usagef("NAME: %w", err)
+	}
+	return conn.writing().withStoredCredentials(ctx, run)
+}
+
 // callerFlag adds --caller to a command, and has its value checked if it is given.
 func callerFlag(cmd *cobra.Command, usage string) *string {
 	caller := cmd.Flags().String("caller", "", usage)
@@ -70,7 +78,7 @@ takes it from standard input: all of it for one key, or a line for each of sever
 		if err != nil {
 			return err
 		}
-		return withCredentials(cmd.Context(), conn, args[0], func(ctx context.Context, _ *node.Fleet, credentials admin.Credentials) error {
+		return changeCredentials(cmd.Context(), conn, args[0], func(ctx context.Context, credentials storedCredentials) error {
 			if err := credentials.Set(ctx, args[0], *caller, credential); err != nil {
 				return err
 			}
@@ -91,7 +99,7 @@ func credentialRemoveCommand(ui *console, conn connector) *cobra.Command {
 	caller := callerFlag(cmd, "`name` of the caller")
 	_ = cmd.MarkFlagRequired("caller") // fails only for a flag that does not exist
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return withCredentials(cmd.Context(), conn, args[0], func(ctx context.Context, _ *node.Fleet, credentials admin.Credentials) error {
+		return changeCredentials(cmd.Context(), conn, args[0], func(ctx context.Context, credentials storedCredentials) error {
 			if err := credentials.Remove(ctx, args[0], *caller); err != nil {
 				return err
 			}

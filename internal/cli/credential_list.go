@@ -10,8 +10,6 @@ import (
 
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
-	"github.com/toolberth/toolberth/internal/node"
-	"github.com/toolberth/toolberth/internal/seal"
 )
 
 func credentialListCommand(ui *console, conn connector) *cobra.Command {
@@ -24,8 +22,8 @@ func credentialListCommand(ui *console, conn connector) *cobra.Command {
 	caller := callerFlag(cmd, "`name` of the one caller to list")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return conn.withKey(cmd.Context(), func(ctx context.Context, f *node.Fleet, key *seal.Key) error {
-			all, err := admin.NewCredentials(conn.operator(), f.Store, key, conn.log).List(ctx)
+		return conn.withStoredCredentials(cmd.Context(), func(ctx context.Context, credentials storedCredentials) error {
+			all, err := credentials.List(ctx)
 			if err != nil {
 				return err
 			}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,12 +48,12 @@ that is held for approval if there is one, and otherwise the latest change.`,
 			}
 			revisions = append(revisions, revision)
 		}
-		return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
-			s, err := findServer(c, conn.tenant(), args[0])
+		return conn.withBackend(cmd.Context(), node.NoCatalogs, func(b backend) error {
+			s, err := conn.findServer(cmd.Context(), b, args[0], false)
 			if err != nil {
 				return err
 			}
-			d, err := pickComparison(cmd.Context(), ui, c, conn.servers(c).Revisions(s), s, *caller, revisions)
+			d, err := pickComparison(cmd.Context(), ui, b, s, *caller, revisions)
 			if err != nil {
 				return err
 			}
@@ -67,7 +66,7 @@ that is held for approval if there is one, and otherwise the latest change.`,
 				printComparison(ui, d)
 			}
 			if d.Held && !*asJSON {
-				ui.errOut.Printf("Release it with `toolberth approve --digest %s%s %s`.\n", d.Digest, shell.Caller(*caller), shell.Server(conn.tenant(), s.Name()))
+				ui.errOut.Printf("Release it with `toolberth approve --digest %s%s %s`.\n", d.Digest, shell.Caller(*caller), shell.Server(conn.tenant(), s.Name))
 			}
 			if err == nil && *exitCode && len(d.Changes) > 0 {
 				return errReported
@@ -78,24 +77,23 @@ that is held for approval if there is one, and otherwise the latest change.`,
 	return cmd
 }
 
-func pickComparison(ctx context.Context, ui *console, c *client.Client, kept admin.Revisions, s *client.Server, caller string, revisions []uint64) (*admin.Comparison, error) {
+func pickComparison(ctx context.Context, ui *console, b backend, s admin.Server, caller string, revisions []uint64) (*admin.Comparison, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	record := s.Record()
-	if len(revisions) == 0 && (len(record.Held) > 0 || caller != "") {
-		d, err := heldChange(ctx, kept, s, caller)
+	if len(revisions) == 0 && (len(s.HeldFor) > 0 || caller != "") {
+		d, err := heldChange(ctx, b, s, caller)
 		if caller != "" || !errors.Is(err, client.ErrNothingHeld) {
 			return d, err
 		}
 		ui.errOut.Printf("%v\n", err)
 	}
-	if len(revisions) < 2 && !s.Status().Listed {
-		return nil, errNoCatalog(s.Status())
+	if len(revisions) < 2 && !s.Listed {
+		return nil, errNoCatalog(s.Status)
 	}
-	from, to := uint64(0), record.Revision
+	from, to := uint64(0), s.Revision
 	switch len(revisions) {
 	case 0:
-		history, err := c.History(ctx, s.Name())
+		history, err := b.History(ctx, s.Name)
 		if err != nil {
 			return nil, err
 		} else if len(history) > 0 && history[0].Revision >= to {
@@ -111,14 +109,14 @@ func pickComparison(ctx context.Context, ui *console, c *client.Client, kept adm
 	default:
 		from, to = revisions[0], revisions[1]
 	}
-	return kept.Compare(ctx, from, to)
+	return b.Compare(ctx, s.Name, from, to)
 }
 
 // heldChange returns the change that awaits approval.
-func heldChange(ctx context.Context, kept admin.Revisions, s *client.Server, caller string) (*admin.Comparison, error) {
-	held, err := kept.Held(ctx, caller)
-	if others := slices.Sorted(maps.Keys(s.Record().Held)); errors.Is(err, client.ErrNothingHeld) && caller == "" && len(others) > 0 {
-		return nil, fmt.Errorf("%w in its own catalog; give --caller for those of %q", err, others)
+func heldChange(ctx context.Context, b backend, s admin.Server, caller string) (*admin.Comparison, error) {
+	held, err := b.Held(ctx, s.Name, caller)
+	if errors.Is(err, client.ErrNothingHeld) && caller == "" && len(s.HeldFor) > 0 {
+		return nil, fmt.Errorf("%w in its own catalog; give --caller for those of %q", err, s.HeldFor)
 	}
 	return held, err
 }

@@ -24,6 +24,7 @@ type globalFlags struct {
 	data, tenant, namespace   string
 	keyFile, logLevel, domain string
 	nats                      natsdial.Options
+	apiFlags
 
 	// envKey is TOOLBERTH_KEY.
 	envKey string
@@ -40,6 +41,7 @@ func (g *globalFlags) add(root *cobra.Command) {
 	}
 	add(&g.data, "data", "TOOLBERTH_DATA", "", "data `folder` of serve; by default the user's state folder")
 	add(&g.nats.URL, "nats", "NATS_URL", "", "`URL` of an outside NATS, or several with commas")
+	g.apiFlags.add(flags)
 	add(&g.tenant, "tenant", "TOOLBERTH_TENANT", events.DefaultTenant, "`name` of the tenant")
 	add(&g.namespace, "namespace", "TOOLBERTH_NAMESPACE", string(events.DefaultNamespace), "first `word` of the fleet's subjects and streams")
 	add(&g.domain, "js-domain", "TOOLBERTH_JS_DOMAIN", "", "JetStream `domain` that has the store, from behind a leaf node")
@@ -67,6 +69,9 @@ func (g *globalFlags) resolve(cmd *cobra.Command) error {
 				return fmt.Errorf("%s: %w", variable, err)
 			}
 		}
+	}
+	if err := g.apiFlags.resolve(cmd); err != nil {
+		return err
 	}
 	g.envKey = os.Getenv("TOOLBERTH_KEY")
 	if !flags.Changed("nats") && g.leftByEnv(cmd.Name() == "serve", flags.Changed("data")) {
@@ -123,6 +128,9 @@ func (g *globalFlags) givenKey() (string, error) {
 
 // fleetOptions returns the fleet that the flags name.
 func (g *globalFlags) fleetOptions(log *slog.Logger) (node.FleetOptions, error) {
+	if g.url != "" {
+		return node.FleetOptions{}, g.errNeedsFleet()
+	}
 	if g.domain != "" && g.nats.URL == "" {
 		return node.FleetOptions{}, usagef("--js-domain is for an outside NATS: give its URL with --nats")
 	}

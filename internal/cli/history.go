@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/node"
@@ -24,24 +23,24 @@ changed (~) and removed (-).`,
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
-			s, err := findServer(c, conn.tenant(), args[0])
+		return conn.withBackend(cmd.Context(), node.NoCatalogs, func(b backend) error {
+			s, err := conn.findServer(cmd.Context(), b, args[0], false)
 			if err != nil {
 				return err
 			}
-			history, err := c.History(cmd.Context(), s.Name())
+			history, err := b.History(cmd.Context(), s.Name)
 			switch {
 			case err != nil:
 				return err
 			case *asJSON:
 				return ui.out.JSON(append([]events.Event{}, history...))
 			case len(history) == 0:
-				ui.errOut.Printf("%s has no revision yet: %s\n", s.Name(), whyNotListed(s.Status()))
+				ui.errOut.Printf("%s has no revision yet: %s\n", s.Name, whyNotListed(s.Status))
 			default:
 				ui.out.Table(historyTable(history))
 			}
-			if s.Status().Held {
-				ui.errOut.Printf("A change is held for approval: `toolberth diff %s` shows it.\n", shell.Server(conn.tenant(), s.Name()))
+			if s.Held {
+				ui.errOut.Printf("A change is held for approval: `toolberth diff %s` shows it.\n", shell.Server(conn.tenant(), s.Name))
 			}
 			return nil
 		})

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
-	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
@@ -51,36 +50,37 @@ func jobCommand(ui *console, conn connector, kind events.JobKind, cmd *cobra.Com
 		} else if j.parallel < 1 || j.timeout <= 0 {
 			return usagef("--parallel and --timeout must be more than 0")
 		}
-		return conn.writing().withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
-			servers, err := j.pickServers(c, conn.tenant(), names)
+		return conn.writing().withBackend(cmd.Context(), node.NoCatalogs, func(b backend) error {
+			servers, err := j.pickServers(cmd.Context(), conn, b, names)
 			if err != nil {
 				return err
 			}
-			return j.run(cmd.Context(), conn.servers(c), servers)
+			return j.run(cmd.Context(), b, servers)
 		})
 	}
 	return cmd
 }
 
-func (j *jobs) pickServers(c *client.Client, tenant string, names []string) (servers []*client.Server, err error) {
+func (j *jobs) pickServers(ctx context.Context, conn connector, b backend, names []string) (servers []admin.Server, err error) {
 	if !j.all {
-		s, err := findServer(c, tenant, names[0])
-		if err == nil && !s.Record().Runs() {
-			err = fmt.Errorf("server %q has no connection: %s", s.Name(), whyNotListed(s.Status()))
+		s, err := conn.findServer(ctx, b, names[0], false)
+		if err == nil && !s.Runs {
+			err = fmt.Errorf("server %q has no connection: %s", s.Name, whyNotListed(s.Status))
 		}
-		return []*client.Server{s}, err
+		return []admin.Server{s}, err
 	}
-	for s := range c.Snapshot().Servers() {
-		if s.Record().Runs() {
+	all, err := b.Servers(ctx, false)
+	for _, s := range all {
+		if s.Runs {
 			servers = append(servers, s)
 		} else {
-			j.ui.errOut.Printf("Skipping %s, which is %s.\n", s.Name(), s.Status().State)
+			j.ui.errOut.Printf("Skipping %s, which is %s.\n", s.Name, s.State)
 		}
 	}
-	return servers, nil
+	return servers, err
 }
 
-func (j *jobs) run(ctx context.Context, ops admin.Servers, servers []*client.Server) error {
+func (j *jobs) run(ctx context.Context, ops backend, servers []admin.Server) error {
 	outcomes := make([]jobOutcome, len(servers))
 	var mu sync.Mutex
 	done, failed, progress := 0, 0, rate.Sometimes{Interval: time.Second}
@@ -123,16 +123,16 @@ func (j *jobs) run(ctx context.Context, ops admin.Servers, servers []*client.Ser
 	return nil
 }
 
-func (j *jobs) runOne(ctx context.Context, ops admin.Servers, s *client.Server) jobOutcome {
+func (j *jobs) runOne(ctx context.Context, ops backend, s admin.Server) jobOutcome {
 	ctx, cancel := context.WithTimeout(ctx, j.timeout)
 	defer cancel()
-	before := s.Status()
-	o := jobOutcome{Name: s.Name(), Outcome: "queued", Revision: before.Revision, Tools: before.Tools}
+	before := s.Status
+	o := jobOutcome{Name: s.Name, Outcome: "queued", Revision: before.Revision, Tools: before.Tools}
 	var err error
 	if j.noWait {
-		err = ops.QueueJob(ctx, j.kind, s.Name())
-	} else if s, err = ops.RunJob(ctx, j.kind, s.Name()); err == nil {
-		o.Outcome, o.Revision, o.Tools = "unchanged", s.Status().Revision, s.Status().Tools
+		err = ops.QueueJob(ctx, j.kind, s.Name)
+	} else if s, err = ops.RunJob(ctx, j.kind, s.Name); err == nil {
+		o.Outcome, o.Revision, o.Tools = "unchanged", s.Revision, s.Tools
 		if o.Revision != before.Revision {
 			o.Outcome = "changed"
 		}

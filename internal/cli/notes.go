@@ -3,25 +3,24 @@ package cli
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/mend"
 )
 
 // catalogNotes returns the mends and omissions of each server, as on an endpoint that
 // merges them all.
-func catalogNotes(servers iter.Seq[*client.Server]) map[string][]mend.Note {
+func catalogNotes(servers []admin.Server) map[string][]mend.Note {
 	notes, ids := map[string][]mend.Note{}, mend.SchemaIDs{}
-	for s := range servers {
-		notes[s.Name()] = mend.Notes(s.Catalog(), ids)
+	for _, s := range servers {
+		notes[s.Name] = mend.Notes(s.Catalog, ids)
 	}
 	return notes
 }
@@ -31,26 +30,24 @@ func catalogNotes(servers iter.Seq[*client.Server]) map[string][]mend.Note {
 const maxNotedBytes = 16 << 20
 
 // addNotes gives reports their notes, from a client that mirrors no catalog.
-func addNotes(ctx context.Context, ui *console, c *client.Client, reports []report) {
+func addNotes(ctx context.Context, ui *console, b backend, reports []report) {
 	ctx, cancel := context.WithTimeout(ctx, activityTimeout)
 	defer cancel()
 	catalogs, size, listed := make([]*events.Catalog, len(reports)), 0, 0
 	var reads errgroup.Group
 	reads.SetLimit(16)
 	for i, r := range reports {
-		s, ok := c.Snapshot().Server(r.Name)
-		if !ok || !s.Status().Listed {
+		if !r.Listed {
 			continue
 		}
 		listed++
 		if size >= maxNotedBytes {
 			continue
 		}
-		record := s.Record()
-		size += record.Catalog.Body.Size
+		size += r.catalogBytes
 		reads.Go(func() error {
-			if catalog, err := c.CatalogAt(ctx, r.Name, record.Revision); err == nil {
-				catalog.Tools = slices.DeleteFunc(catalog.Tools, func(tool events.Definition) bool { return !record.View.Offers(tool.Name) })
+			if catalog, err := b.CatalogAt(ctx, r.Name, r.Revision); err == nil {
+				catalog.Tools = slices.DeleteFunc(catalog.Tools, func(tool events.Definition) bool { return !r.filters.Offers(tool.Name) })
 				catalogs[i] = catalog
 			}
 			return nil

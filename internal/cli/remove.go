@@ -8,9 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/node"
 )
 
@@ -23,12 +21,12 @@ func removeCommand(ui *console, conn connector) *cobra.Command {
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: conn.completeServer,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			return conn.writing().withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
+			return conn.writing().withBackend(cmd.Context(), node.NoCatalogs, func(b backend) error {
 				var failures []error
 				for _, name := range names {
 					// One that has just left a watched file is not found, and can be removed all the same.
-					s, notFound := findServer(c, conn.tenant(), name)
-					err := removeServer(cmd.Context(), ui, conn.servers(c), name, s)
+					s, notFound := conn.findServer(cmd.Context(), b, name, false)
+					err := removeServer(cmd.Context(), ui, b, name, s.Source)
 					if errors.Is(err, events.UnknownServer) {
 						err = cmp.Or(notFound, err)
 					}
@@ -40,15 +38,15 @@ func removeCommand(ui *console, conn connector) *cobra.Command {
 	}
 }
 
-func removeServer(ctx context.Context, ui *console, servers admin.Servers, name string, s *client.Server) error {
+func removeServer(ctx context.Context, ui *console, servers backend, name, source string) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	if err := servers.Remove(ctx, name); err != nil {
 		return err
 	}
 	ui.out.Printf("removed %s\n", name)
-	if s != nil && filepath.IsAbs(s.Record().Source) {
-		ui.errOut.Printf("It came from %s, and returns when that file is applied or reloaded, unless you delete it there.\n", s.Record().Source)
+	if filepath.IsAbs(source) {
+		ui.errOut.Printf("It came from %s, and returns when that file is applied or reloaded, unless you delete it there.\n", source)
 	}
 	return nil
 }

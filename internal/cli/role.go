@@ -58,6 +58,7 @@ func (r *roleFlags) add(cmd *cobra.Command, listen string) {
 	if r.gateway != nil {
 		r.listen.addSignIn(cmd)
 		r.gateway.add(cmd, true)
+		cmd.Flags().BoolVar(&r.listen.given.AllowAPIStdio, "allow-api-stdio", false, "let owner tokens register stdio servers, and so run any command on workers")
 	}
 	r.inFlight.addInFlight(cmd)
 	cmd.Flags().IntVar(&r.replicas, "replicas", 1, "`copies` of each stream, on a NATS cluster")

@@ -5,9 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/cli/display"
-	"github.com/toolberth/toolberth/internal/gateway"
 )
 
 func searchCommand(ui *console, conn connector) *cobra.Command {
@@ -29,13 +27,15 @@ search that agents get at /mcp?mode=search.`,
 		if *limit < 1 {
 			return usagef("--limit must be 1 or more")
 		}
-		return conn.withClient(cmd.Context(), nil, func(c *client.Client) error {
+		return conn.withBackend(cmd.Context(), nil, func(b backend) error {
 			query := strings.Join(args, " ")
-			found := gateway.Search(cmd.Context(), c, query, *limit)
+			found, err := b.Search(cmd.Context(), query, *limit)
 			switch {
+			case err != nil:
+				return err
 			case *asJSON:
 				return ui.out.JSON(found)
-			case c.Snapshot().Len() == 0:
+			case len(found) == 0 && hasNoServers(cmd.Context(), b):
 				ui.printNoServers(conn.tenant())
 			case len(found) == 0:
 				ui.errOut.Printf("No tool matches %q.\n", query)

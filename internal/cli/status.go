@@ -12,12 +12,11 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/admin/advice"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/mend"
-	"github.com/toolberth/toolberth/internal/node"
-	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // activityTimeout bounds the question to a server's owner. A frozen worker must
@@ -47,14 +46,16 @@ type report struct {
 	Withheld []string `json:"withheld,omitempty"`
 	// Notes name the definitions that MCP clients get mended, or not at all.
 	Notes []mend.Note `json:"notes,omitempty"`
+
+	filters      events.View
+	catalogBytes int
 }
 
-func newReport(s *client.Server, activities map[string]events.Activity) report {
-	record := s.Record()
-	r := report{Status: s.Status(), Target: record.Target, Transport: record.Transport, Source: record.Source}
-	r.Replicas, r.Personal = s.Replicas(), registry.IsPersonal(record)
+func newReport(s admin.Server, activities map[string]events.Activity) report {
+	r := report{Status: s.Status, Target: s.Target, Transport: s.Transport, Source: s.Source, Replicas: s.Replicas}
+	r.Personal, r.filters, r.catalogBytes = s.Personal, s.Filters, s.CatalogBytes
 	r.Problem, r.Next = advice.For(r.Status, r.Target)
-	if activity, ok := activities[s.Name()]; ok {
+	if activity, ok := activities[s.Name]; ok {
 		r.Activity, r.Failing, r.Transport = &activity, activity.Failing(), cmp.Or(activity.Transport, r.Transport)
 		if r.Failing && r.State == events.Ready {
 			r.Problem, r.Next = advice.ForCalls(r.Status, activity)
@@ -78,14 +79,20 @@ func statusCommand(ui *console, conn connector) *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return conn.withStoreHealth(cmd.Context(), ui, func(f *node.Fleet, c *client.Client, storeError string) error {
-			reports, err := readReports(cmd.Context(), ui, c, conn.tenant(), args)
+		return conn.withStoreHealth(cmd.Context(), ui, func(b backend, storeError string) error {
+			reports, err := readReports(cmd.Context(), ui, conn, b, args)
 			for i := range reports {
 				reports[i].StoreError = storeError
 			}
-			addWithheld(cmd.Context(), f, c, reports)
+			if d, ok := b.(direct); ok {
+				addWithheld(cmd.Context(), d.fleet, d.client, reports)
+			} else {
+				for i, r := range reports {
+					reports[i].Withheld = cmp.Or(r.Activity, new(events.Activity)).Withheld
+				}
+			}
 			if storeError == "" { // or reading catalogs could only hold up the news
-				addNotes(cmd.Context(), ui, c, reports)
+				addNotes(cmd.Context(), ui, b, reports)
 			}
 			switch {
 			case err != nil:
@@ -107,31 +114,34 @@ func statusCommand(ui *console, conn connector) *cobra.Command {
 }
 
 // readReports returns the report of the server named, or of all.
-func readReports(ctx context.Context, ui *console, c *client.Client, tenant string, names []string) ([]report, error) {
-	ctx, cancel := context.WithTimeout(ctx, activityTimeout)
-	defer cancel()
+func readReports(ctx context.Context, ui *console, conn connector, b backend, names []string) ([]report, error) {
 	if len(names) == 1 {
-		s, err := findServer(c, tenant, names[0])
+		s, err := conn.findServer(ctx, b, names[0], false)
 		if err != nil {
 			return nil, err
 		}
+		ctx, cancel := context.WithTimeout(ctx, activityTimeout)
+		defer cancel()
 		activities := map[string]events.Activity{}
-		if activity, err := c.Activity(ctx, s.Name(), client.Caller{}); err == nil {
-			activities[s.Name()] = activity
-		} else if s.Status().State == events.Ready {
+		if activity, err := b.Activity(ctx, s.Name); err == nil {
+			activities[s.Name] = activity
+		} else if s.State == events.Ready {
 			ui.errOut.Printf("The server's worker did not answer, so its calls are not shown: %v\n", err)
 		}
 		return []report{newReport(s, activities)}, nil
 	}
-	activities, err := c.Activities(ctx, client.Caller{})
+	asking, cancel := context.WithTimeout(ctx, activityTimeout)
+	defer cancel()
+	activities, err := b.Activities(asking)
 	if err != nil {
 		ui.errOut.Printf("Not every worker answered, so some calls are not shown: %v\n", err)
 	}
 	reports := []report{}
-	for s := range c.Snapshot().Servers() {
+	servers, err := b.Servers(ctx, false)
+	for _, s := range servers {
 		reports = append(reports, newReport(s, activities))
 	}
-	return reports, nil
+	return reports, err
 }
 
 func statusTable(reports []report) *display.Table {

@@ -12,11 +12,18 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/cli/display"
-	"github.com/toolberth/toolberth/internal/node"
 )
 
+// callerTasks are one caller's tasks, as [client.Tasks] has them.
+type callerTasks interface {
+	List(ctx context.Context) ([]events.Task, error)
+	Get(ctx context.Context, id string) (events.Task, error)
+	Wait(ctx context.Context, id string, onChange func(events.Task)) (events.Task, error)
+	Cancel(ctx context.Context, id string) (events.Task, error)
+}
+
 // onTasks runs a command on one caller's tasks.
-type onTasks func(ctx context.Context, run func(client.Tasks) error) error
+type onTasks func(ctx context.Context, run func(callerTasks) error) error
 
 func tasksCommand(ui *console, conn connector) *cobra.Command {
 	cmd := &cobra.Command{
@@ -29,14 +36,10 @@ it was started with, if any.`,
   toolberth tasks get --wait "$(toolberth call build run --task)"`,
 		Args: cobra.NoArgs,
 	}
-	var caller client.Caller
-	cmd.PersistentFlags().StringVar(&caller.Token, "token", "", "act as this `token`'s caller")
-	with := func(ctx context.Context, run func(client.Tasks) error) error {
-		return conn.withClient(ctx, node.NoCatalogs, func(c *client.Client) error { return run(c.Tasks(caller)) })
-	}
+	cmd.PersistentFlags().StringVar(&conn.flags.token, "token", "", "act as this `token`'s caller")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return with(cmd.Context(), func(tasks client.Tasks) error {
+		return conn.withTasks(cmd.Context(), func(tasks callerTasks) error {
 			all, err := tasks.List(cmd.Context())
 			switch {
 			case err != nil:
@@ -51,7 +54,7 @@ it was started with, if any.`,
 			return nil
 		})
 	}
-	cmd.AddCommand(taskGetCommand(ui, with), taskCancelCommand(ui, with))
+	cmd.AddCommand(taskGetCommand(ui, conn.withTasks), taskCancelCommand(ui, conn.withTasks))
 	return cmd
 }
 
@@ -71,7 +74,7 @@ have. Interrupting the wait leaves the task running.`,
 	cmd.Flags().BoolVar(&c.raw, "raw", false, "print the result's text exactly, control characters and all")
 	cmd.MarkFlagsMutuallyExclusive("json", "raw")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return with(cmd.Context(), func(tasks client.Tasks) error {
+		return with(cmd.Context(), func(tasks callerTasks) error {
 			task, err := tasks.Get(cmd.Context(), args[0])
 			if err == nil && *wait && !task.State.Over() {
 				task, err = tasks.Wait(cmd.Context(), args[0], tellChanges(ui))
@@ -95,7 +98,7 @@ func taskCancelCommand(ui *console, with onTasks) *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return with(cmd.Context(), func(tasks client.Tasks) error {
+		return with(cmd.Context(), func(tasks callerTasks) error {
 			task, err := tasks.Cancel(cmd.Context(), args[0])
 			switch {
 			case err != nil:
@@ -194,7 +197,7 @@ func taskNote(t events.Task) string {
 }
 
 // start makes a task of the call, and prints its ID.
-func (c *call) start(ctx context.Context, fleet *client.Client, server string, req client.Request) error {
+func (c *call) start(ctx context.Context, fleet backend, server string, req client.Request) error {
 	req.Caller, req.Task = c.caller, &client.TaskOptions{TTL: c.ttl, Timeout: c.timeout}
 	result, err := fleet.Do(ctx, server, req)
 	if err != nil {

@@ -13,6 +13,8 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
+	"github.com/toolberth/toolberth/internal/httpapi"
+	"github.com/toolberth/toolberth/internal/httpapi/remote"
 	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/seal"
 )
@@ -23,17 +25,20 @@ func tokenCommand(ui *console, conn connector) *cobra.Command {
 	return cmd
 }
 
-func withTokens(ctx context.Context, conn connector, run func(context.Context, admin.Tokens) error) error {
+// tenantTokens are a tenant's tokens, as [admin.Tokens] has them.
+type tenantTokens interface {
+	Create(ctx context.Context, token access.Token) (_ access.Token, bearer string, err error)
+	List(ctx context.Context, allTenants bool) ([]access.Token, error)
+	Revoke(ctx context.Context, idOrCaller string) ([]access.Token, error)
+}
+
+func withTokens(ctx context.Context, conn connector, run func(context.Context, tenantTokens) error) error {
+	if conn.overHTTP() {
+		return conn.withAPI(ctx, func(api *remote.Client) error { return run(ctx, api.Tokens()) })
+	}
 	return conn.withKey(ctx, func(ctx context.Context, f *node.Fleet, key *seal.Key) error {
 		return run(ctx, admin.NewTokens(conn.operator(), f.Store, key, conn.log))
 	})
-}
-
-// shownToken is a token as --json prints it.
-type shownToken struct {
-	access.Token
-	State  string `json:"state"`
-	Bearer string `json:"token,omitempty"`
 }
 
 func tokenCreateCommand(ui *console, conn connector) *cobra.Command {
@@ -47,7 +52,7 @@ Tokens with the same caller name share that caller's private instances and crede
 		Args: takes("CALLER"),
 	}
 	flags := cmd.Flags()
-	role := flags.String("role", string(access.Call), "what it may do: read, call or admin")
+	role := flags.String("role", string(access.Call), "what it may do: read, call, admin or owner")
 	expires := flags.String("expires", "", "`when` it ends: a span such as 12h or 30d, a date, or an RFC 3339 time")
 	servers := flags.StringArray("server", nil, "`glob` of the servers that it sees; repeat for more")
 	tools := flags.StringArray("tool", nil, "`glob` of the tools that it sees, by their servers' own names for them; repeat for more")
@@ -70,14 +75,14 @@ Tokens with the same caller name share that caller's private instances and crede
 				return usagef("--rate: %w", err)
 			}
 		}
-		return withTokens(cmd.Context(), conn.writing(), func(ctx context.Context, tokens admin.Tokens) error {
+		return withTokens(cmd.Context(), conn.writing(), func(ctx context.Context, tokens tenantTokens) error {
 			t, bearer, err := tokens.Create(ctx, t)
 			if err != nil {
 				return err
 			}
 			defer warnOfIdleGlobs(ctx, ui, conn, t) // the token is printed first, whatever happens
 			if *asJSON {
-				return ui.out.JSON(shownToken{t, access.Active, bearer})
+				return ui.out.JSON(httpapi.Token{Token: t, State: access.Active, Bearer: bearer})
 			}
 			ui.errOut.Printf("Made token %s of tenant %q, with the role %s. It is shown only now.\n", t.Label(), t.Tenant, t.Role)
 			ui.out.Raw(bearer + "\n")
@@ -110,15 +115,12 @@ func tokenListCommand(ui *console, conn connector) *cobra.Command {
 	everyTenant := cmd.Flags().Bool("all-tenants", false, "list every tenant's")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return withTokens(cmd.Context(), conn, func(ctx context.Context, tokens admin.Tokens) error {
+		return withTokens(cmd.Context(), conn, func(ctx context.Context, tokens tenantTokens) error {
 			all, err := tokens.List(ctx, *everyTenant)
 			if all == nil {
 				return err
 			}
-			shown := make([]shownToken, len(all))
-			for i, t := range all {
-				shown[i] = shownToken{Token: t, State: t.State(time.Now())}
-			}
+			shown := httpapi.ShowTokens(all)
 			switch {
 			case *asJSON:
 				return cmp.Or(ui.out.JSON(shown), err)
@@ -133,7 +135,7 @@ func tokenListCommand(ui *console, conn connector) *cobra.Command {
 	return cmd
 }
 
-func tokenTable(tokens []shownToken) *display.Table {
+func tokenTable(tokens []httpapi.Token) *display.Table {
 	table := display.NewTable("ID", "CALLER", "TENANT", "ROLE", "STATE", "EXPIRES", "RATE", "SERVERS", "TOOLS", "CLIENT")
 	globs := func(list []string) string {
 		if list == nil {
@@ -165,7 +167,7 @@ func tokenRevokeCommand(ui *console, conn connector) *cobra.Command {
 		Long:  "End a token of --tenant, given by its ID or in full, or all of a caller's tokens.\nIts open streams end with it.",
 		Args:  takes("ID|CALLER"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return withTokens(cmd.Context(), conn.writing(), func(ctx context.Context, tokens admin.Tokens) error {
+			return withTokens(cmd.Context(), conn.writing(), func(ctx context.Context, tokens tenantTokens) error {
 				revoked, err := tokens.Revoke(ctx, args[0])
 				for _, t := range revoked {
 					if t.Revoked.IsZero() {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/glob"
 	"github.com/toolberth/toolberth/internal/shell"
@@ -18,8 +18,12 @@ func warnOfIdleGlobs(ctx context.Context, ui *console, conn connector, t access.
 	if t.Servers == nil && t.Tools == nil {
 		return
 	}
-	err := conn.withClient(ctx, func(string) bool { return t.Tools != nil }, func(c *client.Client) error {
-		for _, warning := range idleGlobs(c, t) {
+	err := conn.withBackend(ctx, func(string) bool { return t.Tools != nil }, func(b backend) error {
+		servers, err := b.Servers(ctx, true)
+		if err != nil {
+			return err
+		}
+		for _, warning := range idleGlobs(servers, t) {
 			ui.errOut.Printf("warning: %s\n", warning)
 		}
 		return nil
@@ -30,12 +34,12 @@ func warnOfIdleGlobs(ctx context.Context, ui *console, conn connector, t access.
 }
 
 // idleGlobs returns a warning for each of a token's globs that matches nothing now.
-func idleGlobs(c *client.Client, t access.Token) (warnings []string) {
+func idleGlobs(servers []admin.Server, t access.Token) (warnings []string) {
 	var names []string
-	var seen []*client.Server
-	for s := range c.Snapshot().Servers() {
-		names = append(names, s.Name())
-		if t.Servers == nil || glob.Match(t.Servers, s.Name()) {
+	var seen []admin.Server
+	for _, s := range servers {
+		names = append(names, s.Name)
+		if t.Servers == nil || glob.Match(t.Servers, s.Name) {
 			seen = append(seen, s)
 		}
 	}
@@ -47,7 +51,7 @@ func idleGlobs(c *client.Client, t access.Token) (warnings []string) {
 	tools := toolNames(seen...)
 	for _, pattern := range t.Tools {
 		if !matchesAny(pattern, tools) {
-			warnings = append(warnings, fmt.Sprintf("--tool %s matches no tool of the token's servers now%s", shell.Quote(pattern), toolHint(c, pattern, tools)))
+			warnings = append(warnings, fmt.Sprintf("--tool %s matches no tool of the token's servers now%s", shell.Quote(pattern), toolHint(servers, pattern, tools)))
 		}
 	}
 	return warnings
@@ -57,9 +61,9 @@ func matchesAny(pattern string, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return glob.Match([]string{pattern}, name) })
 }
 
-func toolNames(servers ...*client.Server) (names []string) {
+func toolNames(servers ...admin.Server) (names []string) {
 	for _, s := range servers {
-		for tool := range s.Tools() {
+		for _, tool := range s.Catalog.Tools {
 			names = append(names, tool.Name)
 		}
 	}
@@ -67,16 +71,16 @@ func toolNames(servers ...*client.Server) (names []string) {
 }
 
 // toolHint says what a glob that matches none of the tools may have been meant as.
-func toolHint(c *client.Client, pattern string, tools []string) string {
+func toolHint(servers []admin.Server, pattern string, tools []string) string {
 	prefix, own, merged := strings.Cut(pattern, "__")
-	for s := range c.Snapshot().Servers() {
+	for _, s := range servers {
 		if matchesAny(pattern, toolNames(s)) {
-			return fmt.Sprintf("; server %q has one, but no --server matches it", s.Name())
+			return fmt.Sprintf("; server %q has one, but no --server matches it", s.Name)
 		}
-		if merged && glob.Match([]string{prefix}, s.Name()) {
+		if merged && glob.Match([]string{prefix}, s.Name) {
 			return fmt.Sprintf("; it takes a server's own names, so write --server %s --tool %s", shell.Quote(prefix), shell.Quote(own))
 		}
-		for name, renamed := range s.Record().View.Rename {
+		for name, renamed := range s.Filters.Rename {
 			if glob.Match([]string{pattern}, renamed) {
 				return fmt.Sprintf("; it takes a server's own names, and %q is %q renamed", renamed, name)
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/mend"
 )
@@ -59,25 +60,26 @@ mended, or not at all, are named on standard error, with the reason.`,
 		if len(args) > 0 {
 			wanted = catalogOf(args[0])
 		}
-		return conn.withClient(cmd.Context(), wanted, func(c *client.Client) error {
-			servers := slices.Collect(c.Snapshot().Servers())
-			if len(args) > 0 {
-				s, err := findServer(c, conn.tenant(), args[0])
-				switch {
-				case err != nil:
-					return err
-				case !s.Status().Listed:
-					return errNoCatalog(s.Status())
-				case *whole:
-					return ui.out.JSON(s.Catalog())
-				}
-				servers = []*client.Server{s}
+		return conn.withBackend(cmd.Context(), wanted, func(b backend) (err error) {
+			servers := make([]admin.Server, 1)
+			if len(args) == 0 {
+				servers, err = b.Servers(cmd.Context(), true)
+			} else {
+				servers[0], err = conn.findServer(cmd.Context(), b, args[0], true)
+			}
+			switch {
+			case err != nil:
+				return err
+			case len(args) > 0 && !servers[0].Listed:
+				return errNoCatalog(servers[0].Status)
+			case *whole:
+				return ui.out.JSON(servers[0].Catalog)
 			}
 			if len(servers) == 0 && !*asJSON {
 				ui.printNoServers(conn.tenant())
 				return nil
 			}
-			defer remarkOnFilters(cmd.Context(), ui, c, servers)
+			defer remarkOnFilters(cmd.Context(), ui, b, servers)
 			return listDefinitions(ui, servers, kinds, args, *asJSON)
 		})
 	}
@@ -92,14 +94,14 @@ func whyNotListed(s client.Status) string {
 	return strings.TrimSuffix(fmt.Sprintf("it is %s: %s", s.State, s.Error), ": ")
 }
 
-func listDefinitions(ui *console, servers []*client.Server, kinds []events.Kind, args []string, asJSON bool) error {
-	found, notes := []listed{}, catalogNotes(slices.Values(servers))
+func listDefinitions(ui *console, servers []admin.Server, kinds []events.Kind, args []string, asJSON bool) error {
+	found, notes := []listed{}, catalogNotes(servers)
 	for _, s := range servers {
-		catalog, notesOn := s.Catalog(), byDefinition(notes[s.Name()])
+		catalog, notesOn := s.Catalog, byDefinition(notes[s.Name])
 		for _, kind := range kinds {
 			for _, d := range *catalog.Of(kind) {
 				if len(args) < 2 || d.Name == args[1] {
-					found = append(found, listed{s.Name(), kind, d.Name, s.Status().Stale, d, notesOn[definitionKey{kind, d.Name}]})
+					found = append(found, listed{s.Name, kind, d.Name, s.Stale, d, notesOn[definitionKey{kind, d.Name}]})
 				}
 			}
 		}
@@ -143,11 +145,11 @@ func summary(d events.Definition) string {
 }
 
 // remarkOnCatalogs says why a list may not be all that the servers have.
-func remarkOnCatalogs(ui *console, servers []*client.Server, kinds []events.Kind, notes map[string][]mend.Note) {
+func remarkOnCatalogs(ui *console, servers []admin.Server, kinds []events.Kind, notes map[string][]mend.Note) {
 	for _, s := range servers {
-		status, catalog := s.Status(), s.Catalog()
+		status, catalog := s.Status, s.Catalog
 		remark := func(format string, args ...any) {
-			ui.errOut.Printf("%s: "+format+"\n", append([]any{display.Yellow.Of(s.Name())}, args...)...)
+			ui.errOut.Printf("%s: "+format+"\n", append([]any{display.Yellow.Of(s.Name)}, args...)...)
 		}
 		switch {
 		case status.State == events.Disabled:
@@ -162,7 +164,7 @@ func remarkOnCatalogs(ui *console, servers []*client.Server, kinds []events.Kind
 		if hidden := status.Tools - len(catalog.Tools); hidden > 0 && status.Cause != events.CauseStore && slices.Contains(kinds, events.Tool) {
 			remark("%s hidden by its filters", display.Count(hidden, "tool"))
 		}
-		for _, note := range notes[s.Name()] {
+		for _, note := range notes[s.Name] {
 			remark("%s", describeNote(note))
 		}
 	}

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/node"
 )
@@ -41,42 +44,42 @@ has a position; --after resumes from one, with no event missed.`,
 	after := cmd.Flags().Uint64("after", 0, "resume after this `position`")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return conn.withClient(cmd.Context(), node.NoCatalogs, func(c *client.Client) error {
+		return conn.withBackend(cmd.Context(), node.NoCatalogs, func(b backend) error {
 			if len(args) == 1 {
-				if _, err := findServer(c, conn.tenant(), args[0]); err != nil {
+				if _, err := b.Server(cmd.Context(), args[0], false); errors.Is(err, events.UnknownServer) {
 					ui.errOut.Printf("There is no server %q yet.\n", args[0])
 				}
 			}
 			ui.errOut.Printf("Watching tenant %q.\n", conn.tenant())
-			for change := range c.WatchEvents(cmd.Context(), *after) {
-				if len(args) == 0 || change.Name == args[0] {
-					if err := printChange(ui, change, *asJSON); err != nil {
-						return err
-					}
+			var unprinted error
+			err := b.Watch(cmd.Context(), *after, func(change admin.Change) bool {
+				if name := change.Name(); name != "" && (len(args) == 0 || name == args[0]) {
+					unprinted = printChange(ui, change, *asJSON)
 				}
-			}
-			return nil
+				return unprinted == nil
+			})
+			return cmp.Or(unprinted, err)
 		})
 	}
 	return cmd
 }
 
-func printChange(ui *console, change client.Change, asJSON bool) error {
+func printChange(ui *console, change admin.Change, asJSON bool) error {
 	switch e := change.Event; {
 	case e != nil && asJSON:
 		return ui.out.JSONLine(eventLine{e, change.Position})
 	case asJSON:
-		return ui.out.JSONLine(stateLine{"state", change.Name, change.Server.Status(), change.Position})
+		return ui.out.JSONLine(stateLine{"state", change.Name(), change.Server.Status, change.Position})
 	case e != nil:
 		kind, detail := describeEvent(e)
 		ui.printTimed(e.Time, e.Server, kind, strings.TrimSpace(fmt.Sprintf("%s (position %d)", detail, change.Position)))
 	default:
-		r := report{Status: change.Server.Status()}
+		r := report{Status: change.Server.Status}
 		detail := r.note()
 		if r.Listed {
 			detail = strings.TrimSuffix(describeCatalog(r.Status)+"; "+detail, "; ")
 		}
-		ui.printTimed(time.Now(), change.Name, r.state(), detail)
+		ui.printTimed(time.Now(), change.Name(), r.state(), detail)
 	}
 	return ui.out.Err()
 }

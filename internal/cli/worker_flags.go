@@ -27,7 +27,7 @@ func (w *workerFlags) add(cmd *cobra.Command, allowStdio bool) {
 	w.dialect.add(cmd)
 	flags.StringArrayVar(&w.labels, "label", nil, "`KEY=VALUE` that a server's placement can ask for; may be repeated")
 	flags.BoolVar(&o.AllowStdio, "allow-stdio", allowStdio, "run stdio servers, as this user")
-	flags.StringSliceVar(&w.networks, "allow-network", nil, "private `CIDR` that on-demand servers may be in; may be repeated")
+	flags.StringSliceVar(&w.networks, "allow-network", nil, "private `CIDR` that on-demand servers, and those from the HTTP API, may be in; may be repeated")
 	flags.IntVar(&o.MaxOnDemand, "max-on-demand", 0, "`number` of on-demand connections that this worker holds (default 1000)")
 	flags.IntVar(&o.MaxOnDemandPerTenant, "max-on-demand-per-tenant", 0, "`number` of those that one tenant may have (default 256)")
 	flags.DurationVar(&o.OnDemandIdle, "on-demand-idle", 0, "how long an unused on-demand server stays (default 5m)")

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/httpapi/remote"
 	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/store"
 )
@@ -19,16 +19,24 @@ func (conn connector) writing() connector {
 	return conn
 }
 
-// withStoreHealth is withClient for a command that shows why the store takes no writes,
+// withStoreHealth is withBackend for a command that shows why the store takes no writes,
 // which is "" if it does. That is told first, in case nothing can be read either.
-func (conn connector) withStoreHealth(ctx context.Context, ui *console, run func(f *node.Fleet, c *client.Client, storeError string) error) error {
+func (conn connector) withStoreHealth(ctx context.Context, ui *console, run func(b backend, storeError string) error) error {
+	tell := func(storeError string) string {
+		if storeError != "" {
+			ui.errOut.Printf("Nothing can change for now, and this may be out of date: %s\n", storeError)
+		}
+		return storeError
+	}
+	if conn.overHTTP() {
+		return conn.withAPI(ctx, func(api *remote.Client) error { return run(api, tell(api.Me.StoreError)) })
+	}
 	return conn.withFleet(ctx, func(f *node.Fleet) error {
 		storeError := ""
 		if failure := f.Store.AskFailure(ctx, conn.tenant()); failure != nil {
-			storeError = failure.Error()
-			ui.errOut.Printf("Nothing can change for now, and this may be out of date: %s\n", storeError)
+			storeError = tell(failure.Error())
 		}
-		return conn.onClient(ctx, f, node.NoCatalogs, func(c *client.Client) error { return run(f, c, storeError) })
+		return conn.onBackend(ctx, f, node.NoCatalogs, func(b backend) error { return run(b, storeError) })
 	})
 }
 

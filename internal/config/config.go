@@ -25,11 +25,17 @@ type Options struct {
 	LookupEnv func(string) (string, bool)
 	// Home is what "~" stands for. Empty means the user's home folder.
 	Home string
+	// Literal is for an entry that is not trusted. Its text is taken as it is written,
+	// and no variable or file is read for it.
+	Literal bool
 	// Outputs has what came of the entries' commands. A server that needs another is Waiting.
 	Outputs map[Command]Output
 }
 
 func (o Options) withDefaults() Options {
+	if o.Literal {
+		return Options{Dialect: o.Dialect, Home: "~", Literal: true, LookupEnv: func(string) (string, bool) { return "", false }}
+	}
 	if o.LookupEnv == nil {
 		o.LookupEnv = os.LookupEnv
 	}

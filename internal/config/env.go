@@ -77,6 +77,10 @@ func (e *entry) variableNames(f field) field {
 
 // readFile returns the text of a file that the entry names.
 func (e *entry) readFile(f field, path string) (string, bool) {
+	if e.doc.Literal {
+		e.fail(f, "names a file, and none is read for this entry")
+		return "", false
+	}
 	if strings.Contains(path, commandShown) {
 		return "", false // its command has a fault of its own
 	}

@@ -29,6 +29,9 @@ var (
 // expand replaces the placeholders in text. What it brings in is not expanded
 // again. A placeholder that cannot be resolved is a fault.
 func (e *entry) expand(f field, text string) string {
+	if e.doc.Literal {
+		return text
+	}
 	text = e.withoutSubstitution(f, text)
 	if m := shellForm.FindStringSubmatch(text); m != nil && (e.doc.dialect.placeholders != withDollarNames || m[2] == "") {
 		e.note(f, "is read as naming a variable; write ${NAME} to make that plain")
@@ -48,6 +51,9 @@ func (e *entry) expand(f field, text string) string {
 }
 
 func (e *entry) replace(f field, text string, forms *lazyregexp.Regexp) string {
+	if e.doc.Literal {
+		return text
+	}
 	return forms.ReplaceAllStringFunc(text, func(placeholder string) string {
 		if e.expanded > maxFileBytes {
 			return ""

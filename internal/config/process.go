@@ -128,6 +128,9 @@ func startsArgument(word string) bool {
 
 // isFile tries a reading of the command, and leaves no trace of having done so.
 func (e *entry) isFile(text string) bool {
+	if e.doc.Literal {
+		return false
+	}
 	trial := entry{doc: e.doc, src: e.src, ownEnv: e.ownEnv, origins: map[string]string{}}
 	info, err := os.Stat(resolve(e.spec.Endpoint.Dir, trial.home(field{}, trial.expand(field{}, text))))
 	return err == nil && !info.IsDir()

@@ -1,9 +1,8 @@
 package dashboard
 
 import (
-	"slices"
-
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/admin"
 )
 
 // event is an event as the page gets it.
@@ -25,20 +24,10 @@ type event struct {
 }
 
 func (v viewer) event(e *events.Event, view events.View) event {
-	whole := true
-	known := func(tools []string) []string {
-		kept := slices.DeleteFunc(slices.Clone(tools), func(tool string) bool { return !v.knowsTool(e.Server, view, tool) })
-		whole = whole && len(kept) == len(tools)
-		return kept
-	}
-	shown := event{
+	known := admin.VisibleEvent(v.Caller, *e, view)
+	return event{
 		Type: e.Type, Server: e.Server, Time: stamp(e.Time), Worker: e.Worker, Revision: e.Revision,
-		Added: known(e.Added), Changed: known(e.Changed), Removed: known(e.Removed),
-		Cause: e.Cause, Error: clip(v.Reason(e.Error), maxLine),
+		Added: known.Added, Changed: known.Changed, Removed: known.Removed, More: known.More, Breaking: known.Breaking,
+		Cause: e.Cause, Error: clip(known.Error, maxLine),
 	}
-	// These two sum up all the tools, so they would tell of hidden ones.
-	if whole && (e.More == 0 || v.SeesEveryTool()) {
-		shown.More, shown.Breaking = e.More, e.Breaking
-	}
-	return shown
 }

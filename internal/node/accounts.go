@@ -8,7 +8,9 @@ import (
 
 // addAccounts adds the pages on which people who have signed in connect their own accounts.
 func (r *routes) addAccounts(s *services, o routeOptions, key *seal.Key) {
-	pages := r.signIn.Pages(accounts.New(accounts.Options{Store: s.fleet.Store, Key: key, Public: o.public, Web: upstream.HTTPClient, Logger: s.log}))
+	guard := upstream.NewGuard(o.signIn.networks)
+	r.closers = append(r.closers, guard.Close)
+	pages := r.signIn.Pages(accounts.New(accounts.Options{Store: s.fleet.Store, Key: key, Public: o.public, Web: guard.HTTPClient, Logger: s.log}))
 	r.mux.Handle(accounts.Path, pages)
 	r.mux.Handle(accounts.Path+"/", pages)
 }

@@ -22,6 +22,8 @@ type ListenOptions struct {
 	CertFile, KeyFile string
 	// NoAuth asks for no token, which only a loopback address may do.
 	NoAuth bool
+	// AllowAPIStdio lets the HTTP API register stdio servers.
+	AllowAPIStdio bool
 	// Hosts and Origins are as in [access.Site].
 	Hosts, Origins []string
 	// PublicURL and SignInFile are a gateway's, and may be empty.

@@ -111,7 +111,7 @@ func run(ctx, abort context.Context, o Options) error {
 	running := Running{Fleet: fleet, Client: shared.client}
 	if web != nil {
 		routes, err := newRoutes(ctx, shared, routeOptions{
-			url: web.url, public: o.Listen.PublicURL, signIn: signIn, noAuth: o.Listen.NoAuth, gateway: o.Gateway,
+			url: web.url, public: o.Listen.PublicURL, signIn: signIn, noAuth: o.Listen.NoAuth, allowAPIStdio: o.Listen.AllowAPIStdio, gateway: o.Gateway,
 			ready: func() error { return ready(ctx, fleet, health, work) }, health: health,
 		})
 		if err != nil {

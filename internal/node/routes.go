@@ -17,7 +17,9 @@ type routeOptions struct {
 	url    string
 	public access.PublicURL
 	noAuth bool
-	signIn signInOptions
+	// allowAPIStdio is as in [ListenOptions].
+	allowAPIStdio bool
+	signIn        signInOptions
 	// gateway is nil for a listener that has only probes and metrics.
 	gateway *gateway.Options
 	// ready reports why the process should get no traffic.
@@ -99,6 +101,7 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 	r.closers = append(r.closers, closeGateway)
 	s.metrics.MustRegister(g.Metrics())
 	context.AfterFunc(ctx, g.Drain)
+	r.addAPI(s, key, anonymous, o)
 	r.mux.Handle("/mcp", tokens.Require(anonymous, g))
 	r.mux.Handle("/mcp/", tokens.Require(anonymous, g))
 	return r, nil

@@ -25,6 +25,7 @@ var features = []string{
 	"tasks",
 	"forwardHeaders",
 	"replicas",
+	"endpoint.guarded",
 	"credentials", "credentials.keys",
 	"endpoint.inheritEnv", "endpoint.inherited", "project", "project.folder", "project.name",
 	"local", "local.entry", "local.dialect", "local.base", "local.folder", "local.values", "local.lacks",

@@ -1,6 +1,9 @@
 package upstream
 
 import (
+	"context"
+	"errors"
+	"net"
 	"net/netip"
 	"slices"
 	"syscall"
@@ -67,4 +70,19 @@ type forbiddenError struct{}
 
 func (*forbiddenError) Error() string {
 	return "the server's address is loopback, private or otherwise not public, and the operator has not allowed its range"
+}
+
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// withoutAddresses keeps what a name resolves to, and the resolver's address, out of a dial's errors.
+func withoutAddresses(dial dialFunc) dialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if refusal, ok := errors.AsType[*forbiddenError](err); ok {
+			return nil, refusal
+		} else if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+			return nil, &net.DNSError{Err: "it could not be resolved", Name: lookup.Name}
+		}
+		return conn, err
+	}
 }

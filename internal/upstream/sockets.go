@@ -104,13 +104,26 @@ func tlsConfig(t *events.TLS) (*tls.Config, *Error) {
 // client certificate and honours the proxy variables, but sends none of the
 // endpoint's headers. Only a GET may be redirected to another origin. It keeps no
 // idle sockets, so it needs no closing.
-func HTTPClient(e events.Endpoint) (*http.Client, error) {
+func HTTPClient(e events.Endpoint) (*http.Client, error) { return oauthClient(e, nil) }
+
+// HTTPClient is [HTTPClient] under the guard, if the endpoint is guarded.
+func (g *Guard) HTTPClient(e events.Endpoint) (*http.Client, error) {
+	if !e.Guarded {
+		return HTTPClient(e)
+	}
+	return oauthClient(e, g)
+}
+
+func oauthClient(e events.Endpoint, guard *Guard) (*http.Client, error) {
 	config, err := tlsConfig(e.TLS)
 	if err != nil {
 		return nil, err
 	}
-	t := newStandardTransport(nil, config)
+	t := newStandardTransport(guard, config)
 	t.DisableKeepAlives = true
+	if guard != nil {
+		t.DialContext = withoutAddresses(t.DialContext)
+	}
 	return &http.Client{Transport: t, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if mcpwire.Origin(next.URL) != mcpwire.Origin(via[0].URL) {
 			if via[0].Method != http.MethodGet {

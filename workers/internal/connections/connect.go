@@ -61,9 +61,10 @@ func (s *Slot) dialOptions(ctx context.Context, r *events.Record, e events.Endpo
 		Memory: &s.server.Memory, OnChange: s.server.Inbox.Notify, Fleet: s.pool.opts.Fleet(),
 		Budget: s.pool.opts.Budget, Owner: budget.Owner{Tenant: r.Tenant, Server: string(r.Key())},
 	}
-	if owned.OnDemand(r) {
+	if owned.OnDemand(r) || e.Guarded {
 		o.Guard = s.pool.guard
-	} else if e.URL != "" {
+	}
+	if !owned.OnDemand(r) && e.URL != "" {
 		if err := s.renewTokens(ctx, r, e); err != nil {
 			return o, err
 		}

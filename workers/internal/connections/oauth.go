@@ -11,7 +11,6 @@ import (
 	"github.com/toolberth/toolberth/internal/oauth"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/store"
-	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
@@ -35,7 +34,7 @@ func (s *Slot) renewTokens(ctx context.Context, r *events.Record, e events.Endpo
 			return errors.Join(err, errors.New("the server that this instance belongs to was removed"))
 		}
 	}
-	web, err := upstream.HTTPClient(e)
+	web, err := s.pool.guard.HTTPClient(e)
 	if err != nil {
 		return err
 	}
