@@ -214,7 +214,7 @@ func TestACallerWithNoAccountIsNeverGivenTheSharedCredential(t *testing.T) {
 	}
 	reply := askAPI(t, box.Connect(), "default", "call", map[string]any{"server": "up", "tool": "whoami"})
 	harness.Contains(t, reply.Get("error.connect").Str, "/connections/connect?")
-	box.Expect(1, harness.Args("call up whoami"), "needs your own account", "toolberth login --caller bus up")
+	box.Expect(1, harness.Args("call up whoami"), "needs your own account", "toolberth login --caller CALLER")
 	box.Expect(1, harness.Args("call --task up whoami"), "needs your own account")
 
 	hello := alice.open(visit{path: "/mcp", rpc: "initialize", body: strings.Replace(visitorHello, "{}", urls, 1)})

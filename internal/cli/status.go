@@ -278,7 +278,7 @@ func (r report) facts(activity events.Activity) [][2]string {
 		if !activity.Listed.IsZero() {
 			catalog += ", listed " + display.Ago(activity.Listed)
 		}
-		if flags := (report{Status: client.Status{Stale: r.Stale, Expired: r.Expired, Held: r.Held}, Activity: &events.Activity{Slowed: activity.Slowed}}).note(); flags != "" {
+		if flags := (report{Personal: r.Personal, Status: client.Status{Stale: r.Stale, Expired: r.Expired, Held: r.Held}, Activity: &events.Activity{Slowed: activity.Slowed}}).note(); flags != "" {
 			catalog += " (" + flags + ")"
 		}
 	}

@@ -17,6 +17,9 @@ import (
 // an account. As with urlState, any gateway can take the retry.
 const connectState = "toolberth.connect.v1"
 
+// connectCommands are the way for a caller who gets no link, as over stdio.
+const connectCommands = "`toolberth login --caller` or `toolberth credential set --caller`"
+
 func returnsFromConnect(r *request) bool {
 	return strings.Contains(r.params.Raw, connectState) && r.params.Get("requestState").Str == connectState
 }

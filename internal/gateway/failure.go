@@ -100,7 +100,7 @@ func explain(e *events.Error) (ran, advice string) {
 	case e.RetryAfter > 0:
 		return "no", notRun + fmt.Sprintf("Try again in %d s.", (e.RetryAfter.Std()+time.Second-1)/time.Second)
 	case e.Connect != "":
-		return "no", notRun + "Try again once the account is connected."
+		return "no", notRun + "Try again once the account is connected, there or by " + connectCommands + "."
 	case e.Code == events.Busy:
 		return "no", notRun + "Try again in a few seconds."
 	case e.Code == events.Unavailable:

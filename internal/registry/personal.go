@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/shell"
 )
 
 // The gateway's pages on which people connect their accounts.
@@ -53,10 +52,7 @@ func ConnectLink(tenant, server, caller string) string {
 // ErrNotConnected refuses a caller who has no working credential for a personal server,
 // given by its own record or an instance's.
 func ErrNotConnected(r *events.Record, caller, reason string) *events.Error {
-	failure := events.Errorf(events.Denied,
-		"server %[1]q needs your own account, which you connect on the gateway's page %[2]s, or an operator with "+
-			"`toolberth login%[3]s` or `toolberth credential set%[3]s`: %[4]s",
-		r.Name, ConnectionsPath, shell.Caller(caller)+" "+shell.Server(r.Tenant, r.Name), reason)
+	failure := events.Errorf(events.Denied, "server %q needs your own account (see %s on the gateway): %s", r.Name, ConnectionsPath, reason)
 	failure.Connect = ConnectLink(r.Tenant, r.Name, caller)
 	return failure
 }
