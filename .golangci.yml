@@ -2,7 +2,7 @@ version: "2"
 
 run:
   # `task vet` reads the tags from this line.
-  build-tags: [interop, conformance, chaos, browser, bench, guards, upgrade, helm, clients]
+  build-tags: [signin, interop, conformance, chaos, browser, bench, guards, upgrade, helm, clients]
   timeout: 10m
 
 issues:
@@ -277,6 +277,18 @@ linters:
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/stall
             - github.com/toolberth/toolberth/internal/store
+        6-sign-in:
+          files: ["**/internal/signin/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/access
+            - github.com/toolberth/toolberth/internal/audit
+            - github.com/toolberth/toolberth/internal/config
+            - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/store$
         7-worker-parts:
           files: ["**/workers/internal/**", "!**/workers/internal/wake/**", "!$test"]
           list-mode: lax
@@ -348,6 +360,7 @@ linters:
             - "!**/internal/{admin,gateway,gatewaybus,natsapi,tenants}/**"
             - "!**/internal/{accounts,dashboard}/**"
             - "!**/internal/httpapi/**"
+            - "!**/internal/signin/**"
             - "!**/internal/setup/**"
             - "!**/internal/local/**"
             - "!**/internal/{background,bridge}/**"

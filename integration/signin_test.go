@@ -131,6 +131,17 @@ func TestARestoreRevivesNoGrant(t *testing.T) {
 	harness.Lacks(t, list, "Editor")
 }
 
+func TestASignInOutlastsTheFleetKey(t *testing.T) {
+	t.Parallel()
+	box := harness.New(t)
+	serve := box.Serve("--config", box.Config("mcp.json", harness.Servers{"up": harness.HTTP(mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")}))}))
+	alice := signIn(t, serve.URL, box.NewToken("alice"))
+	alice.awaitTools("up__echo")
+	box.Must("key", "rotate", "--yes")
+	harness.Contains(t, alice.call("up__echo", `{"n":"old"}`), `"n":"old"`)
+	harness.Contains(t, alice.refresh().call("up__echo", `{"n":"new"}`), `"n":"new"`)
+}
+
 func TestSignInFlags(t *testing.T) {
 	t.Parallel()
 	box := harness.New(t)

@@ -107,6 +107,23 @@ func (v vault) routes() (routes []route) {
 	return routes
 }
 
+// signInRoutes has the status of a bare request for each.
+var signInRoutes = map[visit]int{
+	{method: "GET", path: "/.well-known/oauth-protected-resource"}:           200,
+	{method: "GET", path: "/.well-known/oauth-protected-resource/mcp"}:       200,
+	{method: "GET", path: "/.well-known/oauth-protected-resource/mcp/ghost"}: 200,
+	{method: "GET", path: "/.well-known/oauth-authorization-server"}:         200,
+	{method: "GET", path: "/oauth/provider"}:                                 200,
+	{method: "GET", path: "/oauth/authorize"}:                                400,
+	{method: "GET", path: "/oauth/callback"}:                                 403,
+	{method: "POST", path: "/oauth/authorize"}:                               403,
+	{method: "POST", path: "/oauth/register"}:                                400,
+	{method: "POST", path: "/oauth/token"}:                                   400,
+	{method: "POST", path: "/oauth/revoke"}:                                  400,
+	{method: "POST", path: "/oauth/session"}:                                 401,
+	{method: "POST", path: "/oauth/sign-out"}:                                200, // of the page that it leads to
+}
+
 func TestEveryRouteRefusesAllButTheRightToken(t *testing.T) {
 	t.Parallel()
 	v := startVault(t)
@@ -122,6 +139,14 @@ func TestEveryRouteRefusesAllButTheRightToken(t *testing.T) {
 	outsiders["another tenant's admin"].awaitTools("mine__theirs")
 	admin.awaitTools("vault__echo")
 	strangers := map[string]visitor{"no token": as(""), "expired": as(expired), "revoked": as(revoked), "made up": as("tbt_" + strings.Repeat("0", 69))}
+	// A sign-in can do what its token can, and nothing else of it is a bearer token.
+	granted, ended := signIn(t, v.url, admin.token), signIn(t, v.url, admin.token)
+	ended.refresh()
+	ended.refresh() // the same refresh token again
+	strangers["an ended sign-in"], strangers["a refresh token"], strangers["a client ID"] = ended.visitor, as(granted.refreshToken), as(granted.client)
+	strangers["a sign-in at another URL"] = visitor{t: t, url: strings.Replace(v.url, "127.0.0.1", "localhost", 1), token: granted.token}
+	outsiders["another tenant's admin, signed in"] = signIn(t, v.url, outsiders["another tenant's admin"].token).visitor
+	signedInReader := signIn(t, v.url, reader.token)
 	mirror := v.Client(client.Options{})
 	before := v.effects(mirror)
 
@@ -150,6 +175,22 @@ func TestEveryRouteRefusesAllButTheRightToken(t *testing.T) {
 		}
 		if status, body := reader.try(r.visit); strings.Contains(body, r.proof) != r.looks || strings.Contains(body, "unapproved") {
 			t.Errorf("read-only: %+v: %d %s", r.visit, status, body)
+		}
+		if status, body := signedInReader.try(r.visit); strings.Contains(body, r.proof) != r.looks || strings.Contains(body, "unapproved") {
+			t.Errorf("read-only, signed in: %+v: %d %s", r.visit, status, body)
+		}
+	}
+	// The steps of signing in take no bearer token, so each answers all alike.
+	for r, want := range signInRoutes {
+		for _, who := range []visitor{as(""), as(expired), as(revoked), admin, granted.visitor} {
+			if status, body := who.try(r); status != want || strings.Contains(body, "vault") || strings.Contains(body, `"access_token"`) {
+				t.Errorf("%+v: %d %s", r, status, body)
+			}
+		}
+	}
+	for _, dead := range []string{expired, revoked, granted.token} {
+		if signIn(t, v.url, dead).token != "" {
+			t.Errorf("signed in with %s", dead)
 		}
 	}
 

@@ -57,6 +57,9 @@ func (d *Directory) Derive(ctx context.Context, bearer string) (Token, error) {
 	}
 	t := k.Token
 	t.Grant = &Grant{Parent: t.ID}
+	if t.Role == Owner {
+		t.Role = Admin // or its client could make a token that outlasts the grant
+	}
 	return t, nil
 }
 

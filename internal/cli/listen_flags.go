@@ -34,6 +34,7 @@ func (l *listenFlags) add(cmd *cobra.Command, fallback string) {
 func (l *listenFlags) addSignIn(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&l.publicURL, "public-url", "", "`URL` at which clients and browsers reach the gateways; on loopback, the listener's own by default")
 	cmd.Flags().StringVar(&l.given.SignInFile, "sign-in", "", "`file` that names an OIDC provider, and which of its claims give which rights")
+	cmd.Flags().BoolVar(&l.given.NoClientDocuments, "no-client-documents", false, "have OAuth clients register, for a gateway that cannot fetch their metadata from the internet")
 }
 
 // options refuses what is wrong before anything has been opened.

@@ -29,6 +29,8 @@ type ListenOptions struct {
 	// PublicURL and SignInFile are a gateway's, and may be empty.
 	PublicURL  access.PublicURL
 	SignInFile string
+	// NoClientDocuments has OAuth clients register, so that nothing of theirs is fetched.
+	NoClientDocuments bool
 }
 
 // ErrNotLoopback refuses NoAuth on an address that other machines can reach.

@@ -16,7 +16,8 @@ type signInOptions struct {
 	// policy is nil without --sign-in.
 	policy *signin.Policy
 	// networks are the private ranges in which clients' metadata documents may be.
-	networks []netip.Prefix
+	networks    []netip.Prefix
+	noDocuments bool
 }
 
 // readSignIn reads the --sign-in file, if any, for a listener that is bound.
@@ -24,6 +25,7 @@ func readSignIn(o Options, web *listener) (s signInOptions, err error) {
 	if web == nil {
 		return s, nil
 	}
+	s.noDocuments = o.Listen.NoClientDocuments
 	if o.Worker != nil {
 		s.networks = o.Worker.Options.AllowNetworks
 	}
@@ -46,10 +48,14 @@ func readSignIn(o Options, web *listener) (s signInOptions, err error) {
 // addSignIn adds the routes by which clients and people sign in.
 func (r *routes) addSignIn(s *services, o routeOptions, key *seal.Key, anonymous *access.Caller) {
 	guard := upstream.NewGuard(o.signIn.networks)
-	r.signIn = signin.New(signin.Options{
+	options := signin.Options{
 		URL: o.public, Own: o.url, Policy: o.signIn.policy, Directory: r.tokens, Store: s.fleet.Store,
-		Tenant: s.fleet.options.Tenant, Key: key, Guarded: guard, Open: anonymous, Log: s.log,
-	})
+		Tenant: s.fleet.options.Tenant, Key: key, Open: anonymous, Log: s.log,
+	}
+	if !o.signIn.noDocuments {
+		options.Guarded = guard
+	}
+	r.signIn = signin.New(options)
 	r.closers = append(r.closers, guard.Close, r.signIn.Close)
 	r.signIn.Mount(r.mux)
 }

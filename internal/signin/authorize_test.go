@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/upstream"
 )
 
 func TestACodeGoesOnlyToTheClientsOwnRedirect(t *testing.T) {
@@ -100,10 +101,16 @@ func TestAClientMayBeItsMetadataDocument(t *testing.T) {
 	}))
 	t.Cleanup(host.Close)
 
-	guarded := newSite(t, Options{})
+	guarded := newSite(t, Options{Guarded: upstream.NewGuard(nil)})
 	guarded.expect("a document on loopback", guarded.authorize("client_id", host.URL+"/client.json"), 400, "no public address")
+	offline := guarded.serve(Options{})
+	offline.expect("where none is fetched", offline.authorize("client_id", host.URL+"/client.json"), 400, "not registered")
 	if fetched.Load() != 0 {
-		t.Error("the guard let the request through")
+		t.Error("the document was fetched all the same")
+	}
+	const metadata, offered = "/.well-known/oauth-authorization-server", "client_id_metadata_document_supported"
+	if guarded.send(metadata, "").get(offered) != "true" || offline.send(metadata, "").get(offered) != "" {
+		t.Error("documents must be offered just where they are fetched")
 	}
 
 	s := guarded.serve(Options{Guarded: host.Client().Transport})

@@ -29,6 +29,9 @@ type documents struct {
 }
 
 func newDocuments(guarded http.RoundTripper) *documents {
+	if guarded == nil {
+		return nil
+	}
 	return &documents{
 		http: &http.Client{
 			Transport: guarded, Timeout: documentTimeout,
@@ -72,7 +75,7 @@ func (d *documents) fetch(ctx context.Context, id string) (client, error) {
 	resp, err := d.http.Do(req)
 	if err != nil {
 		// The cause could tell a stranger what an internal name resolves to.
-		return client{}, errors.New("its host did not answer over HTTPS, or has no public address")
+		return client{}, errors.New("its host did not answer over HTTPS, or has no public address. A gateway that cannot reach the internet needs --no-client-documents")
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {

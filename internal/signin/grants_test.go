@@ -147,6 +147,15 @@ func TestAGrantSharesItsTokensRateAndEndsWithIt(t *testing.T) {
 	}
 }
 
+func TestAnOwnersTokenGivesItsClientNoWayToMakeTokens(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, Options{})
+	_, bearer := s.newToken(access.Token{Role: access.Owner})
+	if c := s.callers(s.redeem(s.code(bearer)))[0]; c.Role != access.Admin || c.May(access.ManageTokens, access.Target{}) {
+		t.Errorf("the client is %+v", c)
+	}
+}
+
 func TestAClientRevokesItsGrantByEitherToken(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, Options{})

@@ -24,7 +24,6 @@ import (
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
-	"github.com/toolberth/toolberth/internal/upstream"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -67,9 +66,6 @@ func (s *site) serve(o Options) *site {
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { muxes[turn.Add(1)%2].ServeHTTP(w, r) }))
 	next.url, next.browser = web.URL, newBrowser()
 	o.URL, o.Store, o.Key, o.Tenant, o.Log = access.PublicURL(web.URL), s.store, s.key, "default", slog.New(slog.DiscardHandler)
-	if o.Guarded == nil {
-		o.Guarded = upstream.NewGuard(nil)
-	}
 	who := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _ = json.NewEncoder(w).Encode(access.From(r.Context())) })
 	for i, mux := range muxes {
 		o.Directory = must(access.Open(s.Context(), s.store, s.key, nil))

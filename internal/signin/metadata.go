@@ -28,7 +28,7 @@ func resourceMetadata(w http.ResponseWriter, r *http.Request, origin string) {
 	}).ServeHTTP(w, r)
 }
 
-func serverMetadata(w http.ResponseWriter, _ *http.Request, origin string) {
+func (s *Server) serverMetadata(w http.ResponseWriter, _ *http.Request, origin string) {
 	reply(w, http.StatusOK, struct {
 		oauthex.AuthServerMeta
 		// There are no keys to publish, and some clients refuse an empty URL.
@@ -39,7 +39,7 @@ func serverMetadata(w http.ResponseWriter, _ *http.Request, origin string) {
 		ResponseTypesSupported: responseTypes, ResponseModesSupported: []string{"query"}, GrantTypesSupported: grantTypes,
 		TokenEndpointAuthMethodsSupported: []string{noSecret}, RevocationEndpointAuthMethodsSupported: []string{noSecret},
 		CodeChallengeMethodsSupported:     []string{"S256"},
-		ClientIDMetadataDocumentSupported: true, AuthorizationResponseIssParameterSupported: true,
+		ClientIDMetadataDocumentSupported: s.clients.documents != nil, AuthorizationResponseIssParameterSupported: true,
 	}})
 }
 

@@ -22,7 +22,7 @@ const clientPrefix = "tbi_"
 // clients finds a client by its ID.
 type clients struct {
 	key       *seal.Key
-	documents *documents
+	documents *documents // nil if none is fetched
 }
 
 func (c clients) register(w http.ResponseWriter, r *http.Request, _ string) {
@@ -59,7 +59,7 @@ func (c clients) find(ctx context.Context, id, origin string) (client, error) {
 	switch {
 	case id == dashboardID:
 		return client{"dashboard", []string{origin + "/"}}, nil
-	case isDocument(id):
+	case isDocument(id) && c.documents != nil:
 		return c.documents.get(ctx, id)
 	}
 	var found client

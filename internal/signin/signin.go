@@ -41,7 +41,7 @@ const (
 	sweepInterval = 5 * time.Minute
 )
 
-// Options configure a [Server]. All but URL, Policy and Open are required.
+// Options configure a [Server]. All but URL, Policy, Guarded and Open are required.
 type Options struct {
 	// URL is --public-url, and Own the listener's own URL.
 	URL access.PublicURL
@@ -53,7 +53,7 @@ type Options struct {
 	Store  *store.Store
 	Tenant string
 	Key    *seal.Key
-	// Guarded fetches from URLs that strangers choose.
+	// Guarded fetches from URLs that strangers choose. Without it every client must register.
 	Guarded http.RoundTripper
 	// Open is who a visitor of [Server.Pages] is without signing in, as under --no-auth.
 	Open *access.Caller
@@ -115,7 +115,7 @@ func (s *Server) Mount(mux *http.ServeMux) {
 	mux.Handle("GET "+access.ResourceMetadataPath, s.step(resourceMetadata))
 	mux.Handle("GET "+access.ResourceMetadataPath+"/mcp", s.step(resourceMetadata))
 	mux.Handle("GET "+access.ResourceMetadataPath+"/mcp/", s.step(resourceMetadata))
-	mux.Handle("GET /.well-known/oauth-authorization-server", s.step(serverMetadata))
+	mux.Handle("GET /.well-known/oauth-authorization-server", s.step(s.serverMetadata))
 	mux.Handle("POST "+registerPath, s.step(s.clients.register))
 	mux.Handle("GET "+authorizePath, page(s.step(s.authorize)))
 	mux.Handle("POST "+authorizePath, page(s.step(s.consent)))
