@@ -19,7 +19,7 @@ import (
 
 func TestTheHTTPAPIRefusesWhatReachesIntoAMachine(t *testing.T) {
 	t.Parallel()
-	_, _, api := startAPI(t)
+	_, _, api := startAPI(t, "--max-in-flight", "1MiB")
 	url := fmt.Sprintf(`"url":%q`, mcptest.Start(t, mcptest.Options{}).URL())
 
 	for _, key := range []string{
@@ -40,6 +40,7 @@ func TestTheHTTPAPIRefusesWhatReachesIntoAMachine(t *testing.T) {
 	api.want(400, "PUT", "/servers/x?dryrun=true", "{"+url+"}", "dryrun")
 	api.want(400, "POST", "/servers", `{"source":"s","prune":true}`, "mcpServers")
 	api.want(413, "POST", "/tokens", `{"caller":"`+strings.Repeat("x", 64<<10)+`"}`, "too-large")
+	api.want(413, "POST", "/calls", `{"server":"x","tool":"y","arguments":{"a":"`+strings.Repeat("x", 2<<20)+`"}}`, "--max-in-flight")
 	if all := api.want(200, "GET", "/servers", ""); all.Get("#").Int() != 0 {
 		t.Errorf("refused requests registered %s", all.Raw)
 	}

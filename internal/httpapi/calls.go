@@ -79,7 +79,7 @@ func readCall(ctx context.Context, x *exchange) (Call, client.Request, error) {
 		return Call{}, client.Request{}, err
 	}
 	req := client.ToolCall(call.Tool, rawjson.Bytes(string(call.Arguments)))
-	req.Caller, call.Arguments = client.Caller{Token: x.caller.Assertion(), Session: call.Session}, ""
+	req.Caller, call.Arguments = client.Caller{Assertion: x.caller.Signed(), Session: call.Session}, ""
 	return call, req, nil
 }
 

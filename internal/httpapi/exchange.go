@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
@@ -48,6 +49,7 @@ func decode[T any](ctx context.Context, x *exchange, limit int) (body T, err err
 	room := x.held.Arguments(ctx)
 	data, err := mcpwire.ReadUpload(&x.peer, x.r.ContentLength, limit, &room)
 	if full, ok := errors.AsType[*mcpwire.NoRoomError](err); ok {
+		_, _ = full.Skim(&x.peer) // few clients read an answer before they have sent all
 		return body, full.Refusal
 	} else if errors.Is(err, mcpwire.ErrOversize) {
 		return body, events.Errorf(events.TooLarge, "the body is over the limit of %d bytes", limit)
@@ -66,6 +68,8 @@ func decode[T any](ctx context.Context, x *exchange, limit int) (body T, err err
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		kind, _, _ := strings.Cut(wrong.Value, " ")
 		return body, badRequest("%.100q cannot be this %s", wrong.Field, kind)
+	} else if _, ok := errors.AsType[*time.ParseError](err); ok {
+		return body, badRequest("a time must be in the form of RFC 3339, such as 2030-01-31T12:00:00Z")
 	} else if err != nil {
 		return body, badRequest("%v", err)
 	}

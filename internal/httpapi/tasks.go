@@ -18,7 +18,7 @@ type Answers struct {
 }
 
 func (x *exchange) tasks() client.Tasks {
-	return x.client.Tasks(client.Caller{Token: x.caller.Assertion()})
+	return x.client.Tasks(client.Caller{Assertion: x.caller.Signed()})
 }
 
 func (x *exchange) replyTask(task events.Task, err error) error {

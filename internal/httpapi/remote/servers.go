@@ -87,6 +87,9 @@ func (c *Client) apply(ctx context.Context, set httpapi.Apply) ([]admin.Applied,
 
 // Remove is [admin.Tenant.Remove].
 func (c *Client) Remove(ctx context.Context, name string) error {
+	if name == "" {
+		return events.UnknownServer
+	}
 	return c.do(ctx, request{method: http.MethodDelete, path: server(name)}, nil)
 }
 
