@@ -34,7 +34,20 @@ type Options struct {
 // Call returns the handler of calls. A call passes the stages from top to bottom, and
 // its reply from bottom to top. Any of them can refuse it.
 func Call(o Options) Handler {
-	return Chain(send,
+	return Chain(send, append(checks(o),
+		traceCall(o.Worker, o.Tracer),
+		rounds,
+		relist(o.Bodies),
+		resend,
+		persist,
+		admit(o.QueueWait),
+		beginTask,
+	)...)
+}
+
+// checks are the first stages of a call, which a task also passes when it is accepted.
+func checks(o Options) []Stage {
+	return []Stage{
 		Authenticate(o.Tokens),
 		Locate(o.Find),
 		passOn,
@@ -44,14 +57,7 @@ func Call(o Options) Handler {
 		readParams(maxRequestBytes),
 		authorizeTool,
 		limitHeaders,
-		traceCall(o.Worker, o.Tracer),
-		rounds,
-		relist(o.Bodies),
-		resend,
-		persist,
-		admit(o.QueueWait),
-		beginTask,
-	)
+	}
 }
 
 // Subscribe returns the handler of subscriptions to resources.

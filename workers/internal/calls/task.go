@@ -38,18 +38,7 @@ type TaskRun interface {
 // Accept returns the handler that lets in a call which is to be a task, or may become
 // one. It refuses at once what [Call] would, and start then has the call pass through that.
 func Accept(o Options, start Handler) Handler {
-	return Chain(start,
-		Authenticate(o.Tokens),
-		Locate(o.Find),
-		passOn,
-		account(o.Worker, o.Audit, o.Durations),
-		LimitRate,
-		authorizeServer,
-		readParams(maxRequestBytes),
-		authorizeTool,
-		limitHeaders,
-		checkCatalog,
-	)
+	return Chain(start, append(checks(o), checkCatalog)...)
 }
 
 // Params returns a call's params, and the name of what they call.
