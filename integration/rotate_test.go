@@ -194,3 +194,17 @@ func TestARotationOfADataFolderOutlivesAKillAndKeepsItsBackups(t *testing.T) {
 	f.check(t, f.Box)
 	f.Must("call", "plain", "echo", "--token", first)
 }
+
+func TestARotationWorksUnderThePrintedPermissionsAndKeepsASignIn(t *testing.T) {
+	t.Parallel()
+	f := startConfined(t)
+	gateway := f.ops.Gateway()
+	alice := signIn(t, gateway.URL, f.ops.NewToken("alice"))
+	alice.awaitTools("each__echo", "each__progress", "up__echo", "up__progress")
+	f.ops.Must("call", "up", "echo", "--no-wait")
+
+	rotation := f.ops.Expect(0, harness.Args("key rotate --yes --new-key-file", f.ops.Write("new.key", harness.NewKey())))
+	harness.Contains(t, alice.call("each__echo", `{"n":"kept"}`), "kept")
+	harness.Contains(t, alice.refresh().call("up__echo", `{"n":"refreshed"}`), "refreshed")
+	harness.Lacks(t, strings.ToLower(rotation.Stderr+gateway.Log()+f.worker.Log()), "permissions violation")
+}
