@@ -129,6 +129,7 @@ func TestARotationUnderLoadFailsNoCallAndKeepsEveryLogin(t *testing.T) {
 	box.Expect(1, harness.Args("token list"), "the key was rotated")
 	box.Expect(1, harness.Args("worker"), "the key was rotated")
 	box = box.With("TOOLBERTH_KEY=" + next)
+	box.Expect(0, harness.Args("key rotate --yes --new-key-file new.key"), "was not changed again")
 	box.Must("reconnect", "up")
 	call(box.Gateway())
 	harness.Contains(t, box.Must("audit", "--no-follow", "--act", "key-rotate"), keyIDOf(t, next)+" ok")

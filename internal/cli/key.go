@@ -135,6 +135,10 @@ func (r *keyRotation) run(ctx context.Context, f *node.Fleet) error {
 		}
 		where = "It is in " + embedded.KeyPath(dir) + ". Renew any copy of it, such as what `toolberth env` has exported."
 	}
+	if ring.KeyID == next.ID() && !ring.Rotating() {
+		r.ui.out.Printf("The fleet had key %s already, and the rotation to it is finished. The key was not changed again.\n", next.ID())
+		return nil
+	}
 	r.ui.out.Printf("The fleet now has key %s, and the old key opens nothing in the store.\n", next.ID())
 	r.ui.errOut.Printf("%s\nEarlier backups still open with the old key: make a new one, and delete them.\n", where)
 	return nil

@@ -54,7 +54,7 @@ func (h *Holder) read(ctx context.Context) (store.Fleet, error) {
 	} else if err != nil {
 		return fleet, fmt.Errorf("%w: %w", store.ErrWrongKey, err)
 	}
-	if was.KeyID != "" && was.KeyID != ring.KeyID {
+	if was.KeyID != "" && was.KeyID != ring.KeyID && !h.rotates.Load() {
 		h.options.Logger.Info("the fleet key was rotated", "from", was.KeyID, "to", ring.KeyID)
 	}
 	h.mu.Lock()

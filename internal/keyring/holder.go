@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 
@@ -37,6 +38,8 @@ type Holder struct {
 	options Options
 	failed  chan error
 	users   int // guarded by holders
+	// rotates says that this process has run a rotation, and so needs no telling of one.
+	rotates atomic.Bool
 
 	ctx       context.Context // ends when its last user has released it
 	stop      context.CancelFunc

@@ -53,6 +53,7 @@ func (h *Holder) Rotate(ctx context.Context, o Rotation) error {
 	if err := h.CheckRotation(ctx, next.ID()); err != nil {
 		return err
 	}
+	h.rotates.Store(true)
 	r := &rotation{Rotation: o, holder: h, keyID: next.ID(), roll: roll{h.store, map[string]answer{}}}
 	r.Settle = cmp.Or(o.Settle, defaultSettle)
 	if err := r.advance(ctx, Announced, r.announce); err != nil {
