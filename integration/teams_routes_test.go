@@ -64,6 +64,7 @@ type route struct {
 	proof string
 }
 
+// routes has all but those of the HTTP API, which are in apiRoutes.
 func (v vault) routes() (routes []route) {
 	mcp := func(path, rpc, params string, looks bool, proof string) {
 		for _, modern := range []bool{false, true} {
@@ -134,6 +135,7 @@ func TestEveryRouteRefusesAllButTheRightToken(t *testing.T) {
 	// The stranger has the admin's caller name, which must count for nothing.
 	outsiders := map[string]visitor{
 		"another tenant's admin": as(v.NewToken("admin", "--tenant", "other", "--role", "admin")),
+		"another tenant's owner": as(v.NewToken("admin", "--tenant", "other", "--role", "owner")),
 		narrow:                   as(v.NewToken("narrow", "--role", "admin", "--server", "wiki*")),
 	}
 	outsiders["another tenant's admin"].awaitTools("mine__theirs")

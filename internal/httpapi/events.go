@@ -49,7 +49,8 @@ func followEvents(ctx context.Context, x *exchange) error {
 	}
 	reset := message{name: "reset", value: Reset{"reset", "that position is no longer kept: forget what you knew, and take the states that follow"}}
 	return x.stream(ctx, 0, func(ctx context.Context, out chan<- message) error {
-		if offer(ctx, out, message{}); after > 0 && !resumes {
+		offer(ctx, out, message{})
+		if after > 0 && !resumes {
 			offer(ctx, out, reset)
 			after = 0
 		}
