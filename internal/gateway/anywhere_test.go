@@ -270,7 +270,10 @@ func TestWhatChangedWhileNoGatewayRanIsToldByTheNext(t *testing.T) {
 	up, hidden := a.add("s", library(t, "s", mcptest.Legacy)), a.add("hidden", a.serving(mcptest.Legacy))
 	_, token := a.token(access.Token{Caller: "c", Servers: []string{"s"}, Tools: []string{"link*"}})
 	p := a.connect(mcptest.Legacy, "/mcp", bearing(token))
-	a.quiet(p.listen(), up, "told")
+	first := p.listen()
+	a.quiet(first, up, "told")
+	a.gateway.Drain() // as in any stop, so that it has noted what it told
+	equal(t, "the first stream's end", first.next().Raw, "")
 	a.gateway.Close()
 	a.bus.Close()
 	hidden.SetTools(mcptest.Tool("link"))
