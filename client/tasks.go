@@ -162,7 +162,7 @@ func pickTaskWorker(live []events.Worker) string {
 	if len(able) == 0 {
 		return ""
 	}
-	return able[rand.IntN(len(able))].ID //nolint:gosec // it only spreads the load
+	return able[rand.IntN(len(able))].ID
 }
 
 // lacksTasks reports whether a worker is known to be of a release without tasks.
