@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/toolberth/toolberth/events"
 )
@@ -73,20 +74,21 @@ func TestACloneIsEqualAndSharesNothing(t *testing.T) {
 	}
 }
 
-func roundTrip[T any](t *testing.T) {
+func roundTrip[T any](t *testing.T, options ...cmp.Option) {
 	sent, got := filled[T](t), new(T)
 	data, err := json.Marshal(sent)
 	if err == nil {
 		err = json.Unmarshal(data, got)
 	}
-	if diff := cmp.Diff(sent, got); err != nil || diff != "" {
+	if diff := cmp.Diff(sent, got, options...); err != nil || diff != "" {
 		t.Errorf("%T: %v\n%s", sent, err, diff)
 	}
 }
 
 func TestEveryFieldSurvivesTheWire(t *testing.T) {
 	roundTrip[events.Record](t)
-	roundTrip[events.Spec](t)
+	// These two are not part of a spec's JSON: they travel beside it.
+	roundTrip[events.Spec](t, cmpopts.IgnoreFields(events.Spec{}, "Recipe", "Waiting"))
 	roundTrip[events.Worker](t)
 	roundTrip[events.Activity](t)
 	roundTrip[events.Job](t)
