@@ -71,3 +71,30 @@ func TestForwardedHeadersGoWithOneCallAndIntoNoError(t *testing.T) {
 	}
 	waittest.Until(t, "the task's call", func() bool { return up.Last("tools/call").Header.Get("X-User") == "carol" })
 }
+
+func TestARefusedKeyOfOneCallerLeavesTheServerReady(t *testing.T) {
+	t.Parallel()
+	f, up := fleettest.Start(t), mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("a")})
+	up.Handle("a", func(*mcptest.Request) *mcptest.Reply { return mcptest.Status(http.StatusUnauthorized) })
+	names, withOwn := []string{"X-Api-Key", "X-Request-Id", "Idempotency-Key"}, up.Endpoint(events.HTTP)
+	withOwn.Headers = map[string]string{"Authorization": "Bearer expired"}
+	f.Add(events.Spec{Name: "bare", Endpoint: up.Endpoint(events.HTTP), ForwardHeaders: names})
+	f.Add(events.Spec{Name: "own", Endpoint: withOwn, ForwardHeaders: names})
+	call := func(server string, header http.Header, want string) {
+		t.Helper()
+		req := client.ToolCall("a", nil)
+		req.Header = header
+		if _, err := f.Do(fleettest.Context(t), server, req); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s with %v: %v, want %q", server, header, err, want)
+		}
+	}
+	call("bare", nil, "X-Api-Key")
+	for _, server := range []string{"bare", "own"} {
+		call(server, http.Header{"X-Api-Key": {"wrong"}}, "X-Api-Key")
+		if s, err := f.Refresh(fleettest.Context(t), server); err != nil || !fleettest.Ready(s) {
+			t.Fatalf("%s is not ready: %v", server, err)
+		}
+	}
+	call("own", http.Header{"X-Request-Id": {"1"}, "Idempotency-Key": {"2"}}, "401")
+	f.Await("own", func(s *client.Server) bool { return s.Status().State == events.NeedsAuth })
+}

@@ -31,7 +31,7 @@ func Secrets(variables map[string]string) []string {
 	var secrets []string
 	for name, value := range variables {
 		value = strings.TrimSpace(value)
-		if secretValue.MatchString(value) || isSecretName(name) && !commonplace.MatchString(value) && !isPath(value) {
+		if secretValue.MatchString(value) || IsSecretName(name) && !commonplace.MatchString(value) && !isPath(value) {
 			for line := range strings.Lines(value) {
 				secrets = append(secrets, strings.TrimSpace(line))
 			}
@@ -52,7 +52,8 @@ func Secrets(variables map[string]string) []string {
 	return slices.Compact(secrets)
 }
 
-func isSecretName(name string) bool {
+// IsSecretName reports whether a variable's name marks its value as a secret.
+func IsSecretName(name string) bool {
 	return secretName.MatchString(name) && !aboutSecret.MatchString(name)
 }
 

@@ -49,6 +49,10 @@ func send(ctx context.Context, r *Request) rpc.Reply {
 		if registry.IsPersonal(record) && failure.NotRun() {
 			return Refuse(registry.ErrNotConnected(record, r.Caller.Name, failure.Message))
 		}
+		if name := callersKey(r); name != "" && cause.Unauthorized() {
+			failure.Message += "; check the header " + name + ", which each client sends for itself"
+			return Refuse(failure)
+		}
 		failure.Message += r.Server.Record.LoginAdvice(ctx)
 		if cause.Unauthorized() && !wake.Closed(conn.Done()) && !owned.OnDemand(record) {
 			r.Server.Inbox.Refuse(owned.Name{Kind: r.kind, Name: r.name})
