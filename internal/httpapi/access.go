@@ -141,6 +141,8 @@ func setCredential(ctx context.Context, x *exchange) error {
 		return badRequest("caller: %v", err)
 	} else if (len(body.Headers) == 0) == (len(body.Env) == 0) {
 		return badRequest(`give either "headers" or "env"`)
+	} else if hostHeader(body.Headers) != "" {
+		return badRequest("a credential cannot set Host, which would send the entry's own headers to another site")
 	}
 	values, forbidden := body.Headers, "\x00\r\n"
 	if len(body.Env) > 0 {

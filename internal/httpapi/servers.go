@@ -67,7 +67,7 @@ func putServer(ctx context.Context, x *exchange) error {
 	} else if invalid := whyInvalid(specs[0]); invalid != "" {
 		return badRequest("server %q was not registered: %s", x.server(), invalid)
 	}
-	applied, err := set.register(ctx, x.tenant, specs)
+	applied, err := set.register(ctx, x, specs)
 	if err != nil {
 		return err
 	} else if applied[0].Action == client.Added && !set.DryRun {
@@ -92,7 +92,7 @@ func applyServers(ctx context.Context, x *exchange) error {
 	if err != nil {
 		return err
 	}
-	applied, err := set.register(ctx, x.tenant, specs)
+	applied, err := set.register(ctx, x, specs)
 	if err != nil {
 		return err
 	}
@@ -120,12 +120,17 @@ func (set Apply) admit(allowStdio bool) ([]events.Spec, error) {
 	return specs, nil
 }
 
-func (set Apply) register(ctx context.Context, tenant admin.Tenant, specs []events.Spec) (_ []Applied, err error) {
+func (set Apply) register(ctx context.Context, x *exchange, specs []events.Spec) (_ []Applied, err error) {
+	for _, spec := range specs {
+		if err := x.checkDestination(ctx, spec); err != nil {
+			return nil, err
+		}
+	}
 	var outcomes []admin.Applied
 	if source := cmp.Or(set.Source, defaultSource); set.OnlyNew {
-		outcomes, err = tenant.Add(ctx, specs[0], source)
+		outcomes, err = x.tenant.Add(ctx, specs[0], source)
 	} else {
-		outcomes, err = tenant.Apply(ctx, specs, client.ApplyOptions{Source: source, Prune: set.Prune, DryRun: set.DryRun})
+		outcomes, err = x.tenant.Apply(ctx, specs, client.ApplyOptions{Source: source, Prune: set.Prune, DryRun: set.DryRun})
 	}
 	if err != nil && outcomes != nil {
 		return nil, events.Errorf(events.OutcomeUnknown, "not every server was registered, so apply again: %v", err)
