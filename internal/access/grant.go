@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 const (
@@ -146,6 +148,19 @@ func (d *Directory) Redeem(ctx context.Context, p Presented) (Issued, error) {
 		expires = s.Expires
 	}
 	return Issued{AccessToken.text(d.key, s, expiryField(expires)), RefreshToken.text(d.key, s, next), expires}, nil
+}
+
+// KeepTerms stores p.Terms, and leaves what was presented unused.
+func (d *Directory) KeepTerms(ctx context.Context, p Presented) error {
+	_, err := d.store.State.Update(ctx, keyPrefix+p.ID, nil, func(value []byte) ([]byte, error) {
+		s, err := unseal(d.key, p.ID, value)
+		if err != nil || s.Proof == nil || s.Proof.Turn != p.turn {
+			return nil, store.Unchanged
+		}
+		s.Proof.Terms = p.Terms
+		return s.seal(d.key)
+	})
+	return err
 }
 
 // EndGrant revokes a grant. This process refuses it at once, and the others as for any token.

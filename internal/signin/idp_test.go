@@ -35,6 +35,11 @@ type idpState struct {
 	down, signedOut  bool
 	noRefreshToken   bool
 	nonce, challenge string
+	// refusal, if set, is the token endpoint's error.
+	refusal string
+	// rotated, if set, is the one refresh token that works, and each use changes it.
+	rotated    string
+	noUserinfo bool
 }
 
 func newKey() *ecdsa.PrivateKey { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
@@ -66,7 +71,7 @@ func (p *idp) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := &p.state
-	if s.down {
+	if s.down || s.noUserinfo && r.URL.Path == "/me" {
 		http.Error(w, "down", http.StatusBadGateway)
 		return
 	}
@@ -84,12 +89,24 @@ func (p *idp) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/me":
 		reply(w, 200, s.claims)
 	case "/token":
+		if s.refusal != "" {
+			reply(w, 400, object{"error": s.refusal})
+			return
+		}
 		if _, secret, _ := r.BasicAuth(); secret != "hush" || s.signedOut || r.FormValue("refresh_token") == "" && digest(r.FormValue("code_verifier")) != s.challenge {
 			reply(w, 400, object{"error": "invalid_grant"})
 			return
 		}
 		tokens := object{"access_token": "a", "token_type": "Bearer", "refresh_token": "r",
 			"id_token": p.jwt(jose.ES256, p.key, object{"sub": s.claims["sub"], "aud": "toolberth", "nonce": s.nonce}, s.idToken)}
+		if s.rotated != "" {
+			if r.FormValue("refresh_token") != s.rotated {
+				reply(w, 400, object{"error": "invalid_grant"})
+				return
+			}
+			s.rotated += "r"
+			tokens["refresh_token"] = s.rotated
+		}
 		if s.noRefreshToken {
 			delete(tokens, "refresh_token")
 		}

@@ -50,8 +50,12 @@ func showProblem(w http.ResponseWriter, status int, problem string) {
 
 // page keeps scripts out of a page, the page out of frames and caches, and other sites from
 // posting to it. Forms are not limited, since browsers apply that to their redirects too.
-func page(next http.Handler) http.Handler {
-	guarded := http.NewCrossOriginProtection().Handler(next)
+func (s *Server) page(next http.Handler) http.Handler {
+	protection := http.NewCrossOriginProtection()
+	if s.url != "" { // a proxy may pass on another Host
+		_ = protection.AddTrustedOrigin(string(s.url)) // it has been checked
+	}
+	guarded := protection.Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'")

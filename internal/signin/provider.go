@@ -146,26 +146,38 @@ func (p *provider) exchange(ctx context.Context, callback string, answer url.Val
 	return d.read(ctx, id.Subject, id, tokens)
 }
 
-// askAgain returns what the provider says now, given its refresh token in old.
+// askAgain returns what the provider says now, given its refresh token in old. With an error
+// it returns old, with the next refresh token if that one was used up.
 func (p *provider) askAgain(ctx context.Context, old statement) (statement, error) {
 	d, err := p.discover(ctx)
 	if err != nil {
-		return statement{}, err
+		return old, err
 	}
 	ctx = oidc.ClientContext(ctx, p.client)
 	tokens, err := d.oauth.TokenSource(ctx, &oauth2.Token{RefreshToken: old.Refresh}).Token()
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.ErrorCode != "" &&
-		slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden}, refusal.Response.StatusCode) {
-		return statement{}, errSignedOut
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusesPerson(refusal) {
+		return old, errSignedOut
 	}
 	if err != nil {
-		return statement{}, fmt.Errorf("refreshing at the provider: %w", err)
+		return old, fmt.Errorf("refreshing at the provider: %w", err)
 	}
+	old.Refresh = tokens.RefreshToken
 	id, err := d.idToken(ctx, tokens)
 	if err != nil {
-		return statement{}, err
+		return old, err
 	}
-	return d.read(ctx, old.Subject, id, tokens)
+	said, err := d.read(ctx, old.Subject, id, tokens)
+	if err != nil {
+		return old, err
+	}
+	return said, nil
+}
+
+// refusesPerson tells a refusal of one person from trouble of the provider's or the gateway's,
+// such as a client secret that has expired, which must not end everyone's sign-in.
+func refusesPerson(e *oauth2.RetrieveError) bool {
+	return slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden}, e.Response.StatusCode) &&
+		!slices.Contains([]string{"", "invalid_client", "server_error", "slow_down", unavailable}, e.ErrorCode)
 }
 
 // idToken returns the verified ID token among the tokens, or nil if there is none.

@@ -68,7 +68,13 @@ func TestRightsAreJudgedAgainAtEachRefresh(t *testing.T) {
 	tokens := p.tokens(s, alice())
 	p.change(func(state *idpState) { state.down = true })
 	s.expect("while the provider is down", s.refresh(tokens), 503, unavailable)
-	p.change(func(state *idpState) { state.down = false })
+	for _, code := range []string{"invalid_client", "server_error", unavailable} {
+		p.change(func(state *idpState) { state.down, state.refusal = false, code })
+		s.expect("while it says "+code, s.refresh(tokens), 503, unavailable)
+	}
+	p.change(func(state *idpState) { state.refusal, state.rotated, state.noUserinfo = "", "r", true })
+	s.expect("when it fails after rotating its refresh token", s.refresh(tokens), 503, unavailable)
+	p.change(func(state *idpState) { state.noUserinfo = false })
 	s.expect("once it is back", s.refresh(tokens), 200, "access_token")
 
 	for name, change := range map[string]func(*idpState){

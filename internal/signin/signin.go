@@ -117,13 +117,13 @@ func (s *Server) Mount(mux *http.ServeMux) {
 	mux.Handle("GET "+access.ResourceMetadataPath+"/mcp/", s.step(resourceMetadata))
 	mux.Handle("GET /.well-known/oauth-authorization-server", s.step(s.serverMetadata))
 	mux.Handle("POST "+registerPath, s.step(s.clients.register))
-	mux.Handle("GET "+authorizePath, page(s.step(s.authorize)))
-	mux.Handle("POST "+authorizePath, page(s.step(s.consent)))
-	mux.Handle("GET "+callbackPath, page(s.step(s.callback)))
+	mux.Handle("GET "+authorizePath, s.page(s.step(s.authorize)))
+	mux.Handle("POST "+authorizePath, s.page(s.step(s.consent)))
+	mux.Handle("GET "+callbackPath, s.page(s.step(s.callback)))
 	mux.Handle("POST "+tokenPath, s.step(s.token))
 	mux.Handle("POST "+revokePath, s.step(s.revoke))
-	mux.Handle("POST /oauth/session", page(bounded(s.startVisit)))
-	mux.Handle("POST /oauth/sign-out", page(bounded(s.endVisit)))
+	mux.Handle("POST /oauth/session", s.page(bounded(s.startVisit)))
+	mux.Handle("POST /oauth/sign-out", s.page(bounded(s.endVisit)))
 	mux.HandleFunc("GET /oauth/provider", s.describeProvider)
 }
 

@@ -73,7 +73,7 @@ func (s *Server) redeem(ctx context.Context, form url.Values, origin string) (ac
 	case kind == access.Code:
 		f = t.checkCode(form)
 	case t.Said != nil:
-		t.Said, f = s.judgeAgain(ctx, p.Token, *t.Said)
+		t.Said, f = s.judgeAgain(ctx, p, t)
 	}
 	if f != nil {
 		return access.Issued{}, f
@@ -118,7 +118,8 @@ func (s *Server) endGrant(ctx context.Context, t access.Token, why string) *fail
 
 // judgeAgain applies today's rules to what the provider says now, or said last if it cannot
 // be asked. A grant's rights never change, so it ends if they would.
-func (s *Server) judgeAgain(ctx context.Context, t access.Token, said statement) (*statement, *failure) {
+func (s *Server) judgeAgain(ctx context.Context, p access.Presented, kept terms) (*statement, *failure) {
+	t, said := p.Token, *kept.Said
 	if s.provider == nil || access.PersonName(s.provider.policy.issuer, said.Subject) != t.Caller {
 		return nil, invalidGrant("the grant came from an identity provider that this gateway does not use")
 	}
@@ -129,6 +130,11 @@ func (s *Server) judgeAgain(ctx context.Context, t access.Token, said statement)
 			return nil, s.endGrant(ctx, t, err.Error())
 		}
 		if err != nil {
+			if said.Refresh != kept.Said.Refresh { // or the provider would take the next try for a replay
+				kept.Said = &said
+				p.Terms = kept.encode()
+				err = errors.Join(err, s.grants.KeepTerms(ctx, p))
+			}
 			s.log.Warn("a person's access cannot be renewed", "person", t.Person, "error", err)
 			return nil, providerDown
 		}

@@ -21,7 +21,7 @@ const (
 // for [access.From]. Others get a page to sign in on, which leads back to the same URL. It
 // refuses posts from other sites, and keeps the pages out of frames and caches.
 func (s *Server) Pages(next http.Handler) http.Handler {
-	return page(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return s.page(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c, err := s.grants.Admit(r.Context(), visitAudience, s.visitToken(r))
 		if err != nil {
 			c = s.open
