@@ -128,3 +128,13 @@ func BenchmarkAccessToken(b *testing.B) {
 		must(d.Admit(b.Context(), audience, token))
 	}
 }
+
+func TestAnEndedTokenLeavesItsNameToAPerson(t *testing.T) {
+	t.Parallel()
+	tokens := []Token{{Caller: "a@x", Revoked: time.Now()}, {Caller: "p1", Person: "a@x"}, {Caller: "b@x", Revoked: time.Now()}}
+	for name, want := range map[string]string{"a@x": "p1", "b@x": "b@x", "": ""} {
+		if got, err := CallerNamed(tokens, name); got != want || err != nil {
+			t.Errorf("%s is %q, %v", name, got, err)
+		}
+	}
+}

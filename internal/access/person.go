@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -39,11 +40,12 @@ func (c *Caller) Shown() string { return cmp.Or(c.Person, c.Name) }
 func (t Token) Shown() string { return cmp.Or(t.Person, t.Caller) }
 
 // CallerNamed returns the name of the one caller of these tokens that is shown by this name.
-// A caller's own name, and one that nobody has, it returns as it is.
+// A caller's own name, and one that nobody has, it returns as it is. Tokens that have ended
+// leave their name to a person who is shown by it.
 func CallerNamed(tokens []Token, name string) (string, error) {
 	callers := map[string]bool{}
 	for _, t := range tokens {
-		if t.Caller == name || t.Shown() == name {
+		if t.Caller == name && t.State(time.Now()) == Active || t.Person != "" && t.Person == name {
 			callers[t.Caller] = true
 		}
 	}

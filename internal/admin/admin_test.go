@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
@@ -133,5 +134,28 @@ func TestOnlyAnOperatorLearnsOfOtherTenants(t *testing.T) {
 	}
 	if all := must(admin.NewTokens(access.Operator("alice", "acme"), f.store, f.key, quiet).List(ctx, true)); len(all) != 1 || !all[0].Revoked.IsZero() {
 		t.Errorf("an operator sees %+v", all)
+	}
+}
+
+func TestAPersonWhoAlsoHadATokenLosesBothByHerName(t *testing.T) {
+	t.Parallel()
+	f, ctx, operator := startFleet(t), t.Context(), access.Operator("op", "acme")
+	tokens, directory := admin.NewTokens(operator, f.store, f.key, quiet), must(access.Open(ctx, f.store, f.key, nil))
+	defer directory.Close()
+	for _, name := range []string{"alice@x", "bob@x", "carol@x"} {
+		_, _, err := tokens.Create(ctx, access.Token{Caller: name, Role: access.Call})
+		_, _, other := directory.StoreGrant(ctx, access.Token{
+			Caller: access.PersonName("i", name), Person: name, Tenant: "acme", Role: access.Call, Grant: &access.Grant{}, Expires: time.Now().Add(time.Hour),
+		}, nil)
+		must(0, errors.Join(err, other))
+	}
+	must(tokens.Revoke(ctx, "alice@x"))
+	if removed := must(admin.RemoveCaller(ctx, operator, f.store, f.key, quiet, "bob@x")); removed.Tokens != 2 {
+		t.Errorf("removed %+v", removed)
+	}
+	for _, token := range must(tokens.List(ctx, false)) {
+		if token.Revoked.IsZero() != (token.Shown() == "carol@x") {
+			t.Errorf("%s, of %s, is %s", token.Label(), token.Caller, token.State(time.Now()))
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -33,8 +34,8 @@ type Removal struct {
 }
 
 // RemoveCaller ends all that a caller of the tenant has, so that a later one of that name
-// inherits nothing. The name may be what one signed-in person is shown as. After a failure
-// it can be run again.
+// inherits nothing. The name may be what one signed-in person is shown as; tokens made
+// under that name then go too. After a failure it can be run again.
 func RemoveCaller(ctx context.Context, caller *access.Caller, s *store.Store, key *seal.Key, log *slog.Logger, name string) (Removal, error) {
 	if err := authorize(caller, access.ManageTokens, access.Target{}); err != nil {
 		return Removal{}, err
@@ -42,23 +43,30 @@ func RemoveCaller(ctx context.Context, caller *access.Caller, s *store.Store, ke
 	if err := events.CheckName(name); err != nil {
 		return Removal{}, events.Errorf(events.BadRequest, "%v", err)
 	}
-	holder, err := NewCredentials(caller, s, key, log).holder(ctx, name)
+	known, err := NewCredentials(caller, s, key, log).known(ctx)
 	if err != nil {
 		return Removal{}, err
 	}
-	began, x := time.Now(), remover{store: s, key: key, tenant: caller.Tenant, Removal: Removal{Caller: holder}}
-	// Tokens go first, so that the caller adds nothing meanwhile.
-	for _, step := range []func(context.Context) error{x.revokeTokens, x.dropTasks, x.endInstances, x.dropCredentials} {
-		if err = step(ctx); err != nil {
-			err = fmt.Errorf("removing %q, which is safe to try again: %w", name, err)
-			break
+	person, err := access.CallerNamed(slices.DeleteFunc(known, func(t access.Token) bool { return t.Person == "" }), name)
+	if err != nil {
+		return Removal{}, err
+	}
+	x := remover{store: s, key: key, tenant: caller.Tenant}
+	for _, holder := range slices.Compact([]string{name, person}) {
+		x.Caller = holder
+		began, before := time.Now(), x.Removal
+		err := x.remove(ctx)
+		if err != nil || x.Removal != before {
+			auditor{caller, s, log}.record(ctx, audit.Record{Act: audit.CallerRemove, Name: holder}, began, err)
+		}
+		if err != nil {
+			return x.Removal, fmt.Errorf("removing %q, which is safe to try again: %w", name, err)
 		}
 	}
-	if err == nil && x.Removal == (Removal{Caller: holder}) {
+	if x.Removal == (Removal{Caller: person}) {
 		return x.Removal, fmt.Errorf("%w: %q has nothing left in tenant %q; `toolberth token list` and `toolberth credential list` show who has", ErrNoCaller, name, x.tenant)
 	}
-	auditor{caller, s, log}.record(ctx, audit.Record{Act: audit.CallerRemove, Name: holder}, began, err)
-	return x.Removal, err
+	return x.Removal, nil
 }
 
 // remover takes the steps of one removal, and counts.
@@ -67,6 +75,16 @@ type remover struct {
 	key    *seal.Key
 	tenant string
 	Removal
+}
+
+// remove takes the tokens first, so that the caller adds nothing meanwhile.
+func (x *remover) remove(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{x.revokeTokens, x.dropTasks, x.endInstances, x.dropCredentials} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (x *remover) revokeTokens(ctx context.Context) error {
@@ -165,8 +183,9 @@ func (x *remover) endInstances(ctx context.Context) error {
 	return nil
 }
 
-func (x *remover) dropTasks(ctx context.Context) (err error) {
-	x.Tasks, err = x.store.Tasks.RemoveCallers(ctx, x.key, x.tenant, x.Caller)
+func (x *remover) dropTasks(ctx context.Context) error {
+	dropped, err := x.store.Tasks.RemoveCallers(ctx, x.key, x.tenant, x.Caller)
+	x.Tasks += dropped
 	if errors.Is(err, jetstream.ErrStreamNotFound) { // a fleet may run without that bucket
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
@@ -78,22 +79,29 @@ func (c Credentials) holder(ctx context.Context, name string) (string, error) {
 	if name == "" || access.IsPerson(name) {
 		return name, nil
 	}
-	known, err := access.List(ctx, c.store, c.key, c.caller.Tenant)
-	if known == nil {
-		return "", err
+	tokens, _ := access.List(ctx, c.store, c.key, c.caller.Tenant) // known reports a failure
+	if slices.ContainsFunc(tokens, func(t access.Token) bool { return t.Caller == name && t.State(time.Now()) == access.Active }) {
+		return name, nil // which saves reading every connection
 	}
-	if slices.ContainsFunc(known, func(t access.Token) bool { return t.Caller == name }) {
-		return name, nil
-	}
-	// A person's grants go some time after they end, and her connections stay.
-	connections, err := c.List(ctx)
+	known, err := c.known(ctx)
 	if err != nil {
 		return "", err
 	}
+	return access.CallerNamed(known, name)
+}
+
+// known returns the tenant's tokens, and a description for each connection: a person's grants
+// go some time after they end, and her connections stay.
+func (c Credentials) known(ctx context.Context) ([]access.Token, error) {
+	known, err := access.List(ctx, c.store, c.key, c.caller.Tenant)
+	if known == nil {
+		return nil, err
+	}
+	connections, err := c.List(ctx)
 	for _, connection := range connections {
 		known = append(known, access.Token{Caller: connection.Caller, Person: connection.Person})
 	}
-	return access.CallerNamed(known, name)
+	return known, err
 }
 
 func readConnection(ctx context.Context, s *store.Store, key *seal.Key, r *events.Record, holder string) (Connection, error) {

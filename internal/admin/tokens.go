@@ -93,11 +93,11 @@ func (t Tokens) find(ctx context.Context, name string) ([]access.Token, error) {
 		return all[i : i+1], nil
 	}
 	all = slices.DeleteFunc(all, func(token access.Token) bool { return token.Tenant != tenant })
-	name, err = access.CallerNamed(all, name)
-	if err != nil {
+	if _, err := access.CallerNamed(all, name); err != nil {
 		return nil, err
 	}
-	tokens := slices.DeleteFunc(all, func(token access.Token) bool { return token.Caller != name })
+	// One who had a token under her address and now signs in is listed by it twice, and loses both.
+	tokens := slices.DeleteFunc(all, func(token access.Token) bool { return token.Caller != name && token.Shown() != name })
 	if len(tokens) == 0 {
 		// The name is not quoted: it may be most of a token.
 		return nil, fmt.Errorf("tenant %q has no token with that ID or caller; `toolberth token list` shows them", tenant)
