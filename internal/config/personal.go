@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/environ"
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // readPersonal reads the keys that make every caller bring a credential of its own.
@@ -26,15 +27,17 @@ func (e *entry) readPersonal(sharing field) {
 	if sharing.set() && spec.Sharing != events.PerCaller {
 		e.fail(sharing, `must be "caller", or left out, where credentials are personal`)
 	}
-	if hasCredential(ep.URL, ep.Args) {
+	if hasCredential(ep.URL, ep.Args) || e.hasSecretVariable(append([]string{ep.URL}, ep.Args...)) {
 		e.fail(credentials, "cannot be personal while the url or args have a secret, which all callers would share; move it to headers or env")
 	}
 	keys := e.personalKeys(named)
 	if keys == nil {
 		for _, values := range []map[string]string{ep.Headers, ep.Env} {
-			for name := range values {
+			for name, value := range values {
 				if secretName.MatchString(name) && !slices.Contains(publicVariables, name) {
 					keys = append(keys, name)
+				} else if e.mayBeSecret(value) {
+					e.note(credentials, "still gives every caller the entry's %s; if that is a credential, name it in personalKeys", name)
 				}
 			}
 		}
@@ -76,9 +79,45 @@ func hasCredential(address string, args []string) bool {
 			value = args[i+1]
 		}
 		named := plainFlag.MatchString(flag) && secretName.MatchString(flag) && !strings.HasPrefix(value, "-") && !commonplace.MatchString(value)
-		if named || hasCredential(arg, nil) {
+		if named || setsCredential(arg) || hasCredential(arg, nil) {
 			return true
 		}
 	}
 	return false
+}
+
+// setsCredential reports whether an argument gives a secret to a header or a variable, as those
+// of mcp-remote's --header and docker's -e do. A reference is left for the child to fill.
+func setsCredential(arg string) bool {
+	m := namedValue.FindStringSubmatch(arg)
+	if m == nil || !secretName.MatchString(m[1]) || imageTag.MatchString(arg) {
+		return false
+	}
+	value := authScheme.ReplaceAllString(m[2], "")
+	return !commonplace.MatchString(value) && !strings.HasPrefix(value, "$")
+}
+
+// imageTag is an argument such as valkey:latest, which is no header.
+var imageTag = lazyregexp.New(`^[a-z0-9._-]+:(latest|v?\d+\.[\w.-]+|//.*)$`)
+
+// hasSecretVariable reports whether any of the texts took a variable with a telling name.
+func (e *entry) hasSecretVariable(texts []string) bool {
+	for value, shownAs := range e.origins {
+		name := strings.Trim(shownAs, "${}")
+		if variableName.MatchString(name) && secretName.MatchString(name) && !commonplace.MatchString(value) &&
+			slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, value) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayBeSecret reports whether a value has a credential's form, or came from outside the file.
+func (e *entry) mayBeSecret(value string) bool {
+	for known := range e.origins {
+		if strings.Contains(value, known) {
+			return true
+		}
+	}
+	return authScheme.MatchString(value) || hasCredential(value, nil)
 }

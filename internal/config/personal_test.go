@@ -44,3 +44,28 @@ func TestPersonalCredentialsKnowWhereTheKeyGoes(t *testing.T) {
 		}
 	}
 }
+
+func TestASharedSecretDoesNotPassForPersonal(t *testing.T) {
+	t.Parallel()
+	const child, refused, noted = `"command": "x", "env": {"MY_KEY": "k"}, `, "all callers would share", "still gives every caller"
+	for entry, want := range map[string]string{
+		child + `"args": ["--header", "Authorization: Bearer shared"]`:       refused,
+		child + `"args": ["--header", "x-api-key:shared"]`:                   refused,
+		child + `"args": ["run", "-e", "GITHUB_TOKEN=shared", "image"]`:      refused,
+		child + `"args": ["${TEAM_TOKEN}"]`:                                  refused,
+		`"url": "https://h.test/${TEAM_TOKEN}/mcp"`:                          refused,
+		`"url": "https://h.test", "headers": {"X-Account": "${TEAM_TOKEN}"}`: noted,
+		`"url": "https://h.test", "headers": {"X-Account": "Bearer shared"}`: noted,
+		`"url": "https://h.test/${TEAM}", "headers": {"X-Region": "north"}`:  "",
+		child + `"args": ["run", "-e", "MY_KEY", "valkey:latest"]`:           "",
+	} {
+		server := load(t, "c.json", `{"mcpServers": {"s": {"credentials": "personal", `+entry+`}}}`, "TEAM_TOKEN", "of-the-team", "TEAM", "platform").Servers[0]
+		got := server.Spec.Invalid
+		for _, note := range server.Notes {
+			got += note.Text
+		}
+		if !strings.Contains(got, want) || want == "" && got != "" || (server.Spec.Invalid != "") != (want == refused) {
+			t.Errorf("%s: got %q, want %q", entry, got, want)
+		}
+	}
+}
