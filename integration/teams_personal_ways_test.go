@@ -29,7 +29,7 @@ func TestAChildThatExitsWithoutAKeyIsReadyForThoseWhoHaveOne(t *testing.T) {
 	harness.Contains(t, alice.call("up__whoami", "{}"), "NOTES_KEY=right")
 	bob.awaitTools("up__connect_account") // and nothing of hers
 	box.Must("refresh", "up")
-	harness.Contains(t, box.Must("status"), "ready", "personal accounts")
+	harness.Contains(t, box.Must("status"), "ready", "personal accounts", "or is broken: ")
 }
 
 func TestAPersonalLoginGoesOnWithoutARefusedResource(t *testing.T) {
@@ -47,5 +47,23 @@ func TestAPersonalLoginGoesOnWithoutARefusedResource(t *testing.T) {
 	for name := range servers {
 		alice.connect(alice.link(name+"__connect_account"), "login")
 		harness.Contains(t, alice.call(name+"__whoami", "{}"), "Bearer ")
+	}
+}
+
+func TestAPastedKeyDoesNotFollowItsServerToAnotherHost(t *testing.T) {
+	t.Parallel()
+	box := harness.New(t)
+	serve := box.Serve()
+	moveOn := func() {
+		up := withWhoami(mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("whoami")}))
+		box.Must("apply", box.Config("mcp.json", harness.Servers{"up": harness.HTTP(up).With("credentials", "personal")}))
+		box.AwaitReady("up")
+	}
+	alice := signedInPerson(t, serve.URL, box.NewToken("alice"))
+	for _, key := range []string{"first", "second"} {
+		moveOn()
+		box.Expect(1, []string{"call", "up", "whoami", "--url", serve.URL, "--token", alice.token}, alice.link("up__whoami"))
+		alice.connect(alice.link("up__whoami"), "key", "key:Authorization", key)
+		harness.Contains(t, alice.call("up__whoami", "{}"), "Bearer "+key)
 	}
 }

@@ -137,7 +137,7 @@ func (a Accounts) SaveKeys(ctx context.Context, server string, valueOf func(name
 	if len(values) == 0 {
 		return events.Errorf(events.BadRequest, "server %q takes no key: its entry needs personalKeys", server)
 	} else if spec.Endpoint.URL != "" {
-		credential = registry.Credential{Headers: values}
+		credential = registry.Credential{Headers: values, Origin: registry.URLOrigin(spec.Endpoint.URL)}
 	}
 	return a.replace(ctx, r, spec, audit.CredentialSet, credential, nil)
 }

@@ -142,7 +142,7 @@ func (c *call) failed(fleet backend, server string, err error) error {
 	if *c.asJSON {
 		_ = c.ui.out.JSONLine(map[string]*events.Error{"error": failure}) // main reports a failed write
 	}
-	if failure.Connect != "" {
+	if !strings.Contains(failure.Message, failure.Connect) { // an account is wanted, and there is no link
 		return errors.New(failure.Error() + "\nAn operator can connect one with `toolberth login --caller CALLER` or `toolberth credential set`. With no token, the caller is bus.")
 	}
 	// Even when interrupted, the caller must learn whether the call may have run.

@@ -81,6 +81,9 @@ func failureOf(err error, mayHaveWritten bool) *events.Error {
 // fail ends the response with an error, in whatever way is still open.
 func (x *exchange) fail(e *events.Error) {
 	e = x.caller.Failure(e)
+	if origin := x.Public.Of(x.r); e.Connect != "" && origin != "" {
+		e.Message += "; connect it at " + origin + e.Connect
+	}
 	switch x.begun {
 	case "":
 		writeFailure(x.w, &x.peer, cmp.Or(statuses[e.Code], http.StatusBadGateway), e)

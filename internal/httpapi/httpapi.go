@@ -53,6 +53,8 @@ type Options struct {
 	MaxCallBytes int
 	// AllowStdio lets owners register commands, which workers then run.
 	AllowStdio bool
+	// Public is where people connect their accounts.
+	Public access.PublicURL
 }
 
 // New returns the handler of everything under [Prefix].

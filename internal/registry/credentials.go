@@ -27,6 +27,8 @@ type Credential struct {
 	Env     map[string]string `json:"env,omitempty"`
 	// Person is what the caller was shown as when she connected the account herself.
 	Person string `json:"person,omitempty"`
+	// Origin is the scheme and host for which she pasted the headers. They go to no other.
+	Origin string `json:"origin,omitempty"`
 	// loggedIn says that the caller's own OAuth token takes the place of any registered one.
 	loggedIn bool
 }
@@ -84,6 +86,8 @@ func ReadCredential(ctx context.Context, b *store.Store, key *seal.Key, r *event
 		return refuse("it was written by a newer toolberth than this worker")
 	case plain != nil && json.Unmarshal(plain, &c) != nil:
 		return refuse("it is damaged")
+	case c.Origin != "" && c.Origin != URLOrigin(loginURL(key, r)):
+		return refuse("it was given for an address that the server no longer has")
 	case r.Callers[caller] == "":
 		return c, nil
 	}

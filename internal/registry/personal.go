@@ -37,6 +37,15 @@ func WithoutSharedCredential(spec *events.Spec) events.Endpoint {
 	return e
 }
 
+// URLOrigin returns the scheme and host of a server's URL, as [Credential.Origin] has them.
+func URLOrigin(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	return strings.ToLower(u.Scheme + "://" + u.Host)
+}
+
 // Addressee says whom a link is for. It is no secret and grants nothing: the page
 // compares it with that of whoever is signed in.
 func Addressee(tenant, caller string) string {

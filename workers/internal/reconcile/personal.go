@@ -27,9 +27,13 @@ func (rc *Reconciler) leaveToCallers(ctx context.Context, cause error, asked ask
 	if rc.schedule.unlistedUntil.IsZero() {
 		rc.record.Log().Info("the server is taken to list only for callers who have connected an account", "reason", cause)
 	}
+	var reason string
+	if failure := failureOf(cause); failure.Cause != events.CauseAuth { // which cannot be told from a fault
+		reason = "it wants an account to list, or is broken: " + failure.Message
+	}
 	empty := &events.Catalog{}
 	_, err := rc.catalogs.publish(ctx, offered{empty, empty.Digest()}, func(r *events.Record) []events.Event {
-		registry.SetState(r, events.Ready, "", "", time.Now())
+		registry.SetState(r, events.Ready, "", reason, time.Now())
 		r.Retry, r.StaleSince = nil, time.Time{}
 		asked.finish(r, nil)
 		return nil
