@@ -18,9 +18,6 @@ import (
 	"github.com/toolberth/toolberth/internal/store"
 )
 
-// ErrNoCaller is a name under which the tenant has nothing.
-var ErrNoCaller = errors.New("no such caller")
-
 // Removal counts what a removed caller had.
 type Removal struct {
 	Caller string `json:"caller"`
@@ -64,7 +61,7 @@ func RemoveCaller(ctx context.Context, caller *access.Caller, s *store.Store, ke
 		}
 	}
 	if x.Removal == (Removal{Caller: person}) {
-		return x.Removal, fmt.Errorf("%w: %q has nothing left in tenant %q; `toolberth token list` and `toolberth credential list` show who has", ErrNoCaller, name, x.tenant)
+		return x.Removal, fmt.Errorf("no such caller: %q has nothing left in tenant %q; `toolberth token list` and `toolberth credential list` show who has", name, x.tenant)
 	}
 	return x.Removal, nil
 }

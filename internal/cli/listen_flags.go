@@ -2,7 +2,6 @@ package cli
 
 import (
 	"net"
-	"net/netip"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -44,7 +43,7 @@ func (l *listenFlags) options() (*node.ListenOptions, error) {
 	if err != nil {
 		return nil, err
 	}
-	if ip, _ := netip.ParseAddr(host); o.NoAuth && host != "localhost" && !ip.IsLoopback() {
+	if o.NoAuth && !access.IsLoopback(host) {
 		return nil, usagef("--no-auth is refused on %s, which is not a loopback address; listen on 127.0.0.1, or give clients a token from `toolberth token create`", o.Addr)
 	}
 	if err := (access.Site{Hosts: o.Hosts, Origins: o.Origins}).Check(); err != nil {
