@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"bufio"
+	"context"
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/toolberth/toolberth/internal/cli/display"
@@ -46,4 +49,12 @@ func (ui *console) printTimed(at time.Time, server string, kind display.Text, de
 
 func (ui *console) printNoServers(tenant string) {
 	ui.errOut.Printf("Tenant %q has no servers. Register some with `toolberth apply FILE` or `toolberth add`.\n", tenant)
+}
+
+// confirm asks a question on the terminal, and reports whether the answer is yes.
+func (ui *console) confirm(ctx context.Context, question string) bool {
+	ui.errOut.Printf("%s [y/N] ", question)
+	line, err := readStdin(ctx, func(r *bufio.Reader) ([]byte, error) { return r.ReadBytes('\n') })
+	answer := strings.ToLower(strings.TrimSpace(string(line)))
+	return err == nil && (answer == "y" || answer == "yes")
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"os"
@@ -137,14 +136,6 @@ func (r *setupRun) begin(ctx context.Context, question string) (unlock func(), e
 		return nil, errors.New("nothing was changed")
 	}
 	return setup.Lock(r.options.DataDir)
-}
-
-// confirm asks a question on the terminal, and reports whether the answer is yes.
-func (ui *console) confirm(ctx context.Context, question string) bool {
-	ui.errOut.Printf("%s [y/N] ", question)
-	line, err := readStdin(ctx, func(r *bufio.Reader) ([]byte, error) { return r.ReadBytes('\n') })
-	answer := strings.ToLower(strings.TrimSpace(string(line)))
-	return err == nil && (answer == "y" || answer == "yes")
 }
 
 func (r *setupRun) runUndo(ctx context.Context) error {
