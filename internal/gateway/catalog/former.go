@@ -10,7 +10,7 @@ import (
 
 // formerTools returns the names of the tools that a server has lost since an entry.
 func formerTools(old *entry, s *client.Server) (names []string) {
-	if old == nil {
+	if old == nil || old.source == nil { // a caller's instance could not be had
 		return nil
 	}
 	for tool := range old.source.Tools() {
