@@ -13,6 +13,8 @@ import (
 	"github.com/toolberth/toolberth/internal/store"
 )
 
+const stateEvent = "state"
+
 // Event is an event with its place in the stream.
 type Event struct {
 	events.Event
@@ -34,7 +36,8 @@ type Reset struct {
 }
 
 func followEvents(ctx context.Context, x *exchange) error {
-	after, err := strconv.ParseUint(cmp.Or(x.r.Header.Get("Last-Event-ID"), x.query.Get("after"), "0"), 10, 63)
+	lastID := x.r.Header.Get("Last-Event-ID")
+	after, err := strconv.ParseUint(cmp.Or(lastID, x.query.Get("after"), "0"), 10, 63)
 	if err != nil {
 		return badRequest("Last-Event-ID must be the id of an event of this stream")
 	}
@@ -50,7 +53,7 @@ func followEvents(ctx context.Context, x *exchange) error {
 	reset := message{name: "reset", value: Reset{"reset", "that position is no longer kept: forget what you knew, and take the states that follow"}}
 	return x.stream(ctx, 0, func(ctx context.Context, out chan<- message) error {
 		offer(ctx, out, message{})
-		if after > 0 && !resumes {
+		if (after > 0 || lastID != "") && !resumes {
 			offer(ctx, out, reset)
 			after = 0
 		}
@@ -69,7 +72,7 @@ func messageOf(change admin.Change) message {
 	if e := change.Event; e != nil && !strings.ContainsAny(string(e.Type), "\r\n") {
 		m.name, m.value = string(e.Type), Event{*e, change.Position}
 	} else if s := change.Server; s != nil {
-		m.name, m.value = "state", State{"state", s.Name, *s, change.Position}
+		m.name, m.value = stateEvent, State{stateEvent, s.Name, *s, change.Position}
 	}
 	return m
 }

@@ -80,8 +80,8 @@ func (x *exchange) send(name string, position uint64, parts ...[]byte) error {
 		x.w.Header().Set("X-Accel-Buffering", "no")
 		x.begin(http.StatusOK, typeEvents)
 	}
-	out := bufio.NewWriter(&x.peer) // it keeps the first error
-	if position > 0 {
+	out := bufio.NewWriter(&x.peer)         // it keeps the first error
+	if position > 0 || name == stateEvent { // a reader that comes back with 0 has only some of the states
 		fmt.Fprintf(out, "id: %d\n", position)
 	}
 	if name == "" {

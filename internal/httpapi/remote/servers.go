@@ -148,7 +148,10 @@ func (c *Client) Search(ctx context.Context, query string, limit int) ([]gateway
 
 // Watch is [admin.Tenant.Watch]. It resumes after any outage, and fails only if it is refused.
 func (c *Client) Watch(ctx context.Context, after uint64, handle func(admin.Change) bool) error {
-	at := mcpwire.Position{LastID: number(after)[0]}
+	var at mcpwire.Position
+	if after > 0 {
+		at.LastID = number(after)[0]
+	}
 	for {
 		resp, err := c.open(ctx, request{method: http.MethodGet, path: "/events", header: http.Header{"Last-Event-Id": {at.LastID}}})
 		if err == nil {
