@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/embedded"
 	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/shell"
 )
@@ -27,6 +28,12 @@ workers and the nats CLI. Both are secrets: together they give every right.`,
 		at, err := node.Locate(cmd.Context(), o)
 		if err != nil {
 			return err
+		}
+		// The shell may still have what an earlier env exported, and this is how that is renewed.
+		if dir, _ := node.DataDir(flags.data); at.DataDir != "" || embedded.Owns(dir, at.NATS.URL) {
+			if own, err := embedded.ReadKey(dir); err == nil {
+				at.Key = own
+			}
 		}
 		namespace := flags.namespace
 		if namespace == string(events.DefaultNamespace) {

@@ -137,9 +137,9 @@ func (r *keyRotation) run(ctx context.Context, f *node.Fleet) error {
 	}
 	if ring.KeyID == next.ID() && !ring.Rotating() {
 		r.ui.out.Printf("The fleet had key %s already, and the rotation to it is finished. The key was not changed again.\n", next.ID())
-		return nil
+	} else {
+		r.ui.out.Printf("The fleet now has key %s, and the old key opens nothing in the store.\n", next.ID())
 	}
-	r.ui.out.Printf("The fleet now has key %s, and the old key opens nothing in the store.\n", next.ID())
 	r.ui.errOut.Printf("%s\nEarlier backups still open with the old key: make a new one, and delete them.\n", where)
 	return nil
 }

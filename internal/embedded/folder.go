@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -113,7 +112,7 @@ func (f *folder) load() error {
 func (f *folder) loadKey() error {
 	stored, err := ReadKey(f.dir)
 	switch {
-	case err == nil && f.key != "" && !slices.ContainsFunc(seal.Split(f.key), func(key string) bool { return strings.Contains(stored, key) }):
+	case err == nil && f.key != "" && !sharesKey(stored, f.key):
 		return fmt.Errorf("wrong fleet key: TOOLBERTH_KEY or --key-file differs from the data folder's own key %s, as it does after the key was rotated; leave it out, or name another folder with --data",
 			filepath.Join(f.dir, keyFile))
 	case !errors.Is(err, fs.ErrNotExist):

@@ -3,14 +3,28 @@ package embedded
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/toolberth/toolberth/internal/seal"
 )
 
 const keyLockFile = "fleet.key.lock"
 
 // KeyPath returns the file of a data folder's fleet key.
 func KeyPath(dir string) string { return filepath.Join(dir, keyFile) }
+
+// HasKey reports whether a data folder keeps one of the keys in a text.
+func HasKey(dir, text string) bool {
+	stored, err := ReadKey(dir)
+	return err == nil && sharesKey(stored, text)
+}
+
+func sharesKey(stored, text string) bool {
+	return text != "" && slices.ContainsFunc(seal.Split(text), func(key string) bool { return strings.Contains(stored, key) })
+}
 
 // LockKey keeps other processes from changing a data folder's fleet key, until unlock.
 func LockKey(dir string) (unlock func(), err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/background"
 	"github.com/toolberth/toolberth/internal/bridge"
+	"github.com/toolberth/toolberth/internal/embedded"
 	"github.com/toolberth/toolberth/internal/gateway"
 )
 
@@ -26,6 +27,9 @@ const (
 // BackgroundServe describes the serve to start for a fleet that is a data folder's.
 func BackgroundServe(o FleetOptions) (background.Serve, error) {
 	dir, err := DataDir(o.DataDir)
+	if embedded.HasKey(dir, o.Key) { // a copy would be stale after a rotation
+		o.Key = ""
+	}
 	return background.Serve{Dir: dir, Namespace: o.Namespace, Key: o.Key}, err
 }
 

@@ -34,7 +34,7 @@ func TestARotatedRingAndAWrappedValueKeepOpening(t *testing.T) {
 func TestATextMayHaveSeveralKeysAsPeopleSaveThem(t *testing.T) {
 	a, b := Generate(), Generate()
 	second, _ := Parse(b)
-	for _, text := range []string{a + "," + b, a + ", " + b + "\n", a + "\n" + b + "\n", "\ufeff" + a + "\r\n" + b + "\r\n"} {
+	for _, text := range []string{a + "," + b, a + ", " + b + "\n", a + "\n" + b + "\n", "\ufeff" + a + "\r\n" + b + "\r\n", a + "\n\ufeff" + b} {
 		if key, err := Parse(text); err != nil || !key.Holds(second.ID()) || key.ID() == second.ID() {
 			t.Errorf("%q gave %v", text, err)
 		}

@@ -45,7 +45,7 @@ func Split(text string) []string {
 	if _, err := base64.StdEncoding.DecodeString(text); err == nil { // one key, perhaps over two lines
 		return []string{text}
 	}
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '\ufeff' || unicode.IsSpace(r) })
 }
 
 func parseSecrets(text string) (secrets []*secret, err error) {
