@@ -43,15 +43,18 @@ func (p *pendingServers) update(name string, e *entry) {
 
 // await waits, at most for pendingWait, until the wanted servers have been tried.
 func (p *pendingServers) await(ctx context.Context, wanted func(server string) bool) {
-	var waits []*pendingServer
+	waits := map[string]*pendingServer{}
 	p.mu.RLock()
 	for name, s := range p.byName {
-		if time.Until(s.until) > 0 && wanted(name) {
-			waits = append(waits, s)
+		if time.Until(s.until) > 0 {
+			waits[name] = s
 		}
 	}
 	p.mu.RUnlock()
-	for _, s := range waits {
+	for name, s := range waits {
+		if !wanted(name) { // which may update the servers, so no lock is held
+			continue
+		}
 		select {
 		case <-s.tried:
 		case <-time.After(time.Until(s.until)):
