@@ -216,5 +216,5 @@ func admit(ctx context.Context, b *store.Store, key *seal.Key) error {
 	if err != nil {
 		return err
 	}
-	return fleet.Admit(key.ID())
+	return fleet.AdmitWriter(key.ID())
 }

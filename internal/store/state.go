@@ -49,7 +49,7 @@ func (f Fleet) Admit(keyID string) error {
 		return fmt.Errorf("the store has format %d: %w", f.Format, ErrNewerFormat)
 	}
 	switch {
-	case f.KeyID == keyID:
+	case f.KeyID == keyID, f.NextKeyID == keyID: // its holder may have read the store since
 		return nil
 	case f.Had(keyID):
 		return fmt.Errorf("%w: the key was rotated to %s, and this process has the old key %s; set TOOLBERTH_KEY or --key-file to the new one, which for a data folder `toolberth env` prints",
@@ -57,6 +57,14 @@ func (f Fleet) Admit(keyID string) error {
 	}
 	return fmt.Errorf("%w: this store was made with key %s, and this process has key %s; set TOOLBERTH_KEY or --key-file to the fleet's key",
 		ErrWrongKey, f.KeyID, keyID)
+}
+
+// AdmitWriter is Admit for a process that follows rotations, and so may be a step behind one.
+func (f Fleet) AdmitWriter(keyID string) error {
+	if f.OldKeyID == keyID {
+		keyID = f.KeyID
+	}
+	return f.Admit(keyID)
 }
 
 // renewID gives the store a new ID, which tells of a wipe.
