@@ -69,6 +69,7 @@ func New(o Options) http.Handler {
 
 type api struct {
 	Options
+	mu      sync.Mutex // guards streams
 	streams *budget.Places
 }
 

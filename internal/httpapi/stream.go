@@ -111,8 +111,14 @@ func writeData(out *bufio.Writer, data []byte) {
 // takePlace admits a request that reads from one of the store's streams.
 func (x *exchange) takePlace() (leave func(), err error) {
 	claimant := budget.Claimant{Tenant: x.caller.Tenant, Token: x.caller.Name}
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	if !x.streams.Take(claimant) {
 		return nil, &events.Error{Code: events.Busy, Message: "too many streams are open", RetryAfter: events.Duration(time.Second)}
 	}
-	return func() { x.streams.Leave(claimant) }, nil
+	return func() {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		x.streams.Leave(claimant)
+	}, nil
 }
