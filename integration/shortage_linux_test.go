@@ -18,6 +18,7 @@ import (
 	"github.com/toolberth/toolberth/integration/cluster"
 	"github.com/toolberth/toolberth/integration/harness"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 // getAnew returns the status and body of a GET, on a new connection.
@@ -235,10 +236,16 @@ func TestAStoreIsNotRestartedUntilItsSecondCopyHasRoom(t *testing.T) {
 	t.Parallel()
 	box := harness.New(t)
 	serve := box.Serve()
+	copyFile := filepath.Join(box.Data, "toolberth.copy")
+	// A copy that had a write to make would be made anew once it could, without its padding.
+	waittest.Until(t, "the copy is at rest", func() bool {
+		info, err := os.Stat(copyFile)
+		return err == nil && time.Since(info.ModTime()) > 2*time.Second
+	})
 	free := harness.FillDisk(t, serve.PID())
 	awaitAnswer(t, serve.URL+"/healthz", "", "200 degraded")
 	// Padding stands in for thousands of servers.
-	if err := os.Truncate(filepath.Join(box.Data, "toolberth.copy"), 10<<20); err != nil {
+	if err := os.Truncate(copyFile, 10<<20); err != nil {
 		t.Fatal(err)
 	}
 	harness.LimitFiles(t, serve.PID(), 9<<20)

@@ -7,7 +7,7 @@ import (
 )
 
 // FillDisk makes every write of a process to a file fail, until free is called.
-func FillDisk(tb testing.TB, pid int) (free func()) { return lower(tb, pid, unix.RLIMIT_FSIZE, 0) }
+func FillDisk(tb testing.TB, pid int) (free func()) { return LimitFiles(tb, pid, 0) }
 
 // LimitFiles makes a process's writes past so many bytes of a file fail, until free is called.
 func LimitFiles(tb testing.TB, pid int, bytes uint64) (free func()) {
