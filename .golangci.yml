@@ -105,6 +105,7 @@ linters:
             - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/shell
             - github.com/toolberth/toolberth/internal/store$
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
             - github.com/toolberth/toolberth/internal/upstream/
@@ -212,6 +213,7 @@ linters:
             - github.com/toolberth/toolberth/internal/audit
             - github.com/toolberth/toolberth/internal/backup
             - github.com/toolberth/toolberth/internal/budget
+            - github.com/toolberth/toolberth/internal/environ
             - github.com/toolberth/toolberth/internal/gateway/
             - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/mend
@@ -328,6 +330,7 @@ linters:
             - github.com/toolberth/toolberth/internal/audit
             - github.com/toolberth/toolberth/internal/budget
             - github.com/toolberth/toolberth/internal/environ
+            - github.com/toolberth/toolberth/internal/keyring
             - github.com/toolberth/toolberth/internal/mcpwire/loop
             - github.com/toolberth/toolberth/internal/natsapi
             - github.com/toolberth/toolberth/internal/registry
@@ -336,6 +339,7 @@ linters:
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
             - github.com/toolberth/toolberth/internal/tenants
+            - github.com/toolberth/toolberth/internal/upstream$
         9-node:
           files: ["**/internal/node/**", "!$test"]
           list-mode: lax

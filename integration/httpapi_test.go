@@ -59,6 +59,7 @@ func (u apiUser) open(method, path, body string, header ...string) *http.Respons
 func (u apiUser) send(method, path, body string) (status int, text string) {
 	u.t.Helper()
 	resp := u.open(method, path, body)
+	defer resp.Body.Close()
 	answer, err := io.ReadAll(resp.Body)
 	if err != nil {
 		u.t.Fatal(err)
@@ -134,7 +135,7 @@ type apiStream struct {
 
 func (u apiUser) follow(method, path, body string, header ...string) *apiStream {
 	u.t.Helper()
-	resp, op := u.open(method, path, body, append(header, "Accept", "text/event-stream")...), u.operation(method, path)
+	resp, op := u.open(method, path, body, append(header, "Accept", "text/event-stream")...), u.operation(method, path) //nolint:bodyclose // the stream lasts until the test ends
 	if resp.Header.Get("Content-Type") != "text/event-stream" {
 		u.t.Fatalf("%s is no stream: %s", path, resp.Status)
 	}

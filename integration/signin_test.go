@@ -28,34 +28,42 @@ const signInVerifier = "a-verifier-that-is-as-long-as-the-standard-asks"
 
 var consentField = regexp.MustCompile(`name="request" value="([^"]+)"`)
 
-func bodyOf(t *testing.T) func(*http.Response, error) string {
-	return func(resp *http.Response, err error) string {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer resp.Body.Close()
-		body, _ := io.ReadAll(resp.Body)
-		return resp.Header.Get("Location") + string(body)
-	}
+// answerTo returns where an answer redirects to, and its body.
+func answerTo(t *testing.T, c *http.Client, req *http.Request) string {
+	t.Helper()
+	resp, err := c.Do(req)
+	noError(t, err)
+	defer resp.Body.Close()
+	body, _ := io.ReadAll(resp.Body)
+	return resp.Header.Get("Location") + string(body)
+}
+
+func posting(address, contentType, body string) *http.Request {
+	req := sure(http.NewRequest(http.MethodPost, address, strings.NewReader(body)))
+	req.Header.Set("Content-Type", contentType)
+	return req
+}
+
+func postingForm(address string, form url.Values) *http.Request {
+	return posting(address, "application/x-www-form-urlencoded", form.Encode())
 }
 
 // signIn returns a client with no token if the consent page refuses the pasted one.
 func signIn(t *testing.T, at, pasted string) signedIn {
 	t.Helper()
 	jar, _ := cookiejar.New(nil)
-	browser, read := &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, bodyOf(t)
-	registered := read(browser.Post(at+"/oauth/register", "application/json", strings.NewReader(`{"client_name":"Editor","redirect_uris":["http://127.0.0.1/cb"]}`)))
+	browser := &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	registered := answerTo(t, browser, posting(at+"/oauth/register", "application/json", `{"client_name":"Editor","redirect_uris":["http://127.0.0.1/cb"]}`))
 	s := signedIn{visitor: visitor{t: t, url: at}, client: gjson.Get(registered, "client_id").Str}
 	challenge := sha256.Sum256([]byte(signInVerifier))
-	page := read(browser.Get(at + "/oauth/authorize?" + url.Values{
+	page := answerTo(t, browser, sure(http.NewRequest(http.MethodGet, at+"/oauth/authorize?"+url.Values{
 		"response_type": {"code"}, "client_id": {s.client}, "code_challenge_method": {"S256"}, "code_challenge": {base64.RawURLEncoding.EncodeToString(challenge[:])},
-	}.Encode()))
+	}.Encode(), nil)))
 	field := consentField.FindStringSubmatch(page)
 	if field == nil {
 		t.Fatalf("no consent page: %s", page)
 	}
-	back, err := url.Parse(read(browser.PostForm(at+"/oauth/authorize", url.Values{"request": {field[1]}, "token": {pasted}})))
+	back, err := url.Parse(answerTo(t, browser, postingForm(at+"/oauth/authorize", url.Values{"request": {field[1]}, "token": {pasted}})))
 	if err != nil {
 		return s
 	}
@@ -65,7 +73,7 @@ func signIn(t *testing.T, at, pasted string) signedIn {
 func (s signedIn) redeem(form url.Values) signedIn {
 	s.t.Helper()
 	form.Set("client_id", s.client)
-	answer := bodyOf(s.t)(http.PostForm(s.url+"/oauth/token", form))
+	answer := answerTo(s.t, http.DefaultClient, postingForm(s.url+"/oauth/token", form))
 	s.token, s.refreshToken = gjson.Get(answer, "access_token").Str, gjson.Get(answer, "refresh_token").Str
 	return s
 }
@@ -111,7 +119,7 @@ func TestARestoreRevivesNoGrant(t *testing.T) {
 	token := box.NewToken("alice")
 	kept, ended := signIn(t, at, token), signIn(t, at, token)
 	box.Must("backup", file)
-	bodyOf(t)(http.PostForm(at+"/oauth/revoke", url.Values{"token": {ended.token}}))
+	answerTo(t, http.DefaultClient, postingForm(at+"/oauth/revoke", url.Values{"token": {ended.token}}))
 	kept = kept.refresh()
 	later := signIn(t, at, box.NewToken("bob"))
 
@@ -154,5 +162,5 @@ func TestSignInFlags(t *testing.T) {
 	serve.AwaitLog("nobody can sign in until the identity provider answers")
 	req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, serve.URL+"/.well-known/oauth-protected-resource/mcp", nil)
 	req.Host, req.Header = "mcp.example.com", http.Header{"Origin": {"https://mcp.example.com"}}
-	harness.Contains(t, bodyOf(t)(http.DefaultClient.Do(req)), `"resource":"https://mcp.example.com/mcp"`)
+	harness.Contains(t, answerTo(t, http.DefaultClient, req), `"resource":"https://mcp.example.com/mcp"`)
 }

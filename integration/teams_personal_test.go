@@ -39,8 +39,15 @@ func signedInPerson(t *testing.T, origin, token string) person {
 	return p
 }
 
+// arrival is the head of the answer at which a browser ends up.
+type arrival struct {
+	StatusCode int
+	Status     string
+	Header     http.Header
+}
+
 // browse opens an address, or posts a form to it, and returns where that ends.
-func (p person) browse(address string, form url.Values) (*http.Response, string) {
+func (p person) browse(address string, form url.Values) (arrival, string) {
 	p.t.Helper()
 	method := http.MethodPost
 	if form == nil {
@@ -54,7 +61,7 @@ func (p person) browse(address string, form url.Values) (*http.Response, string)
 	defer resp.Body.Close()
 	page, err := io.ReadAll(resp.Body)
 	noError(p.t, err)
-	return resp, string(page)
+	return arrival{resp.StatusCode, resp.Status, resp.Header}, string(page)
 }
 
 // link returns the link with which a call of a tool is refused, once it is.
@@ -73,7 +80,7 @@ func (p person) link(tool string) (link string) {
 }
 
 // submit posts one of the forms of a link's page.
-func (p person) submit(link, action string, fields ...string) (*http.Response, string) {
+func (p person) submit(link, action string, fields ...string) (arrival, string) {
 	p.t.Helper()
 	u, err := url.Parse(link)
 	noError(p.t, err)
@@ -134,7 +141,7 @@ func TestTwoPeopleConnectTheirOwnAccountsThroughTwoGateways(t *testing.T) {
 		return nil
 	}
 	resp, _ := alice.submit(link, "login")
-	callback, err := resp.Location()
+	callback, err := url.Parse(resp.Header.Get("Location"))
 	noError(t, err)
 	shared := signedInPerson(t, lb.URL, bobToken) // as if he had signed in at her machine
 	shared.browser.Jar.SetCookies(callback, slices.DeleteFunc(alice.browser.Jar.Cookies(callback), func(c *http.Cookie) bool {

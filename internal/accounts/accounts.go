@@ -126,7 +126,7 @@ func (p pages) beginLogin(w http.ResponseWriter, r *http.Request, own admin.Acco
 
 // depart binds a login to this browser, and sends it to the provider.
 func (p pages) depart(w http.ResponseWriter, r *http.Request, d admin.Departure) error {
-	cookie := p.ticketCookie(r, d.State)
+	cookie := p.ticketCookie(r, d.State) //nolint:gosec // it is Secure wherever the address is HTTPS
 	cookie.Value, cookie.MaxAge = base64.RawURLEncoding.EncodeToString(d.Ticket), int(admin.LoginTime.Seconds())
 	if len(cookie.Value) > maxTicketBytes {
 		return events.Errorf(events.TooLarge, "the provider's client and scopes are too long for a browser to keep; an operator can run `toolberth login --caller` for you")

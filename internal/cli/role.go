@@ -68,11 +68,12 @@ func (r *roleFlags) add(cmd *cobra.Command, listen string) {
 
 // options checks the flags, and returns the node that they describe.
 func (r *roleFlags) options() (o node.Options, err error) {
-	if r.replicas < 1 || r.replicas > 5 {
+	switch {
+	case r.replicas < 1 || r.replicas > 5:
 		return o, usagef("--replicas must be from 1 to 5")
-	} else if r.drain <= 0 {
+	case r.drain <= 0:
 		return o, usagef("--drain must be more than 0")
-	} else if r.maxStore != 0 && r.maxStore < store.LeastMaxBytes {
+	case r.maxStore != 0 && r.maxStore < store.LeastMaxBytes:
 		return o, usagef("--max-store must be at least 16MiB")
 	}
 	o = node.Options{Role: r.name, Replicas: r.replicas, Drain: r.drain, MaxInFlight: int64(r.inFlight)}

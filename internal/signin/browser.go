@@ -57,7 +57,7 @@ func (b browser) cookie(r *http.Request, name string) *http.Cookie {
 
 // set stores a cookie, or with "" deletes it.
 func (b browser) set(w http.ResponseWriter, r *http.Request, name, value string) {
-	c := b.cookie(r, name)
+	c := b.cookie(r, name) //nolint:gosec // it is Secure wherever the address is HTTPS
 	c.Value = value
 	if value == "" {
 		c.MaxAge = -1

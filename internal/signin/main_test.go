@@ -113,7 +113,10 @@ func (s *site) send(to, body string, headers ...string) answer {
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
-	resp := must(s.browser.Do(req))
+	resp, err := s.browser.Do(req)
+	if err != nil {
+		panic(err)
+	}
 	defer resp.Body.Close()
 	return answer{resp.StatusCode, resp.Header, string(must(io.ReadAll(resp.Body)))}
 }
