@@ -90,7 +90,7 @@ func TestAGatewayThatIsToldToStopFailsNoCallAndNoQuestion(t *testing.T) {
 	stopping := balancer.Gateways()[0]
 
 	// Each client has a question open on each gateway, and answers once one takes no more requests.
-	var asked, answered, callers sync.WaitGroup
+	var asked, answered, callers, steady sync.WaitGroup
 	refusing := make(chan struct{})
 	for _, version := range bothVersions {
 		session := askedClient(t, balancer.URL, version, func() {
@@ -110,7 +110,10 @@ func TestAGatewayThatIsToldToStopFailsNoCallAndNoQuestion(t *testing.T) {
 	for _, version := range bothVersions {
 		c, err := connectSDK(t, &mcp.StreamableClientTransport{Endpoint: balancer.URL + "/mcp"}, version)
 		noError(t, err)
+		steady.Add(1)
 		callers.Go(func() {
+			isSteady := sync.OnceFunc(steady.Done)
+			defer isSteady()
 			pace := time.NewTicker(5 * time.Millisecond)
 			defer pace.Stop()
 			for n := 0; !stopping.Exited(); n++ {
@@ -118,11 +121,15 @@ func TestAGatewayThatIsToldToStopFailsNoCallAndNoQuestion(t *testing.T) {
 					t.Errorf("%s: call %d: %v", version, n, err)
 					return
 				}
+				if n == 40 {
+					isSteady()
+				}
 				<-pace.C
 			}
 		})
 	}
 
+	steady.Wait() // the balancer has its connections: TCP resets one that is made as a socket closes
 	stopping.Signal(syscall.SIGTERM)
 	harness.Eventually(t, func() error {
 		resp, err := http.Get(stopping.URL + "/healthz")

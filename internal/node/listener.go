@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolberth/toolberth/internal/access"
@@ -45,6 +46,8 @@ type listener struct {
 	startup *startupHandler
 	// ended gets the error that ends serving, and is closed after it.
 	ended chan error
+	// lingering is set once the socket is closed, while open connections are still served.
+	lingering atomic.Bool
 	// routes is nil until serve.
 	routes *routes
 }
@@ -100,7 +103,7 @@ func listen(ctx context.Context, o *ListenOptions, log *slog.Logger) (*listener,
 // when the process starts to drain.
 func (l *listener) serve(ctx context.Context, r *routes) {
 	l.routes = r
-	l.startup.open(r.fleetID.tell(l.site.Guard(endingStreams(ctx, r.mux))))
+	l.startup.open(r.fleetID.tell(l.site.Guard(l.endingStreams(ctx, r.mux))))
 }
 
 func (l *listener) failed() <-chan error {
@@ -111,11 +114,12 @@ func (l *listener) failed() <-chan error {
 }
 
 // endingStreams cancels GET requests when draining starts. The long ones are event
-// streams, which would otherwise hold every drain to its full length. From then on each
-// answer also ends its connection.
-func endingStreams(draining context.Context, next http.Handler) http.Handler {
+// streams, which would otherwise hold every drain to its full length. While it lingers each
+// answer also ends its connection. Before that it must not: the next one would be made just as
+// the socket closes, which resets those that wait to be accepted.
+func (l *listener) endingStreams(draining context.Context, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if draining.Err() != nil {
+		if l.lingering.Load() {
 			w.Header().Set("Connection", "close")
 		}
 		if r.Method == http.MethodGet {
@@ -159,6 +163,7 @@ func (l *listener) linger(ctx context.Context) {
 	if l.socket.Close() != nil {
 		return // it has been here before
 	}
+	l.lingering.Store(true)
 	select {
 	case <-ctx.Done():
 	case <-time.After(moment):
