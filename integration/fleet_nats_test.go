@@ -15,14 +15,6 @@ import (
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 )
 
-// sure unwraps what cannot fail short of a bug in the test.
-func sure[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestWorkerLogsInWithACredsFile(t *testing.T) {
 	t.Parallel()
 	operator, user, resolver := sure(nkeys.CreateOperator()), sure(nkeys.CreateUser()), new(server.MemAccResolver)

@@ -15,3 +15,11 @@ func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 4)))
 	harness.Main(m)
 }
+
+// sure unwraps what cannot fail short of a bug in the test.
+func sure[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
