@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,7 +48,7 @@ func (f *fleet) startTask(random *rand.Rand, u *upstream) (finish func()) {
 		ctx, cancel := context.WithTimeout(f.t.Context(), 15*time.Second)
 		defer cancel()
 		result, err := f.watchers[via].client.Do(ctx, u.spec.Name, req)
-		t := task{call: call{id: id, server: u.spec.Name, err: err, runs: func() int { return u.ExecutionsOf(id) }}}
+		t := task{call: call{id: id, server: u.spec.Name, err: err, runs: func() int { return f.runsUnder(u.spec.Name, id) }}}
 		if result.Task != nil {
 			ctx, cancel := context.WithTimeout(f.t.Context(), outcomePatience)
 			defer cancel()
@@ -60,6 +61,17 @@ func (f *fleet) startTask(random *rand.Rand, u *upstream) (finish func()) {
 		t.ended = time.Now()
 		f.history.update(func(h *history) { h.tasks = append(h.tasks, t) })
 	}
+}
+
+// runsUnder counts a call's runs at every server that has had a name: one that waits for an
+// owner while the name is removed and added again reaches the new server.
+func (f *fleet) runsUnder(name, id string) (runs int) {
+	for _, u := range slices.Concat(f.standing, f.passing[:], f.retired) {
+		if u != nil && u.spec.Name == name {
+			runs += u.ExecutionsOf(id)
+		}
+	}
+	return runs
 }
 
 func (h *history) checkTasks() (found violations) {
