@@ -32,7 +32,9 @@ type task struct {
 	// accepted is the task's ID, or "".
 	accepted string
 	outcome  events.Task
-	fetching error
+	// unfinished is how it stood when it was last seen before its end.
+	unfinished events.Task
+	fetching   error
 }
 
 // startTask starts a task through one watcher, and returns what fetches its outcome through
@@ -53,7 +55,7 @@ func (f *fleet) startTask(random *rand.Rand, u *upstream) (finish func()) {
 			ctx, cancel := context.WithTimeout(f.t.Context(), outcomePatience)
 			defer cancel()
 			t.accepted = result.Task.ID
-			t.outcome, t.fetching = f.watchers[(via+1)%watcherCount].client.Tasks(client.Caller{}).Wait(ctx, t.accepted, nil)
+			t.outcome, t.fetching = f.watchers[(via+1)%watcherCount].client.Tasks(client.Caller{}).Wait(ctx, t.accepted, func(seen events.Task) { t.unfinished = seen })
 			if t.outcome.Error != nil {
 				t.err = t.outcome.Error
 			}
@@ -86,7 +88,8 @@ func (h *history) checkTasks() (found violations) {
 		case runs > 1:
 			found.add(taskRanTwice, "task %s (%s) of %s ran %d times, and has %v", t.accepted, t.id, t.server, runs, t.err)
 		case t.fetching != nil:
-			found.add(noOutcome, "task %s of %s ran %d times, and is %q: %v", t.accepted, t.server, runs, t.outcome.State, t.fetching)
+			found.add(noOutcome, "task %s of %s ran %d times, was last %q at version %d, and has the last event %q: %v",
+				t.accepted, t.server, runs, t.unfinished.State, t.unfinished.Version, last[t.accepted], t.fetching)
 		case runs == 0 && t.err == nil, runs == 1 && t.notRun(),
 			t.outcome.State == events.TaskCompleted && !strings.Contains(string(t.outcome.Result), t.id):
 			found.add(wrongOutcome, "task %s (%s) of %s ran %d times, and has %s, %v", t.accepted, t.id, t.server, runs, t.outcome.Result, t.err)
