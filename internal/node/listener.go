@@ -48,6 +48,8 @@ type listener struct {
 	ended chan error
 	// lingering is set once the socket is closed, while open connections are still served.
 	lingering atomic.Bool
+	// keptAlive counts the requests in hand whose connections will stay open after them.
+	keptAlive atomic.Int64
 	// routes is nil until serve.
 	routes *routes
 }
@@ -121,6 +123,9 @@ func (l *listener) endingStreams(draining context.Context, next http.Handler) ht
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if l.lingering.Load() {
 			w.Header().Set("Connection", "close")
+		} else {
+			l.keptAlive.Add(1)
+			defer l.keptAlive.Add(-1)
 		}
 		if r.Method == http.MethodGet {
 			ctx, cancel := context.WithCancel(r.Context())
@@ -164,6 +169,10 @@ func (l *listener) linger(ctx context.Context) {
 		return // it has been here before
 	}
 	l.lingering.Store(true)
+	// The balancer will use those connections again, so the moment starts after the last of them.
+	for l.keptAlive.Load() > 0 && ctx.Err() == nil {
+		time.Sleep(moment / 50)
+	}
 	select {
 	case <-ctx.Done():
 	case <-time.After(moment):
