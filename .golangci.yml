@@ -109,6 +109,14 @@ linters:
             - github.com/toolberth/toolberth/internal/store$
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
             - github.com/toolberth/toolberth/internal/upstream/
+        2-rules:
+          files: ["**/internal/rules/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
+            - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/rawjson
         2-background:
           files: ["**/internal/background/**", "!$test"]
           list-mode: lax
@@ -312,6 +320,7 @@ linters:
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/rpc
+            - github.com/toolberth/toolberth/internal/rules
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/shell
             - github.com/toolberth/toolberth/internal/store
@@ -367,6 +376,7 @@ linters:
             - "!**/internal/signin/**"
             - "!**/internal/setup/**"
             - "!**/internal/local/**"
+            - "!**/internal/rules/**"
             - "!**/internal/{background,bridge}/**"
           list-mode: lax
           deny: *module

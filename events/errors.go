@@ -42,6 +42,8 @@ type Error struct {
 	// Connect is set on a Denied whose caller must first connect an account of its own. It is
 	// the path and query of that page, on any of the fleet's gateways.
 	Connect string `json:"connect,omitempty"`
+	// Rule is set on a Denied that a rule decided. It is the rule's place in [Spec.Rules], from 1.
+	Rule int `json:"rule,omitempty"`
 }
 
 // Errorf returns an Error with a formatted message.

@@ -42,6 +42,8 @@ type Spec struct {
 	// RetryTools has globs of the tools that may be sent once more when the
 	// outcome of a call is unknown.
 	RetryTools []string `json:"retryTools,omitempty"`
+	// Rules allow, deny or hold tool calls by their arguments and callers.
+	Rules []Rule `json:"rules,omitempty"`
 	// AuditPayloads adds arguments and results to the audit records of calls.
 	AuditPayloads bool `json:"auditPayloads,omitempty"`
 	// Login has the settings of a person's OAuth login.

@@ -14,7 +14,7 @@ func TestASpecWithAnUnknownKeyWaitsForANewerWorker(t *testing.T) {
 	box, up := harness.New(t), mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})
 	box.Serve()
 	file := box.Config("mcp.json", harness.Servers{"up": harness.HTTP(up)})
-	for _, placement := range []map[string]string{{"needs=rules": "a-newer-worker"}, nil} {
+	for _, placement := range []map[string]string{{"needs=quotas": "a-newer-worker"}, nil} {
 		box.Must("apply", file)
 		box.AwaitReady("up")
 		registerAsALaterVersion(t, box, "up", placement)

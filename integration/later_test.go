@@ -11,7 +11,7 @@ import (
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
-// registerAsALaterVersion gives a server's spec the key "rules", and a placement.
+// registerAsALaterVersion gives a server's spec the key "quotas", and a placement.
 func registerAsALaterVersion(t *testing.T, box *harness.Box, name string, placement map[string]string) {
 	t.Helper()
 	s, key := openStore(t, box)
@@ -20,7 +20,7 @@ func registerAsALaterVersion(t *testing.T, box *harness.Box, name string, placem
 	_, err = s.Records.Update(patiently(t), events.KeyOf("default", name), nil, func(r *events.Record) (*events.Record, error) {
 		binding := []string{"spec", r.Tenant, r.Name, string(r.Key())}
 		plain, err := key.Open(r.Spec, binding...)
-		later := strings.Replace(string(plain), `"spec":{`, fmt.Sprintf(`"spec":{"rules":[{"deny":"*"}],"placement":%s,`, labels), 1)
+		later := strings.Replace(string(plain), `"spec":{`, fmt.Sprintf(`"spec":{"quotas":[{"deny":"*"}],"placement":%s,`, labels), 1)
 		r.Spec, r.SpecSum, r.Placement = key.Seal([]byte(later), binding...), "later", placement
 		return r, err
 	})
@@ -31,7 +31,7 @@ func registerAsALaterVersion(t *testing.T, box *harness.Box, name string, placem
 func awaitNewerWorker(t *testing.T, box *harness.Box, up *mcptest.Server) {
 	t.Helper()
 	status := box.Await("up", func(s harness.Status) bool { return s.Owner == "" || s.State == events.Invalid })
-	harness.Contains(t, status.Error, "needs a newer worker", "rules")
+	harness.Contains(t, status.Error, "needs a newer worker", "quotas")
 	harness.Lacks(t, status.Error, "--label")
 	if !status.Listed {
 		t.Errorf("the registration was lost: %+v", status)

@@ -148,11 +148,11 @@ func TestUpgradeKeepsAReleasedWorkerOffAServerThatNeedsAFeature(t *testing.T) {
 	today := harness.New(t).OnNATS(natstest.Start(t).URL())
 	released := today.Released()
 	up := mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})
-	released.Worker("--label", "needs=rules=a-newer-worker")
+	released.Worker("--label", "needs=quotas=a-newer-worker")
 	today.Must("apply", today.Config("mcp.json", harness.Servers{"up": harness.HTTP(up).With("connectionWait", "10ms")}))
 	today.AwaitReady("up")
 
-	registerAsALaterVersion(t, today, "up", map[string]string{"needs=rules": "a-newer-worker"})
+	registerAsALaterVersion(t, today, "up", map[string]string{"needs=quotas": "a-newer-worker"})
 	awaitNewerWorker(t, today, up)
 	released.Expect(1, harness.Args("call up echo {}"), "not run")
 	if n := up.Counts().Executions; n != 0 {

@@ -25,6 +25,7 @@ var features = []string{
 	"tasks",
 	"forwardHeaders",
 	"replicas",
+	"rules", "rules.tools", "rules.when", "rules.then", "rules.reason", "rules.selfApprove",
 	"endpoint.guarded",
 	"credentials", "credentials.keys",
 	"endpoint.inheritEnv", "endpoint.inherited", "project", "project.folder", "project.name",

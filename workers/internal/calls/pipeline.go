@@ -57,6 +57,8 @@ func checks(o Options) []Stage {
 		readParams(maxRequestBytes),
 		authorizeTool,
 		limitHeaders,
+		judge,
+		approval,
 	}
 }
 

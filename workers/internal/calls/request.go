@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/rules"
 	"github.com/toolberth/toolberth/workers/internal/connections"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
@@ -27,6 +28,9 @@ type Request struct {
 	params []byte
 	kind   events.Kind
 	name   string
+
+	// Hold is set by judge if a rule wants a person to approve the call.
+	Hold *rules.Verdict
 
 	tracer    trace.Tracer // set by traceCall, if the call is traced
 	admission admission    // set by admit
