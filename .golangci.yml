@@ -90,7 +90,7 @@ linters:
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
         2-edges:
-          files: ["**/internal/{budget,config,environ,mend,oauth,search,shell,store,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
+          files: ["**/internal/{budget,config,environ,mend,oauth,search,shell,store,toolset,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -109,6 +109,7 @@ linters:
             - github.com/toolberth/toolberth/internal/store$
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
             - github.com/toolberth/toolberth/internal/upstream/
+            - github.com/toolberth/toolberth/internal/toolset
         2-rules:
           files: ["**/internal/rules/**", "!$test"]
           list-mode: lax
@@ -184,6 +185,7 @@ linters:
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
+            - github.com/toolberth/toolberth/internal/toolset
         4-local:
           files: ["**/internal/local/**", "!$test"]
           list-mode: lax
@@ -209,6 +211,7 @@ linters:
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
+            - github.com/toolberth/toolberth/internal/toolset
         5-users:
           files: ["**/internal/{admin,gateway,gatewaybus,natsapi,tenants}/**", "!$test"]
           list-mode: lax
@@ -238,6 +241,7 @@ linters:
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
             - github.com/toolberth/toolberth/internal/upstream$
+            - github.com/toolberth/toolberth/internal/toolset
         6-pages:
           files: ["**/client/sdk/*.go", "**/internal/dashboard/**", "!$test"]
           list-mode: lax
@@ -254,6 +258,7 @@ linters:
             - github.com/toolberth/toolberth/internal/rpc
             - github.com/toolberth/toolberth/internal/stall
             - github.com/toolberth/toolberth/internal/store
+            - github.com/toolberth/toolberth/internal/toolset
         6-accounts:
           files: ["**/internal/accounts/**", "!$test"]
           list-mode: lax
@@ -287,6 +292,7 @@ linters:
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/stall
             - github.com/toolberth/toolberth/internal/store
+            - github.com/toolberth/toolberth/internal/toolset
         6-sign-in:
           files: ["**/internal/signin/**", "!$test"]
           list-mode: lax
@@ -366,7 +372,7 @@ linters:
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,forward,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"
-            - "!**/internal/{budget,config,environ,mend,oauth,search,shell,store,upstream}/**"
+            - "!**/internal/{budget,config,environ,mend,oauth,search,shell,store,toolset,upstream}/**"
             - "!**/internal/telemetry/metrics/**"
             - "!**/internal/{audit,registry,rpc}/**"
             - "!**/internal/{access,backup,secondcopy}/**"

@@ -29,6 +29,8 @@ type Caller struct {
 	Local rpc.Local
 	// Assertion is for toolberth's gateway, and stands in for Token. Other programs leave it nil.
 	Assertion *seal.Signed
+	// Agent is for `toolberth stdio`, whose client it names in the audit stream. It counts for no other caller.
+	Agent string
 }
 
 // credential returns what to send now, which for an assertion a key rotation changes.
@@ -163,7 +165,7 @@ func (c *Client) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op
 	}
 	request := rpc.Request{
 		Op: op, Key: to.Key, Pin: pin, Method: req.Method, Body: req.Params,
-		Token: req.Caller.credential(c.token), Session: req.Caller.Session,
+		Token: req.Caller.credential(c.token), Session: req.Caller.Session, Agent: req.Caller.Agent,
 		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities), IfFree: req.ifFree, Headers: req.forwarded,
 	}
 	if req.Task != nil && op == rpc.OpCall {

@@ -53,7 +53,7 @@ func (c *Client) Instance(ctx context.Context, server string, caller Caller) (*S
 
 func (c *Client) instanceIdentity(r *events.Record, caller Caller) identity {
 	body, _ := json.Marshal(rpc.Open{Server: r.Name})
-	caller.Token = cmp.Or(caller.Token, c.token)
+	caller.Token, caller.Agent = cmp.Or(caller.Token, c.token), ""
 	if !c.brings(r, caller) {
 		caller.Local = nil
 	}

@@ -1,6 +1,8 @@
 package access
 
 import (
+	"cmp"
+
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/glob"
 )
@@ -56,7 +58,7 @@ var leastRole = map[Action]Role{
 // LeastRole returns the role that an action needs.
 func LeastRole(action Action) Role { return leastRole[action] }
 
-// tenantWide are the actions that reach past any globs, and so need a caller with none.
+// tenantWide are the actions that reach past any globs or tool set, and so need a caller with none.
 var tenantWide = map[Action]bool{Register: true, ManageTokens: true, ReadAudit: true}
 
 // Target is what an action is on. The zero value is nothing in particular, for
@@ -83,6 +85,8 @@ func Authorize(c *Caller, action Action, t Target) *events.Error {
 		return events.Errorf(events.UnknownServer, "tenant %q has no server %q", c.Tenant, t.server)
 	case hiddenTool:
 		return events.Errorf(events.UnknownTool, "server %q has no tool %q", t.server, t.tool)
+	case noToolset:
+		return cmp.Or(c.toolsetRefusal(), events.Errorf(events.Unavailable, "a tool set has just changed; try again"))
 	case confined:
 		return events.Errorf(events.Denied, "this token may not %s: it is confined to some servers", action)
 	case notTenantWide:
@@ -97,7 +101,10 @@ func Authorize(c *Caller, action Action, t Target) *events.Error {
 func (c *Caller) May(action Action, t Target) bool { return decide(c, action, t) == allowed }
 
 // SeesEveryTool reports whether the caller may see all the tools of each server that it sees.
-func (c *Caller) SeesEveryTool() bool { return c.Tools == nil }
+func (c *Caller) SeesEveryTool() bool { return c.Tools == nil && c.sets == nil }
+
+// SeesEverything reports whether no globs or tool set confine the caller.
+func (c *Caller) SeesEverything() bool { return c.Servers == nil && c.SeesEveryTool() }
 
 type verdict int
 
@@ -105,6 +112,7 @@ const (
 	allowed verdict = iota
 	hiddenServer
 	hiddenTool
+	noToolset
 	lowRole
 	confined
 	notTenantWide
@@ -113,19 +121,22 @@ const (
 
 func decide(c *Caller, action Action, t Target) verdict {
 	role, known := leastRole[action]
+	bySets := decideToolsets(c, t)
 	switch {
+	case bySets == noToolset, bySets == hiddenServer:
+		return bySets
 	case t.hasServer && c.Servers != nil && !glob.Match(c.Servers, t.server):
 		return hiddenServer
 	case !known || rank[c.Role] < rank[role]:
 		return lowRole
-	case action == BringServer && c.Servers != nil: // what it brought would be outside them
+	case action == BringServer && (c.Servers != nil || c.sets != nil): // what it brought would be outside them
 		return confined
-	case (c.Servers != nil || c.Tools != nil) && tenantWide[action]:
+	case !c.SeesEverything() && tenantWide[action]:
 		return notTenantWide
 	case (action == SeeAllTenants || action == BackUp) && !c.operator:
 		return notOperator
 	case t.hasTool && c.Tools != nil && !glob.Match(c.Tools, t.tool):
 		return hiddenTool
 	}
-	return allowed
+	return bySets
 }

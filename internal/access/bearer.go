@@ -47,6 +47,7 @@ func (d *Directory) Require(open *Caller, next http.Handler) http.Handler {
 			http.Error(w, "The request was not run: "+err.Error()+".", http.StatusServiceUnavailable)
 			return
 		}
+		_ = c.CheckToolsets(r.Context()) // so that a new set is known; Authorize refuses in each door's own terms
 		next.ServeHTTP(w, r.WithContext(With(r.Context(), c)))
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/toolset"
 )
 
 // Role is how much a caller may do. Each includes the ones before it.
@@ -28,7 +29,7 @@ const (
 
 var rank = map[Role]int{Read: 1, Call: 2, Admin: 3, Owner: 4}
 
-// Caller is a verified caller. It never changes.
+// Caller is a verified caller. It never changes, though its tool sets may.
 type Caller struct {
 	// ID is its token's. It is LocalName for the local caller, and empty for the bus
 	// caller and an operator.
@@ -38,10 +39,14 @@ type Caller struct {
 	Role   Role
 	// Servers and Tools are globs of what it may see and call. Nil allows all.
 	Servers, Tools []string
+	// Toolset names its token's tool set, if any.
+	Toolset string
 	// Person and Groups are as in [Token].
 	Person string
 	Groups []string
 
+	sets      []toolset.Ref // the token's first
+	mirror    *toolset.Mirror
 	operator  bool
 	assertion *seal.Signed
 	done      chan struct{}

@@ -9,7 +9,7 @@ import (
 
 // Delegate returns the token that the caller may make to a description. It gets the
 // caller's rate and expiry if it has none, and is refused if it asks for more than the
-// caller has. Globs need no comparing, since a caller that has any may make no token.
+// caller has. Globs and tool sets need no comparing, since a caller that has any may make no token.
 func (c *Caller) Delegate(t Token) (Token, *events.Error) {
 	if refusal := Authorize(c, ManageTokens, Target{}); refusal != nil {
 		return t, refusal

@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/toolset"
 )
 
 const (
@@ -32,6 +33,8 @@ type Directory struct {
 	store *store.Store
 	key   *seal.Key
 	log   *slog.Logger
+	// toolsets are those that callers are limited to.
+	toolsets *toolset.Mirror
 
 	mu     sync.RWMutex
 	tokens map[string]*known // by ID
@@ -80,7 +83,7 @@ func Open(ctx context.Context, b *store.Store, key *seal.Key, log *slog.Logger) 
 		log = slog.New(slog.DiscardHandler)
 	}
 	d := &Directory{
-		store: b, key: key, log: log,
+		store: b, key: key, log: log, toolsets: toolset.NewMirror(b.State, key),
 		tokens: map[string]*known{}, mortal: map[string]*known{}, locals: map[string]*Caller{},
 		vouched: map[string]*known{}, limiters: map[allowance]*rate.Limiter{},
 		misses: rate.NewLimiter(missesPerSecond, missesPerSecond), synced: make(chan struct{}, 1),
@@ -124,6 +127,7 @@ func offer[T any](c chan<- T, value T) {
 func (d *Directory) Close() {
 	d.stop()
 	d.background.Wait()
+	d.toolsets.Close()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for id := range d.tokens {
@@ -184,6 +188,10 @@ func (d *Directory) newKnownLocked(s stored, assertion *seal.Signed) *known {
 	c := &Caller{
 		ID: s.ID, Name: s.Caller, Tenant: s.Tenant, Role: s.Role, Servers: s.Servers, Tools: s.Tools,
 		rate: s.Rate, expires: s.Expires, Person: s.Person, Groups: s.Groups, assertion: assertion, done: make(chan struct{}),
+		Toolset: s.Toolset, mirror: d.toolsets,
+	}
+	if s.Toolset != "" {
+		c.sets = []toolset.Ref{d.toolsets.Ref(s.Tenant, s.Toolset)}
 	}
 	if s.Rate.Count > 0 {
 		shared := allowance{cmp.Or(s.Parent(), s.ID), s.Rate}

@@ -73,6 +73,9 @@ func (d *Directory) StoreGrant(ctx context.Context, t Token, terms json.RawMessa
 	}
 	t.ID, t.Created = randomHex(idBytes), time.Now().UTC()
 	s := stored{Format: firstFormat, Token: t, Proof: &proof{[]byte(rand.Text()), randomHex(fieldBytes), terms}}
+	if t.Toolset != "" {
+		s.Format = format
+	}
 	value, err := s.seal(d.key)
 	if err == nil {
 		_, err = d.store.State.Swap(ctx, keyPrefix+t.ID, value, 0)

@@ -25,6 +25,7 @@ const (
 	//
 	// A grant has firstFormat all the same. Having no hash, it opens no gateway of that
 	// release, whose workers can thus serve the calls that a newer gateway has let in.
+	// One with a tool set does not, since those workers would not enforce it.
 	firstFormat = 1
 	format      = 2
 )

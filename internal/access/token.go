@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/toolset"
 )
 
 // Token says who its bearer is and what it may do. It holds no secret.
@@ -20,7 +21,9 @@ type Token struct {
 	// Servers and Tools are globs. Nil allows all.
 	Servers []string `json:"servers,omitzero"`
 	Tools   []string `json:"tools,omitzero"`
-	Rate    Rate     `json:"rate,omitzero"`
+	// Toolset names a tool set of the tenant, outside which it has nothing.
+	Toolset string `json:"toolset,omitempty"`
+	Rate    Rate   `json:"rate,omitzero"`
 
 	// Person is what people call one whom an identity provider has vouched for, such as an
 	// e-mail address. It is only for show. Groups are the provider's.
@@ -71,6 +74,9 @@ func (t Token) Check() error {
 	}
 	if slices.Contains(t.Servers, "") || slices.Contains(t.Tools, "") {
 		return errors.New("an empty glob matches nothing: leave it out, or use * for all")
+	}
+	if t.Toolset != "" {
+		return toolset.CheckName(t.Toolset)
 	}
 	return nil
 }

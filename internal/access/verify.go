@@ -40,7 +40,7 @@ func (d *Directory) Authenticate(ctx context.Context, token string) (*Caller, er
 
 // Verify returns the caller of a request that came on a tenant's subject: the
 // bus caller for no credential, else that of a token or an assertion of the same
-// tenant. The error is an *events.Error with events.Denied.
+// tenant. The error is an *events.Error with events.Denied, or that of [Caller.CheckToolsets].
 func (d *Directory) Verify(ctx context.Context, tenant, credential string) (*Caller, error) {
 	if credential == "" {
 		return Bus(tenant), nil
@@ -53,6 +53,9 @@ func (d *Directory) Verify(ctx context.Context, tenant, credential string) (*Cal
 	}
 	if c == nil || c.Tenant != tenant {
 		return nil, denied()
+	}
+	if refusal := c.CheckToolsets(ctx); refusal != nil {
+		return nil, refusal
 	}
 	return c, nil
 }
@@ -93,7 +96,7 @@ func (d *Directory) Local(tenant string) *Caller {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.locals[tenant] == nil {
-		d.locals[tenant] = &Caller{ID: LocalName, Name: LocalName, Tenant: tenant, Role: Admin, assertion: signedToken(d.key, tenant, LocalName)}
+		d.locals[tenant] = &Caller{ID: LocalName, Name: LocalName, Tenant: tenant, Role: Admin, mirror: d.toolsets, assertion: signedToken(d.key, tenant, LocalName)}
 	}
 	return d.locals[tenant]
 }

@@ -20,6 +20,8 @@ type Record struct {
 	Caller string    `json:"caller,omitempty"`
 	// Person is what people call a caller who signed in at an identity provider.
 	Person string `json:"person,omitempty"`
+	// Agent is what a local caller calls itself. Nothing verifies it.
+	Agent string `json:"agent,omitempty"`
 	// Act is an MCP method such as tools/call, or one of the constants below.
 	Act    string `json:"act"`
 	Server string `json:"server,omitempty"`
@@ -51,6 +53,8 @@ const (
 	CredentialSet    = "credential-set"    //nolint:gosec // an act's name
 	CredentialRemove = "credential-remove" //nolint:gosec // an act's name
 	CallerRemove     = "caller-remove"
+	ToolsetApply     = "toolset-apply"
+	ToolsetRemove    = "toolset-remove"
 	Backup           = "backup"
 	Restore          = "restore"
 	// Dropped stands for records that a writer had no room for.
@@ -93,7 +97,7 @@ func (r *Record) bound() int {
 		r.Time = time.Now()
 	}
 	size := 0
-	for _, text := range [...]*string{&r.Caller, &r.Person, &r.Act, &r.Server, &r.Name} {
+	for _, text := range [...]*string{&r.Caller, &r.Person, &r.Agent, &r.Act, &r.Server, &r.Name} {
 		if len(*text) > maxText {
 			*text = strings.ToValidUTF8((*text)[:maxText], "") + "…"
 		}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,7 @@ type AccessRule struct {
 	Match              map[string][]string
 	Tenant, Role, Rate string
 	Servers, Tools     []string
+	Toolset            string
 }
 
 // LoadSignIn reads a --sign-in file in JSON, YAML or TOML. It says who may do what, so
@@ -69,8 +71,7 @@ func (r *strictReader) rule(m member) AccessRule {
 	rule := AccessRule{Line: m.line, Match: map[string][]string{}}
 	r.object(m, map[string]func(member){
 		"tenant": r.text(&rule.Tenant), "role": r.text(&rule.Role), "rate": r.text(&rule.Rate),
-		"servers": r.texts(&rule.Servers), "tools": r.texts(&rule.Tools),
-		"toolset": func(m member) { r.fail(m, "is not supported here: give the rule globs in servers and tools") },
+		"servers": r.texts(&rule.Servers), "tools": r.texts(&rule.Tools), "toolset": r.text(&rule.Toolset),
 		"match": func(m member) {
 			for _, claim := range r.members(m) {
 				var globs []string
@@ -104,13 +105,7 @@ func (r *strictReader) object(m member, readers map[string]func(member)) {
 			read(each)
 			continue
 		}
-		var keys []string
-		for key := range readers {
-			if key != "toolset" {
-				keys = append(keys, key)
-			}
-		}
-		slices.Sort(keys)
+		keys := slices.Sorted(maps.Keys(readers))
 		r.fail(each, "is not a key of %s, which has %s", m.key, strings.Join(keys, ", "))
 	}
 }

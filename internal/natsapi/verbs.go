@@ -68,7 +68,7 @@ func (x *exchange) show(s *client.Server) *server {
 		shown.Snapshot = snapshotOf(s.Record())
 		shown.Catalog = s.Filter(func(tool events.Definition) bool { return x.caller.May(access.See, access.Tool(s.Name(), tool.Name)) }).Catalog()
 		shown.Tools = len(shown.Catalog.Tools)
-		if x.caller.Tools != nil {
+		if !x.caller.SeesEveryTool() {
 			shown.Catalog.Skipped = nil
 		}
 	}

@@ -50,6 +50,8 @@ type Request struct {
 	// Token is a caller's token or a gateway's assertion of one.
 	Token   string `json:"token,omitempty"`
 	Session string `json:"session,omitempty"`
+	// Agent is what a local caller calls itself, for the audit stream alone.
+	Agent string `json:"agent,omitempty"`
 	// Timeout is the time left to the caller, so that no clocks are compared.
 	Timeout events.Duration `json:"timeout,omitempty"`
 	// Pin is the catalog that the caller knows.

@@ -74,7 +74,7 @@ func Load(path, tenant string) (*Policy, error) {
 func (p *Policy) newRule(written config.AccessRule, tenant string) (rule, error) {
 	r := rule{map[string][]string{}, access.Token{
 		Caller: "anyone", Tenant: cmp.Or(written.Tenant, tenant), Role: cmp.Or(access.Role(written.Role), access.Call),
-		Servers: written.Servers, Tools: written.Tools,
+		Servers: written.Servers, Tools: written.Tools, Toolset: written.Toolset,
 	}}
 	if len(written.Match) == 0 {
 		return r, errors.New(`a rule must match some claim; for everyone whom the provider signs in, match sub with "*"`)

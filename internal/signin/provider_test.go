@@ -156,7 +156,7 @@ func TestTheFileIsReadStrictly(t *testing.T) {
 		head + rule + "    server: a\n":                 "line 5: server is not a key of a rule",
 		head + rule + "    servers:\n":                  "line 5: servers must be text",
 		head + rule + "    tools: a\n    tools: '*'\n":  "line 6",
-		head + rule + "    toolset: review\n":           "line 5: toolset is not supported",
+		head + rule + "    toolset: [a, b]\n":           "line 5: toolset must be text",
 		head + rule + "    rate: fast\n":                "is not a rate",
 	} {
 		if _, err := load(t, "sign-in.yaml", text); err == nil || !strings.Contains(err.Error(), want) {

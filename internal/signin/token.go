@@ -147,7 +147,7 @@ func (s *Server) judgeAgain(ctx context.Context, p access.Presented, kept terms)
 }
 
 func sameRights(a, b access.Token) bool {
-	return a.Tenant == b.Tenant && a.Role == b.Role && a.Rate == b.Rate && slices.Equal(a.Groups, b.Groups) &&
+	return a.Tenant == b.Tenant && a.Role == b.Role && a.Rate == b.Rate && a.Toolset == b.Toolset && slices.Equal(a.Groups, b.Groups) &&
 		reflect.DeepEqual(a.Servers, b.Servers) && reflect.DeepEqual(a.Tools, b.Tools) // nil allows all, and empty nothing
 }
 

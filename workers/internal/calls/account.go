@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
@@ -34,6 +35,9 @@ func account(worker string, log *audit.Writer, durations metrics.Series[metrics.
 		record := audit.Record{
 			Time: began, Tenant: r.Tenant, Caller: r.Caller.Name, Act: r.Method, Server: r.Server.Record.Name, Name: r.name,
 			Outcome: outcome, Duration: events.Duration(took), Worker: worker, Person: r.Caller.Person,
+		}
+		if r.Caller.ID == access.LocalName {
+			record.Agent = r.Agent
 		}
 		if _, settings := r.Server.Record.Current(); settings.Spec != nil && settings.Spec.AuditPayloads && r.params != nil {
 			record.Arguments, record.Result = payload(rawjson.View(r.params).Get("arguments").Raw), payload(rawjson.Text(reply.Body))

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
@@ -46,7 +47,9 @@ func subscribe(ctx context.Context, r *Request) rpc.Reply {
 	for {
 		select {
 		case params := <-updates:
-			r.Notify("notifications/resources/updated", params)
+			if r.Caller.May(access.Use, access.Server(r.Server.Record.Name)) { // its tool set may have changed
+				r.Notify("notifications/resources/updated", params)
+			}
 		case <-conn.Done():
 			return rpc.Reply{}
 		case <-r.Server.Exit.Retired():

@@ -53,7 +53,11 @@ func (d *Describer) Describe(ctx context.Context, req *calls.Request) rpc.Reply 
 	shown := rpc.Description{Record: r.Clone(), Idle: s.Record.Limits().Idle}
 	shown.Record.Spec, shown.Record.Events, shown.Record.Error = nil, nil, caller.Reason(r.Error)
 	shown.Record.Refresh.Error, shown.Record.Reconnect.Error = caller.Failure(r.Refresh.Error), caller.Failure(r.Reconnect.Error)
-	if req.Pin == nil || req.Pin.Digest != r.Catalog.Digest {
+	// A tool set changes under one digest. A gateway applies it by itself, and anyone else is told afresh.
+	if caller.Toolset != "" && access.IsAssertion(req.Token) {
+		caller = caller.WithoutToolsets()
+	}
+	if req.Pin == nil || req.Pin.Digest != r.Catalog.Digest || caller.Toolsets() != nil {
 		if shown.Catalog, err = owned.ReadPublished(ctx, d.Store.Bodies, r); err != nil || shown.Catalog == nil {
 			return calls.Moved // a newer revision has replaced it, so the caller asks again
 		}

@@ -53,7 +53,7 @@ func (rn *runner) describe(in *calls.Request) (*record, rpc.Request) {
 	}
 	return r, rpc.Request{
 		Format: in.Format, Op: rpc.OpCall, Method: in.Method, Body: params, Token: in.Caller.Assertion(),
-		Session: in.Session, Pin: in.Pin, Capabilities: in.Capabilities, Trace: in.Trace, Headers: in.Headers,
+		Session: in.Session, Agent: in.Agent, Pin: in.Pin, Capabilities: in.Capabilities, Trace: in.Trace, Headers: in.Headers,
 	}
 }
 
