@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/access"
@@ -98,25 +97,6 @@ func (v View) servers(ctx context.Context) []*entry {
 		}
 	}
 	return entries
-}
-
-// maxInstructions bounds the merged instructions, which a client puts before its
-// model with every turn.
-const maxInstructions = 16 << 10
-
-// Instructions returns the servers' instructions, merged.
-func (v View) Instructions(ctx context.Context) string {
-	var b strings.Builder
-	for _, e := range v.servers(ctx) {
-		text := v.instructionsOf(e)
-		if v.Server != "" {
-			return text
-		}
-		if text != "" && b.Len()+len(text) <= maxInstructions {
-			b.WriteString("## " + e.server + " (tools named " + e.namer.patterns() + ")\n\n" + text + "\n\n")
-		}
-	}
-	return strings.TrimSpace(b.String())
 }
 
 // InstructionsOf returns the instructions of a target's server.
