@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/gateway/link"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -48,7 +49,9 @@ func (l lister) list(r *request, k catalog.Kind) reply {
 	if l.peers.Any() {
 		r.view.Sync(r.ctx)
 	}
-	items, next, ok := r.view.List(r.ctx, catalog.Query{Kind: k, Modern: r.modern, Cursor: r.params.Get("cursor").String(), PageSize: l.pageSize})
+	items, next, ok := r.view.List(r.ctx, catalog.Query{
+		Kind: k, Modern: r.modern, Apps: mcpwire.ShowsApps(r.capabilities), Cursor: r.params.Get("cursor").String(), PageSize: l.pageSize,
+	})
 	if !ok && r.ctx.Err() != nil {
 		return errorf(jsonrpc.CodeInternalError, "the request ended before its turn came")
 	} else if !ok {

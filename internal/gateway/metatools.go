@@ -95,7 +95,7 @@ func searchTools(r *request, query string, limit int) reply {
 }
 
 func describeTool(r *request, name string) reply {
-	to, failure := r.view.Find(r.ctx, catalog.Tools, name)
+	to, failure := find(r, catalog.Tools, name)
 	if failure != nil {
 		return failureReply(r, failure)
 	}

@@ -24,7 +24,7 @@ func TestEqualURIsOnTwoServersStayDistinct(t *testing.T) {
 		f.add("b c", library(t, "b", mcptest.Modern))
 		p := f.connect(era, "/mcp")
 		equal(t, "resources", joined(p.result("resources/list", "{}").Get("resources.#.uri")),
-			"toolberth://a/file:///same toolberth://a/ui://a toolberth://b=20c/file:///same toolberth://b=20c/ui://b")
+			"toolberth://a/file:///same ui://toolberth/a/a toolberth://b=20c/file:///same ui://toolberth/b=20c/b")
 		equal(t, "templates", joined(p.result("resources/templates/list", "{}").Get("resourceTemplates.#.uriTemplate")),
 			"toolberth://a/db://a/{id} toolberth://b=20c/db://b/{id}")
 		for uri, want := range map[string]string{

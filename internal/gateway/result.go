@@ -73,11 +73,11 @@ func replyWith(r *request, to catalog.Target, res serverResult, err error) reply
 		return failureReply(r, notInteractive(to.Server))
 	case asks:
 	case r.method == mcpwire.MethodCallTool:
-		changes = callChanges(res, to.URIPrefix, r.modern)
+		changes = callChanges(res, to, r.modern)
 	case r.method == mcpwire.MethodGetPrompt:
-		changes = promptChanges(res, to.URIPrefix)
+		changes = promptChanges(res, to)
 	case r.method == mcpwire.MethodReadResource:
-		changes = readChanges(res, to.URIPrefix, r.modern)
+		changes = readChanges(r, res, to)
 	}
 	if changes != nil {
 		body = gjson.Parse(rawjson.With(body, changes...))
@@ -94,9 +94,12 @@ func replyWith(r *request, to catalog.Target, res serverResult, err error) reply
 	return result(body.Raw)
 }
 
-func callChanges(res serverResult, prefix string, modern bool) (changes []rawjson.Member) {
-	if prefix != "" && res.mentions("resource") {
-		changes = mapArray(res.body, "content", func(block gjson.Result) string { return prefixedBlock(block, prefix) })
+func callChanges(res serverResult, to catalog.Target, modern bool) (changes []rawjson.Member) {
+	if to.URIPrefix != "" && res.mentions("resource") {
+		changes = mapArray(res.body, "content", func(block gjson.Result) string { return prefixedBlock(block, to) })
+	}
+	if to.URIPrefix != "" && (res.mentions("resourceUri") || res.mentions("outputTemplate")) {
+		changes = append(changes, catalog.MergePages(res.body.Get("_meta"), to.URIPrefix)...)
 	}
 	// Legacy clients refuse a result whose structured content is not an object.
 	if !modern && res.mentions("resultType") && res.mentions("structuredContent") {
@@ -108,20 +111,26 @@ func callChanges(res serverResult, prefix string, modern bool) (changes []rawjso
 	return changes
 }
 
-func promptChanges(res serverResult, prefix string) []rawjson.Member {
-	if prefix == "" || !res.mentions("resource") {
+func promptChanges(res serverResult, to catalog.Target) []rawjson.Member {
+	if to.URIPrefix == "" || !res.mentions("resource") {
 		return nil
 	}
 	return mapArray(res.body, "messages", func(message gjson.Result) string {
-		return mapMember(message, "content", func(block gjson.Result) string { return prefixedBlock(block, prefix) })
+		return mapMember(message, "content", func(block gjson.Result) string { return prefixedBlock(block, to) })
 	})
 }
 
-func readChanges(res serverResult, prefix string, modern bool) (changes []rawjson.Member) {
-	if prefix != "" {
-		changes = mapArray(res.body, "contents", func(content gjson.Result) string { return prefixedURI(content, prefix) })
+func readChanges(r *request, res serverResult, to catalog.Target) (changes []rawjson.Member) {
+	names, isPage := r.view.AppNames(to)
+	if to.URIPrefix != "" || isPage {
+		changes = mapArray(res.body, "contents", func(content gjson.Result) string {
+			if isPage {
+				content = gjson.Parse(withAppScript(content, names))
+			}
+			return prefixedURI(content, to)
+		})
 	}
-	if modern {
+	if r.modern {
 		// What is public at the server was read with the fleet's credential, by a
 		// caller whom the gateway let in.
 		changes = append(changes, rawjson.Set("cacheScope", `"private"`))

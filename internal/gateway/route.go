@@ -29,10 +29,10 @@ func (rt router) route(r *request, k catalog.Kind, name string) (catalog.Target,
 	if k == catalog.Resources {
 		return locate(r, name)
 	}
-	to, failure := r.view.Find(r.ctx, k, name)
+	to, failure := find(r, k, name)
 	if failure != nil && failure.Code == events.UnknownTool && rt.peers.Any() { // another gateway may have listed it
 		r.view.Sync(r.ctx)
-		to, failure = r.view.Find(r.ctx, k, name)
+		to, failure = find(r, k, name)
 	}
 	if failure == nil {
 		return to, nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -38,24 +39,19 @@ func mapMember(object gjson.Result, key string, f func(gjson.Result) string) str
 }
 
 // prefixedBlock gives a content block's resource the URI that this client can read.
-func prefixedBlock(block gjson.Result, prefix string) string {
+func prefixedBlock(block gjson.Result, to catalog.Target) string {
 	switch block.Get("type").Str {
 	case "resource_link":
 		// A client may fetch a web link by itself.
 		if uri := block.Get("uri").Str; !strings.HasPrefix(uri, "https://") && !strings.HasPrefix(uri, "http://") {
-			return prefixedURI(block, prefix)
+			return prefixedURI(block, to)
 		}
 	case "resource":
-		return mapMember(block, "resource", func(resource gjson.Result) string { return prefixedURI(resource, prefix) })
+		return mapMember(block, "resource", func(resource gjson.Result) string { return prefixedURI(resource, to) })
 	}
 	return block.Raw
 }
 
-func prefixedURI(object gjson.Result, prefix string) string {
-	return mapMember(object, "uri", func(uri gjson.Result) string {
-		if uri.Type != gjson.String {
-			return uri.Raw
-		}
-		return `"` + prefix + uri.Raw[1:] // a prefix needs no escapes
-	})
+func prefixedURI(object gjson.Result, to catalog.Target) string {
+	return mapMember(object, "uri", to.ClientURI)
 }

@@ -39,7 +39,7 @@ type encoder struct {
 	clientInfo            []byte
 	lineage               loop.Lineage
 	hasRoots, interactive bool
-	noSampling            bool
+	noSampling, apps      bool
 
 	lastID atomic.Int64
 }
@@ -48,7 +48,7 @@ func newEncoder(e *events.Endpoint, o Options, p *protocol) *encoder {
 	info, _ := rawjson.Marshal(mcp.Implementation{Name: "toolberth", Version: cmp.Or(o.Version, "dev")}) // strings always encode
 	return &encoder{
 		protocol: p, limits: o.Limits, pinned: e.Protocol, clientInfo: info, hasRoots: len(e.Roots) > 0, interactive: e.Interactive,
-		noSampling: e.NoSampling, lineage: loop.ParseLineage(e.Env[loop.Variable]),
+		noSampling: e.NoSampling, apps: o.Apps, lineage: loop.ParseLineage(e.Env[loop.Variable]),
 	}
 }
 
@@ -95,7 +95,7 @@ func (e *encoder) initialize() *exchange {
 	const interactive = `{"elicitation":{"form":{},"url":{}},"sampling":{}}`
 	return e.harmless(mcpwire.MethodInitialize, rawjson.Object(
 		rawjson.Set("protocolVersion", rawjson.Quote(cmp.Or(e.pinned, mcpwire.LatestLegacy))),
-		rawjson.Set("capabilities", string(e.appendLineage(e.appendCapabilities(nil, []byte(interactive))))),
+		rawjson.Set("capabilities", string(e.appendLineage(e.appendCapabilities(nil, []byte(interactive), false)))),
 		rawjson.Set("clientInfo", string(e.clientInfo)),
 	))
 }
@@ -162,12 +162,9 @@ func (e *encoder) appendMeta(b []byte, x *exchange, meta gjson.Result) []byte {
 	}
 	b = rawjson.AppendMember(b, mcpwire.MetaVersion, rawjson.AppendString(value[:0], e.protocol.version()))
 	b = rawjson.AppendMember(b, mcpwire.MetaClientInfo, e.clientInfo)
-	capabilities := e.appendCapabilities(value[:0], call.Capabilities)
+	capabilities := e.appendCapabilities(value[:0], call.Capabilities, x.task != nil)
 	if x.method == mcpwire.MethodDiscover {
 		capabilities = e.appendLineage(capabilities)
-	}
-	if x.task != nil {
-		capabilities = rawjson.AppendMember(capabilities, "extensions", mcpwire.TasksDeclared)
 	}
 	b = rawjson.AppendMember(b, mcpwire.MetaCapabilities, capabilities)
 	if call.LogLevel != "" {
@@ -178,7 +175,8 @@ func (e *encoder) appendMeta(b []byte, x *exchange, meta gjson.Result) []byte {
 
 // appendCapabilities appends what this client can do for a caller that can do
 // the given things.
-func (e *encoder) appendCapabilities(dst, callers []byte) []byte {
+func (e *encoder) appendCapabilities(dst, callers []byte, takesTasks bool) []byte {
+	const apps = `"` + mcpwire.AppsExtension + `":` + mcpwire.AppsSettings
 	dst = append(dst, "{}"...)
 	if e.hasRoots {
 		dst = rawjson.AppendMember(dst, "roots", "{}")
@@ -189,6 +187,14 @@ func (e *encoder) appendCapabilities(dst, callers []byte) []byte {
 				dst = rawjson.AppendMember(dst, name, v.Raw)
 			}
 		}
+	}
+	switch {
+	case takesTasks && e.apps:
+		return rawjson.AppendMember(dst, "extensions", `{"`+mcpwire.TasksExtension+`":{},`+apps+`}`)
+	case takesTasks:
+		return rawjson.AppendMember(dst, "extensions", mcpwire.TasksDeclared)
+	case e.apps:
+		return rawjson.AppendMember(dst, "extensions", `{`+apps+`}`)
 	}
 	return dst
 }

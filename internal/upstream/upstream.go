@@ -39,6 +39,8 @@ type Options struct {
 	Limits func() events.Limits
 	// Version is the version in clientInfo.
 	Version string
+	// Apps tells the server that its apps can be shown.
+	Apps bool
 	// Fleet, if set, is the ID of this process's fleet. A handshake with a listener that
 	// names the same one fails with CauseLoop.
 	Fleet string

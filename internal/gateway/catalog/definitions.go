@@ -48,6 +48,8 @@ type definitions struct {
 	// marked is the server's "tasks" setting. ownTasks, which is set with the offers of
 	// tools, says whether it makes tasks itself.
 	marked, ownTasks bool
+	// apps is what hasApps has found: 1 for yes and -1 for no.
+	apps atomic.Int32
 }
 
 // list is one server's definitions of one kind, sorted by their own names.
@@ -61,6 +63,8 @@ type list struct {
 	// A legacy list whose output schemas have ids gives way to withoutIDs where they clash.
 	ids        []mend.SchemaID
 	withoutIDs *list
+	// withoutAppOnly is nil unless some of its tools are only for apps.
+	withoutAppOnly *list
 }
 
 type item struct {
@@ -120,7 +124,7 @@ func (d *definitions) encode(n naming, k Kind) *list {
 		names = d.namer.names(names, nil)
 	default:
 		for i := range names {
-			names[i] = d.uriPrefix + names[i]
+			names[i] = mergeURI(d.uriPrefix, names[i])
 		}
 	}
 
@@ -129,7 +133,11 @@ func (d *definitions) encode(n naming, k Kind) *list {
 		for i, o := range offers {
 			items[i] = d.finish(n, k, item{own: o.Name, name: names[i], json: form(o)})
 		}
-		return newList(d.server, items)
+		l := newList(d.server, items)
+		if k == Tools {
+			l.setAsideAppOnly()
+		}
+		return l
 	}
 	l := listOf(func(o mend.Offer) string { return o.Modern })
 	if slices.ContainsFunc(offers, func(o mend.Offer) bool { return o.Legacy != o.Modern }) {
@@ -152,6 +160,9 @@ func (d *definitions) finish(n naming, k Kind, it item) item {
 		// A flawed annotation is the client's to reject; the sound ones are still checked.
 		it.headers, _ = mcpwire.ParamHeaders(gjson.Get(it.json, "inputSchema"))
 		changes = append(changes, taskSupport(it.json, d.marked)...)
+		if n == merged {
+			changes = append(changes, MergePages(gjson.Get(it.json, "_meta"), d.uriPrefix)...)
+		}
 		if description, ok := d.view.Describe[it.own]; ok {
 			changes = append(changes, rawjson.Set("description", rawjson.Quote(description)))
 		}

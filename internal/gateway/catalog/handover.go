@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -54,34 +55,41 @@ type Resource struct {
 	// URI is the server's own, which the client knows with the server's prefix if Prefixed.
 	URI      string `json:"uri"`
 	Prefixed bool   `json:"prefixed,omitempty"`
+	// Page says that the prefix is inside the scheme of an app's page.
+	Page bool `json:"page,omitempty"`
 }
 
 // Resource returns a target that is one, sharing no bytes with its request.
 func (t Target) Resource() Resource {
-	return Resource{Server: t.Server, URI: strings.Clone(t.Name), Prefixed: t.URIPrefix != ""}
+	r := Resource{Server: t.Server, URI: strings.Clone(t.Name), Prefixed: t.URIPrefix != ""}
+	r.Page = r.Prefixed && !t.plainPrefix && strings.HasPrefix(r.URI, mcpwire.AppScheme)
+	return r
 }
 
 // ClientURI returns the URI that the client knows.
-func (r Resource) ClientURI() string { return r.prefix() + r.URI }
+func (r Resource) ClientURI() string { return r.asKnown(r.URI) }
 
-func (r Resource) prefix() string {
-	if !r.Prefixed {
-		return ""
+// asKnown returns one of the server's URIs in the form that the client subscribed in.
+func (r Resource) asKnown(own string) string {
+	switch {
+	case r.Page:
+		return mergeURI(uriPrefix(r.Server), own)
+	case r.Prefixed:
+		return uriPrefix(r.Server) + own
 	}
-	return uriPrefix(r.Server)
+	return own
 }
 
 // Follow has the listener told of a resource's updates until ctx ends. It returns once the
 // server has accepted that. The session may be "".
 func (l *Listener) Follow(ctx context.Context, r Resource, session string) error {
-	prefix := r.prefix()
 	caller := client.Caller{Assertion: l.view.Caller.Signed(), Session: session, Local: l.view.Local()}
 	return l.view.Client().Subscribe(ctx, r.Server, r.URI, caller, func(raw []byte) {
 		params := gjson.Parse(string(raw))
 		uri, text := params.Get("uri"), params.Raw
-		if prefix != "" && uri.Type == gjson.String {
-			text = rawjson.With(params, rawjson.Set("uri", `"`+prefix+uri.Raw[1:])) // a prefix needs no escapes
+		if r.Prefixed && uri.Type == gjson.String {
+			text = rawjson.With(params, rawjson.Set("uri", rawjson.Quote(r.asKnown(uri.Str))))
 		}
-		l.ResourceUpdated(prefix+uri.Str, text)
+		l.ResourceUpdated(r.asKnown(uri.Str), text)
 	})
 }

@@ -22,7 +22,7 @@ type joinCache struct {
 // What decides whether a join may be served is its lists and toolGlobs.
 type joinKey struct {
 	kind                   Kind
-	modern                 bool
+	modern, apps           bool
 	server, caller         string
 	serverGlobs, toolGlobs string
 }

@@ -17,6 +17,8 @@ type Query struct {
 	Kind Kind
 	// Modern is the client's protocol era.
 	Modern bool
+	// Apps says that the client shows apps, and so knows to keep their own tools from its model.
+	Apps   bool
 	Cursor string
 	// PageSize is zero for all that follows the cursor.
 	PageSize int
@@ -37,7 +39,7 @@ func (v View) List(ctx context.Context, q Query) (items, next string, ok bool) {
 
 func (v View) list(entries []*entry, q Query) (items, next string, ok bool) {
 	var lists []*list
-	key := joinKey{kind: q.Kind, modern: q.Modern, server: v.Server, serverGlobs: globsKey(v.Caller.Servers)}
+	key := joinKey{kind: q.Kind, modern: q.Modern, apps: q.Apps, server: v.Server, serverGlobs: globsKey(v.Caller.Servers)}
 	ids := mend.SchemaIDs{}
 	for _, e := range entries {
 		if e.isPersonalFor(v.Caller.Name) {
@@ -49,6 +51,9 @@ func (v View) list(entries []*entry, q Query) (items, next string, ok bool) {
 			if !ids.Add(l.ids) {
 				l = l.withoutIDs
 			}
+		}
+		if !q.Apps {
+			l = l.forModel()
 		}
 		if len(l.items) > 0 {
 			lists = append(lists, l)

@@ -4,8 +4,6 @@ import (
 	"crypto/sha256"
 	"regexp"
 	"strings"
-
-	"github.com/toolberth/toolberth/events"
 )
 
 // The usual limit on a merged name, and the least that leaves room for two
@@ -22,7 +20,6 @@ const (
 const (
 	separator  = "__"
 	markLength = 9 // "_", a digit and seven more
-	uriScheme  = "toolberth://"
 )
 
 var marked = regexp.MustCompile(`_[0-9][0-9a-v]{7}$`)
@@ -119,15 +116,4 @@ func (n namer) names(own []string, renames map[string]string) []string {
 		}
 	}
 	return names
-}
-
-// uriPrefix returns what a server's URIs and URI templates start with when merged.
-func uriPrefix(server string) string { return uriScheme + events.Token(server) + "/" }
-
-// splitURI returns the server of a merged URI, and its own URI.
-func splitURI(uri string) (server, own string, ok bool) {
-	rest, merged := strings.CutPrefix(uri, uriScheme)
-	token, own, found := strings.Cut(rest, "/")
-	server, err := events.ParseToken(token)
-	return server, own, merged && found && err == nil
 }

@@ -25,6 +25,8 @@ type Target struct {
 	entry    *entry
 	item     *item // nil for a resource
 	connects bool
+	// plainPrefix says that the client asked for a page with URIPrefix before its scheme.
+	plainPrefix bool
 }
 
 func (e *entry) target(name, uriPrefix string, it *item) Target {
@@ -116,13 +118,15 @@ func (v View) Locate(ctx context.Context, uri string) []Target {
 		return v.locateUnprefixed(ctx, uri)
 	}
 	if e := v.server(ctx, server); e != nil {
-		return []Target{e.target(own, v.uriPrefixOf(e), nil)}
+		to := e.target(own, v.uriPrefixOf(e), nil)
+		to.plainPrefix = strings.HasPrefix(uri, uriScheme) && strings.HasPrefix(own, mcpwire.AppScheme)
+		return []Target{to}
 	}
 	return nil
 }
 
-// locateUnprefixed returns the servers that list a URI, or failing that those with a
-// template that starts like it.
+// locateUnprefixed returns the servers that list a URI or name it in a tool, or failing
+// that those with a template that starts like it.
 func (v View) locateUnprefixed(ctx context.Context, uri string) []Target {
 	startsAlike := func(template item) bool {
 		start, _, _ := strings.Cut(template.own, "{")
@@ -130,7 +134,7 @@ func (v View) locateUnprefixed(ctx context.Context, uri string) []Target {
 	}
 	var listing, matching []Target
 	for _, e := range v.servers(ctx) {
-		if e.list(original, Resources).find(uri) != nil {
+		if e.list(original, Resources).find(uri) != nil || v.hasPage(e, uri) {
 			listing = append(listing, e.target(uri, "", nil))
 		} else if slices.ContainsFunc(e.list(original, Templates).items, startsAlike) {
 			matching = append(matching, e.target(uri, "", nil))
@@ -141,6 +145,3 @@ func (v View) locateUnprefixed(ctx context.Context, uri string) []Target {
 	}
 	return matching
 }
-
-// MergedURI returns a resource's URI in the merged view.
-func (t Target) MergedURI() string { return t.entry.uriPrefix + t.Name }

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/seal"
 )
@@ -83,15 +84,19 @@ func digest(id string) string {
 	return idText.EncodeToString(sum[:16])
 }
 
-// answerable returns what a client has declared that it can answer. If that is too long
-// for an ID, only the members that the protocol defines are kept.
+// answerable returns what a client has declared that it can answer and show. If that is too
+// long for an ID, only the members that the protocol defines are kept.
 func answerable(declared gjson.Result) string {
 	elicitation, sampling := declared.Get("elicitation"), declared.Get("sampling")
-	whole := rawjson.Object(rawjson.Set("elicitation", elicitation.Raw), rawjson.Set("sampling", sampling.Raw))
+	apps := rawjson.Remove("extensions")
+	if mcpwire.ShowsApps(declared.Raw) {
+		apps.Value = rawjson.Object(rawjson.Set(mcpwire.AppsExtension, "{}"))
+	}
+	whole := rawjson.Object(rawjson.Set("elicitation", elicitation.Raw), rawjson.Set("sampling", sampling.Raw), apps)
 	if len(whole) <= maxCapabilities {
 		return whole
 	}
-	return rawjson.Object(rawjson.Set("elicitation", outline(elicitation, "form", "url")), rawjson.Set("sampling", outline(sampling, "context", "tools")))
+	return rawjson.Object(rawjson.Set("elicitation", outline(elicitation, "form", "url")), rawjson.Set("sampling", outline(sampling, "context", "tools")), apps)
 }
 
 // outline returns an object with those of the members that it has, each empty.

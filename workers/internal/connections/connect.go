@@ -60,6 +60,7 @@ func (s *Slot) dialOptions(ctx context.Context, r *events.Record, e events.Endpo
 		Logger: s.server.Record.Log(), Limits: s.server.Record.Limits, Version: s.pool.opts.Version,
 		Memory: &s.server.Memory, OnChange: s.server.Inbox.Notify, Fleet: s.pool.opts.Fleet(),
 		Budget: s.pool.opts.Budget, Owner: budget.Owner{Tenant: r.Tenant, Server: string(r.Key())},
+		Apps: true, // all callers share one catalog, and the gateway keeps apps' own tools from those who show none
 	}
 	if owned.OnDemand(r) || e.Guarded {
 		o.Guard = s.pool.guard
