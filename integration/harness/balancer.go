@@ -68,7 +68,8 @@ func (lb *Balancer) Replace(end func(*Process)) {
 	lb.gateways = append(lb.gateways[1:], next)
 }
 
-// RoundTrip sends a request to the next gateway. It never repeats one that may have arrived.
+// RoundTrip sends a request to the next gateway. Of those that may have arrived, it repeats
+// only a GET that got no answer at all, as nginx does.
 func (lb *Balancer) RoundTrip(req *http.Request) (resp *http.Response, err error) {
 	var body []byte
 	if req.Body != nil {
@@ -89,7 +90,9 @@ func (lb *Balancer) RoundTrip(req *http.Request) (resp *http.Response, err error
 			try.Body, _ = try.GetBody()
 		}
 		resp, err = lb.transport.RoundTrip(try)
-		if failure, ok := errors.AsType[*net.OpError](err); !ok || failure.Op != "dial" {
+		failure, ok := errors.AsType[*net.OpError](err)
+		unsent := ok && failure.Op == "dial"
+		if err == nil || !unsent && req.Method != http.MethodGet {
 			break
 		}
 	}
