@@ -24,7 +24,13 @@ type View struct {
 	Describe map[string]string `json:"describeTools,omitempty"`
 	// StaleFor is how long stale tools stay on offer; nil means five minutes.
 	StaleFor *Duration `json:"staleFor,omitempty"`
+	// SpillOver, if set, is the size in bytes above which a gateway stores a tool's result,
+	// and gives an MCP client its start.
+	SpillOver int `json:"spillOver,omitempty"`
 }
+
+// LeastSpillOver is the smallest [View.SpillOver].
+const LeastSpillOver = 1000
 
 // Offers reports whether the view lets the tool through.
 func (v View) Offers(tool string) bool {
@@ -43,6 +49,6 @@ func (v View) clone() View {
 	return View{
 		Include: slices.Clone(v.Include), Exclude: slices.Clone(v.Exclude),
 		Rename: maps.Clone(v.Rename), Describe: maps.Clone(v.Describe),
-		StaleFor: clonePointer(v.StaleFor),
+		StaleFor: clonePointer(v.StaleFor), SpillOver: v.SpillOver,
 	}
 }

@@ -14,7 +14,7 @@ import (
 var ownKeys = append([]string{
 	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
 	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tasks", "tls", "oauth", "start",
-	"replicas", "forwardHeaders", "credentials", "personalKeys", "inheritEnv", "inheritCwd",
+	"replicas", "forwardHeaders", "credentials", "personalKeys", "inheritEnv", "inheritCwd", "spillOver",
 }, limitKeys()...)
 
 func (e *entry) readOwnKeys() {
@@ -24,6 +24,7 @@ func (e *entry) readOwnKeys() {
 	if d, ok := e.looseDuration(keys.take("staleFor"), time.Second); ok {
 		spec.View.StaleFor = &d
 	}
+	spec.View.SpillOver = e.spillOver(keys.take("spillOver"))
 	spec.Placement = e.table(keys.take("placement"))
 	spec.Exclusive = e.flag(keys.take("exclusive"), false)
 	sharing := keys.take("sharing")

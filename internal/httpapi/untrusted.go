@@ -25,7 +25,7 @@ const (
 	limitKeys = `connectTimeout probeTimeout pageTimeout listTimeout maxPages maxListingBytes backoffMin backoffMax
 		backoffReset cooldown pollInterval streamPollInterval emptyPollInterval refreshWait connectionWait callTimeout
 		maxCallTime maxRequestBytes maxResultBytes concurrency queue maxInstances idleTimeout history`
-	viewKeys = `includeTools excludeTools renameTools describeTools staleFor`
+	viewKeys = `includeTools excludeTools renameTools describeTools staleFor spillOver`
 	// entryKeys are those of an [Entry].
 	entryKeys = `type url headers command args env cwd description disabled enabled timeout placement exclusive sharing start
 		replicas tasks drift retryTools auditPayloads interactive roots protocolVersion oauth forwardHeaders

@@ -25,6 +25,7 @@ var features = []string{
 	"tasks",
 	"forwardHeaders",
 	"replicas",
+	"view.spillOver",
 	"rules", "rules.tools", "rules.when", "rules.then", "rules.reason", "rules.selfApprove",
 	"endpoint.guarded",
 	"credentials", "credentials.keys",
