@@ -168,3 +168,10 @@ func (k Bucket) Keys(ctx context.Context, pattern string) ([]string, error) {
 	}
 	return keys, nil
 }
+
+// Usage returns the bytes that the bucket holds, and its limit, which is 0 or less for none.
+func (k Bucket) Usage(ctx context.Context) (used, limit int64, err error) {
+	var info jetstream.StreamInfo
+	err = k.stream.link.api(ctx, "STREAM.INFO."+k.Stream(), nil, &info)
+	return int64(info.State.Bytes), info.Config.MaxBytes, err
+}

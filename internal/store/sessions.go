@@ -28,10 +28,3 @@ func (s State) SwapSession(ctx context.Context, id string, value []byte, seq uin
 	}
 	return ack.Sequence, nil
 }
-
-// Usage returns the bytes that the bucket holds, and its limit, which is 0 or less for none.
-func (s State) Usage(ctx context.Context) (used, limit int64, err error) {
-	var info jetstream.StreamInfo
-	err = s.stream.link.api(ctx, "STREAM.INFO."+s.Stream(), nil, &info)
-	return int64(info.State.Bytes), info.Config.MaxBytes, err
-}

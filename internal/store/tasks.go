@@ -26,7 +26,7 @@ const (
 var ErrNoTaskBody = errors.New("a part of the task is no longer in the store")
 
 // Tasks is the bucket of tasks: a record at "task.<id>", and the bodies that it points
-// at under "body.<id>". Both are sealed.
+// at under "body.<id>". Both are sealed. It also has each [Spill].
 type Tasks struct{ Bucket }
 
 // TaskBody locates arguments, a result, a question or an answer, at "<Key>.0" and on.
@@ -52,36 +52,50 @@ func (t Tasks) canWait(stream string, err error) bool {
 
 // Limit returns how many bytes the bucket can hold.
 func (t Tasks) Limit(ctx context.Context) (int64, error) {
-	var info jetstream.StreamInfo
-	if err := t.stream.link.api(ctx, "STREAM.INFO."+t.Stream(), nil, &info); err != nil {
-		return 0, err
+	_, limit, err := t.usage(ctx)
+	return limit, err
+}
+
+func (t Tasks) usage(ctx context.Context) (used, limit int64, err error) {
+	if used, limit, err = t.Usage(ctx); err == nil && limit <= 0 {
+		limit = maxTaskBytes
 	}
-	if info.Config.MaxBytes <= 0 {
-		return maxTaskBytes, nil
-	}
-	return info.Config.MaxBytes, nil
+	return used, limit, err
 }
 
 // LastWritten returns the record, or its delete marker, that the leader has stored last.
 func (t Tasks) LastWritten(ctx context.Context) (Entry, error) { return t.Latest(ctx, TaskPrefix+"*") }
 
-// WriteBody stores the parts as one body of a task, and waits out an outage. It seals
-// chunk by chunk, so that it needs no second copy of a large one.
+// WriteBody stores the parts as one body of a task, and waits out an outage.
 func (t Tasks) WriteBody(ctx context.Context, key *seal.Key, task string, parts ...[]byte) (TaskBody, error) {
-	const sealing = 64
 	// The random part means that no key is ever written with two contents.
-	body := TaskBody{Key: "body." + task + "." + rand.Text()[:10]}
+	return t.writeChunks(key, "body."+task+"."+rand.Text()[:10], parts, func(at string, sealed []byte) error {
+		return Retry(ctx, func() error {
+			err := t.Put(ctx, at, sealed)
+			t.yieldSpills(ctx, err)
+			return err
+		})
+	})
+}
+
+// writeChunks seals chunk by chunk, so that it needs no second copy of a large body.
+func (t Tasks) writeChunks(key *seal.Key, name string, parts [][]byte, put func(at string, sealed []byte) error) (TaskBody, error) {
+	body := TaskBody{Key: name}
 	for _, part := range parts {
-		for chunk := range slices.Chunk(part, ChunkSize(t.stream.link.conn)-sealing) {
+		for chunk := range slices.Chunk(part, t.chunkSize()) {
 			at := body.chunk(body.Chunks)
-			sealed := key.Seal(chunk, "task-body", at)
-			if err := Retry(ctx, func() error { return t.Put(ctx, at, sealed) }); err != nil {
+			if err := put(at, key.Seal(chunk, "task-body", at)); err != nil {
 				return body, err
 			}
 			body.Chunks, body.Size = body.Chunks+1, body.Size+len(chunk)
 		}
 	}
 	return body, nil
+}
+
+func (t Tasks) chunkSize() int {
+	const sealing = 64
+	return ChunkSize(t.stream.link.conn) - sealing
 }
 
 // AppendBody appends a body to data.

@@ -10,6 +10,7 @@ import (
 )
 
 // RemoveCallers drops every task of one caller, with its bodies, and returns how many there were.
+// The caller's stored results go too.
 func (t Tasks) RemoveCallers(ctx context.Context, key *seal.Key, tenant, caller string) (removed int, err error) {
 	keys, err := t.Keys(ctx, TaskPrefix+"*")
 	if err != nil {
@@ -32,5 +33,9 @@ func (t Tasks) RemoveCallers(ctx context.Context, key *seal.Key, tenant, caller 
 			return removed, err
 		}
 	}
-	return removed, nil
+	spills, err := t.spills(ctx, SpillOwner(key, tenant, caller)+".*")
+	if err != nil {
+		return removed, err
+	}
+	return removed, t.dropSpills(ctx, spills)
 }
