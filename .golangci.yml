@@ -256,9 +256,9 @@ linters:
             - github.com/toolberth/toolberth/internal/mcpwire$
             - github.com/toolberth/toolberth/internal/rawjson
             - github.com/toolberth/toolberth/internal/rpc
+            - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/stall
             - github.com/toolberth/toolberth/internal/store
-            - github.com/toolberth/toolberth/internal/toolset
         6-accounts:
           files: ["**/internal/accounts/**", "!$test"]
           list-mode: lax

@@ -33,9 +33,11 @@ func (s Servers) Find(name string) (*client.Server, error) {
 	return Visible(s.caller, server), nil
 }
 
-// Applied is what became of one server.
+// Applied is what became of one server or tool set.
 type Applied struct {
 	client.Applied
+	// Kind is [ToolsetKind], or "" for a server.
+	Kind string `json:"kind,omitempty"`
 	// Invalid is why an enabled server cannot be used.
 	Invalid string `json:"invalid,omitempty"`
 	// PreviousSource had the name before, if it was another source.

@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/store/archive"
+	"github.com/toolberth/toolberth/internal/toolset"
 )
 
 const (
@@ -45,7 +46,8 @@ type Counts struct {
 	Servers int `json:"servers"`
 	Tokens  int `json:"tokens"`
 	// Secrets counts credentials and logins.
-	Secrets int `json:"secrets"`
+	Secrets  int `json:"secrets"`
+	Toolsets int `json:"toolsets,omitempty"`
 }
 
 // Write makes a backup at path, whole or not at all.
@@ -90,7 +92,7 @@ func Write(ctx context.Context, s *store.Store, path string) (Counts, error) {
 	if err != nil {
 		return Counts{}, fmt.Errorf("no backup was written to %s: %w", path, err)
 	}
-	return Counts{count(servers, ""), count(state, tokenPrefix), count(state, secretPrefix)}, nil
+	return Counts{count(servers, ""), count(state, tokenPrefix), count(state, secretPrefix), count(state, toolset.KeyPrefix)}, nil
 }
 
 func count(present map[string]bool, prefix string) (n int) {

@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/toolset"
 )
 
 // Action is what a restore does to one thing.
@@ -32,7 +33,7 @@ const (
 // Change is one step of a restore.
 type Change struct {
 	Action Action `json:"action"`
-	// Kind is "server", "token", "credential" or "login".
+	// Kind is "server", "tool set", "token", "credential" or "login".
 	Kind   string `json:"kind"`
 	Tenant string `json:"tenant"`
 	Name   string `json:"name"`
@@ -85,6 +86,8 @@ func (f *File) Plan(ctx context.Context, s *store.Store, key *seal.Key, spared s
 			p.planToken(id, state[name], spared)
 		} else if strings.HasPrefix(name, secretPrefix) && !Fleeting(name) {
 			p.planSecret(name, state[name])
+		} else if strings.HasPrefix(name, toolset.KeyPrefix) {
+			p.planToolset(name, state[name])
 		}
 	}
 	return p, nil

@@ -20,9 +20,9 @@ func applyCommand(ui *console, conn connector) *cobra.Command {
 	var dialect dialectFlag
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
-		Short: "Register the servers of a config file",
-		Long: `Register the servers of a config file. Variables and files are expanded here, and
-the result is stored sealed. Only servers whose entries changed are reconnected.
+		Short: "Register the servers and tool sets of a config file",
+		Long: `Register the servers and tool sets of a config file. Variables and files are expanded
+here, and the result is stored sealed. Only servers whose entries changed are reconnected.
 
 An entry that cannot be used is registered as invalid, and the exit status is 1.`,
 		Example: `  toolberth apply mcp.json
@@ -30,7 +30,7 @@ An entry that cannot be used is registered as invalid, and the exit status is 1.
   toolberth apply mcp.json --url https://mcp.example.com --source infra --prune`,
 		Args: takes("FILE"),
 	}
-	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the servers that this file, or --source, registered and no longer has")
+	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the servers and tool sets that this file, or --source, registered and no longer has")
 	cmd.Flags().StringVar(&options.Source, "source", "", "`name` that --prune goes by, in place of the file's path")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "say what would be done and which settings would change, and do nothing")
 	dialect.add(cmd)
@@ -50,7 +50,16 @@ An entry that cannot be used is registered as invalid, and the exit status is 1.
 			}
 		}
 		return conn.withStore(cmd.Context(), func(ctx context.Context, servers backend) error {
-			applied, err := applyFile(ctx, servers.Apply, file, options)
+			// The tool sets go first, or a new server could be in one that is about to exclude it.
+			var sets, applied []admin.Applied
+			var err error
+			if len(file.Toolsets) > 0 || options.Prune {
+				sets, err = servers.ApplyToolsets(ctx, file.Sets(), options)
+			}
+			if err == nil {
+				applied, err = applyFile(ctx, servers.Apply, file, options)
+			}
+			applied = append(applied, sets...)
 			if applied == nil {
 				return err
 			}
@@ -64,7 +73,7 @@ An entry that cannot be used is registered as invalid, and the exit status is 1.
 	return cmd
 }
 
-// printApplied prints what became of each server, and fails if any is invalid.
+// printApplied prints what became of each server and tool set, and fails if any is invalid.
 func printApplied(ui *console, applied []admin.Applied, asJSON bool) (err error) {
 	table := display.NewTable("NAME", "ACTION", "NOTE")
 	for _, one := range applied {
@@ -81,6 +90,9 @@ func printApplied(ui *console, applied []admin.Applied, asJSON bool) (err error)
 		}
 		if len(one.Changes) > 0 {
 			note.Text = strings.TrimPrefix(note.Text+"; changes "+strings.Join(one.Changes, ", "), "; ")
+		}
+		if one.Kind == admin.ToolsetKind {
+			one.Name += " (tool set)"
 		}
 		table.Add(one.Name, one.Action, note)
 	}

@@ -14,8 +14,8 @@ import (
 
 // auditFilter picks records. Within a field any glob may match, and every field must.
 type auditFilter struct {
-	callers, acts, servers, names, outcomes []string
-	failed                                  bool
+	callers, agents, acts, servers, names, outcomes []string
+	failed                                          bool
 }
 
 func (f auditFilter) passes(r audit.Record) bool {
@@ -25,7 +25,7 @@ func (f auditFilter) passes(r audit.Record) bool {
 	}
 	match := func(globs []string, text string) bool { return len(globs) == 0 || glob.Match(globs, text) }
 	return (match(f.callers, r.Caller) || r.Person != "" && match(f.callers, r.Person)) &&
-		match(f.acts, r.Act) && match(f.servers, r.Server) && match(f.names, r.Name) &&
+		match(f.agents, r.Agent) && match(f.acts, r.Act) && match(f.servers, r.Server) && match(f.names, r.Name) &&
 		match(f.outcomes, r.Outcome) && (!f.failed || r.Outcome != audit.OK)
 }
 
@@ -47,6 +47,7 @@ Filters take globs and can be repeated. With --json, each record is a line.`,
 	noFollow := flags.Bool("no-follow", false, "stop at the last record there is")
 	everyTenant := flags.Bool("all-tenants", false, "show every tenant's records")
 	flags.StringArrayVar(&filter.callers, "caller", nil, "`glob` of callers")
+	flags.StringArrayVar(&filter.agents, "agent", nil, "`glob` of the names that local clients gave with stdio --name")
 	flags.StringArrayVar(&filter.acts, "act", nil, "`glob` of acts, such as tools/call or approve")
 	flags.StringArrayVar(&filter.servers, "server", nil, "`glob` of servers")
 	flags.StringArrayVar(&filter.names, "name", nil, "`glob` of what was acted on, such as a tool")
@@ -82,6 +83,9 @@ Filters take globs and can be repeated. With --json, each record is a line.`,
 
 func printAudit(ui *console, r audit.Record, withTenant bool) {
 	who, what, outcome := cmp.Or(r.Person, r.Caller, "-"), r.Name, display.Red.Of(r.Outcome)
+	if r.Agent != "" {
+		who += " (" + r.Agent + ")"
+	}
 	if withTenant {
 		who = r.Tenant + "/" + who
 	}

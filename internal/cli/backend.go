@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/gateway"
@@ -16,6 +18,7 @@ import (
 	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/toolset"
 )
 
 // backend is a tenant's servers: [direct] on NATS, or [remote.Client] with --url.
@@ -33,6 +36,10 @@ type backend interface {
 	RunJob(ctx context.Context, kind events.JobKind, name string) (admin.Server, error)
 	QueueJob(ctx context.Context, kind events.JobKind, name string) error
 
+	Toolsets(ctx context.Context) ([]admin.Toolset, error)
+	ApplyToolsets(ctx context.Context, sets []toolset.Set, o client.ApplyOptions) ([]admin.Applied, error)
+	RemoveToolset(ctx context.Context, name string) error
+
 	History(ctx context.Context, name string) ([]events.Event, error)
 	CatalogAt(ctx context.Context, name string, revision uint64) (*events.Catalog, error)
 	Compare(ctx context.Context, name string, from, to uint64) (*admin.Comparison, error)
@@ -48,6 +55,8 @@ type direct struct {
 	admin.Tenant
 	fleet  *node.Fleet
 	client *client.Client
+	caller *access.Caller
+	log    *slog.Logger
 }
 
 func (d direct) Search(ctx context.Context, query string, limit int) ([]gateway.Found, error) {
@@ -62,7 +71,7 @@ func (d direct) Do(ctx context.Context, server string, req client.Request) (clie
 // filter picks, as in [connector.withClient].
 func (conn connector) withBackend(ctx context.Context, catalogs func(string) bool, run func(backend) error) error {
 	if conn.overHTTP() {
-		return conn.withAPI(ctx, func(api *remote.Client) error { return run(api) })
+		return conn.withAPI(ctx, func(api *remote.Client) error { return run(api.Within(conn.toolset)) })
 	}
 	return conn.withFleet(ctx, func(f *node.Fleet) error { return conn.onBackend(ctx, f, catalogs, run) })
 }
@@ -70,7 +79,12 @@ func (conn connector) withBackend(ctx context.Context, catalogs func(string) boo
 func (conn connector) onBackend(ctx context.Context, f *node.Fleet, catalogs func(string) bool, run func(backend) error) error {
 	return conn.onClient(ctx, f, catalogs, func(c *client.Client) error {
 		key, _ := f.Key() // what needs it says so
-		return run(direct{admin.NewTenant(conn.operator(), c, key), f, c})
+		d := direct{fleet: f, client: c, caller: conn.operator(), log: conn.log}
+		if err := d.narrow(ctx, conn.toolset); err != nil {
+			return err
+		}
+		d.Tenant = admin.NewTenant(d.caller, c, key)
+		return run(d)
 	})
 }
 

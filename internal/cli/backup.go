@@ -38,8 +38,12 @@ so keep a copy of it in another place.`,
 			if *asJSON {
 				return ui.out.JSON(counts)
 			}
+			servers := display.Count(counts.Servers, "server")
+			if counts.Toolsets > 0 {
+				servers += ", " + display.Count(counts.Toolsets, "tool set")
+			}
 			ui.out.Printf("Wrote %s, %s and %s to %s.\n",
-				display.Count(counts.Servers, "server"), display.Count(counts.Tokens, "token"), display.Count(counts.Secrets, "stored secret"), args[0])
+				servers, display.Count(counts.Tokens, "token"), display.Count(counts.Secrets, "stored secret"), args[0])
 			ui.errOut.Printf("A restore needs the fleet key, which is not in the file: keep a copy of it elsewhere.\n")
 			return nil
 		})

@@ -24,7 +24,7 @@ func checkCommand(ui *console) *cobra.Command {
 		Short: "Show how a config file is understood, without running it",
 		Long: `Show a config file's dialect, each server as understood, the variables that are
 missing and the keys that are ignored. It starts nothing, needs no fleet and prints
-no secret. The exit status is 1 if an enabled server cannot be used.
+no secret. The exit status is 1 if an enabled server or a tool set cannot be used.
 
 A command or a folder that this machine lacks is shown as "not found". A worker
 elsewhere may have it, so it changes the exit status only with --strict.`,
@@ -48,6 +48,10 @@ elsewhere may have it, so it changes the exit status only with --strict.`,
 			err = ui.out.JSON(file)
 		} else {
 			describeFile(ui, file)
+			describeToolsets(ui, file.Toolsets)
+		}
+		if err == nil && slices.ContainsFunc(file.Toolsets, func(set config.Toolset) bool { return set.Invalid != "" }) {
+			return errReported
 		}
 		if err == nil && slices.ContainsFunc(file.Servers, func(s config.Server) bool {
 			return s.Spec.Invalid != "" && !s.Spec.Disabled && !s.Spec.Waiting || *strict && s.NotFound != ""

@@ -22,6 +22,8 @@ type connector struct {
 	// cancel ends the command's context. One that writes is ended when the store cannot.
 	cancel context.CancelFunc
 	writes bool
+	// toolset is set by within.
+	toolset string
 }
 
 func (conn connector) tenant() string { return conn.flags.tenant }

@@ -21,13 +21,15 @@ search that agents get at /mcp?mode=search.`,
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
+	var set toolsetFlag
+	set.add(cmd, "only what the tool set of this `name` has")
 	asJSON := jsonFlag(cmd)
 	limit := cmd.Flags().Int("limit", 10, "most `tools` to show")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *limit < 1 {
 			return usagef("--limit must be 1 or more")
 		}
-		return conn.withBackend(cmd.Context(), nil, func(b backend) error {
+		return conn.within(string(set)).withBackend(cmd.Context(), nil, func(b backend) error {
 			query := strings.Join(args, " ")
 			found, err := b.Search(cmd.Context(), query, *limit)
 			switch {

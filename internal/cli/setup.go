@@ -75,7 +75,7 @@ func (r *setupRun) prepare(cmd *cobra.Command, files []string) (err error) {
 			return usageError{err}
 		}
 	}
-	o.Files, o.WillList = files, !r.noStart
+	o.Files, o.WillList, o.NameClients = files, !r.noStart, true
 	var noHome, noFolder, noData, noProgram error
 	o.Home, noHome = os.UserHomeDir()
 	o.Folder, noFolder = os.Getwd()

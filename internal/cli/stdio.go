@@ -11,9 +11,12 @@ import (
 
 	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/gateway"
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 	"github.com/toolberth/toolberth/internal/local"
 	"github.com/toolberth/toolberth/internal/node"
 )
+
+var agentName = lazyregexp.New(`^[\pL\pN ._@-]{1,64}$`)
 
 func stdioCommand(launch launcher) *cobra.Command {
 	var (
@@ -21,6 +24,7 @@ func stdioCommand(launch launcher) *cobra.Command {
 		limits   gatewayFlags
 		endpoint gateway.Endpoint
 		inFlight sizeFlag
+		set      toolsetFlag
 	)
 	cmd := &cobra.Command{
 		Use:   "stdio",
@@ -32,12 +36,15 @@ running, or else the fleet at --nats. With --config it runs those servers by its
 instead, on a temporary store and with no listener. Any number may be open at once.`,
 		Example: `  toolberth stdio
   toolberth stdio --config mcp.json --mode search
-  toolberth stdio --server github`,
+  toolberth stdio --server github
+  toolberth stdio --toolset review --name reviewer`,
 		Args: takes(),
 	}
 	cmd.Flags().SortFlags = false
 	worker.add(cmd, true)
 	servers := cmd.Flags().StringArray("server", nil, "serve only the server of this `name`, with its names untouched; repeat for several, under merged names")
+	set.add(cmd, "serve only what the tool set of this `name` has")
+	cmd.Flags().StringVar(&endpoint.Agent, "name", "", "the client's `name` in the audit stream; its caller stays local")
 	mode := cmd.Flags().String("mode", "", "with `search`, offer tools that search, describe and call in place of all the others")
 	listWait := cmd.Flags().Duration("list-wait", node.DefaultListWait, "how long the first list waits for servers that are still starting")
 	project := cmd.Flags().String("project", ".", "the project's `folder`, for servers with sharing: project or inheritCwd")
@@ -52,6 +59,8 @@ instead, on a temporary store and with no listener. Any number may be open at on
 			return usagef("--mode must be search, or left out")
 		case alone && cmd.Flags().Changed("nats"):
 			return usagef("--config runs servers apart from any fleet; to add them to the one at --nats, use `toolberth apply`")
+		case endpoint.Agent != "" && !agentName.MatchString(endpoint.Agent):
+			return usagef("--name can have up to 64 letters, digits, spaces and the signs . _ - @")
 		case *listWait < 0:
 			return usagef("--list-wait cannot be negative")
 		}
@@ -59,7 +68,7 @@ instead, on a temporary store and with no listener. Any number may be open at on
 		if err != nil {
 			return err
 		}
-		o := node.StdioOptions{Version: launch.version, Gateway: *gatewayOptions, Endpoint: endpoint, In: os.Stdin, Out: os.Stdout}
+		o := node.StdioOptions{Version: launch.version, Gateway: *gatewayOptions, Endpoint: endpoint, Toolset: string(set), In: os.Stdin, Out: os.Stdout}
 		// A working folder that is gone matters only to the servers that would run there.
 		folder, err := local.Folder(cmp.Or(*project, "."))
 		if err != nil && cmd.Flags().Changed("project") {

@@ -56,10 +56,12 @@ Tokens with the same caller name share that caller's private instances and crede
 	expires := flags.String("expires", "", "`when` it ends: a span such as 12h or 30d, a date, or an RFC 3339 time")
 	servers := flags.StringArray("server", nil, "`glob` of the servers that it sees; repeat for more")
 	tools := flags.StringArray("tool", nil, "`glob` of the tools that it sees, by their servers' own names for them; repeat for more")
+	var set toolsetFlag
+	set.add(cmd, "`name` of the tool set outside which it has nothing")
 	rate := flags.String("rate", "", "`limit` on its calls, such as 10/s or 600/m")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		t := access.Token{Caller: args[0], Tenant: conn.tenant(), Role: access.Role(*role), Servers: *servers, Tools: *tools}
+		t := access.Token{Caller: args[0], Tenant: conn.tenant(), Role: access.Role(*role), Servers: *servers, Tools: *tools, Toolset: string(set)}
 		if err := t.Check(); err != nil {
 			return usagef("%w", err)
 		}
@@ -80,6 +82,7 @@ Tokens with the same caller name share that caller's private instances and crede
 			if err != nil {
 				return err
 			}
+			defer warnOfMissingToolset(ctx, ui, conn, t.Toolset)
 			defer warnOfIdleGlobs(ctx, ui, conn, t) // the token is printed first, whatever happens
 			if *asJSON {
 				return ui.out.JSON(httpapi.Token{Token: t, State: access.Active, Bearer: bearer})
@@ -136,7 +139,7 @@ func tokenListCommand(ui *console, conn connector) *cobra.Command {
 }
 
 func tokenTable(tokens []httpapi.Token) *display.Table {
-	table := display.NewTable("ID", "CALLER", "TENANT", "ROLE", "STATE", "EXPIRES", "RATE", "SERVERS", "TOOLS", "CLIENT")
+	table := display.NewTable("ID", "CALLER", "TENANT", "ROLE", "STATE", "EXPIRES", "RATE", "SERVERS", "TOOLS", "CLIENT", "TOOLSET")
 	globs := func(list []string) string {
 		if list == nil {
 			return "*"
@@ -155,7 +158,7 @@ func tokenTable(tokens []httpapi.Token) *display.Table {
 		if t.Grant != nil {
 			client = t.Grant.Client
 		}
-		table.Add(t.ID, t.Shown(), t.Tenant, t.Role, state, expires, cmp.Or(t.Rate.String(), "-"), globs(t.Servers), globs(t.Tools), client)
+		table.Add(t.ID, t.Shown(), t.Tenant, t.Role, state, expires, cmp.Or(t.Rate.String(), "-"), globs(t.Servers), globs(t.Tools), client, cmp.Or(t.Toolset, "-"))
 	}
 	return table
 }

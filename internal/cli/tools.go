@@ -45,6 +45,8 @@ mended, or not at all, are named on standard error, with the reason.`,
 	}
 	kind := cmd.Flags().String("kind", "tools", "`what` to list: tools, prompts, resources, templates or all")
 	whole := cmd.Flags().Bool("catalog", false, "print one server's whole catalog as JSON, with its instructions and capabilities")
+	var set toolsetFlag
+	set.add(cmd, "only what the tool set of this `name` has")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		kinds := []events.Kind{events.Kind(strings.TrimSuffix(*kind, "s"))}
@@ -60,7 +62,7 @@ mended, or not at all, are named on standard error, with the reason.`,
 		if len(args) > 0 {
 			wanted = catalogOf(args[0])
 		}
-		return conn.withBackend(cmd.Context(), wanted, func(b backend) (err error) {
+		return conn.within(string(set)).withBackend(cmd.Context(), wanted, func(b backend) (err error) {
 			servers := make([]admin.Server, 1)
 			if len(args) == 0 {
 				servers, err = b.Servers(cmd.Context(), true)

@@ -53,6 +53,8 @@ type File struct {
 	Dialect string `json:"dialect"`
 	// Servers are sorted by name.
 	Servers []Server `json:"servers"`
+	// Toolsets are sorted by name.
+	Toolsets []Toolset `json:"toolsets,omitempty"`
 	// Notes are about the file as a whole.
 	Notes []Note `json:"notes,omitempty"`
 	// Reads lists the other files that the entries depend on, even if they are
@@ -155,6 +157,7 @@ func parse(path string, data []byte, o Options) (*File, error) {
 	doc.noteIdleRules()
 	doc.noteAgentRules()
 	slices.SortFunc(file.Servers, func(a, b Server) int { return strings.Compare(a.Spec.Name, b.Spec.Name) })
+	file.Toolsets = doc.readToolsets(file.Servers)
 	file.Notes, file.Reads = sortedNotes(doc.notes), sortedSet(doc.reads)
 	if slices.ContainsFunc(file.Servers, func(s Server) bool { return len(s.Commands) > 0 }) {
 		file.again = func(outputs map[Command]Output) *File {

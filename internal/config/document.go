@@ -54,7 +54,10 @@ func (d *document) findEntries() (entries []source, rootKey string, err error) {
 	}
 	members, twice := d.top.distinct(fold)
 	d.notes = append(d.notes, twice...)
-	found, read := false, map[*node]bool{}
+	found, read := d.holdsOnlyToolsets(members), map[*node]bool{}
+	if sets := d.toolsetsRoot(); sets != nil {
+		read[sets] = true
+	}
 	for _, key := range rootKeys {
 		root := d.root(key)
 		if root == nil {
@@ -74,7 +77,7 @@ func (d *document) findEntries() (entries []source, rootKey string, err error) {
 	}
 	if !found && holdsOnlyEntries(members) {
 		found, read[d.top] = true, true
-		entries = slices.DeleteFunc(entriesOf(d.top, d.base), func(src source) bool { return fold(src.name) == "defaults" })
+		entries = slices.DeleteFunc(entriesOf(d.top, d.base), func(src source) bool { return fold(src.name) == "defaults" || read[src.value] })
 	} else {
 		d.noteStrays(members)
 	}
@@ -124,7 +127,7 @@ func isRemark(key string) bool {
 // keys are the client's own settings, of which there can be hundreds.
 func (d *document) noteStrays(members []member) {
 	for _, m := range members {
-		if near := nearest(m.key, []string{"mcpServers", "context_servers", "servers", "defaults"}); near != "" && fold(m.key) != "mcp.servers" {
+		if near := nearest(m.key, []string{"mcpServers", "context_servers", "servers", "defaults", "toolsets"}); near != "" && fold(m.key) != "mcp.servers" {
 			d.notes = append(d.notes, Note{m.line, fmt.Sprintf("%s is ignored; did you mean %q?", quoteKey(m.key), near)})
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -27,7 +28,7 @@ import (
 // and a server's page a consumer of the event stream.
 const maxViewers = 100
 
-// Options configure a [Dashboard]. Clients, Store and Directory are required.
+// Options configure a [Dashboard]. Clients, Store, Directory and Key are required.
 type Options struct {
 	// Clients returns a tenant's client, which needs the fleet key. It is called
 	// for every request, and the client stays its maker's to close.
@@ -35,6 +36,8 @@ type Options struct {
 	// Store is where past events are read.
 	Store     *store.Store
 	Directory *access.Directory
+	// Key opens the tool sets.
+	Key *seal.Key
 	// Open is who a viewer with no token is, as under --no-auth. Nil has all sign in.
 	Open *access.Caller
 	// Budget, if set, counts the arguments and results of calls.
@@ -71,6 +74,7 @@ func New(o Options) *Dashboard {
 	}
 	route("GET", "me", looking(d.me))
 	route("GET", "live", looking(d.live))
+	route("GET", "toolsets", looking(d.toolsets))
 	route("GET", "catalog", d.about(catalog))
 	route("GET", "definition", d.about(definition))
 	route("GET", "history", d.about(history))

@@ -30,6 +30,9 @@ func (d *dispatcher) handle(r *request) reply {
 }
 
 func (d *dispatcher) dispatch(r *request) reply {
+	if refusal := d.calls.router.requireToolsets(r); refusal != nil {
+		return *refusal
+	}
 	switch r.method {
 	case mcpwire.MethodCallTool:
 		if r.searchMode {

@@ -106,6 +106,8 @@ type Endpoint struct {
 	Server string
 	// Search offers tools that search, describe and call, in place of all the others.
 	Search bool
+	// Agent is what a stdio client is called in the audit stream.
+	Agent string `json:",omitempty"`
 	// ListWait is how long after a stdio client's start its lists are held for the servers
 	// that have neither listed nor failed. Some clients never list again.
 	ListWait time.Duration

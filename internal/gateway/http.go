@@ -75,9 +75,9 @@ func (t *httpTransport) scopeOf(req *http.Request) (scope, *reply) {
 	if !ok || rest != "" && rest[0] != '/' {
 		return scope{}, refusef(http.StatusNotFound, "the endpoints are /mcp and /mcp/NAME")
 	}
-	var mode string
-	if req.URL.RawQuery != "" {
-		mode = req.URL.Query().Get("mode")
+	mode, caller, refusal := readQuery(req.URL.RawQuery, caller)
+	if refusal != nil {
+		return scope{}, refusal
 	}
 	if mode != "" && mode != "search" {
 		return scope{}, refusef(http.StatusBadRequest, `there is no mode %q; leave it out, or use "search"`, mode)
@@ -88,7 +88,8 @@ func (t *httpTransport) scopeOf(req *http.Request) (scope, *reply) {
 		return scope{}, refusef(http.StatusServiceUnavailable, "the gateway cannot read the catalogs; try again shortly")
 	}
 	view := tenant.View(caller, strings.TrimPrefix(rest, "/"))
-	if !view.Exists() {
+	// With a tool set that cannot be used no server exists, and the dispatcher says why.
+	if caller.CheckToolsets(req.Context()) == nil && !view.Exists() {
 		return scope{}, refusef(http.StatusNotFound, "there is no server %q", view.Server)
 	}
 	return scope{view: view, searchMode: mode != "", arrival: req, publicURL: t.publicURL}, nil

@@ -27,6 +27,8 @@ var errCancelled = errors.New("the client cancelled the request")
 type scope struct {
 	view       catalog.View
 	searchMode bool
+	// agent is [Endpoint.Agent].
+	agent string
 	// holdListsUntil is when [Endpoint.ListWait] ends.
 	holdListsUntil time.Time
 	// arrival is the HTTP request, for which publicURL is [Options.PublicURL]. Both are nil on stdio.
@@ -162,7 +164,7 @@ func (r *request) cancelled() bool { return errors.Is(context.Cause(r.ctx), errC
 
 // identity says on whose behalf the request goes to a server.
 func (r *request) identity() client.Caller {
-	caller := client.Caller{Assertion: r.view.Caller.Signed(), Local: r.view.Local()}
+	caller := client.Caller{Assertion: r.view.Caller.Signed(), Local: r.view.Local(), Agent: r.agent}
 	if r.session != nil {
 		caller.Session = r.session.ID()
 	}

@@ -60,7 +60,7 @@ func admit(caller *access.Caller) *events.Error {
 func (rt router) refuse(r *request, name string, failure *events.Error) *reply {
 	if rt.audit != nil && failure.Code != events.Busy {
 		rt.audit.Write(audit.Record{
-			Tenant: r.view.Caller.Tenant, Caller: r.view.Caller.Name, Person: r.view.Caller.Person,
+			Tenant: r.view.Caller.Tenant, Caller: r.view.Caller.Name, Person: r.view.Caller.Person, Agent: r.agent,
 			Outcome: string(failure.Code), Server: r.view.Server,
 			Act: strings.Clone(r.method), Name: strings.Clone(name), // or the record would hold on to the whole request
 		})

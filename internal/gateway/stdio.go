@@ -36,7 +36,7 @@ func (t *stdioTransport) serve(ctx context.Context, caller *access.Caller, endpo
 	if err != nil {
 		return err
 	}
-	sc := scope{view: tenant.View(caller, endpoint.Server), searchMode: endpoint.Search}
+	sc := scope{view: tenant.View(caller, endpoint.Server), searchMode: endpoint.Search, agent: endpoint.Agent}
 	if !sc.view.Exists() {
 		return fmt.Errorf("tenant %q has no server %q", caller.Tenant, endpoint.Server)
 	}

@@ -21,6 +21,7 @@ type Me struct {
 	Role       access.Role `json:"role"`
 	Servers    []string    `json:"servers,omitzero"`
 	Tools      []string    `json:"tools,omitzero"`
+	Toolset    string      `json:"toolset,omitempty"`
 	StoreError string      `json:"storeError,omitempty" jsonschema:"Why nothing can change for now"`
 }
 
@@ -31,6 +32,7 @@ type NewToken struct {
 	Tenant  string      `json:"tenant,omitempty" jsonschema:"It can only be the maker's"`
 	Servers []string    `json:"servers,omitzero" jsonschema:"Globs of the servers that it sees"`
 	Tools   []string    `json:"tools,omitzero" jsonschema:"Globs of the tools that it sees"`
+	Toolset string      `json:"toolset,omitempty" jsonschema:"The tool set outside which it has nothing"`
 	Rate    access.Rate `json:"rate,omitzero" jsonschema:"Such as 10/s; by default the maker's"`
 	Expires time.Time   `json:"expires,omitzero" jsonschema:"An RFC 3339 time; by default the maker's"`
 }
@@ -59,7 +61,7 @@ type Credential struct {
 
 func getMe(ctx context.Context, x *exchange) error {
 	c := x.caller
-	me := Me{Caller: c.Name, Tenant: c.Tenant, Role: c.Role, Servers: c.Servers, Tools: c.Tools}
+	me := Me{Caller: c.Name, Tenant: c.Tenant, Role: c.Role, Servers: c.Servers, Tools: c.Tools, Toolset: c.Toolset}
 	if failure := x.Store.AskFailure(ctx, c.Tenant); failure != nil {
 		me.StoreError = failure.Error()
 	}
@@ -83,7 +85,7 @@ func createToken(ctx context.Context, x *exchange) error {
 	}
 	t := access.Token{
 		Caller: body.Caller, Tenant: x.caller.Tenant, Role: cmp.Or(body.Role, access.Call),
-		Servers: body.Servers, Tools: body.Tools, Rate: body.Rate, Expires: body.Expires.UTC(),
+		Servers: body.Servers, Tools: body.Tools, Toolset: body.Toolset, Rate: body.Rate, Expires: body.Expires.UTC(),
 	}
 	if body.Tenant != "" && body.Tenant != t.Tenant {
 		return events.Errorf(events.Denied, "this token may make tokens only for its own tenant, %q", t.Tenant)

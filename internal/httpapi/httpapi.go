@@ -109,9 +109,10 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, rt route) {
 	defer endToken()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
+	ended := x.caller.Done()
 	watching.Go(func() {
 		select {
-		case <-x.caller.Done():
+		case <-ended:
 			cancel()
 			endToken()
 		case <-token.Done():
@@ -148,6 +149,9 @@ func (x *exchange) admit(ctx context.Context, rt route) (err error) {
 		}
 	}
 	if x.query, err = readQuery(x.r, rt.query); err != nil {
+		return err
+	}
+	if err := x.pickToolset(ctx); err != nil {
 		return err
 	}
 	if x.client, err = x.Clients(ctx, x.caller.Tenant); err != nil {

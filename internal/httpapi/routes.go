@@ -48,6 +48,7 @@ func (k kind) timeout() time.Duration {
 func routes() []route {
 	noWait := parameter{"noWait", "boolean", "Answer 202 once the request is stored"}
 	allTenants := parameter{"allTenants", "boolean", "Refused to every token: it needs the fleet key"}
+	within := parameter{"toolset", "string", "Only what this tool set has"}
 	return []route{
 		{
 			method: http.MethodGet, path: "/openapi.json", id: "describe", summary: "This description",
@@ -58,14 +59,14 @@ func routes() []route {
 		}, {
 			method: http.MethodGet, path: "/servers", id: "listServers", summary: "How each server stands",
 			action: access.See, serve: listServers, responses: responses{200: []admin.Server{}},
-			query: []parameter{{"catalog", "boolean", "Add each server's catalog"}},
+			query: []parameter{{"catalog", "boolean", "Add each server's catalog"}, within},
 		}, {
 			method: http.MethodPost, path: "/servers", id: "applyServers", summary: "Register a set of servers",
 			kind: writes, action: access.Register, serve: applyServers, request: Apply{}, responses: responses{200: []Applied{}},
 		}, {
 			method: http.MethodGet, path: "/servers/{server}", id: "getServer", summary: "How a server stands",
 			action: access.See, serve: getServer, responses: responses{200: admin.Server{}},
-			query: []parameter{{"catalog", "boolean", "Add its catalog"}},
+			query: []parameter{{"catalog", "boolean", "Add its catalog"}, within},
 		}, {
 			method: http.MethodPut, path: "/servers/{server}", id: "putServer", summary: "Register a server from a config entry, in which nothing is expanded",
 			kind: writes, action: access.Register, serve: putServer, request: Entry{}, responses: responses{200: Applied{}, 201: Applied{}},
@@ -106,11 +107,20 @@ func routes() []route {
 		}, {
 			method: http.MethodGet, path: "/tools", id: "listTools", summary: "The tools on offer, as their servers gave them",
 			action: access.See, serve: listTools, responses: responses{200: []Tool{}},
-			query: []parameter{{"server", "string", "Only this server's"}},
+			query: []parameter{{"server", "string", "Only this server's"}, within},
 		}, {
 			method: http.MethodGet, path: "/search", id: "searchTools", summary: "Find tools, best first",
 			action: access.See, serve: searchTools, responses: responses{200: []gateway.Found{}},
-			query: []parameter{{"q", "string", "The words to look for"}, {"limit", "integer", "By default 10"}},
+			query: []parameter{{"q", "string", "The words to look for"}, {"limit", "integer", "By default 10"}, within},
+		}, {
+			method: http.MethodGet, path: "/toolsets", id: "listToolsets", summary: "The tool sets, with how many tools each has",
+			action: access.See, serve: listToolsets, responses: responses{200: []admin.Toolset{}},
+		}, {
+			method: http.MethodPost, path: "/toolsets", id: "applyToolsets", summary: "Store tool sets",
+			kind: writes, action: access.Register, serve: applyToolsets, request: ApplyToolsets{}, responses: responses{200: []Applied{}},
+		}, {
+			method: http.MethodDelete, path: "/toolsets/{toolset}", id: "removeToolset", summary: "Remove a tool set, whose tokens then allow nothing",
+			kind: writes, action: access.Register, serve: removeToolset, responses: responses{204: nil},
 		}, {
 			method: http.MethodPost, path: "/calls", id: "callTool", summary: "Call a tool. With Accept: text/event-stream, its progress comes first",
 			kind: calls, action: access.Use, serve: callTool, request: Call{}, responses: responses{200: Result{}},

@@ -135,11 +135,15 @@ func (set Apply) register(ctx context.Context, x *exchange, specs []events.Spec)
 	if err != nil && outcomes != nil {
 		return nil, events.Errorf(events.OutcomeUnknown, "not every server was registered, so apply again: %v", err)
 	}
+	return showApplied(outcomes), err
+}
+
+func showApplied(outcomes []admin.Applied) []Applied {
 	applied := make([]Applied, len(outcomes))
 	for i, one := range outcomes {
 		applied[i] = Applied{one, one.TakenOver, one.Disabled}
 	}
-	return applied, err
+	return applied
 }
 
 func removeServer(ctx context.Context, x *exchange) error {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/node/reload"
 	"github.com/toolberth/toolberth/internal/store"
@@ -56,11 +58,16 @@ func (c *configFollower) follow(ctx context.Context, f *Fleet) error {
 	}); err != nil {
 		return err
 	}
+	key, err := f.key()
+	if err != nil {
+		return err
+	}
+	toolsets := admin.NewToolsets(access.Operator(f.options.Actor, f.options.Tenant), f.Store, key, f.options.Logger)
 	registrar, err := f.NewClient(ctx, f.options.Tenant, NoCatalogs)
 	if err != nil {
 		return err
 	}
-	if err := c.files.Start(ctx, registrar); err != nil {
+	if err := c.files.Start(ctx, registrar, toolsets); err != nil {
 		registrar.Close()
 		return fmt.Errorf("registering the config's servers: %w", err)
 	}

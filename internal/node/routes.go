@@ -82,7 +82,7 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 
 	r.addSignIn(s, o, key, anonymous)
 	r.addAccounts(s, o, key)
-	page := dashboard.New(dashboard.Options{Clients: s.clients.Keep, Store: s.fleet.Store, Directory: tokens, Open: anonymous, Budget: s.budget})
+	page := dashboard.New(dashboard.Options{Clients: s.clients.Keep, Store: s.fleet.Store, Directory: tokens, Key: key, Open: anonymous, Budget: s.budget})
 	r.closers = append(r.closers, page.Close)
 	r.mux.Handle("/", page)
 	s.log.Info("serving the dashboard", "url", o.url+"/")

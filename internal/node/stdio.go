@@ -33,6 +33,8 @@ type StdioOptions struct {
 	Endpoint gateway.Endpoint
 	// Servers, if there are any, are the only ones in the merged view.
 	Servers []string
+	// Toolset, if set, names the tool set outside which the client has nothing.
+	Toolset string
 	// Local is what the client would have given to a server that it started by itself.
 	Local local.Options
 	In    io.Reader
@@ -47,7 +49,7 @@ type StdioOptions struct {
 }
 
 func (o *StdioOptions) session() stdioSession {
-	return stdioSession{Namespace: o.Fleet.Namespace, Tenant: o.Fleet.Tenant, Endpoint: o.Endpoint, Servers: o.Servers, Local: o.Local}
+	return stdioSession{Namespace: o.Fleet.Namespace, Tenant: o.Fleet.Tenant, Endpoint: o.Endpoint, Servers: o.Servers, Toolset: o.Toolset, Local: o.Local}
 }
 
 // holdFirstList is for a client whose servers may have been started only just now.

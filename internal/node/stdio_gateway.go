@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/local"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // literalGlob turns a name into the glob that matches it.
@@ -26,6 +28,8 @@ type stdioSession struct {
 	Endpoint          gateway.Endpoint
 	// Servers, if there are any, are the only ones in the merged view.
 	Servers []string
+	// Toolset is left out unless it is set, since a serve refuses a member that it does not know.
+	Toolset string `json:",omitempty"`
 	// Local has the folder and the variables of the stdio process.
 	Local local.Options
 }
@@ -54,6 +58,13 @@ func (g stdioGateway) open(ctx context.Context, s stdioSession) (bridge.Session,
 	}
 	s.Endpoint.Local = local.New(key, g.services.log, s.Local)
 	caller := *g.tokens.Local(s.Tenant)
+	if s.Toolset != "" {
+		caller = *caller.Pick(s.Toolset)
+		if err := awaitToolset(ctx, &caller, g.registerWait); err != nil {
+			return nil, err
+		}
+	}
+	picked := caller // before it is cut down to the servers
 	for _, name := range append(slices.Clip(s.Servers), s.Endpoint.Server) {
 		if name == "" {
 			continue
@@ -61,6 +72,8 @@ func (g stdioGateway) open(ctx context.Context, s stdioSession) (bridge.Session,
 		switch server := awaitRegistered(ctx, c, s.Endpoint.Local, name, g.registerWait); {
 		case server == "":
 			return nil, fmt.Errorf("tenant %q has no server %q", s.Tenant, name)
+		case !picked.May(access.See, access.Server(server)):
+			return nil, fmt.Errorf("tool set %q has no server %q", s.Toolset, name)
 		case name == s.Endpoint.Server:
 			s.Endpoint.Server = server
 		default:
@@ -70,6 +83,20 @@ func (g stdioGateway) open(ctx context.Context, s stdioSession) (bridge.Session,
 	return func(ctx context.Context, in io.Reader, out io.Writer) error {
 		return g.gateway.ServeStdio(ctx, &caller, s.Endpoint, in, out)
 	}, nil
+}
+
+// awaitToolset returns why the caller's tool set cannot be used, unless that ends in time.
+func awaitToolset(ctx context.Context, caller *access.Caller, limit time.Duration) error {
+	deadline := time.Now().Add(limit)
+	for pace := store.Backoff(ctx); ; {
+		refusal := caller.CheckToolsets(ctx)
+		if refusal == nil {
+			return nil
+		}
+		if time.Now().After(deadline) || !store.Pause(pace) {
+			return errors.New(refusal.Message)
+		}
+	}
 }
 
 // awaitRegistered returns the server that the client means by a name, or "" if none comes in time.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/store/archive"
+	"github.com/toolberth/toolberth/internal/toolset"
 )
 
 // loss is how a store falls short of its copy.
@@ -131,6 +132,9 @@ func describe(item archive.Item) string {
 		what = "server " + item.Key
 	case token:
 		what = "token " + id
+	case strings.HasPrefix(item.Key, toolset.KeyPrefix):
+		tenant, name := toolset.ParseKey(item.Key)
+		what = fmt.Sprintf("tool set %q of tenant %q", name, tenant)
 	}
 	if item.Value == nil {
 		return "the removal of " + what

@@ -61,6 +61,9 @@ func newMove(o Options, f clientFile, at place, keys map[string]any, read config
 	if !roots && m.server.sharing != "" {
 		m.flags = append(m.flags, "--no-roots")
 	}
+	if o.NameClients {
+		m.flags = append(m.flags, "--name", c.flag)
+	}
 	return m, lists.check(at, ep, endpoint{Command: o.Program, Args: m.args(serverName(at.name()))})
 }
 

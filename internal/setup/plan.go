@@ -25,6 +25,8 @@ type Options struct {
 	// Program is toolberth, and Flags are those that `stdio` needs to find the data folder's serve.
 	Program string
 	Flags   []string
+	// NameClients has each client give `stdio` its name, for the audit stream.
+	NameClients bool
 	// Clients, if there are any, are the only ones to move. See [ClientNames].
 	Clients []string
 	// Files are moved as well as the user's own, even if a project shares them.

@@ -75,6 +75,9 @@ func (s *Set) Digest() string {
 	return hex.EncodeToString(sum[:16])
 }
 
+// Equal reports whether two sets of one name are written alike, and have one source.
+func (s *Set) Equal(other *Set) bool { return s.Source == other.Source && s.Digest() == other.Digest() }
+
 // SameServers reports whether [Set.HasServer] is sure to give the same answers for both.
 func (s *Set) SameServers(other *Set) bool {
 	return s.Invalid == other.Invalid && maps.EqualFunc(s.Servers, other.Servers, func(a, b []string) bool {
@@ -110,7 +113,7 @@ func (s *Set) Unmatched(toolsOf map[string][]string) (unmatched []string) {
 
 // Check reports why a set cannot be used as it is written.
 func (s *Set) Check() error {
-	size := 0
+	size := len(s.Invalid)
 	for _, servers := range slices.Sorted(maps.Keys(s.Servers)) {
 		if err := CheckServers(servers); err != nil {
 			return fmt.Errorf("%.100q %w", servers, err)

@@ -41,6 +41,21 @@ func (s Store) List(ctx context.Context) ([]*Set, error) {
 	return sets, nil
 }
 
+// Get returns the set of that name as the store's leader has it, or nil.
+func (s Store) Get(ctx context.Context, name string) (*Set, error) {
+	if err := CheckName(name); err != nil {
+		return nil, events.Errorf(events.BadRequest, "%v", err)
+	}
+	e, err := s.State.Latest(ctx, keyOf(s.Tenant, name))
+	if err != nil {
+		return nil, fmt.Errorf("reading tool set %q: %w", name, err)
+	}
+	if e.Value == nil {
+		return nil, nil
+	}
+	return Decode(s.Key, e), nil
+}
+
 // Put stores a set in place of any of its name.
 func (s Store) Put(ctx context.Context, set Set) error {
 	return s.write(ctx, set.Name, encode(s.Key, s.Tenant, set))

@@ -11,9 +11,10 @@ import {serversPage} from './servers.js';
 import {identify, signInPage, start} from './signin.js';
 import {drawWith, href, redraw, route, state} from './state.js';
 import {themeButton} from './theme.js';
+import {toolsetsPage} from './toolsets.js';
 import {workersPage} from './workers.js';
 
-const views = new Map([['servers', serversPage], ['server', serverPage], ['workers', workersPage], ['events', eventsPage]]);
+const views = new Map([['servers', serversPage], ['server', serverPage], ['workers', workersPage], ['events', eventsPage], ['toolsets', toolsetsPage]]);
 
 let shown;
 
@@ -46,7 +47,7 @@ function draw() {
       state.link === 'live' && live.warning && h('p.banner.warn', sentence(live.warning))),
     h('main', {key: place, tabindex: -1, class: state.link === 'down' ? 'outdated' : null},
       arrived ? views.get(view)(at, live) : h('p.empty.loading', 'Loading…')),
-    h('footer.keys', [['/', 'search'], ['j k', 'move'], ['[ ]', 'turn pages'], ['1 2 3', 'views'], ['Esc', 'back']].map(
+    h('footer.keys', [['/', 'search'], ['j k', 'move'], ['[ ]', 'turn pages'], ['1 2 3 4', 'views'], ['Esc', 'back']].map(
       ([keys, what]) => h('span', keys.split(' ').map(key => h('kbd', key)), what))));
   if (moved && shown) {
     scrollTo(0, 0);
@@ -66,7 +67,7 @@ function topBar(view, problems) {
     h('a.brand', {href: '#/'}, h('img', {src: 'ui/icon.svg', alt: ''}), 'toolberth'),
     h('nav', {'aria-label': 'Views'},
       tab('servers', 'Servers', problems > 0 && h('span.tally.bad', {title: 'Need attention'}, problems)),
-      tab('workers', 'Workers'), tab('events', 'Events')),
+      tab('workers', 'Workers'), tab('events', 'Events'), tab('toolsets', 'Tool sets')),
     h('span.pill.link', {class: tone}, link),
     h('span.who', {title: 'Tenant, caller and role'}, h('strong', tenant), token() ? ` · ${name === role ? name : `${name} · ${role}`}` : ' · no sign-in'),
     themeButton(),

@@ -17,6 +17,7 @@ const shortcuts = new Map(Object.entries({
   '1': () => click('.top nav a:nth-of-type(1)'),
   '2': () => click('.top nav a:nth-of-type(2)'),
   '3': () => click('.top nav a:nth-of-type(3)'),
+  '4': () => click('.top nav a:nth-of-type(4)'),
   'Escape': () => click('a[rel=up]'),
 }));
 

@@ -85,6 +85,9 @@ func (r Resource) asKnown(own string) string {
 func (l *Listener) Follow(ctx context.Context, r Resource, session string) error {
 	caller := client.Caller{Assertion: l.view.Caller.Signed(), Session: session, Local: l.view.Local()}
 	return l.view.Client().Subscribe(ctx, r.Server, r.URI, caller, func(raw []byte) {
+		if !l.view.sees(r.Server) { // it has left the caller's tool set
+			return
+		}
 		params := gjson.Parse(string(raw))
 		uri, text := params.Get("uri"), params.Raw
 		if r.Prefixed && uri.Type == gjson.String {

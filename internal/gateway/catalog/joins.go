@@ -24,6 +24,7 @@ type joinKey struct {
 	kind                   Kind
 	modern, apps           bool
 	server, caller         string
+	toolsets               [2]string
 	serverGlobs, toolGlobs string
 }
 
@@ -43,8 +44,11 @@ func globsKey(globs []string) string {
 
 // join returns the items of the lists that the caller may see, with commas between.
 func (c *joinCache) join(v View, key joinKey, lists []*list) string {
+	key.toolsets = [2]string{v.Caller.Toolset, v.Caller.Picked()}
 	if key.kind == Tools {
-		key.toolGlobs = globsKey(v.Caller.Tools)
+		var sets string
+		v.Caller, sets = v.Caller.Frozen() // or a change meanwhile could be kept under the old key
+		key.toolGlobs = sets + globsKey(v.Caller.Tools)
 	}
 	if len(lists) == 0 {
 		return ""

@@ -47,6 +47,7 @@ func (v View) ListenWithFixedTools(ctx context.Context, wanted Kinds) *Listener 
 func (v View) listen(ctx context.Context, wanted Kinds, wantsFleets bool) *Listener {
 	l := &Listener{view: v, wanted: wanted, wantsFleets: wantsFleets, wake: make(chan struct{}, 1)}
 	v.tenant.listeners.add(ctx, l)
+	l.watchToolsets(ctx)
 	return l
 }
 

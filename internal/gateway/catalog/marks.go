@@ -88,6 +88,9 @@ type syncer struct {
 // Sync waits briefly until the view has every change that the store has now. Another
 // gateway's mirror may be ahead of this one's, and have told the client of a change.
 func (v View) Sync(ctx context.Context) {
+	for _, set := range v.Caller.Toolsets() {
+		set.Sync(ctx)
+	}
 	asked, s := time.Now(), &v.tenant.syncer
 	s.mu.Lock()
 	defer s.mu.Unlock()

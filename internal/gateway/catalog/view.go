@@ -41,7 +41,7 @@ func (v View) shows(k Kind, server, name string) bool {
 }
 
 // filtersTools reports whether shows needs asking at all.
-func (v View) filtersTools() bool { return v.Caller.Tools != nil }
+func (v View) filtersTools() bool { return !v.Caller.SeesEveryTool() }
 
 func (v View) naming() naming {
 	if v.Server != "" {

@@ -35,7 +35,11 @@ type identity struct {
 }
 
 func (o Owner) binding() []string {
-	return []string{"session id", o.Tenant, o.Token, o.Name, o.Server, strconv.FormatBool(o.Search)}
+	binding := []string{"session id", o.Tenant, o.Token, o.Name, o.Server, strconv.FormatBool(o.Search)}
+	if o.Toolset != "" { // so a gateway that knows no tool sets cannot open it
+		binding = append(binding, o.Toolset)
+	}
+	return binding
 }
 
 func sealID(key *seal.Key, o Owner, i identity) string {

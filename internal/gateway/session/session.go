@@ -41,11 +41,13 @@ type Owner struct {
 	Name   string `json:"name"`
 	Server string `json:"server,omitempty"`
 	Search bool   `json:"search,omitempty"`
+	// Toolset is the one that the URL picks.
+	Toolset string `json:"toolset,omitempty"`
 }
 
 // OwnerOf returns the owner of what a view's caller opens, in search mode or not.
 func OwnerOf(v catalog.View, search bool) Owner {
-	return Owner{Tenant: v.Caller.Tenant, Token: v.Caller.ID, Name: v.Caller.Name, Server: v.Server, Search: search}
+	return Owner{Tenant: v.Caller.Tenant, Token: v.Caller.ID, Name: v.Caller.Name, Server: v.Server, Search: search, Toolset: v.Caller.Picked()}
 }
 
 // Caller names the owner's share of a gateway's memory.

@@ -24,7 +24,7 @@ func (c *Client) Tokens() Tokens { return Tokens{c} }
 // Create is [admin.Tokens.Create].
 func (t Tokens) Create(ctx context.Context, token access.Token) (_ access.Token, bearer string, err error) {
 	made, err := fetch[httpapi.Token](ctx, t.c, post("/tokens", httpapi.NewToken{
-		Caller: token.Caller, Role: token.Role, Servers: token.Servers, Tools: token.Tools, Rate: token.Rate, Expires: token.Expires,
+		Caller: token.Caller, Role: token.Role, Servers: token.Servers, Tools: token.Tools, Toolset: token.Toolset, Rate: token.Rate, Expires: token.Expires,
 	}))
 	return made.Token, made.Bearer, err
 }

@@ -31,6 +31,8 @@ type Client struct {
 
 	base, token string
 	web         *http.Client
+	// toolset is set by Within.
+	toolset string
 }
 
 // Dial asks the gateway at a URL who the token is.

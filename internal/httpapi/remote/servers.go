@@ -29,7 +29,7 @@ func number(n uint64) []string { return []string{strconv.FormatUint(n, 10)} }
 
 // Servers is [admin.Tenant.Servers].
 func (c *Client) Servers(ctx context.Context, withCatalogs bool) ([]admin.Server, error) {
-	return fetch[[]admin.Server](ctx, c, get("/servers", flag("catalog", withCatalogs)))
+	return fetch[[]admin.Server](ctx, c, get("/servers", c.narrowed(flag("catalog", withCatalogs))))
 }
 
 // Server is [admin.Tenant.Server].
@@ -37,7 +37,7 @@ func (c *Client) Server(ctx context.Context, name string, withCatalog bool) (adm
 	if name == "" { // no path has it
 		return admin.Server{}, events.UnknownServer
 	}
-	return fetch[admin.Server](ctx, c, get(server(name), flag("catalog", withCatalog)))
+	return fetch[admin.Server](ctx, c, get(server(name), c.narrowed(flag("catalog", withCatalog))))
 }
 
 // Activity is [admin.Tenant.Activity].
@@ -73,7 +73,11 @@ func (c *Client) apply(ctx context.Context, set httpapi.Apply) ([]admin.Applied,
 			set.Recipes[spec.Name] = spec.Recipe
 		}
 	}
-	answer, err := fetch[[]httpapi.Applied](ctx, c, post("/servers", set))
+	return c.postApply(ctx, "/servers", set)
+}
+
+func (c *Client) postApply(ctx context.Context, path string, body any) ([]admin.Applied, error) {
+	answer, err := fetch[[]httpapi.Applied](ctx, c, post(path, body))
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +147,7 @@ func (c *Client) Approve(ctx context.Context, name, holder, digest string, wait 
 
 // Search returns the tools that best match a query.
 func (c *Client) Search(ctx context.Context, query string, limit int) ([]gateway.Found, error) {
-	return fetch[[]gateway.Found](ctx, c, get("/search", url.Values{"q": {query}, "limit": {strconv.Itoa(limit)}}))
+	return fetch[[]gateway.Found](ctx, c, get("/search", c.narrowed(url.Values{"q": {query}, "limit": {strconv.Itoa(limit)}})))
 }
 
 // Watch is [admin.Tenant.Watch]. It resumes after any outage, and fails only if it is refused.

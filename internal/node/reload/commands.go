@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/config"
 )
 
@@ -16,7 +17,8 @@ const firstWait = time.Second
 
 // Start is the first [Files.Register], which also runs the entries' commands. Unless it
 // fails, [Files.Follow] must follow, to end them.
-func (f *Files) Start(ctx context.Context, c *client.Client) error {
+func (f *Files) Start(ctx context.Context, c *client.Client, toolsets admin.Toolsets) error {
+	f.toolsets = &toolsets
 	f.forCommands(f.commands.Run)
 	err := f.Register(ctx, c)
 	if err == nil && slices.ContainsFunc(f.servers(), func(s config.Server) bool { return s.Spec.Waiting }) {

@@ -1,4 +1,4 @@
-// Package reload keeps a tenant's servers equal to some config files.
+// Package reload keeps a tenant's servers and tool sets equal to some config files.
 package reload
 
 import (
@@ -6,12 +6,12 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/config"
 )
 
@@ -26,6 +26,8 @@ type Files struct {
 	log      *slog.Logger
 	files    []*config.File
 	commands *config.Runner
+	// toolsets is set by Start.
+	toolsets *admin.Toolsets
 	// broken has, by path, the failure that was last logged.
 	broken map[string]string
 	// incomplete is set while some server could not be registered.
@@ -74,14 +76,14 @@ func (f *Files) reread() (changed bool) {
 			}
 			f.broken[old.Path] = err.Error()
 			file = old.With(f.options.Outputs)
-			f.files[i], changed = file, changed || !reflect.DeepEqual(file.Specs(), old.Specs())
+			f.files[i], changed = file, changed || differ(file, old)
 			continue
 		}
 		if f.broken[old.Path] != "" {
 			f.log.Info("the config can be read again", "file", old.Path)
 			delete(f.broken, old.Path)
 		}
-		if f.files[i] = file; f.unread || !reflect.DeepEqual(file.Specs(), old.Specs()) {
+		if f.files[i] = file; f.unread || differ(file, old) {
 			changed, f.unread = true, false
 			f.report(file)
 		}
@@ -98,6 +100,9 @@ func (f *Files) report(file *config.File) {
 		if notes += len(s.Notes); s.Spec.Invalid != "" && !s.Spec.Disabled && !s.Spec.Waiting {
 			f.log.Warn("a server's entry cannot be used", "file", file.Path, "server", s.Spec.Name, "reason", s.Spec.Invalid)
 		}
+	}
+	for _, set := range file.Toolsets {
+		notes += len(set.Notes)
 	}
 	f.log.Info("read the config", "file", file.Path, "dialect", file.Dialect, "servers", len(file.Servers))
 	if notes > 0 {
@@ -120,15 +125,10 @@ func (f *Files) Register(ctx context.Context, c *client.Client) error {
 	if f.unread {
 		return nil
 	}
-	specs := f.specs()
-	// With several files nothing is pruned until all are registered, so that a
-	// server that moved from one to another keeps its connection.
-	passes := []bool{true}
-	if len(f.files) > 1 {
-		passes = []bool{false, true}
-	}
+	// The tool sets go first, or a new server could be in one that is about to exclude it.
+	specs, toolsetFailure := f.specs(), f.applyToolsets(ctx)
 	var failures []error
-	for _, prune := range passes {
+	for _, prune := range f.passes() {
 		failures = nil
 		for i, file := range f.files {
 			before := c.Snapshot()
@@ -140,12 +140,21 @@ func (f *Files) Register(ctx context.Context, c *client.Client) error {
 			f.logOutcomes(file.Path, before, outcomes)
 		}
 	}
-	err := errors.Join(failures...)
+	err := errors.Join(append(failures, toolsetFailure)...)
 	if err != nil && !f.incomplete {
-		f.log.Error("some servers could not be registered; trying again", "error", err)
+		f.log.Error("some servers or tool sets could not be registered; trying again", "error", err)
 	}
 	f.incomplete = err != nil
 	return nil
+}
+
+// passes says, for each pass over the files, whether it prunes. With several files nothing is
+// pruned until all are registered, so that a server that moved from one to another keeps its connection.
+func (f *Files) passes() []bool {
+	if len(f.files) > 1 {
+		return []bool{false, true}
+	}
+	return []bool{true}
 }
 
 // specs returns each file's servers. A name belongs to the first file that has it.
