@@ -61,6 +61,9 @@ type Request struct {
 
 	// Task, if set, makes the request a task, which comes back in [Result.Task].
 	Task *TaskOptions
+	// TaskIfHeld has a call that a rule holds for approval come back as a task. Without it
+	// the call waits for the decision, and is withdrawn if its context ends first.
+	TaskIfHeld bool
 
 	// Header is that of the HTTP request which this one serves. Only what the server's
 	// [events.Spec.ForwardHeaders] names leaves this process.
@@ -145,12 +148,12 @@ func (c *Client) do(ctx context.Context, name string, pin *rpc.Pin, op rpc.Op, r
 		}
 		if registry.HasReplicas(r) {
 			if reply, child := c.spread(ctx, r, pin, op, req); !reply.Moved {
-				return c.result(ctx, child, req.Caller, reply)
+				return c.result(ctx, child, req, reply)
 			}
 		} else if r.Owner != "" {
 			reply := c.send(ctx, rpc.Place{Key: r.Key(), Owner: r.Owner}, pin, op, req)
 			if !reply.Moved {
-				return c.result(ctx, name, req.Caller, reply)
+				return c.result(ctx, name, req, reply)
 			}
 		}
 		if !wait.pause(ctx, r.ConnectionWait, c.mirror.changed(name)) {
@@ -168,24 +171,33 @@ func (c *Client) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op
 		Token: req.Caller.credential(c.token), Session: req.Caller.Session, Agent: req.Caller.Agent,
 		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities), IfFree: req.ifFree, Headers: req.forwarded,
 	}
+	if req.TaskIfHeld {
+		request.IfHeld = rpc.Detach
+	} else if op == rpc.OpCall {
+		request.IfHeld = rpc.Attend
+	}
 	if req.Task != nil && op == rpc.OpCall {
 		req.Task.apply(&request)
 		if request.Op == rpc.OpTask && lacksTasks(c.mirror.roster.Live(), to.Owner) {
-			return rpc.Reply{Error: rpc.ErrNoTasks()}
+			return rpc.Reply{Error: rpc.ErrWorkerLacks(rpc.TasksFeature)}
 		}
 	}
 	return c.deliver(ctx, to.Owner, request, rpc.Listener{Notify: req.OnNotify, Ask: req.OnAsk})
 }
 
-func (c *Client) result(ctx context.Context, name string, caller Caller, reply rpc.Reply) (Result, error) {
+func (c *Client) result(ctx context.Context, name string, req Request, reply rpc.Reply) (Result, error) {
 	if reply.Error != nil {
 		return Result{}, withContext(ctx, reply.Error)
 	}
 	if reply.Task {
-		return taskResult(reply.Body)
+		result, err := taskResult(reply.Body)
+		if err == nil && req.Task == nil && !req.TaskIfHeld {
+			return c.attend(ctx, req, *result.Task)
+		}
+		return result, err
 	}
 	// The owner tells each caller once, but many agents can be one caller.
-	if reply.Child != "" && caller == (Caller{}) {
+	if reply.Child != "" && req.Caller == (Caller{}) {
 		if last, ok := c.children.Swap(name, reply.Child); ok && last != reply.Child {
 			reply.Restarted = true
 		}

@@ -189,7 +189,7 @@ func (c *Client) doPrivate(ctx context.Context, id identity, pin *rpc.Pin, op rp
 				reply.Restarted = true
 			}
 			reply.Child = "" // it has one caller, whom the owner tells
-			return c.result(ctx, s.Name(), req.Caller, reply)
+			return c.result(ctx, s.Name(), req, reply)
 		}
 		if !wait.pause(ctx, s.record.ConnectionWait, nil) {
 			return Result{}, withContext(ctx, c.unowned(s.record))

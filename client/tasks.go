@@ -14,6 +14,8 @@ import (
 	"github.com/toolberth/toolberth/internal/store"
 )
 
+const longerThanAnyID = 64
+
 // TaskOptions make a request a task: a call that outlives its caller, runs at most
 // once, and whose outcome is kept for [Client.Tasks].
 type TaskOptions struct {
@@ -56,16 +58,20 @@ func (t Tasks) Get(ctx context.Context, id string) (events.Task, error) {
 func (t Tasks) Next(ctx context.Context, id string, version uint64) (events.Task, error) {
 	for pace := store.Backoff(ctx); ; {
 		task, err := t.one(ctx, rpc.OpTaskGet, rpc.Task{ID: id, Seen: version}, nil)
-		passing := errors.Is(err, events.Unavailable) || errors.Is(err, events.Busy)
 		switch {
 		case err == nil && (task.Version > version || task.State.Over()):
 			return task, nil
-		case err != nil && (!passing || t.client.ctx.Err() != nil):
+		case err != nil && !t.passing(err):
 			return task, err
 		case !store.Pause(pace):
 			return task, withContext(ctx, errTaskGoesOn(id))
 		}
 	}
+}
+
+// passing reports whether a request that failed so is worth another try.
+func (t Tasks) passing(err error) bool {
+	return (errors.Is(err, events.Unavailable) || errors.Is(err, events.Busy)) && t.client.ctx.Err() == nil
 }
 
 // Wait returns a task once it is over. Until then onChange, if set, is told how the task
@@ -100,7 +106,7 @@ func (t Tasks) Cancel(ctx context.Context, id string) (events.Task, error) {
 
 // List returns the tasks, newest first, without results, questions or servers' own errors.
 func (t Tasks) List(ctx context.Context) ([]events.Task, error) {
-	body, err := t.request(ctx, rpc.Request{Op: rpc.OpTaskList})
+	body, err := t.request(ctx, rpc.TasksFeature, rpc.Request{Op: rpc.OpTaskList})
 	if err != nil {
 		return nil, err
 	}
@@ -112,11 +118,14 @@ func (t Tasks) List(ctx context.Context) ([]events.Task, error) {
 }
 
 func (t Tasks) one(ctx context.Context, op rpc.Op, about rpc.Task, body []byte) (events.Task, error) {
-	const longerThanAnyID = 64
 	if len(about.ID) > longerThanAnyID {
 		return events.Task{}, rpc.ErrNoTask(about.ID)
 	}
-	body, err := t.request(ctx, rpc.Request{Op: op, Task: &about, Body: body})
+	feature := rpc.TasksFeature
+	if about.Attends {
+		feature = rpc.ApprovalsFeature
+	}
+	body, err := t.request(ctx, feature, rpc.Request{Op: op, Task: &about, Body: body})
 	if failure, ok := errors.AsType[*events.Error](err); ok && failure.Ran {
 		// This process had no room for the outcome, which is still in the store.
 		return events.Task{}, &events.Error{Code: events.Busy, Message: failure.Message, RetryAfter: events.Duration(time.Second)}
@@ -133,13 +142,13 @@ func (t Tasks) one(ctx context.Context, op rpc.Op, about rpc.Task, body []byte) 
 	return task, nil
 }
 
-// request asks a worker that has tasks. Each of these requests is safe to send again.
-func (t Tasks) request(ctx context.Context, req rpc.Request) ([]byte, error) {
+// request asks a worker that has the feature. Each of these requests is safe to send again.
+func (t Tasks) request(ctx context.Context, feature string, req rpc.Request) ([]byte, error) {
 	c := t.client
 	for wait := (ownerWait{}); c.ctx.Err() == nil; {
 		req.Token = t.caller.credential(c.token)
 		live := c.mirror.roster.Live()
-		if worker := pickTaskWorker(live); worker != "" {
+		if worker := pickWorkerWith(feature, live); worker != "" {
 			switch reply := c.deliver(ctx, worker, req, rpc.Listener{}); {
 			case reply.Error != nil && reply.Error.Code != events.OutcomeUnknown:
 				return nil, withContext(ctx, reply.Error)
@@ -147,18 +156,18 @@ func (t Tasks) request(ctx context.Context, req rpc.Request) ([]byte, error) {
 				return reply.Body, nil
 			}
 		} else if len(live) > 0 {
-			return nil, rpc.ErrNoTasks()
+			return nil, rpc.ErrWorkerLacks(feature)
 		}
 		if !wait.pause(ctx, 0, nil) {
-			return nil, withContext(ctx, events.Errorf(events.Unavailable, "no worker answers for tasks"))
+			return nil, withContext(ctx, events.Errorf(events.Unavailable, "no worker answers for %s", feature))
 		}
 	}
 	return nil, events.Errorf(events.Unavailable, "%v", errClosed)
 }
 
-// pickTaskWorker returns any of the workers that have tasks, or "".
-func pickTaskWorker(live []events.Worker) string {
-	able := slices.DeleteFunc(slices.Clone(live), noTasks)
+// pickWorkerWith returns any of the workers that have a feature, or "".
+func pickWorkerWith(feature string, live []events.Worker) string {
+	able := slices.DeleteFunc(slices.Clone(live), func(w events.Worker) bool { return !slices.Contains(w.Features, feature) })
 	if len(able) == 0 {
 		return ""
 	}
@@ -167,10 +176,8 @@ func pickTaskWorker(live []events.Worker) string {
 
 // lacksTasks reports whether a worker is known to be of a release without tasks.
 func lacksTasks(live []events.Worker, id string) bool {
-	return slices.ContainsFunc(live, func(w events.Worker) bool { return w.ID == id && noTasks(w) })
+	return slices.ContainsFunc(live, func(w events.Worker) bool { return w.ID == id && !slices.Contains(w.Features, rpc.TasksFeature) })
 }
-
-func noTasks(w events.Worker) bool { return !slices.Contains(w.Features, rpc.TasksFeature) }
 
 // taskResult reads the reply to a call that has become a task.
 func taskResult(body []byte) (Result, error) {

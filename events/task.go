@@ -7,6 +7,8 @@ type TaskState string
 
 // The states of a task. It never leaves the last three.
 const (
+	// TaskAwaitingApproval is held by a rule, and is sent only if a person allows it.
+	TaskAwaitingApproval TaskState = "awaiting-approval"
 	// TaskQueued has not been sent to its server.
 	TaskQueued  TaskState = "queued"
 	TaskWorking TaskState = "working"
@@ -51,6 +53,8 @@ type Task struct {
 	Message  string `json:"message,omitempty"`
 	// Questions has those that await an answer, under keys that the task never uses again.
 	Questions map[string]Question `json:"questions,omitempty"`
+	// Decision is set once an admin has allowed or denied a call that was held.
+	Decision *Decision `json:"decision,omitempty"`
 
 	// Result is the MCP result exactly as the server wrote it. ToolError repeats its isError.
 	Result    Raw  `json:"result,omitempty"`

@@ -27,7 +27,7 @@ var (
 		events.CauseCursorLoop, events.CausePageCap, events.CauseSizeCap, events.CauseLoop, events.CauseStore,
 	}
 	allTaskStates = []events.TaskState{
-		events.TaskQueued, events.TaskWorking, events.TaskInputRequired, events.TaskCompleted, events.TaskFailed, events.TaskCancelled,
+		events.TaskAwaitingApproval, events.TaskQueued, events.TaskWorking, events.TaskInputRequired, events.TaskCompleted, events.TaskFailed, events.TaskCancelled,
 	}
 	allReasons = []pool.Reason{pool.Failed, pool.Idle, pool.LRU, pool.Replaced, pool.Removed, pool.Shutdown}
 )

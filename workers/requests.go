@@ -2,11 +2,13 @@ package workers
 
 import (
 	"context"
+	"net/http"
 	"sync/atomic"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/telemetry/tracing"
+	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/private"
@@ -18,6 +20,9 @@ func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
 	o := calls.Options{
 		Worker: w.opts.ID, Tokens: w.tokens, Bodies: env.Store.Bodies, Audit: w.audit, Tracer: tracing.Tracer(w.opts.Traces, "workers"),
 		Durations: w.meters.calls, QueueWait: w.meters.queueWait,
+		Hold: func(ctx context.Context, r *calls.Request, tool calls.Definition) rpc.Reply {
+			return w.tasks.Hold(ctx, r, tool)
+		},
 		Find: func(key events.Key) *calls.Server {
 			if s, ok := w.table.Server(key); ok {
 				return s.calls
@@ -49,8 +54,12 @@ func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
 		Record: func(key events.Key) *events.Record { return w.table.Record(key).Record },
 		Owns:   func(key events.Key) bool { return o.Find(key) != nil },
 		Live:   w.members.Live, Dead: w.members.Dead,
+		Approvals: func(key events.Key) (events.Approvals, bool) { return o.Find(key).Approvals() },
+	}, Tokens: w.tokens, WebhookClient: func(guarded bool) (*http.Client, error) {
+		return upstream.NewGuard(w.opts.AllowNetworks).HTTPClient(events.Endpoint{Guarded: guarded})
 	}})
 	accept := calls.Accept(o, w.tasks.Start)
+	decide := calls.Chain(w.tasks.Approvals.Decide, authenticate, calls.LimitRate)
 	return map[rpc.Op]calls.Handler{
 		rpc.OpCall: func(ctx context.Context, r *calls.Request) rpc.Reply {
 			if r.Task != nil {
@@ -63,6 +72,11 @@ func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
 		rpc.OpTaskList:   calls.Chain(w.tasks.List, authenticate, calls.LimitRate),
 		rpc.OpTaskAnswer: calls.Chain(w.tasks.Answer, authenticate),
 		rpc.OpTaskCancel: calls.Chain(w.tasks.Cancel, authenticate),
+
+		rpc.OpApprovalList:  calls.Chain(w.tasks.Approvals.List, authenticate, calls.LimitRate),
+		rpc.OpApprovalGet:   calls.Chain(w.tasks.Approvals.Get, authenticate, calls.LimitRate),
+		rpc.OpApprovalAllow: decide,
+		rpc.OpApprovalDeny:  decide,
 
 		rpc.OpSubscribe: calls.Subscribe(o),
 		rpc.OpOpen:      calls.Chain(opener.Open, authenticate),

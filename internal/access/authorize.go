@@ -29,6 +29,8 @@ const (
 	SeeWithheld Action = "see what is held or filtered out"
 	// Approve releases a held change.
 	Approve Action = "approve a change"
+	// Decide sees the calls that await approval, with their arguments, and allows or denies them.
+	Decide Action = "decide on held calls"
 	// SeeOutput shows what a child has printed.
 	SeeOutput Action = "see what a server has printed"
 	// Register adds, changes and removes registered servers.
@@ -49,7 +51,7 @@ const (
 var leastRole = map[Action]Role{
 	See: Read,
 	Use: Call, StartInstance: Call, BringServer: Call, RefreshPrivate: Call,
-	Refresh: Admin, Reconnect: Admin, SeeWithheld: Admin, Approve: Admin, SeeOutput: Admin,
+	Refresh: Admin, Reconnect: Admin, SeeWithheld: Admin, Approve: Admin, Decide: Admin, SeeOutput: Admin,
 	ManageCredentials: Admin, ReadAudit: Admin, SeeAllTenants: Admin,
 	BackUp:   Admin,
 	Register: Owner, ManageTokens: Owner,

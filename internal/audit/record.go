@@ -31,6 +31,11 @@ type Record struct {
 	Outcome  string          `json:"outcome"`
 	Duration events.Duration `json:"duration,omitempty"`
 	Worker   string          `json:"worker,omitempty"`
+	// Approval is the ID of a call that was held, in its own record and in that of its decision.
+	// The former has DecidedBy, and the latter the admin's Reason.
+	Approval  string `json:"approval,omitempty"`
+	DecidedBy string `json:"decidedBy,omitempty"`
+	Reason    string `json:"reason,omitempty"`
 	// Arguments and Result are set only for a server that asks for it. One over
 	// MaxPayload is stored as {"omittedBytes": N}.
 	Arguments events.Raw `json:"arguments,omitempty"`
@@ -46,6 +51,8 @@ const (
 	Refresh          = "refresh"
 	Reconnect        = "reconnect"
 	Approve          = "approve"
+	AllowCall        = "allow-call"
+	DenyCall         = "deny-call"
 	Login            = "login"
 	SignIn           = "sign-in"
 	TokenCreate      = "token-create"

@@ -145,6 +145,7 @@ func (c *calls) relay(r *request, to catalog.Target, params string) reply {
 	if to.Interactive {
 		req.Capabilities = rawjson.Bytes(r.capabilities)
 	}
+	req.TaskIfHeld = r.modern && r.method == mcpwire.MethodCallTool && r.takesTasks()
 	if mayBeTask {
 		c.allowTask(r, to, &req)
 	}

@@ -24,6 +24,7 @@ var features = []string{
 	"endpoint.noSampling",
 	"tasks",
 	"forwardHeaders",
+	"approvals", "approvals.timeout", "approvals.webhook", "approvals.webhook.url", "approvals.webhook.secret", "approvals.webhook.guarded",
 	"replicas",
 	"view.spillOver",
 	"rules", "rules.tools", "rules.when", "rules.then", "rules.reason", "rules.selfApprove",

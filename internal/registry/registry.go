@@ -216,6 +216,9 @@ func check(spec events.Spec) error {
 	if err := checkForwardHeaders(spec.ForwardHeaders); err != nil {
 		return err
 	}
+	if err := checkApprovals(spec.Approvals); err != nil {
+		return err
+	}
 	if err := checkStart(spec); err != nil {
 		return err
 	}

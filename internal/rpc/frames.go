@@ -66,6 +66,8 @@ type Request struct {
 	// IfFree has a call answered as Moved unless it can start at once. Its caller has
 	// another replica to try.
 	IfFree bool `json:"ifFree,omitempty"`
+	// IfHeld is set on a call by a sender that knows approvals.
+	IfHeld IfHeld `json:"ifHeld,omitempty"`
 	// Task is set on the requests about tasks, and on a call that may become one.
 	Task *Task `json:"task,omitempty"`
 	// Trace is the caller's span, if it has one.

@@ -37,6 +37,8 @@ type Task struct {
 	ID string `json:"id,omitempty"`
 	// Seen has an OpTaskGet wait a while for a later version than this.
 	Seen uint64 `json:"seen,omitempty"`
+	// Attends has an OpTaskGet also say that the caller of a held call still waits for it.
+	Attends bool `json:"attends,omitempty"`
 }
 
 // EncodeTask lays a task out like a frame. Its outcome is its result, or the error of
@@ -69,9 +71,9 @@ func ErrNoTask(id string) *events.Error {
 	return events.Errorf(events.UnknownTask, "this caller has no task %.40q; it may have expired", id)
 }
 
-// ErrNoTasks is the refusal where workers are of a release that has no tasks.
-func ErrNoTasks() *events.Error {
-	return events.Errorf(events.Unavailable, "the worker is of a release that has no tasks; upgrade the fleet's workers, or make an ordinary call")
+// ErrWorkerLacks is the refusal where workers are of a release that has no tasks, or no approvals.
+func ErrWorkerLacks(feature string) *events.Error {
+	return events.Errorf(events.Unavailable, "the worker is of a release that has no %s; upgrade the fleet's workers, or make an ordinary call", feature)
 }
 
 // NewIncoming returns a request that a worker makes of itself, for a task. Held counts

@@ -39,6 +39,9 @@ func account(worker string, log *audit.Writer, durations metrics.Series[metrics.
 		if r.Caller.ID == access.LocalName {
 			record.Agent = r.Agent
 		}
+		if r.Approved != nil {
+			record.Approval, record.DecidedBy = r.Approved.Task, r.Approved.By
+		}
 		if _, settings := r.Server.Record.Current(); settings.Spec != nil && settings.Spec.AuditPayloads && r.params != nil {
 			record.Arguments, record.Result = payload(rawjson.View(r.params).Get("arguments").Raw), payload(rawjson.Text(reply.Body))
 		}

@@ -23,6 +23,7 @@ type Options struct {
 	Tokens *access.Directory
 	// Find returns the server with that key if this worker owns it, or nil.
 	Find   func(events.Key) *Server
+	Hold   Holder
 	Bodies store.Bodies
 	Audit  *audit.Writer
 	Tracer trace.Tracer // nil without tracing
@@ -41,6 +42,7 @@ func Call(o Options) Handler {
 		resend,
 		persist,
 		admit(o.QueueWait),
+		checkApproved(o.Bodies),
 		beginTask,
 	)...)
 }
@@ -58,7 +60,7 @@ func checks(o Options) []Stage {
 		authorizeTool,
 		limitHeaders,
 		judge,
-		approval,
+		approval(o.Bodies, o.Hold),
 	}
 }
 

@@ -22,6 +22,8 @@ type Request struct {
 	Server *Server        // set by Locate
 	// Run is set for a task, and for a call that may become one.
 	Run TaskRun
+	// Approved is set with Run if the call was held, and has been allowed.
+	Approved *Approved
 
 	// Set by readParams. The kind and the name of what is called are read from the
 	// params, so that what is checked is what is sent.

@@ -32,7 +32,8 @@ func resend(ctx context.Context, r *Request, next Handler) rpc.Reply {
 	}
 }
 
+// mayRepeat is never so for an approved call: an approval is for one.
 func mayRepeat(r *Request) bool {
 	_, settings := r.Server.Record.Current()
-	return r.kind == events.Tool && settings.Spec != nil && glob.Match(settings.Spec.RetryTools, r.name)
+	return r.kind == events.Tool && r.Approved == nil && settings.Spec != nil && glob.Match(settings.Spec.RetryTools, r.name)
 }

@@ -22,7 +22,9 @@ func send(ctx context.Context, r *Request) rpc.Reply {
 	limited, clock := startClock(ctx, r.Server.Record.Limits())
 	if r.Run != nil {
 		request.Task = r.Run
-		clock.allowForTask(r.Run, r.Server.Record)
+		if r.Approved == nil || !r.Approved.Attended { // or else a caller waits, as for any call
+			clock.allowForTask(r.Run, r.Server.Record)
+		}
 	}
 	defer clock.stop()
 	clock.relay(&request, r.Listener)

@@ -50,6 +50,9 @@ type record struct {
 	// Unsent has the changes of state that are not yet in the event stream.
 	Unsent []change `json:"unsent,omitempty"`
 
+	// Approval is set if a rule held the call.
+	Approval *approval `json:"approval,omitempty"`
+
 	// Claim is set from before the request is sent until its answer is stored.
 	Claim *claim `json:"claim,omitempty"`
 	// Request is what to send next. Round counts the times that a modern server has
@@ -164,5 +167,6 @@ func (r *record) task() events.Task {
 		ID: r.ID, Server: r.Server, Method: r.Method, Name: r.Name, Label: r.Label,
 		State: r.State, Version: r.Version, Created: r.Created, Updated: r.Updated, TTL: r.TTL, Expires: r.expires(),
 		Progress: r.Progress, Message: r.Message, ToolError: r.ToolError, StateLost: r.StateLost, Error: r.Error,
+		Decision: r.decision(),
 	}
 }

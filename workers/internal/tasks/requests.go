@@ -62,8 +62,13 @@ func (s *requests) find(ctx context.Context, in *calls.Request) (*record, error)
 // Get answers with a task, if asked to only once it has changed.
 func (s *requests) Get(ctx context.Context, in *calls.Request) rpc.Reply {
 	r, err := s.find(ctx, in)
+	limit := waitLimit
+	if err == nil && in.Task.Attends && r.attended() {
+		limit = attendInterval
+		r, err = s.records.attend(ctx, r, in.Task.Seen)
+	}
 	if err == nil && r.Version <= in.Task.Seen && !r.State.Over() {
-		wait, cancel := context.WithTimeout(ctx, waitLimit)
+		wait, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		defer context.AfterFunc(s.stopping, cancel)()
 		if next := s.mirror.await(wait, r.ID, func(next *record) bool { return next.Version > r.Version }); next != nil {

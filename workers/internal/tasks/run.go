@@ -35,7 +35,8 @@ type run struct {
 	cancel       context.CancelCauseFunc
 	held         budget.Reservation
 	conversation *conversation
-	request      rpc.Request // set before the call is sent
+	request      rpc.Request     // set before the call is sent
+	approved     *calls.Approved // set with it, if the call was held
 	replied      chan callReply
 
 	// A run that starts with a caller is a task only if its record is stored. It raises
@@ -86,6 +87,7 @@ func (x *run) load(ctx context.Context) error {
 	} else if r.Created.Before(lost) {
 		return events.Errorf(events.OutcomeUnknown, "the store has lost writes since the task was made, and cannot tell whether it was sent")
 	}
+	x.approved = r.approved()
 	x.request, err = x.records.nextRequest(ctx, r, x.held.Arguments(ctx))
 	return err
 }
@@ -98,7 +100,7 @@ func lasting(err error) bool {
 func (x *run) send(req rpc.Request) {
 	req.Key = x.key
 	listener := rpc.Listener{Notify: x.conversation.notify, Ask: x.ask}
-	r := &calls.Request{Incoming: rpc.NewIncoming(req, x.owner.Tenant, listener, &x.held), Run: x}
+	r := &calls.Request{Incoming: rpc.NewIncoming(req, x.owner.Tenant, listener, &x.held), Run: x, Approved: x.approved}
 	reply := callReply{Reply: x.call(x.ctx, r)}
 	if r.Server != nil {
 		_, settings := r.Server.Record.Current()

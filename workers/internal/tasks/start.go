@@ -18,10 +18,14 @@ const (
 	maxNameBytes  = 1 << 10
 )
 
+func errTaskOptions() error {
+	return events.Errorf(events.BadRequest, "a task needs its options, with a label of at most %d bytes", maxLabelBytes)
+}
+
 // Start takes a call that is to be a task, or may become one, once [calls.Accept] has let it in.
 func (rn *runner) Start(ctx context.Context, in *calls.Request) rpc.Reply {
 	if in.Task == nil || len(in.Task.Label) > maxLabelBytes {
-		return rpc.Fail(events.BadRequest, "a task needs its options, with a label of at most %d bytes", maxLabelBytes)
+		return calls.Refuse(errTaskOptions())
 	}
 	r, req := rn.describe(in)
 	if in.Op == rpc.OpCall {

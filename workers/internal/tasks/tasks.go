@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rpc"
@@ -19,9 +20,11 @@ const lastWrites = 3 * time.Second
 // Options are what tasks need of a worker.
 type Options struct {
 	*owned.Env
-	Budget *budget.Budget
-	Audit  *audit.Writer
-	Fleet  Fleet
+	Budget        *budget.Budget
+	Audit         *audit.Writer
+	Fleet         Fleet
+	Tokens        *access.Directory
+	WebhookClient WebhookClient
 	// Call is the call pipeline.
 	Call calls.Handler
 	// Drained ends when a worker that is stopping may wait no longer.
@@ -34,15 +37,19 @@ type Fleet struct {
 	Record func(events.Key) *events.Record
 	// Owns reports whether this worker takes that server's calls.
 	Owns func(events.Key) bool
-	Live func() []events.Worker
-	Dead func(worker string) bool
+	// Approvals returns a server's settings, which are known if this worker owns it.
+	Approvals func(events.Key) (settings events.Approvals, known bool)
+	Live      func() []events.Worker
+	Dead      func(worker string) bool
 }
 
 // Service is one worker's part in the fleet's tasks.
 type Service struct {
 	*runner
 	*requests
-	keeper *keeper
+	Approvals *Approvals
+	keeper    *keeper
+	held      *heldKeeper
 }
 
 // New returns a service that does nothing until Run.
@@ -50,7 +57,7 @@ func New(o Options) *Service {
 	s, u := records{o.Env}, &usage{callers: map[budget.Owner]amount{}}
 	b := bucket{s, newMirror(s, u), u, o.Audit}
 	runs := newRunner(b, o)
-	return &Service{runs, &requests{b, runs.stopping}, newKeeper(b, runs, o.Fleet)}
+	return &Service{runs, &requests{b, runs.stopping}, &Approvals{b, o.Fleet, o.Tokens}, newKeeper(b, runs, o.Fleet), newHeldKeeper(b, o)}
 }
 
 // Run follows the tasks and does what is due for them, until ctx ends.
@@ -58,6 +65,7 @@ func (s *Service) Run(ctx context.Context) {
 	var parts sync.WaitGroup
 	parts.Go(func() { s.keeper.mirror.follow(ctx) })
 	parts.Go(func() { s.keeper.run(ctx) })
+	parts.Go(func() { s.held.run(ctx) })
 	parts.Wait()
 }
 
@@ -87,10 +95,14 @@ func (b bucket) end(ctx context.Context, id string, state events.TaskState, fail
 		if state == events.TaskCancelled {
 			outcome = audit.Cancelled
 		}
-		b.audit.Write(audit.Record{
+		entry := audit.Record{
 			Time: r.Created, Tenant: r.Tenant, Caller: r.Caller, Act: r.Method, Server: r.Server, Name: r.Name,
 			Outcome: outcome, Duration: events.Duration(r.Updated.Sub(r.Created)), Worker: b.records.Worker,
-		})
+		}
+		if r.Approval != nil {
+			entry.Person, entry.Approval, entry.DecidedBy = r.Approval.Person, r.ID, decider(r.Approval.Decision)
+		}
+		b.audit.Write(entry)
 	}
 	return r, err
 }
