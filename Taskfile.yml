@@ -53,13 +53,13 @@ tasks:
     cmd: go test -tags browser {{.CLI_ARGS}} ./integration/browser/...
 
   sign-in:
-    desc: Sign real clients in at a real OIDC provider, in a real browser (Linux with user namespaces, Node 22, Chromium)
+    desc: Sign real clients in at a real OIDC provider, and show real MCP Apps, in a real browser (Linux with user namespaces, Node 22, Chromium)
     cmds:
       # What needs the network comes first: the clients run with only loopback.
       - go mod download
       - npm ci --prefix integration/browser --ignore-scripts --no-audit --no-fund --prefer-offline
       - cp integration/browser/package-lock.json integration/browser/node_modules/.installed
-      - go test -tags browser,signin -count 1 -run SignIn -exec {{shellQuote (joinPath .ROOT_DIR "integration/bench/isolate.sh")}} {{.CLI_ARGS}} ./integration/browser
+      - go test -tags browser,signin -count 1 -run 'SignIn|MergedApps' -exec {{shellQuote (joinPath .ROOT_DIR "integration/bench/isolate.sh")}} {{.CLI_ARGS}} ./integration/browser
 
   clients:
     desc: Move real coding agents onto toolberth, with a mock model (Linux with user namespaces, Node 22; 1.3 GB from npm)

@@ -12,7 +12,8 @@
     if (Array.isArray(message)) return message.map(renamed);
     const {method, params} = message ?? {};
     if (method === 'tools/call' && typeof params?.name === 'string') {
-      return {...message, params: {...params, name: tool(params.name)}};
+      // A page, unlike a model, has room for the whole of a large result.
+      return {...message, params: {...params, name: tool(params.name), _meta: {...params._meta, 'toolberth/whole': true}}};
     }
     if (method === 'resources/read' && typeof params?.uri === 'string') {
       return {...message, params: {...params, uri: resource(params.uri)}};
