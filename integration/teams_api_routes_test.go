@@ -23,7 +23,7 @@ func (v vault) apiRoutes(task string) []apiRoute {
 		{"read", "GET", "/openapi.json", ""}, {"read", "GET", "/me", ""}, {"read", "GET", "/events", ""}, {"read", "GET", "/activity", ""},
 		{"read", "GET", "/servers?catalog=true", ""}, {"read", "GET", "/tools", ""}, {"read", "GET", "/tools?server=vault", ""}, {"read", "GET", "/search?q=echo", ""},
 		{"read", "GET", "/servers/vault", ""}, {"read", "GET", "/servers/vault/activity", ""}, {"read", "GET", "/servers/vault/catalog", ""},
-		{"read", "GET", "/servers/vault/history", ""}, {"read", "GET", "/servers/vault/diff", ""},
+		{"read", "GET", "/cost", ""}, {"read", "GET", "/cost?server=vault", ""}, {"read", "GET", "/servers/vault/history", ""}, {"read", "GET", "/servers/vault/diff", ""},
 		{"call", "POST", "/calls", call}, {"call", "POST", "/tasks", call}, {"call", "GET", "/tasks", ""}, {"call", "GET", "/tasks/" + task, ""},
 		{"call", "POST", "/tasks/" + task + "/answer", `{"answers":{}}`}, {"call", "POST", "/tasks/" + task + "/cancel", ""},
 		{"admin", "GET", "/audit", ""}, {"admin", "GET", "/servers/vault/held", ""}, {"admin", "POST", "/servers/vault/approve", `{"digest":"` + v.digest + `"}`},

@@ -47,6 +47,7 @@ type backend interface {
 	Approve(ctx context.Context, name, holder, digest string, wait bool) error
 
 	Search(ctx context.Context, query string, limit int) ([]gateway.Found, error)
+	Cost(ctx context.Context, server string) (gateway.Cost, error)
 	Do(ctx context.Context, server string, req client.Request) (client.Result, error)
 }
 

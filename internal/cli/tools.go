@@ -38,6 +38,7 @@ Definitions are shown as their servers gave them. Those that MCP clients get
 mended, or not at all, are named on standard error, with the reason.`,
 		Example: `  toolberth tools
   toolberth tools github create_issue
+  toolberth tools --cost
   toolberth tools everything --kind prompts
   toolberth tools github --catalog > github.json`,
 		Args:              takes("[NAME]", "[TOOL]"),
@@ -45,6 +46,7 @@ mended, or not at all, are named on standard error, with the reason.`,
 	}
 	kind := cmd.Flags().String("kind", "tools", "`what` to list: tools, prompts, resources, templates or all")
 	whole := cmd.Flags().Bool("catalog", false, "print one server's whole catalog as JSON, with its instructions and capabilities")
+	cost := cmd.Flags().Bool("cost", false, "show what each server and tool set takes of a model's context, and what providers will refuse")
 	var set toolsetFlag
 	set.add(cmd, "only what the tool set of this `name` has")
 	asJSON := jsonFlag(cmd)
@@ -57,6 +59,9 @@ mended, or not at all, are named on standard error, with the reason.`,
 		}
 		if *whole && len(args) != 1 {
 			return usagef("--catalog needs a server's name, and no tool's")
+		}
+		if *cost && (*whole || len(args) > 1 || !slices.Equal(kinds, allKinds[:1])) {
+			return usagef("--cost is for the tools of every server or of one: leave out a tool's name, --catalog and --kind")
 		}
 		var wanted func(string) bool
 		if len(args) > 0 {
@@ -80,6 +85,9 @@ mended, or not at all, are named on standard error, with the reason.`,
 			if len(servers) == 0 && !*asJSON {
 				ui.printNoServers(conn.tenant())
 				return nil
+			}
+			if *cost {
+				return printCost(cmd.Context(), ui, b, servers, args, *asJSON)
 			}
 			defer remarkOnFilters(cmd.Context(), ui, b, servers)
 			return listDefinitions(ui, servers, kinds, args, *asJSON)

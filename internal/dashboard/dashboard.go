@@ -20,6 +20,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/gateway"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 )
@@ -28,7 +29,7 @@ import (
 // and a server's page a consumer of the event stream.
 const maxViewers = 100
 
-// Options configure a [Dashboard]. Clients, Store, Directory and Key are required.
+// Options configure a [Dashboard]. Clients, Store, Directory, Key and Cost are required.
 type Options struct {
 	// Clients returns a tenant's client, which needs the fleet key. It is called
 	// for every request, and the client stays its maker's to close.
@@ -38,6 +39,8 @@ type Options struct {
 	Directory *access.Directory
 	// Key opens the tool sets.
 	Key *seal.Key
+	// Cost is [gateway.Gateway.Cost].
+	Cost func(ctx context.Context, caller *access.Caller, q gateway.CostQuery) (gateway.Cost, error)
 	// Open is who a viewer with no token is, as under --no-auth. Nil has all sign in.
 	Open *access.Caller
 	// Budget, if set, counts the arguments and results of calls.
@@ -75,6 +78,7 @@ func New(o Options) *Dashboard {
 	route("GET", "me", looking(d.me))
 	route("GET", "live", looking(d.live))
 	route("GET", "toolsets", looking(d.toolsets))
+	route("GET", "cost", looking(d.cost))
 	route("GET", "catalog", d.about(catalog))
 	route("GET", "definition", d.about(definition))
 	route("GET", "history", d.about(history))

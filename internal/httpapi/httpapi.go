@@ -43,6 +43,7 @@ type Options struct {
 	// Clients returns a tenant's client, which has the fleet key and mirrors every catalog.
 	Clients func(ctx context.Context, tenant string) (*client.Client, error)
 	Search  func(ctx context.Context, caller *access.Caller, query string, limit int) ([]gateway.Found, error)
+	Cost    func(ctx context.Context, caller *access.Caller, q gateway.CostQuery) (gateway.Cost, error)
 	Store   *store.Store
 	Key     *seal.Key
 	Budget  *budget.Budget

@@ -113,6 +113,10 @@ func routes() []route {
 			action: access.See, serve: searchTools, responses: responses{200: []gateway.Found{}},
 			query: []parameter{{"q", "string", "The words to look for"}, {"limit", "integer", "By default 10"}, within},
 		}, {
+			method: http.MethodGet, path: "/cost", id: "getCost", summary: "What each server and tool set takes of a model's context, and what providers refuse",
+			action: access.See, serve: getCost, responses: responses{200: gateway.Cost{}},
+			query: []parameter{{"server", "string", "Only this server, with each of its tools"}, within},
+		}, {
 			method: http.MethodGet, path: "/toolsets", id: "listToolsets", summary: "The tool sets, with how many tools each has",
 			action: access.See, serve: listToolsets, responses: responses{200: []admin.Toolset{}},
 		}, {

@@ -17,7 +17,7 @@ func (r *routes) addAPI(s *services, key *seal.Key, anonymous *access.Caller, o 
 	r.closers = append(r.closers, refusals.Close)
 	r.mux.Handle(httpapi.Prefix+"/", httpapi.New(httpapi.Options{
 		Require: func(next http.Handler) http.Handler { return r.tokens.Require(anonymous, next) },
-		Clients: s.clients.Keep, Search: r.gateway.Search, Store: s.fleet.Store, Key: key, Budget: s.budget, Audit: refusals, Logger: s.log,
+		Clients: s.clients.Keep, Search: r.gateway.Search, Cost: r.gateway.Cost, Store: s.fleet.Store, Key: key, Budget: s.budget, Audit: refusals, Logger: s.log,
 		MaxCallBytes: cmp.Or(o.gateway.MaxBodyBytes, gateway.DefaultMaxBodyBytes), AllowStdio: o.allowAPIStdio, Public: o.public,
 	}))
 }

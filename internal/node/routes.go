@@ -82,10 +82,6 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 
 	r.addSignIn(s, o, key, anonymous)
 	r.addAccounts(s, o, key)
-	page := dashboard.New(dashboard.Options{Clients: s.clients.Keep, Store: s.fleet.Store, Directory: tokens, Key: key, Open: anonymous, Budget: s.budget})
-	r.closers = append(r.closers, page.Close)
-	r.mux.Handle("/", page)
-	s.log.Info("serving the dashboard", "url", o.url+"/")
 
 	if r.peers, err = gatewaybus.Open(s.fleet.Store, key, s.budget); err != nil {
 		r.close()
@@ -101,6 +97,12 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 	r.closers = append(r.closers, closeGateway)
 	s.metrics.MustRegister(g.Metrics())
 	context.AfterFunc(ctx, g.Drain)
+	page := dashboard.New(dashboard.Options{
+		Clients: s.clients.Keep, Store: s.fleet.Store, Directory: tokens, Key: key, Open: anonymous, Budget: s.budget, Cost: g.Cost,
+	})
+	r.closers = append(r.closers, page.Close)
+	r.mux.Handle("/", page)
+	s.log.Info("serving the dashboard", "url", o.url+"/")
 	r.addAPI(s, key, anonymous, o)
 	r.mux.Handle("/mcp", tokens.Require(anonymous, g))
 	r.mux.Handle("/mcp/", tokens.Require(anonymous, g))

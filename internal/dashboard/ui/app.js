@@ -1,6 +1,7 @@
 // Starts the page, and draws the frame around each view.
 
 import {keepToken, signOut, token} from './api.js';
+import {costPage} from './cost.js';
 import {h, patch} from './dom.js';
 import {eventsPage} from './events.js';
 import {clock, sentence} from './format.js';
@@ -14,7 +15,7 @@ import {themeButton} from './theme.js';
 import {toolsetsPage} from './toolsets.js';
 import {workersPage} from './workers.js';
 
-const views = new Map([['servers', serversPage], ['server', serverPage], ['workers', workersPage], ['events', eventsPage], ['toolsets', toolsetsPage]]);
+const views = new Map([['servers', serversPage], ['server', serverPage], ['workers', workersPage], ['events', eventsPage], ['toolsets', toolsetsPage], ['context', costPage]]);
 
 let shown;
 
@@ -47,7 +48,7 @@ function draw() {
       state.link === 'live' && live.warning && h('p.banner.warn', sentence(live.warning))),
     h('main', {key: place, tabindex: -1, class: state.link === 'down' ? 'outdated' : null},
       arrived ? views.get(view)(at, live) : h('p.empty.loading', 'Loading…')),
-    h('footer.keys', [['/', 'search'], ['j k', 'move'], ['[ ]', 'turn pages'], ['1 2 3 4', 'views'], ['Esc', 'back']].map(
+    h('footer.keys', [['/', 'search'], ['j k', 'move'], ['[ ]', 'turn pages'], ['1 2 3 4 5', 'views'], ['Esc', 'back']].map(
       ([keys, what]) => h('span', keys.split(' ').map(key => h('kbd', key)), what))));
   if (moved && shown) {
     scrollTo(0, 0);
@@ -67,7 +68,7 @@ function topBar(view, problems) {
     h('a.brand', {href: '#/'}, h('img', {src: 'ui/icon.svg', alt: ''}), 'toolberth'),
     h('nav', {'aria-label': 'Views'},
       tab('servers', 'Servers', problems > 0 && h('span.tally.bad', {title: 'Need attention'}, problems)),
-      tab('workers', 'Workers'), tab('events', 'Events'), tab('toolsets', 'Tool sets')),
+      tab('workers', 'Workers'), tab('events', 'Events'), tab('toolsets', 'Tool sets'), tab('context', 'Context')),
     h('span.pill.link', {class: tone}, link),
     h('span.who', {title: 'Tenant, caller and role'}, h('strong', tenant), token() ? ` · ${name === role ? name : `${name} · ${role}`}` : ' · no sign-in'),
     themeButton(),

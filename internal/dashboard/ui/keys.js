@@ -18,6 +18,7 @@ const shortcuts = new Map(Object.entries({
   '2': () => click('.top nav a:nth-of-type(2)'),
   '3': () => click('.top nav a:nth-of-type(3)'),
   '4': () => click('.top nav a:nth-of-type(4)'),
+  '5': () => click('.top nav a:nth-of-type(5)'),
   'Escape': () => click('a[rel=up]'),
 }));
 

@@ -22,9 +22,11 @@ const (
 type section struct{ server, heading, text string }
 
 // Instructions returns the servers' instructions, merged.
-func (v View) Instructions(ctx context.Context) string {
+func (v View) Instructions(ctx context.Context) string { return v.instructions(v.servers(ctx)) }
+
+func (v View) instructions(entries []*entry) string {
 	var sections []section
-	for _, e := range v.servers(ctx) {
+	for _, e := range entries {
 		text := v.instructionsOf(e)
 		if v.Server != "" {
 			return text
