@@ -78,7 +78,8 @@ func find(r *request, k catalog.Kind, name string) (catalog.Target, *events.Erro
 	case !r.searchMode && failure != nil && failure.Code == events.UnknownTool:
 		names, certain := r.view.FindForApp(r.ctx, name)
 		if certain {
-			return r.view.Find(r.ctx, k, names[0])
+			to, failure = r.view.Find(r.ctx, k, names[0])
+			to.SpillOver = 0 // the result is for a page
 		}
 		if len(names) > 1 {
 			failure = events.Errorf(events.UnknownTool, "%d servers with apps have a tool %q, so none was called; name one, as in %q or %q",

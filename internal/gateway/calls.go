@@ -116,6 +116,9 @@ func (c *calls) relay(r *request, to catalog.Target, params string) reply {
 	if to.Connects() {
 		return connect(r, to)
 	}
+	if to.Reads() {
+		return readSpilled(r, to, params)
+	}
 	// A task that the client asks for is the fleet's. Whether the server is asked for one
 	// is up to its worker.
 	mayBeTask := r.modern && r.method == mcpwire.MethodCallTool && (to.MarkedForTasks() || to.MakesTasks())

@@ -39,6 +39,7 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/gateway/session"
+	"github.com/toolberth/toolberth/internal/gateway/spill"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
 )
@@ -73,6 +74,8 @@ type Options struct {
 	Key     *seal.Key
 	Records link.Records
 	Peers   link.Peers
+	// Spills, if set, keeps the results that are over their server's spillOver. Without it they pass whole.
+	Spills *spill.Store
 	// PublicURL, if set, returns the origin at which a request's sender reaches the gateway's
 	// pages, or "" if that is not known.
 	PublicURL func(*http.Request) string
@@ -139,6 +142,7 @@ func New(o Options) *Gateway {
 	undrained, drain := context.WithCancel(background.ctx)
 	tokens := &tokenContexts{background: background}
 	tenants := catalog.NewTenants(o.Clients, max(cmp.Or(o.NameLength, DefaultNameLength), MinNameLength), log)
+	tenants.Spills = o.Spills
 	if o.Key == nil {
 		o.Key, _ = seal.Parse(seal.Generate()) // a new key is well-formed
 		o.Records, o.Peers = link.None{}, link.None{}

@@ -44,7 +44,7 @@ func (l lister) list(r *request, k catalog.Kind) reply {
 		head = `{"resultType":"complete",` + head[1:]
 	}
 	if k == catalog.Tools && r.searchMode {
-		return reply{parts: [3]string{head, metaToolsFor(r.view), l.tail(r, k, "")}}
+		return reply{parts: [3]string{head, metaToolsFor(r.view), listedReader(r, k, true) + l.tail(r, k, "")}}
 	}
 	if l.peers.Any() {
 		r.view.Sync(r.ctx)
@@ -57,7 +57,11 @@ func (l lister) list(r *request, k catalog.Kind) reply {
 	} else if !ok {
 		return errorf(jsonrpc.CodeInvalidParams, "the cursor is not one that this gateway gave; list again without it")
 	}
-	return reply{parts: [3]string{head, items, l.tail(r, k, next)}}
+	tail := l.tail(r, k, next)
+	if next == "" {
+		tail = listedReader(r, k, items != "") + tail
+	}
+	return reply{parts: [3]string{head, items, tail}}
 }
 
 // tail returns what follows a page's items.

@@ -48,6 +48,9 @@ func (c *calls) metaTool(r *request) reply {
 	if refusal != nil {
 		return *refusal
 	}
+	if namesReader(r, tool) {
+		return c.named(r, catalog.Tools)
+	}
 	key := map[string]string{"search_tools": "query", "describe_tool": "name", "call_tool": "name"}[tool]
 	if key == "" {
 		return errorf(jsonrpc.CodeInvalidParams, "there is no tool %q here; run the tools that search_tools finds with call_tool", tool)

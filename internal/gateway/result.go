@@ -85,6 +85,9 @@ func replyWith(r *request, to catalog.Target, res serverResult, err error) reply
 	if r.predates(mcpwire.FirstWithLinks) {
 		body = gjson.Parse(forOldClient(r, body))
 	}
+	if r.method == mcpwire.MethodCallTool && !asks {
+		body = spilled(r, to, body, res.stateLost)
+	}
 	if res.stateLost {
 		body = gjson.Parse(withStateLost(body, to.Server, r.method == mcpwire.MethodCallTool && !asks))
 	}

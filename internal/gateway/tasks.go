@@ -71,8 +71,11 @@ func taskFailure(r *request, err error) reply {
 
 // outcome returns the reply that the client would have got to the call of a task that is over.
 func (t shownTask) outcome(r *request) reply {
-	call := &request{scope: r.scope, method: t.Method, modern: r.modern, version: r.version}
+	call := &request{scope: r.scope, method: t.Method, modern: r.modern, version: r.version, capabilities: r.capabilities, ctx: r.ctx}
 	if t.State == events.TaskCompleted {
+		if r.wantsWhole() {
+			t.to.SpillOver = 0
+		}
 		return replyWith(call, t.to, newServerResult(client.Result{JSON: rawjson.Bytes(string(t.Result)), StateLost: t.StateLost}), nil)
 	}
 	if r.modern {

@@ -11,6 +11,7 @@ import (
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway"
+	"github.com/toolberth/toolberth/internal/gateway/spill"
 	"github.com/toolberth/toolberth/internal/telemetry/export"
 	"github.com/toolberth/toolberth/internal/tenants"
 )
@@ -62,6 +63,9 @@ func (s *services) newGateway(o gateway.Options, id *fleetID) (*gateway.Gateway,
 	o.Fleet = id.get
 	o.Audit = audit.NewWriter(s.fleet.Store, s.log)
 	o.Budget, o.SentLarge = s.budget, s.memory.noteLargeGarbage
+	if key, err := s.fleet.key(); err == nil { // with none, no client is served
+		o.Spills = spill.NewStore(s.fleet.Store, key, s.log)
+	}
 	g := gateway.New(o)
 	return g, func() {
 		g.Close()

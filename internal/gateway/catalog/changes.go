@@ -36,6 +36,7 @@ func (ls *listeners) all() []*Listener {
 // sharedChanged takes a server's change in the mirror. Either entry may be nil.
 func (ls *listeners) sharedChanged(server string, old, e *entry) {
 	ls.fleetsChanged(server, old, e)
+	ls.spillChanged(server, old, e)
 	ls.announce(server, old, e, func(l *Listener) bool {
 		return !old.isPersonalFor(l.view.Caller.Name) && !e.isPersonalFor(l.view.Caller.Name)
 	})

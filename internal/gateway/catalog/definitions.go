@@ -163,6 +163,7 @@ func (d *definitions) finish(n naming, k Kind, it item) item {
 		if n == merged {
 			changes = append(changes, MergePages(gjson.Get(it.json, "_meta"), d.uriPrefix)...)
 		}
+		changes = append(changes, spillSchema(it.json, d.view.SpillOver)...)
 		if description, ok := d.view.Describe[it.own]; ok {
 			changes = append(changes, rawjson.Set("description", rawjson.Quote(description)))
 		}

@@ -36,6 +36,11 @@ func (ls *listeners) fleetsChanged(server string, old, e *entry) {
 	if !e.listed() || old.listed() && slices.Equal(old.fleets, e.fleets) || !old.listed() && e.fleets == nil {
 		return
 	}
+	ls.toolListChanged(server)
+}
+
+// toolListChanged tells of a change beside a server's tools, which search mode's list has too.
+func (ls *listeners) toolListChanged(server string) {
 	for _, l := range ls.all() {
 		if l.wantsFleets && l.view.sees(server) {
 			l.mu.Lock()

@@ -61,6 +61,9 @@ func (l *Listener) Marks(ctx context.Context) (marks Marks) {
 		s := e.sum()
 		marks[Prompts] += s.all[Prompts]
 		marks[Resources] += s.all[Resources]
+		if e.spills() {
+			marks[Tools] += digest(e.server, "spillOver")
+		}
 		if e.fleets != nil {
 			marks[Tools] += digest(e.fleets...)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/gateway/spill"
 	"github.com/toolberth/toolberth/internal/registry"
 )
 
@@ -53,6 +54,9 @@ type serverIndex struct {
 	nameLength int
 	log        *slog.Logger
 	pending    pendingServers
+	// Without spills, no entry has spillOver. Spilling counts those that have.
+	spills   *spill.Store
+	spilling atomic.Int32
 	// tied has the records of the servers that belong to a project, sorted. It is replaced, under mu.
 	tied atomic.Pointer[[]*events.Record]
 
@@ -98,7 +102,11 @@ func (x *serverIndex) get(name string) *entry {
 		e = nil
 		delete(x.entries, name)
 	} else {
-		e = newEntry(s, s.Record(), old, x.nameLength)
+		record := s.Record()
+		if x.spills == nil {
+			record.View.SpillOver = 0
+		}
+		e = newEntry(s, record, old, x.nameLength)
 		if registry.IsPersonal(e.record) {
 			e.offerConnect(old)
 		}
@@ -106,6 +114,7 @@ func (x *serverIndex) get(name string) *entry {
 	}
 	x.indexPrefixLocked(name, old, e)
 	x.indexProjectLocked(name, old, e)
+	x.countSpillingLocked(old, e)
 	x.pending.update(name, e)
 	return e
 }

@@ -21,16 +21,19 @@ type Target struct {
 	URIPrefix string
 	// Interactive is whether the server may ask the client for input.
 	Interactive bool
+	// SpillOver is the size above which a tool's result is stored, or 0 to pass it whole.
+	SpillOver int
 
 	entry    *entry
 	item     *item // nil for a resource
 	connects bool
+	reads    bool
 	// plainPrefix says that the client asked for a page with URIPrefix before its scheme.
 	plainPrefix bool
 }
 
 func (e *entry) target(name, uriPrefix string, it *item) Target {
-	return Target{Server: e.server, Name: name, URIPrefix: uriPrefix, Interactive: e.record.Interactive, entry: e, item: it}
+	return Target{Server: e.server, Name: name, URIPrefix: uriPrefix, Interactive: e.record.Interactive, SpillOver: e.record.View.SpillOver, entry: e, item: it}
 }
 
 // IsResource tells a resource from a tool or prompt.
@@ -51,6 +54,9 @@ func (t Target) Lacks(capability string) bool {
 // has been away for longer than staleFor is still found, so that its caller is
 // told of the outage.
 func (v View) Find(ctx context.Context, k Kind, name string) (Target, *events.Error) {
+	if to, ok := v.FindReader(ctx, k, name); ok {
+		return to, nil
+	}
 	server := v.serverOf(name)
 	e := v.server(ctx, server)
 	if e != nil && e.status.State == events.Pending {

@@ -23,6 +23,9 @@ func taskSupport(tool string, marked bool) []rawjson.Member {
 // may be gone by now, and the tool too.
 func (v View) TargetOf(t events.Task) (Target, bool) {
 	to := Target{Server: t.Server, Name: t.Name}
+	if e := v.tenant.servers.get(t.Server); e != nil {
+		to.SpillOver = e.record.View.SpillOver
+	}
 	if v.Server == "" {
 		to.URIPrefix = uriPrefix(t.Server)
 	}

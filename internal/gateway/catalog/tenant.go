@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/gateway/spill"
 	"github.com/toolberth/toolberth/internal/pace"
 )
 
@@ -24,6 +25,9 @@ const clientWait = 10 * time.Second
 
 // Tenants has the merged catalog of each tenant that has been asked for.
 type Tenants struct {
+	// Spills, if it is set before the first Get, puts servers' spillOver into effect.
+	Spills *spill.Store
+
 	clients    func(ctx context.Context, tenant string) (*client.Client, error)
 	nameLength int
 	log        *slog.Logger
@@ -64,6 +68,7 @@ func (ts *Tenants) Get(ctx context.Context, name string) (*Tenant, error) {
 		return nil, errors.New("the gateway is shutting down")
 	}
 	t := newTenant(c, ts.nameLength, ts.log)
+	t.servers.spills = ts.Spills
 	seen := t.servers.all() // before any client can have listed
 	ts.running.Go(func() { t.watch(ts.ctx, seen) })
 	ts.running.Go(func() { t.pollPersonal(ts.ctx) })
