@@ -231,6 +231,11 @@ func TestTheHTTPAPIIsAsItsDescriptionSays(t *testing.T) {
 	api.want(200, "GET", odd+"/diff?from="+first, "", `"op":"added"`)
 	harness.Lacks(t, api.want(200, "GET", odd+"/catalog?revision="+first, "", `"echo"`).Raw, "fresh")
 
+	api.want(200, "POST", "/toolsets", `{"toolsets":{"review":{"*":["echo"]}}}`, `"kind":"toolset"`, `"added"`)
+	api.want(400, "POST", "/toolsets", `{"toolsets":{"review":{"*":["!"]}}}`, "nothing was changed")
+	api.want(200, "GET", "/toolsets", "", `"review"`)
+	harness.Lacks(t, api.want(200, "GET", "/tools?toolset=review", "", `"echo"`).Raw, `"block"`)
+	api.want(204, "DELETE", "/toolsets/review", "")
 	bob := api.want(201, "POST", "/tokens", `{"caller":"bob","rate":"1/h","servers":["a*"]}`)
 	api.as(bob.Get("token").Str).want(200, "POST", "/calls", fmt.Sprintf(call, "echo", ""))
 	api.as(bob.Get("token").Str).want(429, "POST", "/calls", fmt.Sprintf(call, "echo", ""), `"retryAfter"`)

@@ -73,10 +73,11 @@ func describeChoice(set toolset.Set) string {
 
 func toolsetsRemoveCommand(ui *console, conn connector) *cobra.Command {
 	return &cobra.Command{
-		Use:   "remove NAME...",
-		Short: "Remove tool sets",
-		Long:  "Remove tool sets. The tokens and clients that name one are refused until it is back.\nOne that is still in a config file returns when that is applied or reloaded.",
-		Args:  cobra.MinimumNArgs(1),
+		Use:     "remove NAME...",
+		Short:   "Remove tool sets",
+		Long:    "Remove tool sets. The tokens and clients that name one are refused until it is back.\nOne that is still in a config file returns when that is applied or reloaded.",
+		Example: "  toolberth toolsets remove review",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			return conn.writing().withBackend(cmd.Context(), node.NoCatalogs, func(b backend) error {
 				ctx, cancel := context.WithTimeout(cmd.Context(), storeTimeout)

@@ -132,6 +132,8 @@ access:
     tenant: acme
     servers: git*
     rate: 10/s
+  - match: {groups: reviewers}
+    toolset: review
 `))})
 }
 

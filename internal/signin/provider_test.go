@@ -61,6 +61,20 @@ func TestTheProvidersAnswerIsBoundToTheBrowserAndTheTrip(t *testing.T) {
 	}
 }
 
+func TestARuleGivesAToolSet(t *testing.T) {
+	t.Parallel()
+	p := startIDP(t)
+	s := p.site(t)
+	for _, c := range s.callers(p.tokens(s, object{"sub": "2", "groups": []string{"reviewers"}})) {
+		if refusal := c.CheckToolsets(t.Context()); c.Toolset != "review" || refusal == nil || c.May(access.See, access.Server("any")) {
+			t.Errorf("with a set that is not stored, %+v is refused with %v", c, refusal)
+		}
+	}
+	if sameRights(access.Token{Toolset: "review"}, access.Token{}) {
+		t.Error("a grant would outlast a change of its rule's tool set")
+	}
+}
+
 func TestRightsAreJudgedAgainAtEachRefresh(t *testing.T) {
 	t.Parallel()
 	p := startIDP(t)
