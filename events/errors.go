@@ -99,6 +99,8 @@ const (
 	CauseSizeCap    Cause = "size-cap"
 	// CauseLoop is a server that leads back to this fleet. It is invalid until it no longer does.
 	CauseLoop Cause = "loop"
+	// CauseSandbox is a sandbox that its worker cannot enforce. The server is invalid until it can.
+	CauseSandbox Cause = "sandbox"
 	// CauseNoOwner is a server that no live worker owns.
 	CauseNoOwner Cause = "no-owner"
 	// CauseStore is a catalog or a spec that could not be stored or read back.

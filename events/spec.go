@@ -54,6 +54,8 @@ type Spec struct {
 	Local *Local `json:"local,omitempty"`
 	// Project is set if the server belongs to one project.
 	Project Project `json:"project,omitzero"`
+	// SecretFiles are the files that it was read from, which its sandbox keeps from the child.
+	SecretFiles []string `json:"secretFiles,omitempty"`
 }
 
 // Endpoint says how to reach a server and as whom. It is the server's identity:
@@ -87,6 +89,8 @@ type Endpoint struct {
 	// Inherited, unless it is nil, is all that the child inherits: a local client's
 	// variables in place of the worker's.
 	Inherited map[string]string `json:"inherited,omitzero"`
+	// Sandbox, if set, confines the child. Where it cannot be enforced, the server is invalid.
+	Sandbox *Sandbox `json:"sandbox,omitempty"`
 }
 
 // Transport is how MCP messages reach a server. With a URL, the zero value

@@ -59,6 +59,8 @@ type Activity struct {
 	// LoginLink is one that a child has printed and seems to wait on. Both are for admins.
 	Endpoint  string `json:"endpoint,omitempty"`
 	LoginLink string `json:"loginLink,omitempty"`
+	// Sandbox says, for admins, what a confined child is allowed.
+	Sandbox string `json:"sandbox,omitempty"`
 	// Withheld names, for admins, the variables that a child seems to need and is not given.
 	Withheld []string `json:"withheld,omitempty"`
 	// Stderr is the tail of a child's stderr, with known secrets struck.

@@ -23,7 +23,7 @@ func inspectOne(_ context.Context, r *calls.Request) rpc.Reply {
 	if r.Caller.May(access.SeeOutput, access.Target{}) {
 		a.Stderr, a.LoginLink = r.Server.Memory.Stderr(), awaitedLink(r.Server.Server, a)
 		if record, settings := r.Server.Record.Current(); settings.Spec != nil && !owned.OnDemand(record) {
-			a.Endpoint = upstream.Show(&settings.Spec.Endpoint)
+			a.Endpoint, a.Sandbox = upstream.Show(&settings.Spec.Endpoint), upstream.ShowSandbox(&settings.Spec.Endpoint)
 			a.Withheld = withheld(r.Server.Server, a.Stderr)
 		}
 	}

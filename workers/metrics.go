@@ -24,7 +24,7 @@ var (
 		events.CauseNotFound, events.CauseExited, events.CauseDNS, events.CauseTLS, events.CauseUnreachable,
 		events.CauseDestination, events.CauseAuth, events.CauseNotMCP, events.CauseHTTP, events.CauseTimeout,
 		events.CauseSessionLost, events.CauseTransport, events.CauseProtocol, events.CauseListing,
-		events.CauseCursorLoop, events.CausePageCap, events.CauseSizeCap, events.CauseLoop, events.CauseStore,
+		events.CauseCursorLoop, events.CausePageCap, events.CauseSizeCap, events.CauseLoop, events.CauseSandbox, events.CauseStore,
 	}
 	allTaskStates = []events.TaskState{
 		events.TaskAwaitingApproval, events.TaskQueued, events.TaskWorking, events.TaskInputRequired, events.TaskCompleted, events.TaskFailed, events.TaskCancelled,

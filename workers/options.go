@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,6 +46,9 @@ type Options struct {
 	Labels map[string]string
 	// AllowStdio lets the worker run servers' commands, as its own user.
 	AllowStdio bool
+	// SecretFiles are files and folders that no server in a sandbox can read or change, whatever
+	// its entry lists. Name those that have the fleet key and the login to NATS.
+	SecretFiles []string
 
 	// AllowNetworks are loopback, private and link-local ranges that on-demand
 	// servers may be in. All others of those kinds are refused.
@@ -103,7 +107,7 @@ func (o Options) withDefaults() (Options, error) {
 	if events.Token(o.ID) != o.ID || o.ID == rpc.AnyWorker {
 		return o, fmt.Errorf("%q cannot be a worker's ID; take one from NewID", o.ID)
 	}
-	o.Labels = maps.Clone(o.Labels)
+	o.Labels, o.SecretFiles = maps.Clone(o.Labels), slices.Clone(o.SecretFiles)
 	o.MaxOnDemand = cmp.Or(o.MaxOnDemand, 1000)
 	o.MaxOnDemandPerTenant = cmp.Or(o.MaxOnDemandPerTenant, 256)
 	o.MaxTenantCatalogs = cmp.Or(o.MaxTenantCatalogs, 96<<20)

@@ -56,7 +56,7 @@ func (w *Worker) assemble(env *owned.Env) {
 	})
 	fleet := func() string { return loop.FleetID(w.keeper.StoreID()) }
 	w.pool = connections.NewPool(connections.Options{
-		Env: env, Budget: w.budget, Fleet: fleet, Version: o.Version, AllowNetworks: o.AllowNetworks,
+		Env: env, Budget: w.budget, Fleet: fleet, Version: o.Version, AllowNetworks: o.AllowNetworks, SecretFiles: o.SecretFiles,
 		MaxOnDemand: o.MaxOnDemand, MaxDials: o.MaxDials, MaxDialsPerHost: o.MaxDialsPerHost,
 		Drain: o.Drain, Drained: w.drained, Dead: w.members.Dead, OnDial: w.meters.dialed,
 		OnRemove: func(key pool.Key, reason pool.Reason) {

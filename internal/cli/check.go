@@ -13,6 +13,7 @@ import (
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/environ"
+	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/upstream/child"
 )
@@ -43,6 +44,7 @@ elsewhere may have it, so it changes the exit status only with --strict.`,
 		for i := range file.Servers {
 			examine(&file.Servers[i])
 		}
+		examineSandboxes(file, node.FleetOptions{DataDir: cmd.Flag("data").Value.String(), KeyFile: cmd.Flag("key-file").Value.String()})
 		noteLoops(file, cmd.Flag("data").Value.String())
 		if *asJSON {
 			err = ui.out.JSON(file)

@@ -93,6 +93,9 @@ func (r *roleFlags) options() (o node.Options, err error) {
 			return o, err
 		}
 	}
+	if o.Worker != nil {
+		o.Worker.Options.SecretFiles = []string{r.listen.given.KeyFile, r.listen.given.SignInFile}
+	}
 	if r.gateway != nil || r.listen.given.Addr != "" {
 		o.Listen, err = r.listen.options()
 	}

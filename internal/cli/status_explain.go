@@ -90,7 +90,8 @@ func (r report) facts(activity events.Activity) [][2]string {
 		}
 	}
 	return [][2]string{
-		{"Target", cmp.Or(activity.Endpoint, r.Target)}, {"Transport", string(r.Transport)}, {"Start", start}, {"Protocol", activity.Protocol}, {"Source", r.Source},
+		{"Target", cmp.Or(activity.Endpoint, r.Target)}, {"Sandbox", activity.Sandbox},
+		{"Transport", string(r.Transport)}, {"Start", start}, {"Protocol", activity.Protocol}, {"Source", r.Source},
 		{"Owner", r.Owner}, {"Catalog", catalog}, {"Calls", calls}, {"Next try", retry},
 		{"Variables", environ.Advice(r.Withheld)},
 	}

@@ -159,6 +159,7 @@ func parse(path string, data []byte, o Options) (*File, error) {
 	slices.SortFunc(file.Servers, func(a, b Server) int { return strings.Compare(a.Spec.Name, b.Spec.Name) })
 	file.Toolsets = doc.readToolsets(file.Servers)
 	file.Notes, file.Reads = sortedNotes(doc.notes), sortedSet(doc.reads)
+	keepFromSandboxes(file.Servers, append([]string{path}, file.Reads...))
 	if slices.ContainsFunc(file.Servers, func(s Server) bool { return len(s.Commands) > 0 }) {
 		file.again = func(outputs map[Command]Output) *File {
 			o := o
@@ -197,7 +198,9 @@ func readLoneEntry(name string, entryJSON []byte, dir string, o Options) (Server
 	if err := doc.chooseDialect("", []source{src}); err != nil {
 		return Server{}, err
 	}
-	return doc.readEntry(src), nil
+	servers := []Server{doc.readEntry(src)}
+	keepFromSandboxes(servers, sortedSet(doc.reads))
+	return servers[0], nil
 }
 
 func sortedSet(items []string) []string {

@@ -219,7 +219,7 @@ func (d *document) addProjects(entries []source, read map[*node]bool) (all []sou
 // is kept too if it is nearly one, so that each entry judges the misspelling.
 func (d *document) readDefaults() {
 	for _, m := range d.top.members {
-		clients := d.dialect.name == gemini && fold(m.key) == "excludetools" || d.isAgentFile() && fold(m.key) == "allowedtools"
+		clients := d.dialect.name == gemini && hasKey([]string{"excludeTools", "sandbox"}, m.key) || d.isAgentFile() && fold(m.key) == "allowedtools"
 		if hasKey(restrictingKeys, m.key) && !m.value.is(object) && !clients {
 			d.notes = append(d.notes, Note{m.line, quoteKey(m.key) + " is ignored at the top level; put it in a server's entry"})
 		}

@@ -42,6 +42,8 @@ type entry struct {
 	waits    int
 	// helper is the key headersHelper, if the entry has it.
 	helper field
+	// sandbox is nil unless the child is confined.
+	sandbox *sandboxRules
 }
 
 func (d *document) readEntry(src source) Server {
@@ -67,6 +69,7 @@ func (e *entry) read() {
 	}
 	e.readEndpoint()
 	e.readRestrictions()
+	e.readSandbox()
 	e.gatherOAuthKeys()
 	e.readOwnKeys()
 	e.readLocal()
@@ -113,7 +116,7 @@ func (e *entry) result() Server {
 		// A half-read endpoint may hold placeholders, so nothing may dial it.
 		e.spec.Endpoint = events.Endpoint{}
 	case e.spec.Lacks() != "":
-		e.spec.Endpoint = events.Endpoint{Transport: e.spec.Endpoint.Transport, Interactive: e.spec.Endpoint.Interactive}
+		e.spec.Endpoint = events.Endpoint{Transport: e.spec.Endpoint.Transport, Interactive: e.spec.Endpoint.Interactive, Sandbox: e.spec.Endpoint.Sandbox}
 	default:
 		e.spec.Recipe = e.recipe()
 		e.spec.Endpoint.Secrets = e.secrets()

@@ -69,7 +69,7 @@ func (fs *fields) take(keys ...string) field {
 }
 
 // restrictingKeys are those whose loss would offer more than was meant.
-var restrictingKeys = []string{"disabled", "enabled", "includeTools", "excludeTools", "enabled_tools", "disabledTools", "allowedTools", "available_tools", "disallowedTools", "deniedTools", "blockedTools", "sandboxEnabled", "sharing", "credentials", "personalKeys", "drift", "placement"}
+var restrictingKeys = []string{"disabled", "enabled", "includeTools", "excludeTools", "enabled_tools", "disabledTools", "allowedTools", "available_tools", "disallowedTools", "deniedTools", "blockedTools", "sandboxEnabled", "sandbox", "sharing", "credentials", "personalKeys", "drift", "placement"}
 
 // finish reports the keys that nothing took.
 func (fs *fields) finish() {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
@@ -34,14 +33,9 @@ func (e *entry) readGeminiRules() {
 		}
 	}
 
-	sandboxes, excluded := []field{e.setting("tools.sandbox")}, e.rules(e.setting("tools.exclude"))
-	if e.doc.dialect.name == gemini { // other clients have keys of these names
-		sandboxes, excluded = append(sandboxes, e.setting("sandbox")), append(excluded, e.rules(e.setting("excludeTools"))...)
-	}
-	for _, f := range sandboxes {
-		if isOn(f.node) && e.spec.Endpoint.Transport == events.Stdio {
-			e.refuseSandbox(f)
-		}
+	excluded := e.rules(e.setting("tools.exclude"))
+	if e.doc.dialect.name == gemini { // other clients have a key of this name
+		excluded = append(excluded, e.rules(e.setting("excludeTools"))...)
 	}
 	for _, rule := range excluded {
 		if strings.Contains(rule.text, "(") && !strings.HasPrefix(rule.text, "mcp_") {

@@ -62,6 +62,10 @@ func (e *entry) inheritedNames(names field) (globs []string) {
 // written returns the entry with its defaults, as a file would have it that had nothing else.
 func (e *entry) written() *node {
 	all := &node{kind: object, members: slices.Concat(e.doc.defaults, e.src.value.members)}
+	if e.sandbox != nil {
+		all.members = slices.DeleteFunc(all.members, func(m member) bool { return hasKey([]string{"sandbox", "sandboxEnabled"}, m.key) })
+		all.members = append(all.members, member{key: "sandbox", value: e.sandbox.written()})
+	}
 	all.members, _ = all.distinct(fold)
 	return all
 }

@@ -14,7 +14,7 @@ import (
 var ownKeys = append([]string{
 	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
 	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tasks", "tls", "oauth", "start",
-	"replicas", "forwardHeaders", "credentials", "personalKeys", "inheritEnv", "inheritCwd", "spillOver",
+	"replicas", "forwardHeaders", "credentials", "personalKeys", "inheritEnv", "inheritCwd", "sandbox", "spillOver",
 }, limitKeys()...)
 
 func (e *entry) readOwnKeys() {

@@ -12,11 +12,6 @@ import (
 func (e *entry) readRestrictions() {
 	disabled, enabled := e.flag(e.keys.take("disabled"), false), e.flag(e.keys.take("enabled"), true)
 	e.spec.Disabled = disabled || !enabled
-	if toggle, rules := e.keys.take("sandboxEnabled"), e.keys.take("sandbox"); e.flag(toggle, false) {
-		e.refuseSandbox(toggle)
-	} else if !toggle.set() && isOn(rules.node) {
-		e.refuseSandbox(rules)
-	}
 	e.readToolLists()
 	e.readSwitches()
 	// Rules apply wherever they are found, so that a dialect taken for another loses none.
@@ -59,10 +54,6 @@ func isOn(n *node) bool {
 		return value
 	}
 	return n.is(object) || n.is(list) || n.is(scalar) && n.text != ""
-}
-
-func (e *entry) refuseSandbox(f field) {
-	e.fail(f, "asks for a sandbox, which toolberth cannot enforce; run the server in a container and remove the key")
 }
 
 var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)

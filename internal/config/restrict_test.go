@@ -67,8 +67,8 @@ func TestServersAreDisabledByEveryClientsKey(t *testing.T) {
 func TestARestrictionThatCannotBeKeptStopsTheServer(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ top, keys, want string }{
-		{``, `"command": "x", "sandboxEnabled": true`, "sandbox"},
-		{``, `"command": "x", "sandbox": {"network": {}}`, "sandbox"},
+		{``, `"command": "x", "sandboxEnabled": true, "sandbox": {"network": {"allowedDomains": ["a.test"]}}`, "sandbox"},
+		{``, `"url": "https://a.test", "sandbox": {"network": {}}`, "sandbox"},
 		{``, `"command": "x", "sandbox": {}, "sandboxEnabled": false`, ""},
 		{`"tools": {"sandbox": "docker"},`, `"command": "x"`, "sandbox"},
 		{`"tools": {"sandbox": false},`, `"command": "x"`, ""},

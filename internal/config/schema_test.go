@@ -59,7 +59,7 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 			server := load(t, "c.json", content).Servers[0]
 			bySchema, byReader := resolved.Validate(instance) == nil, server.Spec.Invalid == ""
 			forgiven := property.Ref == "#/$defs/strings" && !strings.ContainsAny(value, "[{") ||
-				value == "0" && (property.Type == "boolean" || key == "oauth" || key == "interactive") ||
+				value == "0" && (property.Type == "boolean" || key == "oauth" || key == "interactive" || key == "sandbox") ||
 				value == "[]" && (property.Ref == "#/$defs/table" || key == "tls" || key == "oauth")
 			if bySchema != byReader && (bySchema || !forgiven) {
 				t.Errorf("%s: %s: valid by the schema: %t; the reader says %q", key, value, bySchema, server.Spec.Invalid)

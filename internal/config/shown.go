@@ -201,6 +201,9 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 	if len(spec.ForwardHeaders) > 0 {
 		settings["forwardHeaders"] = strings.Join(spec.ForwardHeaders, " ")
 	}
+	if ep.Sandbox != nil {
+		settings["sandbox"] = m.known.Replace(ep.Sandbox.String())
+	}
 	if len(ep.InheritEnv) > 0 {
 		settings["inheritEnv"] = strings.Join(ep.InheritEnv, " ")
 	}

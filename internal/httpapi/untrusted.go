@@ -27,21 +27,22 @@ const (
 		maxCallTime maxRequestBytes maxResultBytes concurrency queue maxInstances idleTimeout history`
 	viewKeys = `includeTools excludeTools renameTools describeTools staleFor spillOver`
 	// entryKeys are those of an [Entry].
-	entryKeys = `type url headers command args env cwd description disabled enabled timeout placement exclusive sharing start
+	entryKeys = `type url headers command args env cwd sandbox description disabled enabled timeout placement exclusive sharing start
 		replicas tasks drift retryTools auditPayloads interactive roots protocolVersion oauth forwardHeaders
 		credentials personalKeys ` + viewKeys + " " + limitKeys
 )
 
 // specKeys has the members of each object in a spec's JSON, by its path.
 var specKeys = map[string]string{
-	"":               `name endpoint disabled invalid view limits placement exclusive sharing start replicas tasks hold retryTools auditPayloads login credentials forwardHeaders`,
-	"endpoint":       `transport command args env dir url headers protocol roots interactive noSampling tls oauth secrets`,
-	"endpoint.tls":   `ca cert key`, // PEM text, where an entry has paths
-	"endpoint.oauth": `clientCredentials clientId clientSecret scopes tokenUrl callbackPort strict`,
-	"login":          `redirectUri authorizationParams`,
-	"credentials":    `keys`,
-	"view":           viewKeys,
-	"limits":         limitKeys,
+	"":                 `name endpoint secretFiles disabled invalid view limits placement exclusive sharing start replicas tasks hold retryTools auditPayloads login credentials forwardHeaders`,
+	"endpoint":         `transport command args env dir url headers protocol roots interactive noSampling tls oauth secrets sandbox`,
+	"endpoint.sandbox": `read write denyRead denyWrite network`,
+	"endpoint.tls":     `ca cert key`, // PEM text, where an entry has paths
+	"endpoint.oauth":   `clientCredentials clientId clientSecret scopes tokenUrl callbackPort strict`,
+	"login":            `redirectUri authorizationParams`,
+	"credentials":      `keys`,
+	"view":             viewKeys,
+	"limits":           limitKeys,
 }
 
 func errNotTaken(server, setting string) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/toolberth/toolberth/internal/budget"
@@ -39,6 +40,7 @@ func newWorker(o *WorkerOptions, log *slog.Logger) (*worker, error) {
 		return nil, err
 	}
 	w := &worker{options: o.Options, configs: configs}
+	w.options.SecretFiles = slices.Concat(o.Options.SecretFiles, configs.paths())
 	w.options.ID = cmp.Or(w.options.ID, workers.NewID())
 	return w, nil
 }
@@ -55,6 +57,7 @@ func (w *worker) start(ctx context.Context, s *services, replicas int, drain tim
 	o := w.options
 	o.Namespace, o.Key, o.Logger = s.fleet.options.Namespace, s.fleet.at.Key, s.log
 	o.JetStreamDomain, o.MaxStore = s.fleet.Store.Domain, s.fleet.Store.MaxBytes
+	o.SecretFiles = slices.Concat(o.SecretFiles, s.fleet.options.SecretFiles())
 	o.Replicas, o.Drain, o.Version = replicas, drain, s.version
 	o.Metrics, o.Traces, o.Clients = s.metrics, s.traces, s.clients.Borrow
 	if s.fleet.embedded != nil {

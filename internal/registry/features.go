@@ -29,6 +29,8 @@ var features = []string{
 	"view.spillOver",
 	"rules", "rules.tools", "rules.when", "rules.then", "rules.reason", "rules.selfApprove",
 	"endpoint.guarded",
+	"endpoint.sandbox", "endpoint.sandbox.read", "endpoint.sandbox.write", "endpoint.sandbox.network",
+	"endpoint.sandbox.denyRead", "endpoint.sandbox.denyWrite", "secretFiles",
 	"credentials", "credentials.keys",
 	"endpoint.inheritEnv", "endpoint.inherited", "project", "project.folder", "project.name",
 	"local", "local.entry", "local.dialect", "local.base", "local.folder", "local.values", "local.lacks",

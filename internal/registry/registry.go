@@ -240,6 +240,8 @@ func check(spec events.Spec) error {
 		return fmt.Errorf("transport %q needs a URL, not a command", e.Transport)
 	case e.Command != "":
 		return nil
+	case e.Sandbox != nil:
+		return errors.New("only a server with a command can have a sandbox")
 	}
 	return CheckURL(e)
 }

@@ -14,11 +14,7 @@ const maxShown = 8 << 10
 // Show returns an endpoint's URL, or its command with the arguments, without secrets.
 // It is for admins.
 func Show(e *events.Endpoint) string {
-	s := &secrets{endpoint: e, forAdmins: true}
-	strike := func(word string) string {
-		// The word is whole, so its end is not the start of a secret.
-		return printable(strings.TrimSuffix(s.strike(word+"\x00", 0), "\x00"))
-	}
+	strike := (&secrets{endpoint: e, forAdmins: true}).strikeWord
 	shown := strike(e.URL)
 	if e.Command != "" {
 		words := slices.Concat([]string{e.Command}, e.Args)
@@ -30,6 +26,28 @@ func Show(e *events.Endpoint) string {
 		}
 		shown = strings.Join(words, " ")
 	}
+	return cutShown(shown)
+}
+
+// ShowSandbox is [Show] for what the endpoint's sandbox allows. It returns "" if there is none.
+func ShowSandbox(e *events.Endpoint) string {
+	if e.Sandbox == nil {
+		return ""
+	}
+	return Strike(e, e.Sandbox.String())
+}
+
+// Strike returns a text about an endpoint without its secrets, for admins.
+func Strike(e *events.Endpoint, text string) string {
+	return cutShown((&secrets{endpoint: e, forAdmins: true}).strikeWord(text))
+}
+
+// strikeWord strikes a text that is whole, so that its end is not the start of a secret.
+func (s *secrets) strikeWord(word string) string {
+	return printable(strings.TrimSuffix(s.strike(word+"\x00", 0), "\x00"))
+}
+
+func cutShown(shown string) string {
 	if len(shown) > maxShown {
 		shown = strings.ToValidUTF8(shown[:maxShown], "") + "…"
 	}

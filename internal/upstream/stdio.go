@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/upstream/child"
+	"github.com/toolberth/toolberth/internal/upstream/sandbox"
 )
 
 // lastOutputWait is how long a dead child's output is read if something that left its
@@ -32,6 +33,8 @@ type stdio struct {
 	limits   func() events.Limits
 	log      *slog.Logger
 	to       receiver
+	// secretFiles are kept from a child in a sandbox.
+	secretFiles []string
 
 	process *child.Process
 	output  *output
@@ -75,11 +78,16 @@ func (t *stdio) open(_ context.Context, to receiver) *Error {
 	t.to = to
 	e := t.endpoint
 	var err error
-	t.process, err = child.Start(child.Command{Name: e.Command, Args: e.Args, Env: e.Env, Inherited: e.Inherited, Dir: e.Dir, Stderr: &t.output.stderr})
+	t.process, err = child.Start(child.Command{
+		Name: e.Command, Args: e.Args, Env: e.Env, Inherited: e.Inherited, Dir: e.Dir, Stderr: &t.output.stderr,
+		Sandbox: e.Sandbox, SecretFiles: t.secretFiles,
+	})
 	if err != nil {
 		cause := events.CauseUnreachable
 		if errors.Is(err, child.ErrNotFound) {
 			cause = events.CauseNotFound
+		} else if _, refused := errors.AsType[*sandbox.Error](err); refused {
+			cause = events.CauseSandbox
 		}
 		// A command line given as the command has its arguments after a space.
 		name, _, _ := bytes.Cut([]byte(e.Command), []byte(" -"))

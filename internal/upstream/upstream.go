@@ -50,6 +50,8 @@ type Options struct {
 	// known to be for a call, and listings against its tenant.
 	Budget *budget.Budget
 	Owner  budget.Owner
+	// SecretFiles are the files and folders that a child in a sandbox never gets.
+	SecretFiles []string
 	// Guard is set for an untrusted endpoint, which must then be a URL.
 	Guard *Guard
 	Auth  Authorizer

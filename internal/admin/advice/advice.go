@@ -52,6 +52,8 @@ var byCause = map[events.Cause]entry{
 		"If it really is that large, raise the limit that the error names: \"maxListingBytes\" is set in its entry, and a flag on the workers."},
 	events.CauseLoop: {"TARGET leads back to this toolberth, which cannot be its own upstream.",
 		"Remove or disable the entry, or keep it in a file that only your MCP client reads. If the loop runs through another toolberth, it is enough to break it there."},
+	events.CauseSandbox: {"TARGET was not started, because the worker cannot give it the sandbox that its entry asks for.",
+		"Mend what the error names, and run `toolberth reconnect NAME`. If it is the worker's system, use \"placement\" to choose one with Linux 6.2 or later."},
 	events.CauseNoOwner: {"No running worker owns this server.",
 		"Run `toolberth workers`. A stdio server needs a worker with --allow-stdio, and one with \"placement\" a worker with those labels. If it needs a newer worker, upgrade one."},
 	events.CauseStore: {"The server's catalog or registration could not be stored in NATS, or read back.",
@@ -89,7 +91,7 @@ func For(status client.Status, target string) (what, next string) {
 		e = disabled
 	case status.State == events.LocalOnly:
 		e = localOnly
-	case status.State == events.Invalid && status.Cause != events.CauseLoop:
+	case status.State == events.Invalid && status.Cause != events.CauseLoop && status.Cause != events.CauseSandbox:
 		e = invalid
 	case status.Sharing == events.PerCaller && (status.State == events.NeedsAuth || status.Cause == events.CauseAuth):
 		e = ownAuth

@@ -111,7 +111,8 @@ func (f *Files) report(file *config.File) {
 }
 
 // paths returns every file that the servers depend on.
-func (f *Files) paths() (paths []string) {
+// Paths returns the files, and those that they read.
+func (f *Files) Paths() (paths []string) {
 	for _, file := range f.files {
 		paths = append(append(paths, file.Path), file.Reads...)
 	}

@@ -26,7 +26,7 @@ const (
 func (f *Files) Follow(ctx context.Context, c *client.Client, b *store.Store, storeID string, signals <-chan os.Signal) {
 	defer f.commands.Close()
 	var watched atomic.Pointer[[]string]
-	watched.Store(new(f.paths()))
+	watched.Store(new(f.Paths()))
 	saved := make(chan struct{}, 1)
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -69,7 +69,7 @@ func (f *Files) Follow(ctx context.Context, c *client.Client, b *store.Store, st
 				storeID, due = fleet.Store, true
 			}
 		}
-		watched.Store(new(f.paths()))
+		watched.Store(new(f.Paths()))
 		f.runDueCommands(c)
 		if !due {
 			continue

@@ -9,7 +9,9 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/descriptors"
+	"github.com/toolberth/toolberth/internal/upstream/sandbox"
 )
 
 // How long a child gets to exit after its input closes and after SIGTERM, and
@@ -33,6 +35,9 @@ type Command struct {
 	Dir            string
 	// Stderr receives the child's standard error. It must not block.
 	Stderr io.Writer
+	// Sandbox, if set, confines the child, and keeps SecretFiles from it.
+	Sandbox     *events.Sandbox
+	SecretFiles []string
 }
 
 // Process is a running child. Its owner must call Stop, and close Stdout.
@@ -43,17 +48,26 @@ type Process struct {
 	cmd    *exec.Cmd
 	group  *group
 	stderr *os.File
+	// box is nil unless the child is confined.
+	box *sandbox.Box
 	// quiet closes when no process holds the child's standard error any more.
 	exited, quiet chan struct{}
 }
 
 // Start starts a child. The command is looked up in the child's own PATH and Dir.
 func Start(c Command) (*Process, error) {
-	env := c.environment()
-	path, err := lookPath(c.Name, c.Dir, env)
+	path, err := lookPath(c.Name, c.Dir, c.environment())
 	if err != nil {
 		return nil, err
 	}
+	if c.Sandbox != nil {
+		return startConfined(c, path)
+	}
+	return start(c, path, (*exec.Cmd).Start)
+}
+
+// start runs the program at path. launch starts the child's own process, and not its watchdog.
+func start(c Command, path string, launch func(*exec.Cmd) error) (*Process, error) {
 	if err := descriptors.Process.Take(descriptors.Upstream, heldDescriptors+startDescriptors); err != nil {
 		return nil, err
 	}
@@ -65,12 +79,13 @@ func Start(c Command) (*Process, error) {
 	errR, errW, errErr := os.Pipe()
 	defer closeAll(inR, outW, errW)
 	cmd := &exec.Cmd{
-		Path: path, Args: append([]string{path}, c.Args...), Env: env, Dir: c.Dir,
+		Path: path, Args: append([]string{path}, c.Args...), Env: c.environment(), Dir: c.Dir,
 		Stdin: inR, Stdout: outW, Stderr: errW,
 	}
 	var g *group
-	if err = errors.Join(inErr, outErr, errErr); err == nil {
-		g, err = startGroup(cmd)
+	err := errors.Join(inErr, outErr, errErr)
+	if err == nil {
+		g, err = startGroup(cmd, launch)
 	}
 	if err != nil {
 		closeAll(inW, outR, errR)
@@ -111,6 +126,9 @@ func (p *Process) Stop() string {
 	within(leftoverGrace, p.quiet)
 	closeAll(p.stderr)
 	<-p.quiet
+	if p.box != nil {
+		closeBox(p.box)
+	}
 	descriptors.Process.Release(descriptors.Upstream, heldDescriptors)
 	return p.cmd.ProcessState.String()
 }

@@ -17,14 +17,17 @@ import (
 // ErrNotFound is wrapped by Start's error when the command or its folder is missing.
 var ErrNotFound = errors.New("not found")
 
+func (c Command) inherited() map[string]string {
+	if c.Inherited == nil {
+		return environ.Inherit(environ.Parse(os.Environ()), nil)
+	}
+	return c.Inherited
+}
+
 // environment returns what the child inherits followed by its own variables, which thus win.
 func (c Command) environment() []string {
-	inherited := c.Inherited
-	if inherited == nil {
-		inherited = environ.Inherit(environ.Parse(os.Environ()), nil)
-	}
 	env := []string{} // nil would inherit everything
-	for _, variables := range []map[string]string{inherited, c.Env} {
+	for _, variables := range []map[string]string{c.inherited(), c.Env} {
 		for _, name := range slices.Sorted(maps.Keys(variables)) {
 			env = append(env, name+"="+variables[name])
 		}

@@ -13,8 +13,8 @@ import (
 // killed, the child learns of it only from the end of its input.
 type group struct{ child *os.Process }
 
-func startGroup(cmd *exec.Cmd) (*group, error) {
-	if err := cmd.Start(); err != nil {
+func startGroup(cmd *exec.Cmd, launch func(*exec.Cmd) error) (*group, error) {
+	if err := launch(cmd); err != nil {
 		return nil, err
 	}
 	return &group{child: cmd.Process}, nil

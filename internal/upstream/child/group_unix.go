@@ -30,7 +30,7 @@ type group struct {
 	leash    io.WriteCloser
 }
 
-func startGroup(cmd *exec.Cmd) (*group, error) {
+func startGroup(cmd *exec.Cmd, launch func(*exec.Cmd) error) (*group, error) {
 	g := &group{watchdog: &exec.Cmd{
 		Path: "/bin/sh", Args: []string{"sh", "-c", watchdogScript, "toolberth-watchdog"},
 		Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
@@ -48,7 +48,7 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 	default:
 		return nil, fmt.Errorf("starting its watchdog: %w", err)
 	}
-	if err := cmd.Start(); err != nil {
+	if err := launch(cmd); err != nil {
 		g.kill()
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package connections
 
 import (
 	"context"
+	"slices"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
@@ -17,6 +18,9 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 	options, err := s.dialOptions(ctx, r, spec.Endpoint)
 	if err != nil {
 		return nil, err
+	}
+	if spec.Endpoint.Sandbox != nil {
+		options.SecretFiles = slices.Concat(s.pool.opts.SecretFiles, spec.SecretFiles)
 	}
 	users, err := s.loadUsers(ctx, r)
 	if err != nil {

@@ -21,6 +21,7 @@ type Options struct {
 	Fleet         func() string
 	Version       string
 	AllowNetworks []netip.Prefix
+	SecretFiles   []string
 
 	MaxOnDemand, MaxDials, MaxDialsPerHost int
 	// Drain is how long calls may go on over a connection that has been replaced, and

@@ -44,7 +44,7 @@ func (rc *Reconciler) dropConn() {
 // evict records a failure and publishes its event, which brings the reconnect
 // job. The last catalog stays, marked stale. A connection that still answers
 // stays too, and carries calls until a replacement has listed. Neither stays if the
-// server leads back to this fleet. A server that starts on use and is left with no
+// server leads back to this fleet, or cannot have its sandbox. A server that starts on use and is left with no
 // connection is asleep: its catalog is not stale, and only a call has it tried again.
 func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error {
 	rc.unstage()
@@ -57,9 +57,11 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 		state = events.NeedsAuth
 	} else if isLoop(failure) {
 		state, failure = events.Invalid, loopFailure(failure)
-		if rc.conn != nil {
-			rc.dropConn()
-		}
+	} else if failure.Cause == events.CauseSandbox {
+		state = events.Invalid
+	}
+	if state == events.Invalid && rc.conn != nil {
+		rc.dropConn()
 	}
 	rc.schedule.failed(now, rc.record.Limits(), failure.Cause, failure.RetryAfter)
 	before, _ := rc.record.Current()
