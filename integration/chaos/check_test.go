@@ -50,7 +50,7 @@ func (v *violations) add(r rule, format string, args ...any) {
 func (h *history) check() []violation {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	found := slices.Concat(checkSightings("the store", h.stored), h.checkWriters(), h.checkEvents(), h.checkHeard(), h.checkCalls(), h.checkTasks(), h.checkStarts())
+	found := slices.Concat(checkSightings("the store", h.stored), h.checkWriters(), h.checkEvents(), h.checkHeard(), h.checkCalls(), h.checkTasks(), h.checkHeld(), h.checkStarts())
 	for i, seen := range h.watched {
 		found = append(found, checkSightings(fmt.Sprint("watcher ", i), seen)...)
 	}
@@ -202,7 +202,7 @@ func (h *history) checkStarts() (found violations) {
 
 // checkCoverage fails a run in which the fleet was safe by doing nothing.
 func (h *history) checkCoverage() (found violations) {
-	if n := h.tally(); n.answered < n.notRun+n.unknown || n.tasks.completed <= n.tasks.notRun+n.tasks.unknown || n.owners == 0 || n.removes == 0 {
+	if n := h.tally(); n.answered < n.notRun+n.unknown || n.tasks.completed <= n.tasks.notRun+n.tasks.unknown || n.held.ran == 0 || n.owners == 0 || n.removes == 0 {
 		found.add(provedLittle, "%+v", n)
 	}
 	return found

@@ -21,6 +21,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/integration/cluster"
 	"github.com/toolberth/toolberth/integration/harness"
+	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
@@ -42,6 +43,7 @@ type fleet struct {
 	js       jetstream.JetStream
 	farm     *mcptest.Farm
 	operator *client.Client
+	key      *seal.Key
 	history  *history
 	commits  chan string // the ID of a worker that has just changed a catalog
 
@@ -104,6 +106,7 @@ func startFleet(t *testing.T) *fleet {
 func newFleet(t *testing.T, nats *cluster.Cluster, key string) *fleet {
 	f := &fleet{t: t, nats: nats, farm: mcptest.StartFarm(t), history: newHistory(), commits: make(chan string)}
 	f.js, f.box = f.nats.JetStream(), harness.New(quiet{t}).With("TOOLBERTH_KEY="+key)
+	f.key, _ = seal.Parse(key) // the harness made it
 	t.Cleanup(f.saveLogs)
 	return f
 }
@@ -158,6 +161,7 @@ func (f *fleet) newUpstream(name, path string, sort int) *upstream {
 	}
 	u := &upstream{Server: f.farm.Add(path, mcptest.Options{Era: era})}
 	u.spec = events.Spec{Name: name, Endpoint: u.Endpoint(transport), Exclusive: exclusive, Replicas: replicaCounts[name]}
+	u.spec.Rules = []events.Rule{{Tools: []string{heldTool}, Then: events.RuleApprove}}
 	// With the defaults, most of a run would be spent waiting out backoff.
 	u.spec.Limits = events.Limits{BackoffMax: events.Duration(2 * time.Second), Cooldown: events.Duration(time.Second)}
 	u.change()

@@ -22,6 +22,7 @@ type history struct {
 	heard    [watcherCount][]events.Event
 	calls    []call
 	tasks    []task
+	held     []heldCall
 	starts   []start
 	pauses   []*pause
 
@@ -90,6 +91,7 @@ type tally struct {
 	// late counts the events that reached the stream over 2 s after they were made.
 	late  int
 	tasks taskTally
+	held  heldTally
 }
 
 func (h *history) tally() (n tally) {
@@ -107,6 +109,9 @@ func (h *history) tally() (n tally) {
 	}
 	for _, t := range h.tasks {
 		n.tasks.add(t)
+	}
+	for _, c := range h.held {
+		n.held.add(c)
 	}
 	owner := map[string]string{}
 	for _, e := range h.events {
@@ -130,9 +135,9 @@ func (h *history) summary() string {
 	n := h.tally()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return fmt.Sprintf("%d calls (%d answered, %d not run, %d of unknown outcome), %v, %d record versions, %d events (%d over 2 s late), "+
+	return fmt.Sprintf("%d calls (%d answered, %d not run, %d of unknown outcome), %v, %v, %d record versions, %d events (%d over 2 s late), "+
 		"%d changes of owner, %d jobs, %d adds, %d removes, %d starts of exclusive servers",
-		len(h.calls), n.answered, n.notRun, n.unknown, n.tasks, len(h.stored), len(h.events), n.late, n.owners, h.jobs, h.adds, n.removes, len(h.starts))
+		len(h.calls), n.answered, n.notRun, n.unknown, n.tasks, n.held, len(h.stored), len(h.events), n.late, n.owners, h.jobs, h.adds, n.removes, len(h.starts))
 }
 
 // logLines returns the versions of the records, and the failed calls, as lines of a log.

@@ -16,7 +16,7 @@ import (
 	"github.com/toolberth/toolberth/integration/harness"
 )
 
-// startWorkload keeps calling, starting tasks, changing catalogs, queueing jobs, adding and
+// startWorkload keeps calling, starting tasks, deciding held calls, changing catalogs, queueing jobs, adding and
 // removing, until stop, which returns when all that was begun has ended.
 func (f *fleet) startWorkload(seed uint64) (stop func()) {
 	ctx, cancel := context.WithCancel(f.t.Context())
@@ -40,6 +40,7 @@ func (f *fleet) startWorkload(seed uint64) (stop func()) {
 		group.Go(func() { f.call(via.client, u, id, ms) })
 	})
 	every(100*time.Millisecond, func(random *rand.Rand) { group.Go(f.startTask(random, pick(random))) })
+	every(250*time.Millisecond, func(random *rand.Rand) { group.Go(f.startHeldCall(random, pick(random))) })
 	every(60*time.Millisecond, func(random *rand.Rand) { pick(random).change() })
 	every(300*time.Millisecond, func(random *rand.Rand) { f.queueRefresh(pick(random)) })
 	every(400*time.Millisecond, func(random *rand.Rand) {
