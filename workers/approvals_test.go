@@ -289,6 +289,7 @@ func TestAnAllowedCallRunsOnlyOnceItsCallerIsHeardFrom(t *testing.T) {
 	id := f.held().ID
 	link.Cut()
 	f.allow(id)
+	wantCode(t, f.decide(id, false), events.StaleSnapshot)
 	later := mustStart(t, f.Client, taskCall("echo", ""))
 	f.allow(later)
 	awaitTask(t, f.Client, later, events.TaskCompleted)

@@ -1,0 +1,76 @@
+package gateway
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
+)
+
+func holdingAll(s *events.Spec) { s.Rules = []events.Rule{{Then: events.RuleApprove}} }
+
+// awaitHeld returns the calls that await approval, once there are so many.
+func awaitHeld(t *testing.T, admin client.Approvals, n int) (held []events.ApprovalRequest) {
+	t.Helper()
+	waittest.Until(t, "the list of held calls", func() bool {
+		held = must(admin.List(t.Context()))(t)
+		return len(held) == n
+	})
+	return held
+}
+
+func (f *fleet) approvals() client.Approvals {
+	_, bearer := f.token(access.Token{Caller: "bob", Role: access.Admin})
+	return f.clientOf(events.DefaultTenant).Approvals(client.Caller{Token: bearer})
+}
+
+func TestAClientWaitsForApprovalOrGetsATaskAndWithdrawsByLeaving(t *testing.T) {
+	eachEra(t, func(t *testing.T, era mcptest.Era) {
+		f := newFleet(t, Options{})
+		up, admin := f.add("s", f.serving(era, "echo"), holdingAll), f.approvals()
+		p := f.connect(era, "/mcp")
+		x := p.start(mcpwire.MethodCallTool, `{"name":"s__echo","arguments":{"n":1},"_meta":{"progressToken":"p"}}`)
+		if report := x.expect(mcpwire.NotifyProgress).Raw; !strings.Contains(report, `"progressToken":"p"`) || !strings.Contains(report, "approval") {
+			t.Errorf("it is kept waiting with %s", report)
+		}
+		must(admin.Decide(t.Context(), awaitHeld(t, admin, 1)[0].ID, true, ""))(t)
+		equal(t, "the result", textOf(x.reach("").Get("result")), `{"n":1}`)
+
+		taker := f.connect(era, "/mcp", takingTasks)
+		id := taker.startTask("s__echo", `{"n":2}`)
+		if message := taker.awaitTask(id, "status", "working").Get("statusMessage").Str; !strings.Contains(message, "approval") {
+			t.Errorf("the task says %q", message)
+		}
+		must(admin.Decide(t.Context(), id, true, ""))(t)
+		equal(t, "the task's result", textOf(taker.taskOutcome(id, "completed").Get("result")), `{"n":2}`)
+
+		_, _, hangUp := p.background(mcpwire.MethodCallTool, toolCall("s__echo", "{}"))
+		awaitHeld(t, admin, 1)
+		hangUp()
+		awaitHeld(t, admin, 0)
+		equal(t, "runs", up.Counts().Executions, 2)
+	})
+}
+
+func TestTheRoundsOfAnApprovedCallKeepItsArgumentsAndComeOnce(t *testing.T) {
+	f := newFleet(t, Options{})
+	up, admin := f.add("s", f.serving(mcptest.Modern, "elicit"), holdingAll, interactive), f.approvals()
+	p := f.connect(mcptest.Modern, "/mcp", able(`{"elicitation":{}}`))
+	_, done, _ := p.background(mcpwire.MethodCallTool, toolCall("s__elicit", `{"id":"shown"}`))
+	must(admin.Decide(t.Context(), awaitHeld(t, admin, 1)[0].ID, true, ""))(t)
+	asked := waittest.Receive(t, done).reply().Get("result")
+	answers := rawjson.Object(rawjson.Set(asked.Get("inputRequests|@keys|0").Str, `{"action":"accept","content":{"name":"Ada"}}`))
+	retry := `{"name":"s__elicit","arguments":{"id":"swapped"},"requestState":` + asked.Get("requestState").Raw + `,"inputResponses":` + answers + `}`
+	if text := textOf(p.result(mcpwire.MethodCallTool, retry)); !strings.Contains(text, "Ada") {
+		t.Errorf("the call gave %q", text)
+	}
+	p.failure(mcpwire.MethodCallTool, retry)
+	equal(t, "the last round's arguments", up.Last(mcpwire.MethodCallTool).Get("arguments.id").Str, "shown")
+	equal(t, "requests", up.Requests(mcpwire.MethodCallTool), 2)
+}
