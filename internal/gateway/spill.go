@@ -32,7 +32,8 @@ func spilled(r *request, to catalog.Target, body gjson.Result, stateLost bool) g
 	if !forModel {
 		return body
 	}
-	s := spill.Summary{Result: body, Text: spill.Text(body, limit), Schema: schema, Limit: limit, Spare: spare, Reader: r.view.ReaderName(r.ctx)}
+	s := spill.Summarize(body, limit)
+	s.Schema, s.Spare, s.Reader = schema, spare, r.view.ReaderName(r.ctx)
 	s.ID, s.Failure = r.view.Spills().Keep(r.ctx, r.view.Caller, spill.Origin{Server: to.Server, Tool: to.Name, Limit: limit}, s.Text)
 	return gjson.Parse(s.JSON())
 }

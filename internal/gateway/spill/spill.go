@@ -1,4 +1,4 @@
-// Package spill keeps large results out of a model's context. A result becomes one [Text], which
+// Package spill keeps large results out of a model's context. A result becomes one text, which
 // the [Store] keeps for a while. The client gets a [Summary], and a tool that reads the rest.
 package spill
 
@@ -21,14 +21,23 @@ func usable(limit int) int { return limit - min(limit/8, 1000) }
 
 // Summary is what a client gets in place of a large result.
 type Summary struct {
-	Result gjson.Result
-	// Text is the result's [Text], and Schema its tool's output schema, if it has one.
-	Text, Schema string
-	Limit        int
+	// Text is all that the result holds.
+	Text string
+	// Schema is the tool's output schema, if it has one.
+	Schema string
 	// Spare is how many bytes of the limit to leave unused.
 	Spare int
 	// Reader names the tool that reads the text by ID. With no ID, Failure says why it was not kept.
 	Reader, ID, Failure string
+
+	result         gjson.Result
+	limit, legible int
+}
+
+// Summarize returns the summary of a tool's result under a limit, for its caller to fill in.
+func Summarize(result gjson.Result, limit int) Summary {
+	text, legible := flatten(result, limit)
+	return Summary{Text: text, result: result, limit: limit, legible: legible}
 }
 
 // JSON returns the summary as a tool's result.
@@ -40,7 +49,7 @@ func (s Summary) JSON() string {
 		content = append(content, textBlock(s.note(len(start))))
 		return rawjson.Object(append([]rawjson.Member{rawjson.Set("content", rawjson.Array(content)), rawjson.Set("_meta", rawjson.Object(meta...))}, members...)...)
 	}
-	left := usable(s.Limit) - s.Spare - len(build("")) - len(strconv.Itoa(s.Limit)) // the note has the start's length
+	left := usable(s.limit) - s.Spare - len(build("")) - len(strconv.Itoa(s.limit)) // the note has the start's length
 	var room int
 	takes := func(size int) bool {
 		if size > min(room, left) {
@@ -49,35 +58,38 @@ func (s Summary) JSON() string {
 		room, left = room-size, left-size
 		return true
 	}
-	// Each value that Text leaves out is small, but there may be many.
-	room = extrasRoom(s.Limit) + leastShare
-	for key, v := range s.Result.Get("_meta").ForEach {
+	// Each value that the text leaves out is small, but there may be many.
+	room = extrasRoom(s.limit) + leastShare
+	for key, v := range s.result.Get("_meta").ForEach {
 		if key.Type == gjson.String && key.Str != metaSpilled && takes(len(key.Raw)+len(v.Raw)+len(":,")) {
 			meta = append(meta, rawjson.Set(key.Str, v.Raw))
 		}
 	}
-	for key, v := range s.Result.ForEach {
+	for key, v := range s.result.ForEach {
 		switch key.Str {
-		case "content", "structuredContent", "_meta", "isError":
+		case "content", "structuredContent", "_meta", "isError", "resultType":
 		default:
 			if takes(len(key.Raw) + len(v.Raw) + len(":,")) {
 				members = append(members, rawjson.Set(key.Str, v.Raw))
 			}
 		}
 	}
-	room = extrasRoom(s.Limit)
-	for _, block := range s.Result.Get("content").ForEach {
+	room = extrasRoom(s.limit)
+	for _, block := range s.result.Get("content").ForEach {
 		if kind := block.Get("type").Str; block.IsObject() && kind != "text" && takes(len(block.Raw)+len(",")) {
 			blocks = append(blocks, block.Raw)
 		}
 	}
-	return build(fit(s.Text, min(left, s.Limit/4)))
+	start := s.Text[:charStart(s.Text, s.legible+leastShare)] // base64 tells a model nothing
+	return build(fit(start, min(left, s.limit/4)))
 }
 
 // essentials returns the members, and those of _meta, that a summary has whatever room they take.
 func (s Summary) essentials() (members, meta []rawjson.Member) {
-	if failed := s.Result.Get("isError"); failed.IsBool() {
-		members = append(members, rawjson.Set("isError", failed.Raw))
+	for _, key := range [...]string{"resultType", "isError"} {
+		if v := s.result.Get(key); len(v.Raw) <= scalarBytes {
+			members = append(members, rawjson.Set(key, v.Raw))
+		}
 	}
 	about := []rawjson.Member{rawjson.Set("bytes", strconv.Itoa(len(s.Text)))}
 	note := fmt.Sprintf("[toolberth: cut short from %d bytes; the rest could not be kept]", len(s.Text))
@@ -85,7 +97,7 @@ func (s Summary) essentials() (members, meta []rawjson.Member) {
 		about = append(about, rawjson.Set("id", rawjson.Quote(s.ID)))
 		note = fmt.Sprintf("[toolberth: cut short from %d bytes; read or search it all with %s, id %s]", len(s.Text), s.Reader, s.ID)
 	}
-	structured, room := s.Result.Get("structuredContent"), structuredRoom(s.Limit)
+	structured, room := s.result.Get("structuredContent"), structuredRoom(s.limit)
 	if len(structured.Raw) > room {
 		structured.Raw = shortenStructured(structured, s.Schema, room, note)
 	}

@@ -26,8 +26,9 @@ var awkward = strings.Repeat("a\"é\\\x01€\u2028😀<\t", 4000)
 
 func summarize(t *testing.T, result, schema string, limit int) gjson.Result {
 	t.Helper()
-	parsed := gjson.Parse(result)
-	got := Summary{Result: parsed, Text: Text(parsed, limit), Schema: schema, Limit: limit, Reader: ReaderName, ID: someID}.JSON()
+	s := Summarize(gjson.Parse(result), limit)
+	s.Schema, s.Reader, s.ID = schema, ReaderName, someID
+	got := s.JSON()
 	if len(got) > usable(limit) || !json.Valid([]byte(got)) || strings.Contains(got, "\uFFFD") {
 		t.Fatalf("under a limit of %d, the summary has %d bytes: %.2000s", limit, len(got), got)
 	}
@@ -53,16 +54,20 @@ func TestASummaryKeepsToTheLimitAndItsTextHasTheRest(t *testing.T) {
 		"audio":     `{"content":[{"type":"audio","mimeType":"audio/wav","data":"` + data + `"}],"isError":false}`,
 		"resource":  `{"content":[{"type":"resource","resource":{"uri":"file:///a","text":"` + data + `"}}]}`,
 		"blob":      `{"content":[{"type":"resource","resource":{"uri":"file:///a","blob":"` + data + `"}}]}`,
-		"meta":      `{"content":[],"_meta":{"a":"` + data + `",` + many(3000, `"k%d":1`) + `}}`,
+		"meta":      `{"content":[],"_meta":{"a":"` + data + `",` + many(3000, `"k%d":1`) + `},"resultType":"complete"}`,
 		"unknown":   `{"content":[],"other":"` + data + `"}`,
+		"mixed":     `{"content":[{"type":"image","mimeType":"image/png","data":"` + data + `"},` + textBlock("a caption") + `]}`,
 		"structure": `{"content":[` + textBlock("short") + `],"structuredContent":{"a":[{"b":"` + data + `"}]},"isError":true}`,
 	} {
 		for _, limit := range limits {
 			got := summarize(t, result, "", limit)
-			if got.Get("isError").Raw != gjson.Get(result, "isError").Raw || !strings.Contains(got.Get("content.@reverse.0.text").Str, someID) {
+			if got.Get("[isError,resultType]").Raw != gjson.Get(result, "[isError,resultType]").Raw || !strings.Contains(got.Get("content.@reverse.0.text").Str, someID) {
 				t.Errorf("%s: %.2000s", name, got.Raw)
 			}
-			if text := Text(gjson.Parse(result), limit); !strings.Contains(text, "needle") || !strings.HasPrefix(text, got.Get("content.0.text").Str) {
+			if start := got.Get("content.0.text").Str; name == "mixed" && (!strings.HasPrefix(start, "a caption") || len(start) > 300) {
+				t.Errorf("a result with an image starts with %.400q", start)
+			}
+			if text, _ := flatten(gjson.Parse(result), limit); !strings.Contains(text, "needle") || !strings.HasPrefix(text, got.Get("content.0.text").Str) {
 				t.Errorf("%s: the text is %.200q", name, text)
 			}
 		}
@@ -77,7 +82,7 @@ func TestSmallPartsStayAndCopiesAreStoredOnce(t *testing.T) {
 		t.Error(got.Raw)
 	}
 	for text, structured := range map[string]string{"a\nb": `{"content":"a\nb"}`, `{ "a": 1 }`: `{"a":1}`, `[1, 2, 3, 4, 5, 6]`: `{"r":[1,2,3,4,5,6]}`} {
-		if got := Text(gjson.Parse(`{"content":[`+textBlock(text)+`],"structuredContent":`+structured+`}`), 1000); got != text {
+		if got, _ := flatten(gjson.Parse(`{"content":[`+textBlock(text)+`],"structuredContent":`+structured+`}`), 1000); got != text {
 			t.Errorf("%q is stored as %q", text, got)
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
-// Text returns all that a tool's result holds as one text, with what a model can read best
-// first. A result's one text stays as it is, so its lines have their own numbers.
-func Text(result gjson.Result, limit int) string {
+// flatten returns all that a tool's result holds as one text, and how much of its start is
+// other than raw blocks. A result's one text stays as it is, so its lines have their own numbers.
+func flatten(result gjson.Result, limit int) (whole string, legible int) {
 	var texts, readable, opaque, rest []string
 	var structured gjson.Result
 	for key, v := range result.ForEach {
@@ -38,7 +38,10 @@ func Text(result gjson.Result, limit int) string {
 	if news := withoutCopies(structured, texts); news != "" {
 		readable = append(readable, section("structuredContent", news))
 	}
-	return strings.ToValidUTF8(strings.Join(slices.Concat(readable, opaque, rest), "\n"), "\uFFFD")
+	for _, part := range readable {
+		legible += len(part) + len("\n")
+	}
+	return strings.ToValidUTF8(strings.Join(slices.Concat(readable, opaque, rest), "\n"), "\uFFFD"), legible
 }
 
 func section(heading, body string) string { return "--- " + heading + " ---\n" + body }
