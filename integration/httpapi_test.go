@@ -190,7 +190,7 @@ func startAPI(t *testing.T, flags ...string) (*harness.Box, *harness.Process, ap
 
 func TestTheHTTPAPIIsAsItsDescriptionSays(t *testing.T) {
 	t.Parallel()
-	_, _, api := startAPI(t, "--allow-network", "127.0.0.0/8")
+	box, _, api := startAPI(t, "--allow-network", "127.0.0.0/8")
 	up := mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo", "block", "progress")})
 	const odd = "/servers/a%2Fb%20%3F%25"
 	entry := fmt.Sprintf(`{"url":%q,"drift":"hold"}`, up.URL())
@@ -251,6 +251,7 @@ func TestTheHTTPAPIIsAsItsDescriptionSays(t *testing.T) {
 	api.want(204, "DELETE", odd, "")
 	api.as("wrong").want(401, "GET", "/servers", "", `"denied"`)
 
+	tryApprovals(t, box, api)
 	api.follow("GET", "/audit?follow=true", "").until("record")
 	acts := api.want(200, "GET", "/audit", "").Get(`#(caller=="ci")#.act`).Raw
 	harness.Contains(t, acts, "apply", "remove", "refresh", "approve", "tools/call", "token-create", "token-revoke", "credential-set")

@@ -20,6 +20,7 @@ import (
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/rpc"
 )
 
 // call is one run of the call command.
@@ -30,6 +31,7 @@ type call struct {
 	ttl         time.Duration
 	raw, asTask bool
 	asJSON      *bool
+	held        bool // it has been said that the call awaits approval
 }
 
 func callCommand(ui *console, conn connector) *cobra.Command {
@@ -179,6 +181,13 @@ func (c *call) notified(method string, params []byte) {
 	p := gjson.ParseBytes(params)
 	switch method {
 	case "notifications/progress":
+		if p.Get("_meta." + rpc.MetaApproval).Exists() { // which is repeated, to keep MCP clients waiting
+			if !c.held {
+				c.ui.errOut.Printf("%s %s\n", display.Yellow.Of("held"), p.Get("message").Str)
+			}
+			c.held = true
+			return
+		}
 		c.ui.errOut.Printf("%s %s\n", display.Faint.Of("progress"), progressText(p))
 	case "notifications/message":
 		c.ui.errOut.Printf("%s %s\n", display.Faint.Of(p.Get("level").Str), p.Get("data").String())

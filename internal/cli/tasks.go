@@ -173,6 +173,7 @@ func taskTable(tasks []events.Task) *display.Table {
 	table := display.NewTable("ID", "SERVER", "TOOL", "STATE", "STARTED", "NOTE")
 	styles := map[events.TaskState]display.Style{
 		events.TaskCompleted: display.Green, events.TaskFailed: display.Red, events.TaskInputRequired: display.Yellow,
+		events.TaskAwaitingApproval: display.Yellow,
 	}
 	for _, t := range tasks {
 		table.Add(t.ID, t.Server, t.Name, styles[t.State].Of(string(t.State)), display.Ago(t.Created), taskNote(t))

@@ -8,7 +8,10 @@ import (
 
 // readApprovals reads the settings for the calls that a rule holds.
 func (e *entry) readApprovals(f field) {
-	if !f.set() {
+	if !f.is(object) {
+		if f.set() {
+			e.fail(f, `must be an object, such as {"timeout": "30m"}`)
+		}
 		return
 	}
 	keys := e.fieldsOf(f)

@@ -88,6 +88,10 @@ func New(o Options) *Dashboard {
 	route("POST", "refresh", charged(d.about(job(events.Refresh))))
 	route("POST", "reconnect", charged(d.about(job(events.Reconnect))))
 	route("POST", "approve", charged(d.about(approve)))
+	route("GET", "approvals", onApprovals(d, listApprovals))
+	route("GET", "approval", onApprovals(d, getApproval))
+	route("POST", "allow", charged(onApprovals(d, decideApproval(true))))
+	route("POST", "deny", charged(onApprovals(d, decideApproval(false))))
 	d.routes = secured(mux)
 	return d
 }

@@ -23,6 +23,7 @@ const (
 // feed is the latest events of a tenant or of one server.
 type feed struct {
 	version atomic.Uint64
+	waiting waitingCalls
 
 	mu    sync.Mutex
 	lines []line // oldest first
@@ -56,6 +57,8 @@ func (f *feed) follow(ctx context.Context, b *store.Store, c *client.Client, sub
 				l.view = s.Record().View
 			}
 			f.add(l)
+		} else if f.waiting.note(l.Event) {
+			f.version.Add(1)
 		}
 		return true
 	})

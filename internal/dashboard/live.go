@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 )
 
 const (
@@ -138,6 +139,9 @@ func (s *stream) parts(connected bool) parts {
 		if a := s.output.Load(); a != nil {
 			p["stderr"], p["endpoint"], p["loginLink"] = a.Stderr, a.Endpoint, a.LoginLink
 		}
+	}
+	if changes := s.hub.feed.waiting.changes.Load(); changes > 0 && s.viewer.May(access.Decide, access.Target{}) {
+		p["approvals"] = changes
 	}
 	if !connected {
 		p["warning"] = "this gateway has lost its connection to NATS, and shows what it last knew"

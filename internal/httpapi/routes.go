@@ -146,6 +146,18 @@ func routes() []route {
 			method: http.MethodPost, path: "/tasks/{id}/cancel", id: "cancelTask", summary: "Cancel a task",
 			kind: writes, action: access.Use, serve: cancelTask, responses: responses{200: events.Task{}},
 		}, {
+			method: http.MethodGet, path: "/approvals", id: "listApprovals", summary: "The calls that await approval, oldest first, without arguments that are large",
+			action: access.Decide, serve: listApprovals, responses: responses{200: []events.ApprovalRequest{}},
+		}, {
+			method: http.MethodGet, path: "/approvals/{id}", id: "getApproval", summary: "A held call, with its arguments",
+			action: access.Decide, serve: getApproval, responses: responses{200: events.ApprovalRequest{}},
+		}, {
+			method: http.MethodPost, path: "/approvals/{id}/allow", id: "allowCall", summary: "Let a held call run, once. It is safe to repeat",
+			kind: writes, action: access.Decide, serve: decideApproval(true), request: DecisionNote{}, responses: responses{200: events.ApprovalRequest{}},
+		}, {
+			method: http.MethodPost, path: "/approvals/{id}/deny", id: "denyCall", summary: "Refuse a held call. It is safe to repeat",
+			kind: writes, action: access.Decide, serve: decideApproval(false), request: DecisionNote{}, responses: responses{200: events.ApprovalRequest{}},
+		}, {
 			method: http.MethodGet, path: "/tokens", id: "listTokens", summary: "The tenant's tokens, the expired and revoked too",
 			action: access.ManageTokens, serve: listTokens, responses: responses{200: []Token{}}, query: []parameter{allTenants},
 		}, {

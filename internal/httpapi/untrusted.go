@@ -29,20 +29,22 @@ const (
 	// entryKeys are those of an [Entry].
 	entryKeys = `type url headers command args env cwd sandbox description disabled enabled timeout placement exclusive sharing start
 		replicas tasks drift retryTools auditPayloads interactive roots protocolVersion oauth forwardHeaders
-		credentials personalKeys ` + viewKeys + " " + limitKeys
+		credentials personalKeys approvals ` + viewKeys + " " + limitKeys
 )
 
 // specKeys has the members of each object in a spec's JSON, by its path.
 var specKeys = map[string]string{
-	"":                 `name endpoint secretFiles disabled invalid view limits placement exclusive sharing start replicas tasks hold retryTools auditPayloads login credentials forwardHeaders`,
-	"endpoint":         `transport command args env dir url headers protocol roots interactive noSampling tls oauth secrets sandbox`,
-	"endpoint.sandbox": `read write denyRead denyWrite network`,
-	"endpoint.tls":     `ca cert key`, // PEM text, where an entry has paths
-	"endpoint.oauth":   `clientCredentials clientId clientSecret scopes tokenUrl callbackPort strict`,
-	"login":            `redirectUri authorizationParams`,
-	"credentials":      `keys`,
-	"view":             viewKeys,
-	"limits":           limitKeys,
+	"":                  `name endpoint secretFiles disabled invalid view limits placement exclusive sharing start replicas tasks hold retryTools auditPayloads approvals login credentials forwardHeaders`,
+	"endpoint":          `transport command args env dir url headers protocol roots interactive noSampling tls oauth secrets sandbox`,
+	"endpoint.sandbox":  `read write denyRead denyWrite network`,
+	"endpoint.tls":      `ca cert key`, // PEM text, where an entry has paths
+	"endpoint.oauth":    `clientCredentials clientId clientSecret scopes tokenUrl callbackPort strict`,
+	"login":             `redirectUri authorizationParams`,
+	"credentials":       `keys`,
+	"approvals":         `timeout webhook`,
+	"approvals.webhook": `url secret`,
+	"view":              viewKeys,
+	"limits":            limitKeys,
 }
 
 func errNotTaken(server, setting string) error {
@@ -65,7 +67,7 @@ func readEntry(name string, entry Entry) (events.Spec, error) {
 	return config.Entry(name, text, "/", config.Options{Literal: true}).Spec, err
 }
 
-// confine refuses a spec that asks for too much, and puts its URL under the address guard.
+// confine refuses a spec that asks for too much, and puts its URLs under the address guard.
 func confine(spec *events.Spec, allowStdio bool) error {
 	if err := events.CheckName(spec.Name); err != nil {
 		return badRequest("a server's name cannot be used: %v", err)
@@ -90,6 +92,9 @@ func confine(spec *events.Spec, allowStdio bool) error {
 		return errNoStdio("server " + strconv.Quote(spec.Name) + " is a command")
 	}
 	spec.Endpoint.Guarded = spec.Endpoint.URL != ""
+	if a := spec.Approvals; a != nil && a.Webhook != nil {
+		a.Webhook.Guarded = true
+	}
 	return nil
 }
 

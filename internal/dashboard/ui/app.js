@@ -1,6 +1,7 @@
 // Starts the page, and draws the frame around each view.
 
 import {keepToken, signOut, token} from './api.js';
+import {approvalsPage, waitingCalls} from './approvals.js';
 import {costPage} from './cost.js';
 import {h, patch} from './dom.js';
 import {eventsPage} from './events.js';
@@ -15,7 +16,7 @@ import {themeButton} from './theme.js';
 import {toolsetsPage} from './toolsets.js';
 import {workersPage} from './workers.js';
 
-const views = new Map([['servers', serversPage], ['server', serverPage], ['workers', workersPage], ['events', eventsPage], ['toolsets', toolsetsPage], ['context', costPage]]);
+const views = new Map([['servers', serversPage], ['server', serverPage], ['workers', workersPage], ['events', eventsPage], ['approvals', approvalsPage], ['toolsets', toolsetsPage], ['context', costPage]]);
 
 let shown;
 
@@ -63,12 +64,14 @@ function topBar(view, problems) {
   const {name, tenant, role} = state.me;
   const tab = (to, label, extra) =>
     h('a', {href: href({view: to}), 'aria-current': to.startsWith(view) ? 'page' : null}, label, extra);
+  const waiting = waitingCalls(state.live, view === 'approvals').data?.length;
   const [link, tone] = {live: ['Live', 'good'], down: ['Offline', 'bad'], connecting: ['Connecting', 'idle']}[state.link];
   return h('header.top',
     h('a.brand', {href: '#/'}, h('img', {src: 'ui/icon.svg', alt: ''}), 'toolberth'),
     h('nav', {'aria-label': 'Views'},
       tab('servers', 'Servers', problems > 0 && h('span.tally.bad', {title: 'Need attention'}, problems)),
-      tab('workers', 'Workers'), tab('events', 'Events'), tab('toolsets', 'Tool sets'), tab('context', 'Context')),
+      tab('workers', 'Workers'), tab('events', 'Events'), tab('toolsets', 'Tool sets'), tab('context', 'Context'),
+      ['admin', 'owner'].includes(role) && tab('approvals', 'Approvals', waiting > 0 && h('span.tally.held', {title: 'Await a decision'}, waiting))),
     h('span.pill.link', {class: tone}, link),
     h('span.who', {title: 'Tenant, caller and role'}, h('strong', tenant), token() ? ` · ${name === role ? name : `${name} · ${role}`}` : ' · no sign-in'),
     themeButton(),
