@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/toolberth/toolberth/integration/harness"
@@ -58,6 +59,7 @@ func TestSetupMovesTheServersThatWorkAndUndoBringsThemBack(t *testing.T) {
 	if good.Command != harness.Binary(t) || after.MCPServers["locked"].URL == "" || filepath.Base(after.MCPServers["broken"].Command) != "missing" {
 		t.Fatalf("the client has %+v", after)
 	}
+	harness.Contains(t, strings.Join(good.Args, " "), "--name claude-code")
 	// The entries find the data folder with no help from the environment.
 	for _, name := range []string{"good", "web"} {
 		openStdio(t, box.With("TOOLBERTH_DATA=").Command(after.MCPServers[name].Args...), mcptest.LegacyVersion, "echo")

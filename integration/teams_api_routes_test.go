@@ -31,6 +31,7 @@ func (v vault) apiRoutes(task string) []apiRoute {
 		{"owner", "PUT", "/servers/vault", `{"url":"` + v.up.URL() + `","sharing":"caller"}`},
 		{"admin", "PUT", "/credentials/vault/bob", `{"headers":{"A":"b"}}`}, {"admin", "GET", "/credentials", ""}, {"admin", "DELETE", "/credentials/vault/bob", ""},
 		{"owner", "POST", "/servers", `{"mcpServers":{}}`}, {"owner", "DELETE", "/servers/vault", ""},
+		{"owner", "POST", "/toolsets", `{"toolsets":{"all":{"*":["*"]}}}`}, {"read", "GET", "/toolsets", ""}, {"owner", "DELETE", "/toolsets/all", ""},
 		{"owner", "POST", "/tokens", `{"caller":"bob"}`}, {"owner", "GET", "/tokens", ""}, {"owner", "DELETE", "/callers/bob", ""}, {"owner", "DELETE", "/tokens/bob", ""},
 	}
 }

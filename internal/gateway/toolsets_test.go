@@ -141,3 +141,23 @@ func TestAURLThatFailsToPickAToolSetGetsNoTools(t *testing.T) {
 	p.url = f.url + "/mcp"
 	equal(t, "its session without the set", p.start(mcpwire.MethodListTools, "{}").StatusCode, http.StatusNotFound)
 }
+
+func TestTasksAndSubscriptionsKeepToAToolSet(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, Options{})
+	ups := f.addLibraries(t, "a", "b")
+	f.putToolset("review", choice{"*": {"*"}})
+	p := f.connect(mcptest.Legacy, "/mcp?toolset=review")
+	task := p.startTask("a__secret", "{}")
+	p.awaitTask(task, "status", "completed")
+	stream := p.listen("toolberth://a/file:///same", "toolberth://b/file:///same")
+
+	f.putToolset("review", choice{"b": {"*"}})
+	stream.until("notifications/resources/list_changed")
+	equal(t, "its task is refused", p.about(mcpwire.MethodGetTask, task).reply().Get("error").Exists(), true)
+	equal(t, "tasks listed", p.result(mcpwire.MethodListTasks, "{}").Get("tasks.#").Int(), 0)
+	for _, up := range ups {
+		up.NotifyUpdated("file:///same")
+	}
+	equal(t, "the first update", stream.expect("notifications/resources/updated").Get("params.uri").Str, "toolberth://b/file:///same")
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/store/archive"
+	"github.com/toolberth/toolberth/internal/toolset"
 )
 
 func sameFacts(t *testing.T, want map[string]string, s *serving) {
@@ -59,6 +60,9 @@ func TestWhatWasAcknowledgedLastIsInTheCopy(t *testing.T) {
 		do              func()
 	}{
 		{stateBlock, "token " + id, func() { s.revoke(id) }},
+		{stateBlock, `tool set \"review\"`, func() {
+			must(t, toolset.Store{State: s.State, Key: s.key, Tenant: events.DefaultTenant}.Put(s.ctx, toolset.Set{Name: "review"}))
+		}},
 		{stateBlock, "the removal of " + key, func() { must(t, s.State.Purge(s.ctx, key)) }},
 		{strings.Replace(stateBlock, "state", "catalog", 1), `server \"off\"`, func() {
 			_, err := c.Apply(s.ctx, []events.Spec{{Name: "off", Disabled: true}}, client.ApplyOptions{})
