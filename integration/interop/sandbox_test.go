@@ -3,6 +3,7 @@
 package interop_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,22 +26,24 @@ func TestServersThatNpxStartsWorkInTheSandbox(t *testing.T) {
 			"sandbox": map[string]any{"write": []string{"./out"}},
 		}
 	}
-	box.Serve("--config", box.Config("mcp.json", harness.Servers{
+	serve := box.Serve("--config", box.Config("mcp.json", harness.Servers{
 		// The server itself would allow the whole home.
 		"files":  npx("mcp-server-filesystem", box.Home),
 		"memory": npx("mcp-server-memory").With("env", map[string]string{"MEMORY_FILE_PATH": filepath.Join(out, "memory.jsonl")}),
 	}))
+	defer serve.Stop() // or its children would still write as the folder is removed
 	box.AwaitReady("files", "memory")
 
+	file := func(path string) string { return fmt.Sprintf(`{"path": %q, "content": "text"}`, path) }
 	box.Must("call", "memory", "create_entities", `{"entities": [{"name": "Ada", "entityType": "person", "observations": []}]}`)
-	if got := box.Must("call", "files", "read_text_file", "path="+filepath.Join(out, "memory.jsonl")); !strings.Contains(got, "Ada") {
+	if got := box.Must("call", "files", "read_text_file", file(filepath.Join(out, "memory.jsonl"))); !strings.Contains(got, "Ada") {
 		t.Errorf("the memory server stored %q", got)
 	}
-	box.Must("call", "files", "write_file", "path="+filepath.Join(out, "a"), "content=text")
+	box.Must("call", "files", "write_file", file(filepath.Join(out, "a")))
 	if got, err := os.ReadFile(filepath.Join(out, "a")); string(got) != "text" {
 		t.Errorf("the filesystem server wrote %q, %v", got, err)
 	}
-	for _, args := range [][]string{{"read_text_file", "path=" + secret}, {"write_file", "path=" + secret + "2", "content=text"}} {
+	for _, args := range [][]string{{"read_text_file", file(secret)}, {"write_file", file(secret + "2")}} {
 		if r := box.Run(append([]string{"call", "files"}, args...)...); !strings.Contains(r.Stdout+r.Stderr, "EACCES") {
 			t.Errorf("%v gave %+v", args, r)
 		}

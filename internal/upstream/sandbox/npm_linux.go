@@ -21,21 +21,25 @@ func usesNPM(c Child) bool {
 	return npmCommand.MatchString(filepath.Base(c.Program)) || slices.ContainsFunc(c.Args, npmCommand.MatchString)
 }
 
-// npmDownloads returns the user's cache of packages, from which a child with no network
-// installs. No child may write there, or it could change what the user runs next.
-func npmDownloads(c Child) string {
-	return filepath.Join(cmp.Or(c.Env["npm_config_cache"], c.Env["NPM_CONFIG_CACHE"], filepath.Join(c.Env["HOME"], ".npm")), "_cacache")
+// The two halves of npm's cache: the downloads, and the index by which it finds them.
+const npmContent, npmIndex = "content-v2", "index-v5"
+
+// npmCache returns the user's cache, from which a child with no network installs, or "".
+// No child may write there, or it could change what the user runs next.
+func npmCache(c Child) string {
+	cache := filepath.Join(cmp.Or(c.Env["npm_config_cache"], c.Env["NPM_CONFIG_CACHE"], filepath.Join(c.Env["HOME"], ".npm")), "_cacache")
+	if c.Network || !isFolder(filepath.Join(cache, npmIndex)) {
+		return ""
+	}
+	return cache
 }
 
 // npmPaths returns what npm reads to find a package.
 func npmPaths(c Child) []string {
-	switch {
-	case !usesNPM(c):
+	if !usesNPM(c) {
 		return nil
-	case c.Network:
-		return nodePackages(c.Dir)
 	}
-	return append(nodePackages(c.Dir), npmDownloads(c))
+	return append(nodePackages(c.Dir), npmCache(c))
 }
 
 // prepareNPM has npm in a private home install from where the user's does.
@@ -56,11 +60,13 @@ func prepareNPM(c Child, home string) error {
 	if err := os.WriteFile(filepath.Join(home, ".npmrc"), []byte(strings.Join(settings, "\n")+"\n"), 0o600); err != nil {
 		return err
 	}
-	if c.Network || !isFolder(npmDownloads(c)) {
+	cache, private := npmCache(c), filepath.Join(home, ".npm", "_cacache")
+	if cache == "" {
 		return nil
 	}
-	if err := os.Mkdir(filepath.Join(home, ".npm"), 0o700); err != nil {
+	// npm rewrites its index even as it reads.
+	if err := os.CopyFS(filepath.Join(private, npmIndex), os.DirFS(filepath.Join(cache, npmIndex))); err != nil {
 		return err
 	}
-	return os.Symlink(npmDownloads(c), filepath.Join(home, ".npm", "_cacache"))
+	return os.Symlink(filepath.Join(cache, npmContent), filepath.Join(private, npmContent))
 }

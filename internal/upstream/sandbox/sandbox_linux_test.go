@@ -131,7 +131,7 @@ func TestAListedPathThatCannotBeGivenIsRefused(t *testing.T) {
 func TestAChildReadsItsInstallationAndNothingBesideIt(t *testing.T) {
 	dir := tree(t, ".local/bin/node -> ../../node/bin/node", ".local/share/secret", "node/bin/node", "node/lib/a", "node/secret",
 		"app/server.js", "app/.env", "node_modules/dep/a", "venv/lib/a", "python/bin/python", "python/lib/a", "venv/bin/tool",
-		".npm/_cacache/a", ".npm/_npx/a", ".npmrc")
+		".npm/_cacache/content-v2/a", ".npm/_cacache/index-v5/a", ".npm/_npx/a", ".npmrc")
 	must(os.WriteFile(filepath.Join(dir, "venv/bin/tool"), []byte("#!"+dir+"/python/bin/python -u\n"), 0o700))
 	must(os.WriteFile(filepath.Join(dir, ".npmrc"), []byte("@a:registry=https://a.test\r\nregistry=https://u:secret@b.test\n//a.test/:_authToken=secret\n"), 0o600))
 	boxFor := func(program string, args ...string) *Box {
@@ -141,11 +141,12 @@ func TestAChildReadsItsInstallationAndNothingBesideIt(t *testing.T) {
 	}
 	probe(t, boxFor(".local/bin/node", "--flag", "app/server.js", "app/.env"), dir,
 		"can read node/lib/a", "can read app/server.js", "can read node_modules/dep/a", "cannot write node/lib/a",
-		"cannot read node/secret", "cannot read .local/share/secret", "cannot read app/.env", "cannot read .npm/_cacache/a")
+		"cannot read node/secret", "cannot read .local/share/secret", "cannot read app/.env", "cannot read .npm/_cacache/content-v2/a")
 	probe(t, boxFor("venv/bin/tool", "app/.env"), dir, "can read venv/lib/a", "can read python/lib/a", "cannot read app/.env")
 
 	npx := boxFor("node/bin/npx")
-	probe(t, npx, dir, "can read $HOME/.npm/_cacache/a", "cannot write $HOME/.npm/_cacache/a", "cannot write .npm/_npx/a", "cannot read .npmrc")
+	probe(t, npx, dir, "can read $HOME/.npm/_cacache/content-v2/a", "cannot write $HOME/.npm/_cacache/content-v2/a",
+		"can write $HOME/.npm/_cacache/index-v5/a", "cannot write .npm/_cacache/index-v5/a", "cannot write .npm/_npx/a", "cannot read .npmrc")
 	if rc := string(sure(os.ReadFile(npx.home.path + "/.npmrc"))); !strings.Contains(rc, "@a:registry=https://a.test\n") || strings.Contains(rc, "secret") {
 		t.Errorf("its .npmrc is:\n%s", rc)
 	}
