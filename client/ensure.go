@@ -45,7 +45,7 @@ func (c *Client) Instance(ctx context.Context, server string, caller Caller) (*S
 	switch {
 	case !ok:
 		return nil, c.unknown(server)
-	case shared.record.Sharing == "" || !shared.record.Runs():
+	case shared.record.Sharing == "" && !c.brings(shared.record, caller) || !shared.record.Runs():
 		return shared, nil
 	}
 	return c.ensure(ctx, c.instanceIdentity(shared.record, caller))

@@ -18,6 +18,7 @@ import (
 	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/search"
 	"github.com/toolberth/toolberth/internal/toolset"
 )
 
@@ -54,14 +55,15 @@ type backend interface {
 // direct is the backend of the operator's own connection to the fleet.
 type direct struct {
 	admin.Tenant
-	fleet  *node.Fleet
-	client *client.Client
-	caller *access.Caller
-	log    *slog.Logger
+	fleet   *node.Fleet
+	client  *client.Client
+	meaning search.Meaning // may be nil
+	caller  *access.Caller
+	log     *slog.Logger
 }
 
 func (d direct) Search(ctx context.Context, query string, limit int) ([]gateway.Found, error) {
-	return gateway.Search(ctx, d.client, query, limit), nil
+	return gateway.Search(ctx, d.client, d.caller, d.meaning, query, limit), nil
 }
 
 func (d direct) Do(ctx context.Context, server string, req client.Request) (client.Result, error) {

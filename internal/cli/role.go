@@ -40,15 +40,16 @@ func (l launcher) run(ctx context.Context, o node.Options) (err error) {
 // roleFlags are those of serve, worker, gateway and demo. A part that the role
 // lacks is nil.
 type roleFlags struct {
-	name     string
-	serve    *serveFlags
-	worker   *workerFlags
-	gateway  *gatewayFlags
-	listen   listenFlags
-	replicas int
-	drain    time.Duration
-	inFlight sizeFlag
-	maxStore sizeFlag
+	name       string
+	serve      *serveFlags
+	worker     *workerFlags
+	gateway    *gatewayFlags
+	listen     listenFlags
+	replicas   int
+	drain      time.Duration
+	inFlight   sizeFlag
+	maxStore   sizeFlag
+	embeddings embeddingsFlags
 }
 
 // add adds the flags that every role has, and the gateway's.
@@ -60,6 +61,7 @@ func (r *roleFlags) add(cmd *cobra.Command, listen string) {
 		r.gateway.add(cmd, true)
 		cmd.Flags().BoolVar(&r.listen.given.AllowAPIStdio, "allow-api-stdio", false, "let owner tokens register stdio servers, and so run any command on workers")
 	}
+	r.embeddings.add(cmd)
 	r.inFlight.addInFlight(cmd)
 	cmd.Flags().IntVar(&r.replicas, "replicas", 1, "`copies` of each stream, on a NATS cluster")
 	cmd.Flags().Var(&r.maxStore, "max-store", "most `bytes` that one copy of the store takes, for a NATS account that demands limits")
@@ -78,6 +80,9 @@ func (r *roleFlags) options() (o node.Options, err error) {
 	}
 	o = node.Options{Role: r.name, Replicas: r.replicas, Drain: r.drain, MaxInFlight: int64(r.inFlight)}
 	o.Fleet.MaxStore = int64(r.maxStore)
+	if o.Embeddings, err = r.embeddings.endpoint(); err != nil {
+		return o, err
+	}
 	if r.serve != nil {
 		if o.Serve, err = r.serve.options(); err != nil {
 			return o, err

@@ -24,6 +24,7 @@ func stdioCommand(launch launcher) *cobra.Command {
 		limits   gatewayFlags
 		endpoint gateway.Endpoint
 		inFlight sizeFlag
+		meaning  embeddingsFlags
 		set      toolsetFlag
 	)
 	cmd := &cobra.Command{
@@ -50,6 +51,7 @@ instead, on a temporary store and with no listener. Any number may be open at on
 	project := cmd.Flags().String("project", ".", "the project's `folder`, for servers with sharing: project or inheritCwd")
 	noRoots := cmd.Flags().Bool("no-roots", false, "offer no roots to the servers that are started for this client")
 	limits.add(cmd, false)
+	meaning.add(cmd)
 	inFlight.addInFlight(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		alone := len(worker.configs) > 0
@@ -76,7 +78,10 @@ instead, on a temporary store and with no listener. Any number may be open at on
 		}
 		o.Local = local.Options{Folder: folder, NoRoots: *noRoots, Env: environ.Shared(os.Environ()), PID: os.Getpid()}
 		o.MaxInFlight = int64(inFlight)
-		o.MayBridge = !slices.ContainsFunc([]string{"page-size", "name-length", "max-body", "max-in-flight"}, cmd.Flags().Changed)
+		if o.Embeddings, err = meaning.endpoint(); err != nil {
+			return err
+		}
+		o.MayBridge = o.Embeddings == nil && !slices.ContainsFunc([]string{"page-size", "name-length", "max-body", "max-in-flight"}, cmd.Flags().Changed)
 		if cmd.Flags().Changed("list-wait") {
 			o.ListWait = listWait
 		}

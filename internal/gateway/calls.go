@@ -12,6 +12,7 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/search"
 )
 
 // calls serves the requests that a server answers. Each is routed, given the
@@ -20,7 +21,8 @@ type calls struct {
 	router    router
 	forwarder forwarder
 	suspender suspender
-	taskAfter time.Duration // zero is defaultTaskAfter
+	meaning   search.Meaning // may be nil
+	taskAfter time.Duration  // zero is defaultTaskAfter
 }
 
 // named serves tools/call and prompts/get.
@@ -121,7 +123,7 @@ func (c *calls) relay(r *request, to catalog.Target, params string) reply {
 	}
 	// A task that the client asks for is the fleet's. Whether the server is asked for one
 	// is up to its worker.
-	mayBeTask := r.modern && r.method == mcpwire.MethodCallTool && (to.MarkedForTasks() || to.MakesTasks())
+	mayBeTask := r.modern && r.method == mcpwire.MethodCallTool && to.Pinned == nil && (to.MarkedForTasks() || to.MakesTasks())
 	if (!r.modern || mayBeTask) && r.params.Get("task").Exists() {
 		params = rawjson.With(gjson.Parse(params), rawjson.Remove("task"))
 		if r.asksForTask() {

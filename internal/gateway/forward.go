@@ -39,9 +39,16 @@ func (f forwarder) forward(r *request, to catalog.Target, req client.Request) re
 // completion passes through here, once for each round trip.
 func (f forwarder) send(ctx context.Context, v catalog.View, to catalog.Target, req client.Request) (serverResult, error) {
 	began := time.Now()
-	res, err := v.Client().Do(ctx, to.Server, req)
+	res, err := do(ctx, v, to, req)
 	f.observer.forwarded(ctx, to, req.Method, began, err)
 	return newServerResult(res), err
+}
+
+func do(ctx context.Context, v catalog.View, to catalog.Target, req client.Request) (client.Result, error) {
+	if to.Pinned != nil {
+		return to.Pinned.Do(ctx, req)
+	}
+	return v.Client().Do(ctx, to.Server, req)
 }
 
 // gatherInput plays a modern client's part for a legacy one: it has the client

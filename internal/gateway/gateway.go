@@ -42,6 +42,7 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway/spill"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/search"
 )
 
 // The defaults of [Options], and the least name length.
@@ -79,6 +80,8 @@ type Options struct {
 	// PublicURL, if set, returns the origin at which a request's sender reaches the gateway's
 	// pages, or "" if that is not known.
 	PublicURL func(*http.Request) string
+	// Meaning, if set, has search go by meaning as well as by words.
+	Meaning search.Meaning
 	// PageSize splits lists into pages. With zero, a list is one page.
 	PageSize int
 	// NameLength is the longest name of a tool or prompt, at least MinNameLength.
@@ -130,6 +133,7 @@ type Gateway struct {
 	peers      link.Peers
 	background *goroutines
 	observer   *observer
+	meaning    search.Meaning
 	drain      context.CancelFunc
 }
 
@@ -161,7 +165,7 @@ func New(o Options) *Gateway {
 		observer:   observer,
 		handshake:  newHandshake(cmp.Or(o.Version, "dev"), o.Fleet, sessions, places),
 		lister:     lister{fleet: o.Fleet, peers: o.Peers, pageSize: o.PageSize, started: time.Now()},
-		calls:      calls{router: router, forwarder: forwarder, suspender: suspender},
+		calls:      calls{router: router, forwarder: forwarder, suspender: suspender, meaning: o.Meaning},
 		subscriber: subscriber{router: router, sessions: sessions, places: places, budget: o.Budget, undrained: undrained},
 	}
 	return &Gateway{
@@ -171,7 +175,7 @@ func New(o Options) *Gateway {
 			publicURL: o.PublicURL, log: log,
 		},
 		stdio:   &stdioTransport{dispatcher: dispatcher, tenants: tenants, sessions: sessions, tokens: tokens, budget: o.Budget, maxBody: maxBody},
-		tenants: tenants, sessions: sessions, places: places, peers: o.Peers, background: background, observer: observer, drain: drain,
+		tenants: tenants, sessions: sessions, places: places, peers: o.Peers, background: background, observer: observer, meaning: o.Meaning, drain: drain,
 	}
 }
 
@@ -213,8 +217,8 @@ func (g *Gateway) Close() {
 // Found is a tool that a search found.
 type Found = catalog.Found
 
-// Search returns the best matches among all of a client's tools, as a gateway with
+// Search returns the best matches among the tools that a caller may see, as a gateway with
 // the default options would rank and name them.
-func Search(ctx context.Context, c *client.Client, query string, limit int) []Found {
-	return catalog.Search(ctx, c, query, limit)
+func Search(ctx context.Context, c *client.Client, caller *access.Caller, meaning search.Meaning, query string, limit int) []Found {
+	return catalog.Search(ctx, c, caller, meaning, query, limit)
 }

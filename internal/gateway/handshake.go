@@ -81,7 +81,7 @@ func (h handshake) capabilitiesFor(r *request) *mcp.ServerCapabilities {
 func awaitInstructions(r *request) string {
 	r.view.AwaitPending(r.ctx)
 	if r.searchMode {
-		return searchInstructions
+		return searchInstructions(r)
 	}
 	return r.view.Instructions(r.ctx)
 }

@@ -44,7 +44,7 @@ func (l lister) list(r *request, k catalog.Kind) reply {
 		head = `{"resultType":"complete",` + head[1:]
 	}
 	if k == catalog.Tools && r.searchMode {
-		return reply{parts: [3]string{head, metaToolsFor(r.view), listedReader(r, k, true) + l.tail(r, k, "")}}
+		return reply{parts: [3]string{head, metaToolsFor(r), listedReader(r, k, true) + l.tail(r, k, "")}}
 	}
 	if l.peers.Any() {
 		r.view.Sync(r.ctx)

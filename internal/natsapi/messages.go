@@ -37,6 +37,9 @@ type request struct {
 	Progress  string     `json:"progress"`
 	LogLevel  string     `json:"logLevel"`
 
+	Query string `json:"query"`
+	Limit int    `json:"limit"`
+
 	Transfer *rpc.Transfer `json:"transfer"`
 
 	// What Timeout and Snapshot say.
@@ -51,6 +54,7 @@ type response struct {
 	Error     *events.Error   `json:"error,omitempty"`
 	Servers   []server        `json:"servers,omitzero"`
 	Server    *server         `json:"server,omitempty"`
+	Tools     []found         `json:"tools,omitzero"`
 	Result    json.RawMessage `json:"result,omitempty"`
 	StateLost bool            `json:"stateLost,omitempty"`
 	Task      *events.Task    `json:"task,omitempty"`

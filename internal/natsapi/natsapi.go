@@ -19,6 +19,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/search"
 )
 
 const (
@@ -39,6 +40,8 @@ type Options struct {
 	Tokens *access.Directory
 	// Clients lends a tenant's client until done is called.
 	Clients func(ctx context.Context, tenant string) (c *client.Client, done func(), err error)
+	// Meaning, if set, has search go by meaning as well as by words.
+	Meaning search.Meaning
 }
 
 // Service is one worker's share of the request API.
@@ -49,6 +52,7 @@ type Service struct {
 	cancelSub *nats.Subscription
 	cancels   cancels
 	pacers    sync.Map // tenant → *pace.Pacer
+	indexes   indexes
 	serving   sync.WaitGroup
 
 	mu      sync.Mutex

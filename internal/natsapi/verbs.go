@@ -16,6 +16,7 @@ import (
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/pace"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/search"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -35,6 +36,7 @@ type verb struct {
 
 var verbs = map[string]verb{
 	"catalog": {run: catalogVerb, timeout: defaultTimeout, readOnly: true},
+	"search":  {run: searchVerb, timeout: defaultTimeout, readOnly: true},
 	"ensure":  {run: ensureVerb, timeout: defaultTimeout},
 	"refresh": {run: refreshVerb, timeout: defaultTimeout},
 	"call":    {run: callVerb},
@@ -49,13 +51,15 @@ var verbs = map[string]verb{
 // exchange is a request in hand. Verbs get it once its caller is verified.
 type exchange struct {
 	request
-	tenant string
-	verb   verb
-	held   budget.Reservation
-	caller *access.Caller
-	client *client.Client
-	nc     *nats.Conn
-	pacers *sync.Map
+	tenant  string
+	verb    verb
+	held    budget.Reservation
+	caller  *access.Caller
+	client  *client.Client
+	nc      *nats.Conn
+	pacers  *sync.Map
+	indexes *indexes
+	meaning search.Meaning
 }
 
 func (x *exchange) on() client.Caller { return client.Caller{Token: x.Token, Session: x.Session} }
@@ -157,8 +161,7 @@ func (x *exchange) paced(ctx context.Context, shows ...func() server) ([]server,
 	if len(shows) == 0 {
 		return shown, nil // or any name of a tenant would leave a pacer behind
 	}
-	pacer, _ := x.pacers.LoadOrStore(x.caller.Tenant, new(pace.Pacer))
-	return shown, pacer.(*pace.Pacer).Do(ctx, x.caller.ID, func() (size int) {
+	return shown, x.pacer().Do(ctx, x.caller.ID, func() (size int) {
 		for i, show := range shows {
 			shown[i] = show()
 			for _, tool := range cmp.Or(shown[i].Catalog, &events.Catalog{}).Tools {
@@ -167,6 +170,11 @@ func (x *exchange) paced(ctx context.Context, shows ...func() server) ([]server,
 		}
 		return size
 	})
+}
+
+func (x *exchange) pacer() *pace.Pacer {
+	pacer, _ := x.pacers.LoadOrStore(x.caller.Tenant, new(pace.Pacer))
+	return pacer.(*pace.Pacer)
 }
 
 func ensureVerb(ctx context.Context, x *exchange) (response, error) {

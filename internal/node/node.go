@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/client"
+	"github.com/toolberth/toolberth/internal/embeddings"
 	"github.com/toolberth/toolberth/internal/gateway"
 	"github.com/toolberth/toolberth/internal/node/natsdial"
 )
@@ -26,6 +27,8 @@ type Options struct {
 	// Gateway adds the MCP endpoint and the dashboard to the listener, which otherwise
 	// has only probes and metrics. The node fills in its clients, audit and telemetry.
 	Gateway *gateway.Options
+	// Embeddings, if set, has search go by meaning too.
+	Embeddings *embeddings.Endpoint
 	// Replicas is the number of copies of each stream.
 	Replicas int
 	// Drain is how long calls may take to finish on shutdown.
@@ -92,6 +95,7 @@ func run(ctx, abort context.Context, o Options) error {
 	if err := fleet.Provision(ctx, o.Replicas); err != nil {
 		return err
 	}
+	shared.startEmbeddings(o.Embeddings, "")
 
 	awaitServersFile, err := followServersFile(ctx, fleet, o.Worker)
 	if err != nil {

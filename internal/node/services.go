@@ -10,8 +10,10 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/embeddings"
 	"github.com/toolberth/toolberth/internal/gateway"
 	"github.com/toolberth/toolberth/internal/gateway/spill"
+	"github.com/toolberth/toolberth/internal/search"
 	"github.com/toolberth/toolberth/internal/telemetry/export"
 	"github.com/toolberth/toolberth/internal/tenants"
 )
@@ -28,6 +30,7 @@ type services struct {
 	flushTraces func()
 	budget      *budget.Budget
 	memory      *memoryReleaser
+	embeddings  *embeddings.Service // nil without an endpoint
 }
 
 func startServices(ctx context.Context, fleet *Fleet, role, version string, maxInFlight int64) *services {
@@ -41,7 +44,25 @@ func startServices(ctx context.Context, fleet *Fleet, role, version string, maxI
 	return s
 }
 
+// startEmbeddings keeps a tenant's tools embedded, or with "" every tenant's, if there is an endpoint.
+func (s *services) startEmbeddings(endpoint *embeddings.Endpoint, tenant string) {
+	if endpoint != nil {
+		s.embeddings = embeddings.New(endpoint, s.fleet.Store, s.log)
+		s.embeddings.Start(tenant)
+	}
+}
+
+func (s *services) meaning() search.Meaning {
+	if s.embeddings == nil {
+		return nil
+	}
+	return s.embeddings
+}
+
 func (s *services) close() {
+	if s.embeddings != nil {
+		s.embeddings.Close()
+	}
 	s.flushTraces()
 	s.clients.Close()
 	s.memory.stop()
@@ -60,7 +81,7 @@ func (s *services) client(ctx context.Context, tenant string) (*client.Client, e
 // newGateway returns a gateway to the fleet, and the function that closes it.
 func (s *services) newGateway(o gateway.Options, id *fleetID) (*gateway.Gateway, func()) {
 	o.Clients, o.Logger, o.Version, o.Traces = s.clients.Keep, s.log, s.version, s.traces
-	o.Fleet = id.get
+	o.Fleet, o.Meaning = id.get, s.meaning()
 	o.Audit = audit.NewWriter(s.fleet.Store, s.log)
 	o.Budget, o.SentLarge = s.budget, s.memory.noteLargeGarbage
 	if key, err := s.fleet.key(); err == nil { // with none, no client is served

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/embedded"
+	"github.com/toolberth/toolberth/internal/embeddings"
 	"github.com/toolberth/toolberth/internal/gateway"
 	"github.com/toolberth/toolberth/internal/local"
 )
@@ -39,11 +40,12 @@ type StdioOptions struct {
 	Local local.Options
 	In    io.Reader
 	Out   io.Writer
-	// MaxInFlight is as in [Options].
+	// MaxInFlight and Embeddings are as in [Options].
 	MaxInFlight int64
+	Embeddings  *embeddings.Endpoint
 	// ListWait, if set, stands in for [DefaultListWait], and holds the first list in any fleet.
 	ListWait *time.Duration
-	// MayBridge says that Gateway and MaxInFlight are the defaults, so that the gateway of a
+	// MayBridge says that Gateway and those two are the defaults, so that the gateway of a
 	// background serve can stand in for one in this process.
 	MayBridge bool
 }
@@ -89,6 +91,7 @@ func joinFleet(ctx context.Context, o StdioOptions, ensure func() error) error {
 	}
 	shared := startServices(ctx, fleet, "stdio", o.Version, o.MaxInFlight)
 	defer shared.close()
+	shared.startEmbeddings(o.Embeddings, o.Fleet.Tenant)
 	return serveStdio(ctx, shared, o)
 }
 
@@ -154,6 +157,7 @@ func runStdioAlone(ctx, abort context.Context, o StdioOptions) error {
 	if err := fleet.Provision(ctx, 1); err != nil {
 		return err
 	}
+	shared.startEmbeddings(o.Embeddings, o.Fleet.Tenant)
 
 	// By the time that the worker stops, its only client has had all its answers.
 	const shortDrain = time.Second

@@ -60,6 +60,7 @@ func (w *worker) start(ctx context.Context, s *services, replicas int, drain tim
 	o.SecretFiles = slices.Concat(o.SecretFiles, s.fleet.options.SecretFiles())
 	o.Replicas, o.Drain, o.Version = replicas, drain, s.version
 	o.Metrics, o.Traces, o.Clients = s.metrics, s.traces, s.clients.Borrow
+	o.Meaning = s.meaning()
 	if s.fleet.embedded != nil {
 		o.Predecessors, err = s.fleet.embedded.SwapWorkerID(o.ID)
 		if err != nil {

@@ -1,81 +1,27 @@
-// Package search ranks tools for a few words, with BM25 over their names,
-// descriptions and parameters.
+// Package search ranks tools for a query: with BM25F over their names, descriptions and
+// parameters, and by meaning too if it is given vectors.
 //
 // Each server has an [Index] of its own, so one server's change costs only its
-// own tools. The statistics that BM25 needs are gathered for each query, from
+// own tools. The statistics that ranking needs are gathered for each query, from
 // the tools that the searcher may see: a hidden tool moves no score.
 package search
 
 import (
-	"cmp"
-	"math"
 	"slices"
-
-	"github.com/tidwall/gjson"
-
-	"github.com/toolberth/toolberth/events"
+	"sort"
+	"strings"
 )
 
-const (
-	// The customary BM25 constants: how soon repeats of a word stop counting,
-	// and how much a long text is marked down.
-	saturation   = 1.2
-	lengthWeight = 0.75
+// MaxQueryBytes is how much of a query is read.
+const MaxQueryBytes = 4096
 
-	// A word counts this many times, by where it stands.
-	inName   = 3
-	inServer = 2
-	inText   = 1
-
-	maxSchemaDepth = 4
-)
-
-// Index holds the words of one server's tools. It never changes.
-type Index struct {
-	postings map[string][]posting
-	lengths  []int
-}
-
-type posting struct{ tool, count int32 }
-
-// NewIndex indexes a server's tools.
-func NewIndex(server string, tools []events.Definition) *Index {
-	x := &Index{postings: map[string][]posting{}, lengths: make([]int, len(tools))}
-	for i, tool := range tools {
-		add := func(text string, weight int32) {
-			for word := range words(text) {
-				p := x.postings[word]
-				if len(p) == 0 || p[len(p)-1].tool != int32(i) {
-					p = append(p, posting{tool: int32(i)})
-					x.postings[word] = p
-				}
-				p[len(p)-1].count += weight
-				x.lengths[i] += int(weight)
-			}
-		}
-		definition := gjson.Parse(string(tool.JSON))
-		add(server, inServer)
-		add(tool.Name, inName)
-		for _, path := range [...]string{"title", "annotations.title", "description"} {
-			add(definition.Get(path).Str, inText)
-		}
-		parameters(definition.Get("inputSchema"), maxSchemaDepth, func(text string) { add(text, inText) })
-	}
-	return x
-}
-
-// parameters gives add the name and description of each of a schema's properties.
-func parameters(schema gjson.Result, depth int, add func(string)) {
-	if depth == 0 || !schema.IsObject() {
-		return
-	}
-	parameters(schema.Get("items"), depth-1, add)
-	schema.Get("properties").ForEach(func(name, property gjson.Result) bool {
-		add(name.Str)
-		add(property.Get("description").Str)
-		parameters(property, depth-1, add)
-		return true
-	})
+// Query is what to look for.
+type Query struct {
+	Text string
+	// Vector, if set, is the text's meaning.
+	Vector *Vector
+	// Limit is the most hits to return.
+	Limit int
 }
 
 // Source is an index, and the part of it that the searcher may see.
@@ -83,6 +29,8 @@ type Source struct {
 	Index *Index
 	// Keep picks tools by their position. Nil keeps all.
 	Keep func(tool int) bool
+	// Vectors, if set, has each tool's vector, or nil for one that has none yet.
+	Vectors []*Vector
 }
 
 // Hit is a tool that matched, by its position among the sources and in its index.
@@ -91,49 +39,81 @@ type Hit struct {
 	Score        float64
 }
 
-// Rank returns the tools that have a word of the query, best first. Equal scores
-// stay in the order of the sources and their tools.
-func Rank(query string, sources []Source) []Hit {
-	tools, length := 0, 0
-	hidden := make([][]bool, len(sources))
+// candidate is a tool in one search.
+type candidate struct {
+	score float64
+	// count is the weighted count of the term in hand.
+	count           float64
+	hidden, matches bool
+}
+
+// Rank returns the tools that match best, and how many match in all. A tool whose name is the
+// query comes first. Equal scores stay in the order of the sources and their tools.
+func Rank(q Query, sources []Source) (hits []Hit, matches int) {
+	text := cut(q.Text, MaxQueryBytes)
+	tools := candidates(sources)
+	scoreWords(text, sources, tools)
+	for _, source := range tools {
+		for _, c := range source {
+			if c.matches {
+				matches++
+			}
+		}
+	}
+	if q.Vector != nil {
+		addMeaning(q.Vector, sources, tools)
+	}
+	promoteNamed(strings.ToLower(strings.TrimSpace(text)), sources, tools)
+	hits = best(tools, q.Limit)
+	return hits, max(matches, len(hits))
+}
+
+// candidates returns each source's tools, with no score yet.
+func candidates(sources []Source) [][]candidate {
+	tools := make([][]candidate, len(sources))
 	for s, source := range sources {
+		tools[s] = make([]candidate, len(source.Index.lengths))
 		if source.Keep != nil {
-			hidden[s] = make([]bool, len(source.Index.lengths))
-		}
-		for i, n := range source.Index.lengths {
-			if source.Keep != nil && !source.Keep(i) {
-				hidden[s][i] = true
-			} else {
-				tools, length = tools+1, length+n
+			for i := range tools[s] {
+				tools[s][i].hidden = !source.Keep(i)
 			}
 		}
 	}
-	average := float64(length) / float64(max(tools, 1))
+	return tools
+}
 
-	scores := map[[2]int]float64{}
-	for _, word := range queryWords(query) {
-		var found []Hit
-		for s, source := range sources {
-			for _, p := range source.Index.postings[word] {
-				if hidden[s] == nil || !hidden[s][p.tool] {
-					count, relative := float64(p.count), float64(source.Index.lengths[p.tool])/average
-					weight := count * (saturation + 1) / (count + saturation*(1-lengthWeight+lengthWeight*relative))
-					found = append(found, Hit{s, int(p.tool), weight})
-				}
+// promoteNamed lifts the tools that have a name above all others.
+func promoteNamed(name string, sources []Source, tools [][]candidate) {
+	highest := 0.0
+	for _, source := range tools {
+		for _, c := range source {
+			highest = max(highest, c.score)
+		}
+	}
+	for s, source := range sources {
+		for _, i := range source.Index.named[name] {
+			c := &tools[s][i]
+			c.score, c.matches = max(c.score, 0)+highest+1, !c.hidden
+		}
+	}
+}
+
+func best(tools [][]candidate, limit int) (hits []Hit) {
+	for s, source := range tools {
+		for i, c := range source {
+			if !c.matches {
+				continue
+			}
+			at := sort.Search(len(hits), func(i int) bool { return hits[i].Score < c.score })
+			if at < limit {
+				hits = slices.Insert(hits[:min(len(hits), limit-1)], at, Hit{s, i, c.score})
 			}
 		}
-		rarity := math.Log(1 + (float64(tools-len(found))+0.5)/(float64(len(found))+0.5))
-		for _, hit := range found {
-			scores[[2]int{hit.Source, hit.Tool}] += rarity * hit.Score
-		}
 	}
-
-	hits := make([]Hit, 0, len(scores))
-	for at, score := range scores {
-		hits = append(hits, Hit{at[0], at[1], score})
-	}
-	slices.SortFunc(hits, func(a, b Hit) int {
-		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Tool, b.Tool))
-	})
 	return hits
+}
+
+// cut returns the whole characters in a text's first bytes.
+func cut(text string, bytes int) string {
+	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
 }

@@ -5,24 +5,38 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
+
+	"github.com/blevesearch/snowballstem"
+	"github.com/blevesearch/snowballstem/english"
+	"golang.org/x/text/unicode/norm"
 )
 
-const maxQueryWords = 64
+const (
+	maxQueryWords = 64
+	// shortestKin is the fewest letters that a word can be cut to.
+	shortestKin = 4
+	// longestStemmed keeps the stemmer from runs of data that are no words.
+	longestStemmed = 40
 
-// filler has the words of a request that say nothing of the tool. Descriptions
-// are short, so by their rarity alone they could pass for telling ones.
-var filler = slices.Collect(words("a an and are as at be by can do for from how i in into is it me my of on or that the this to want with"))
+	// stopWords are English function words, which say nothing of the tool. Descriptions are
+	// short, so by their rarity alone they could pass for telling ones.
+	stopWords = " a about am an and any are as at be because been being but by can could d did do does doing for from had has have" +
+		" having he her here hers him his how i if in into is it its itself just ll m may me might must my myself nor of on or our" +
+		" ours please re s shall she should so some such t than that the their theirs them then there these they this those through" +
+		" to too us ve very want was we were what when where which while who whom why will with would you your yours yourself "
+)
 
-// queryWords returns the distinct words to look for.
-func queryWords(query string) []string {
+// queryTerms returns the distinct terms to look for. Stop words count only if there are no others.
+func queryTerms(query string) []string {
 	var telling, rest []string
-	for word := range words(query) {
+	for word := range withPairs(split(query)) {
 		into := &telling
-		if slices.Contains(filler, word) {
+		if strings.Contains(stopWords, " "+word+" ") {
 			into = &rest
 		}
-		if !slices.Contains(*into, word) {
-			*into = append(*into, word)
+		if term := stem(word); !slices.Contains(*into, term) {
+			*into = append(*into, term)
 		}
 		if len(telling) == maxQueryWords {
 			break
@@ -34,12 +48,21 @@ func queryWords(query string) []string {
 	return telling
 }
 
-// words yields the stems of a text's words. Names are split at punctuation and at
-// changes of case, and one split by case is also yielded whole, so that "GitHub"
-// is found by "github". In scripts without spaces each character is a word.
-func words(text string) iter.Seq[string] {
+// akin reports whether one term starts the other. That joins a clipped word to the whole, as in "repo"
+// and "config", and a word to a name that runs on without a break, as in "readfile".
+func akin(a, b string) bool {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return len(a) >= shortestKin && a[0] < utf8.RuneSelf && strings.HasPrefix(b, a)
+}
+
+// split yields a text's words, folded. Names are split at punctuation and at changes of
+// case, and one split by case is also yielded whole, so that "GitHub" is found by
+// "github". In scripts without spaces each character is a word.
+func split(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for field := range strings.FieldsFuncSeq(text, func(r rune) bool {
+		for field := range strings.FieldsFuncSeq(unaccented(text), func(r rune) bool {
 			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r)
 		}) {
 			runes, start := []rune(field), 0
@@ -47,13 +70,41 @@ func words(text string) iter.Seq[string] {
 				if i < len(runes) && !startsWord(runes, i) {
 					continue
 				}
-				if !yield(stem(string(runes[start:i]))) {
+				if !yield(strings.ToLower(string(runes[start:i]))) {
 					return
 				}
-				if i == len(runes) && start > 0 && !yield(stem(field)) {
+				if i == len(runes) && start > 0 && !yield(strings.ToLower(field)) {
 					return
 				}
 				start = i
+			}
+		}
+	}
+}
+
+// unaccented drops the accents of European letters, and gives wide letters and ligatures their plain forms.
+func unaccented(text string) string {
+	return norm.NFC.String(strings.Map(func(r rune) rune {
+		if r >= '\u0300' && r <= '\u036f' {
+			return -1
+		}
+		return r
+	}, norm.NFKD.String(text)))
+}
+
+// withPairs adds each two neighbouring characters of a script without spaces, as most of its words have two.
+func withPairs(words iter.Seq[string]) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		before := ""
+		for word := range words {
+			r, size := utf8.DecodeRuneInString(word)
+			single := size == len(word) && unspaced(r)
+			if !yield(word) || single && before != "" && !yield(before+word) {
+				return
+			}
+			before = ""
+			if single {
+				before = word
 			}
 		}
 	}
@@ -74,27 +125,22 @@ func startsWord(runes []rune, i int) bool {
 	return i+1 < len(runes) && unicode.IsLower(runes[i+1]) && !plural
 }
 
+// unspaced includes Korean, which joins particles to its words.
 func unspaced(r rune) bool {
-	return r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
+	return r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
 }
 
-// stem folds case and the commonest English endings, so that "create", "creates"
+// stem returns a word's stem by Snowball's English rules, so that "create", "creates"
 // and "creating" meet. A stem need not be a word.
 func stem(word string) string {
-	word = strings.ToLower(word)
-	cut := func(ending string) bool {
-		rest, ok := strings.CutSuffix(word, ending)
-		if ok = ok && len(rest) >= 3; ok {
-			word = rest
-		}
-		return ok
+	if len(word) > longestStemmed {
+		return word
 	}
-	if cut("ies") {
-		return word + "y"
+	// Snowball leaves the plural of an acronym without vowels, such as "pdfs".
+	if len(word) > 2 && !strings.ContainsAny(word[:len(word)-2], "aeiouy") && !strings.ContainsAny(word[len(word)-2:], "aeiouy") {
+		return strings.TrimSuffix(word, "s")
 	}
-	if !strings.HasSuffix(word, "ss") && !strings.HasSuffix(word, "us") {
-		cut("s")
-	}
-	_ = cut("ing") || cut("ed") || cut("e")
-	return word
+	env := snowballstem.NewEnv(word)
+	english.Stem(env)
+	return env.Current()
 }

@@ -44,7 +44,7 @@ type definitions struct {
 		sorted []mend.Offer
 	}
 	sums  atomic.Pointer[sums]
-	index func() *search.Index // of the tools, in the lists' order
+	index func() *search.Index // of the tools for the model, in the lists' order
 	// marked is the server's "tasks" setting. ownTasks, which is set with the offers of
 	// tools, says whether it makes tasks itself.
 	marked, ownTasks bool
@@ -76,7 +76,7 @@ type item struct {
 func newDefinitions(s *client.Server, view events.View, n namer) *definitions {
 	d := &definitions{server: s.Name(), uriPrefix: uriPrefix(s.Name()), namer: n, view: view, catalog: sync.OnceValue(s.Catalog)}
 	d.index = sync.OnceValue(func() *search.Index {
-		items := d.list(merged, Tools).items
+		items := d.list(merged, Tools).forModel().items
 		tools := make([]events.Definition, len(items))
 		for i, it := range items {
 			tools[i] = events.Definition{Name: strings.TrimSpace(it.own + " " + view.Rename[it.own]), JSON: events.Raw(it.json)}

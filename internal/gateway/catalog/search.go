@@ -2,18 +2,11 @@ package catalog
 
 import (
 	"context"
-	"log/slog"
-	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/search"
 )
-
-// briefLength is how much of a description a search result has, in characters.
-const briefLength = 300
 
 // Found is a tool that a search found.
 type Found struct {
@@ -24,47 +17,60 @@ type Found struct {
 	// Description is on one line, and cut short if it is long.
 	Description string  `json:"description"`
 	Score       float64 `json:"score"`
+	// ReadOnly is the tool's readOnlyHint.
+	ReadOnly bool `json:"readOnly,omitempty"`
 }
 
-// Search returns the best matches among all of a client's tools, as a gateway with
+// Search returns the best matches among the tools that a caller may see, as a gateway with
 // the default options would rank and name them.
-func Search(ctx context.Context, c *client.Client, query string, limit int) []Found {
-	t := newTenant(c, DefaultNameLength, slog.New(slog.DiscardHandler))
-	t.servers.all() // so that every shortened name is known
-	found, _ := View{Caller: access.Bus(""), tenant: t}.Search(ctx, query, limit)
+func Search(ctx context.Context, c *client.Client, caller *access.Caller, meaning search.Meaning, query string, limit int) []Found {
+	found, _ := Standalone(c).View(caller, "").Search(ctx, meaning, query, limit)
 	return found
 }
 
-// Search returns the best matches among the tools that the caller may see, and how
-// many there are in all. It finds nothing if ctx ends before its turn has come.
-func (v View) Search(ctx context.Context, query string, limit int) (found []Found, matches int) {
-	entries := v.servers(ctx)
+// Search returns the best matches among the tools that the caller may see, and how many there
+// are in all. With no meaning it goes by words. It finds nothing if ctx ends before its turn has come.
+func (v View) Search(ctx context.Context, meaning search.Meaning, query string, limit int) (found []Found, matches int) {
+	q, entries := search.Query{Text: query, Limit: limit}, v.servers(ctx)
+	if meaning != nil && len(entries) > 0 {
+		q.Vector = meaning.OfQuery(ctx, v.Caller.Tenant, query)
+	}
 	_ = v.tenant.pacer.Do(ctx, v.Caller.ID, func() int {
-		found, matches = v.search(entries, query, limit)
+		found, matches = v.search(entries, meaning, q)
 		return 0
 	})
 	return found, matches
 }
 
-func (v View) search(entries []*entry, query string, limit int) (found []Found, matches int) {
+func (v View) search(entries []*entry, meaning search.Meaning, q search.Query) (found []Found, matches int) {
 	sources := make([]search.Source, len(entries))
 	for i, e := range entries {
-		sources[i].Index = e.index()
-		if v.filtersTools() {
-			items := e.items(v.naming(), Tools)
-			sources[i].Keep = func(tool int) bool { return v.shows(Tools, e.server, items[tool].own) }
+		sources[i] = search.Source{Index: e.index(), Keep: v.searchable(e)}
+		if q.Vector != nil {
+			private := e != v.tenant.servers.get(e.server)
+			sources[i].Vectors = meaning.OfTools(v.Caller.Tenant, sources[i].Index.Texts(), q.Vector, private)
 		}
 	}
-	hits := search.Rank(query, sources)
-	found = make([]Found, min(len(hits), limit))
-	for i, hit := range hits[:len(found)] {
+	hits, matches := search.Rank(q, sources)
+	found = make([]Found, len(hits))
+	for i, hit := range hits {
 		e := entries[hit.Source]
-		it := e.items(v.naming(), Tools)[hit.Tool]
-		description := []rune(strings.Join(strings.Fields(gjson.Get(it.json, "description").Str), " "))
-		if len(description) > briefLength {
-			description = append(description[:briefLength], '…')
+		it := v.indexed(e)[hit.Tool]
+		found[i] = Found{
+			Server: e.server, Tool: it.own, Name: it.name, Description: search.Brief(it.json), Score: hit.Score, ReadOnly: search.ReadOnly(it.json),
 		}
-		found[i] = Found{Server: e.server, Tool: it.own, Name: it.name, Description: string(description), Score: hit.Score}
 	}
-	return found, len(hits)
+	return found, matches
+}
+
+// indexed returns a listed server's tools as its index has them.
+func (v View) indexed(e *entry) []item { return e.list(v.naming(), Tools).forModel().items }
+
+// searchable picks a server's tools that search mode offers, by their position. Nil stands for all.
+func (v View) searchable(e *entry) func(tool int) bool {
+	if !v.filtersTools() {
+		return nil
+	}
+	items := v.indexed(e)
+	return func(tool int) bool { return v.shows(Tools, e.server, items[tool].own) }
 }

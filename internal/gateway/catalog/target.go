@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/shell"
@@ -21,6 +22,8 @@ type Target struct {
 	URIPrefix string
 	// Interactive is whether the server may ask the client for input.
 	Interactive bool
+	// Pinned, if set, is the server as it must still be when the call is sent.
+	Pinned *client.Server
 	// SpillOver is the size above which a tool's result is stored, or 0 to pass it whole.
 	SpillOver int
 

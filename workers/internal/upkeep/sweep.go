@@ -13,7 +13,11 @@ import (
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
-const sweepInterval = 5 * time.Minute
+const (
+	sweepInterval = 5 * time.Minute
+	// unusedVectors is how long the embeddings of a model stay once no process has it.
+	unusedVectors = 7 * 24 * time.Hour
+)
 
 // Sweeper collects what owners did not: the bodies of a write that lost its swap or
 // its worker, and of approvals that were superseded.
@@ -39,6 +43,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 		}
 		if s.OnDuty() {
 			suspects = s.Sweep(ctx, suspects)
+			_ = s.Store.Bodies.ExpireVectors(ctx, time.Now().Add(-unusedVectors)) // or the next sweep does
 		} else {
 			suspects = nil
 		}
