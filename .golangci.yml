@@ -94,6 +94,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/rules
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/forward
             - github.com/toolberth/toolberth/internal/budget
@@ -276,6 +277,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/rules
             - github.com/toolberth/toolberth/client$
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/access
@@ -337,6 +339,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/rules
             - github.com/toolberth/toolberth/client$
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/pool

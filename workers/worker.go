@@ -25,6 +25,7 @@ import (
 	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/natsapi"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/rules"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/tenants"
 	"github.com/toolberth/toolberth/workers/internal/connections"
@@ -74,7 +75,7 @@ func Start(ctx context.Context, nc *nats.Conn, o Options) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := &owned.Env{Worker: o.ID, Log: o.Logger.With("worker", o.ID)}
+	env := &owned.Env{Worker: o.ID, Log: o.Logger.With("worker", o.ID), CheckRules: rules.Check}
 	if env.Store, err = store.NewInDomain(nc, o.Namespace, o.JetStreamDomain); err != nil {
 		return nil, err
 	}

@@ -37,6 +37,10 @@ type Comparison struct {
 	Digest   string `json:"digest"`
 	Breaking bool   `json:"breaking"`
 	events.Diff
+	// Callers used a removed or changed tool within the audit stream's span. Only those who may
+	// read that are told. CallersIncomplete says that not all of it could be read in time.
+	Callers           []client.ToolUse `json:"callers,omitempty"`
+	CallersIncomplete bool             `json:"callersIncomplete,omitempty"`
 	// Hidden says that tools which the caller may not know of differ too.
 	Hidden bool `json:"-"`
 
@@ -69,6 +73,7 @@ func (r Revisions) Compare(ctx context.Context, from, to uint64) (*Comparison, e
 	}
 	c := r.compare(before, after)
 	c.From, c.To = from, to
+	r.addCallers(ctx, c)
 	return c, nil
 }
 
@@ -118,7 +123,11 @@ func (r Revisions) Held(ctx context.Context, holder string) (*Comparison, error)
 	if err := authorize(r.caller, access.SeeWithheld, access.Server(r.server.Name())); err != nil {
 		return nil, err
 	}
-	return r.held(ctx, holder)
+	c, err := r.held(ctx, holder)
+	if err == nil {
+		r.addCallers(ctx, c)
+	}
+	return c, err
 }
 
 func (r Revisions) held(ctx context.Context, holder string) (*Comparison, error) {

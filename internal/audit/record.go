@@ -40,6 +40,10 @@ type Record struct {
 	// MaxPayload is stored as {"omittedBytes": N}.
 	Arguments events.Raw `json:"arguments,omitempty"`
 	Result    events.Raw `json:"result,omitempty"`
+	// Groups is a list of the caller's, and is kept with the arguments of a tool.
+	Groups events.Raw `json:"groups,omitempty"`
+	// Rule is the place of the rule that denied a call, as in [events.Error].
+	Rule int `json:"rule,omitempty"`
 	// Count is how many records a record of the act Dropped or Refused stands for.
 	Count uint64 `json:"count,omitempty"`
 }
@@ -103,7 +107,7 @@ func (r *Record) bound() int {
 	if r.Time.IsZero() {
 		r.Time = time.Now()
 	}
-	size := 0
+	size := len(r.Groups)
 	for _, text := range [...]*string{&r.Caller, &r.Person, &r.Agent, &r.Act, &r.Server, &r.Name} {
 		if len(*text) > maxText {
 			*text = strings.ToValidUTF8((*text)[:maxText], "") + "…"
@@ -121,6 +125,11 @@ func (r *Record) bound() int {
 
 func omitted(raw events.Raw) events.Raw {
 	return events.Raw(fmt.Sprintf(`{"omittedBytes":%d}`, len(raw)))
+}
+
+// HasArguments reports whether the record has a call's arguments themselves, and not just their size.
+func (r Record) HasArguments() bool {
+	return r.Arguments != "" && !strings.HasPrefix(string(r.Arguments), `{"omittedBytes":`)
 }
 
 // encode keeps the record even if a payload is not JSON, or is over limit.

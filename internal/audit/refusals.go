@@ -22,7 +22,7 @@ type refusalKey struct{ tenant, caller, outcome string }
 // fold reports whether the record is only counted, and not to be stored.
 func (f refusals) fold(r *Record) bool {
 	kept, limited := keptRefusals[r.Outcome]
-	if !limited {
+	if !limited || r.Rule > 0 { // what a rule denies has passed the rate limit, as any call
 		return false
 	}
 	key := refusalKey{r.Tenant, r.Caller, r.Outcome}

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -115,6 +116,8 @@ type Query struct {
 	Tenant string
 	// Since leaves out what was stored earlier.
 	Since time.Time
+	// Server, if set, leaves out the records of all others, and is much quicker than reading them.
+	Server string
 	// Follow keeps reading as records arrive.
 	Follow bool
 	// Skipped, if set, is told of each message that cannot be read.
@@ -128,7 +131,11 @@ func Read(ctx context.Context, b *store.Store, q Query, handle func(Record) bool
 	if q.Tenant != "" {
 		tail.Filter = events.Token(q.Tenant) + ".>"
 	}
+	quoted, _ := json.Marshal(q.Server) // a string always encodes
 	return b.Audit.Tail(ctx, tail, func(m store.Message) bool {
+		if q.Server != "" && !bytes.Contains(m.Data, quoted) {
+			return true
+		}
 		// As everywhere, the tenant is the subject's and not the payload's.
 		token, _, _ := strings.Cut(strings.TrimPrefix(m.Subject, b.Audit.Subject("")), ".")
 		tenant, err := events.ParseToken(token)
@@ -140,7 +147,8 @@ func Read(ctx context.Context, b *store.Store, q Query, handle func(Record) bool
 			return true
 		}
 		for _, r := range batch.Records {
-			if r.Tenant = tenant; !handle(r) {
+			r.Tenant = tenant
+			if (q.Server == "" || r.Server == q.Server) && !handle(r) {
 				return false
 			}
 		}

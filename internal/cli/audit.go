@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -94,6 +95,9 @@ func printAudit(ui *console, r audit.Record, withTenant bool) {
 	}
 	if r.Outcome == audit.OK {
 		outcome.Style = display.Green
+	}
+	if r.Rule > 0 {
+		outcome.Text += " by rule " + strconv.Itoa(r.Rule)
 	}
 	if r.Act == audit.Dropped {
 		what = display.Count(int(r.Count), "record")

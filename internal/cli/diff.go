@@ -1,10 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -24,6 +24,7 @@ func diffCommand(ui *console, conn connector) *cobra.Command {
 		Use:   "diff NAME [REV] [REV]",
 		Short: "Show what changed in a server's catalog",
 		Long: `Show how two revisions differ, and mark the changes that can break a caller.
+Under a removed or changed tool are those who called it in the last 7 days.
 
 With one revision, it is compared with the latest. With none, this shows the change
 that is held for approval if there is one, and otherwise the latest change.`,
@@ -58,7 +59,7 @@ that is held for approval if there is one, and otherwise the latest change.`,
 				return err
 			}
 			if *breaking {
-				d.Changes = slices.DeleteFunc(d.Changes, func(c events.Change) bool { return !c.Breaking })
+				d.KeepBreaking()
 			}
 			if *asJSON {
 				err = ui.out.JSON(d)
@@ -139,12 +140,27 @@ func printComparison(ui *console, d *admin.Comparison) {
 		for _, detail := range change.Details {
 			ui.out.Printf("    %s\n", detail)
 		}
+		printCallers(ui, d.CallersOf(change))
 		if added, ok := d.Definition(change); ok && change.Op == events.Added {
 			printAdded(ui, change.Kind, added)
 		}
 	}
 	if len(d.Changes) == 0 {
 		ui.out.Printf("No changes to show.\n")
+	}
+	if d.CallersIncomplete {
+		ui.errOut.Printf("%s the audit stream could not be read in time, so callers may be missing\n", display.Yellow.Of("note:"))
+	}
+}
+
+// printCallers names those who would meet a change.
+func printCallers(ui *console, uses []client.ToolUse) {
+	const most = 20
+	for _, use := range uses[:min(len(uses), most)] {
+		ui.out.Printf("    used by %s: %s, the last %s\n", cmp.Or(use.Person, use.Caller), display.Count(use.Calls, "call"), display.Ago(use.Last))
+	}
+	if len(uses) > most {
+		ui.out.Printf("    and by %d more, whom --json names\n", len(uses)-most)
 	}
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,20 @@ func rootCommand(abort context.Context, cancel context.CancelFunc, ui *console, 
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	// A laptop has dozens of stdio processes, which never collect what the other commands' flags allocate.
+	if len(os.Args) > 1 && os.Args[1] == "stdio" {
+		root.AddCommand(stdioCommand(launch))
+	} else {
+		addCommands(root, ui, conn, launch, b)
+	}
+	flags.add(root)
+	refuseUnknownSubcommands(root)
+	guideGuesses(root)
+	return root
+}
+
+func addCommands(root *cobra.Command, ui *console, conn connector, launch launcher, b build) {
+	flags := conn.flags
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -67,6 +82,7 @@ func rootCommand(abort context.Context, cancel context.CancelFunc, ui *console, 
 		credentialCommand(ui, conn),
 		callerCommand(ui, conn),
 		keyCommand(ui, conn),
+		rulesCommand(ui, conn),
 		auditCommand(ui, conn),
 		permissionsCommand(ui, flags),
 		envCommand(ui, flags),
@@ -77,10 +93,6 @@ func rootCommand(abort context.Context, cancel context.CancelFunc, ui *console, 
 	)
 	root.AddCommand(versionCommand(ui, b), demoServerCommand())
 	root.InitDefaultCompletionCmd()
-	flags.add(root)
-	refuseUnknownSubcommands(root)
-	guideGuesses(root)
-	return root
 }
 
 // guideGuesses points the words that other programs use at toolberth's commands,

@@ -78,6 +78,8 @@ type Server struct {
 	NotFound string `json:"notFound,omitempty"`
 	// Guesses repeats the notes about a reading that may be wrong, for the log.
 	Guesses []Note `json:"-"`
+	// RuleFaults says what is wrong with its rules, with the lines.
+	RuleFaults []Note `json:"-"`
 	// Commands are those whose output it needs, as far as they are known.
 	Commands []Command `json:"-"`
 }

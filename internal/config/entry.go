@@ -20,6 +20,8 @@ type entry struct {
 	notes   []Note
 	missing []string
 	guesses []Note
+	// ruleFaults are those of the faults that are in its rules.
+	ruleFaults []Note
 	// inScript is set while the arguments of a shell are read.
 	inScript bool
 	// origins maps each secret to what is shown in its place.
@@ -121,7 +123,7 @@ func (e *entry) result() Server {
 		e.spec.Recipe = e.recipe()
 		e.spec.Endpoint.Secrets = e.secrets()
 	}
-	return Server{Spec: e.spec, Shown: shown, Notes: sortedNotes(e.notes), Missing: sortedSet(e.missing), Guesses: e.guesses, Commands: e.commands}
+	return Server{Spec: e.spec, Shown: shown, Notes: sortedNotes(e.notes), Missing: sortedSet(e.missing), Guesses: e.guesses, RuleFaults: e.ruleFaults, Commands: e.commands}
 }
 
 // checkSize refuses an entry that a record could not hold, and drops its bulk.

@@ -69,7 +69,7 @@ func (fs *fields) take(keys ...string) field {
 }
 
 // restrictingKeys are those whose loss would offer more than was meant.
-var restrictingKeys = []string{"disabled", "enabled", "includeTools", "excludeTools", "enabled_tools", "disabledTools", "allowedTools", "available_tools", "disallowedTools", "deniedTools", "blockedTools", "sandboxEnabled", "sandbox", "sharing", "credentials", "personalKeys", "drift", "placement"}
+var restrictingKeys = []string{"disabled", "enabled", "includeTools", "excludeTools", "enabled_tools", "disabledTools", "allowedTools", "available_tools", "disallowedTools", "deniedTools", "blockedTools", "sandboxEnabled", "sandbox", "sharing", "credentials", "personalKeys", "drift", "placement", "rules"}
 
 // finish reports the keys that nothing took.
 func (fs *fields) finish() {
@@ -81,7 +81,7 @@ func (fs *fields) finish() {
 		switch near := nearest(m.key, fs.known); {
 		case near == "":
 			fs.e.note(f, "is ignored")
-		case hasKey(restrictingKeys, near):
+		case hasKey(restrictingKeys, near) && fold(m.key) != "roles": // a word of its own, and no slip of "rules"
 			fs.e.fail(f, "is not a known key; did you mean %q?", near)
 		default:
 			fs.e.note(f, "is ignored; did you mean %q?", near)

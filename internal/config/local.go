@@ -67,6 +67,8 @@ func (e *entry) written() *node {
 		all.members = append(all.members, member{key: "sandbox", value: e.sandbox.written()})
 	}
 	all.members, _ = all.distinct(fold)
+	// Rules say nothing of the endpoint, and would be compiled for each client.
+	all.members = slices.DeleteFunc(all.members, func(m member) bool { return fold(m.key) == "rules" })
 	return all
 }
 

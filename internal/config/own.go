@@ -14,7 +14,7 @@ import (
 var ownKeys = append([]string{
 	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
 	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tasks", "tls", "oauth", "start",
-	"replicas", "forwardHeaders", "credentials", "personalKeys", "inheritEnv", "inheritCwd", "sandbox", "spillOver",
+	"replicas", "forwardHeaders", "credentials", "personalKeys", "inheritEnv", "inheritCwd", "rules", "sandbox", "spillOver",
 }, limitKeys()...)
 
 func (e *entry) readOwnKeys() {
@@ -40,6 +40,7 @@ func (e *entry) readOwnKeys() {
 	spec.Hold = e.choice(keys.take("drift"), "hold", "allow") == "hold"
 	spec.RetryTools = sortedSet(append(spec.RetryTools, strict(e.names(keys.take("retryTools")))...))
 	spec.AuditPayloads = e.flag(keys.take("auditPayloads"), false)
+	e.readCallRules()
 
 	ep := &spec.Endpoint
 	e.readInteractive(keys.take("interactive"))

@@ -204,6 +204,9 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 	if ep.Sandbox != nil {
 		settings["sandbox"] = m.known.Replace(ep.Sandbox.String())
 	}
+	if len(spec.Rules) > 0 {
+		settings["rules"] = fmt.Sprint(len(spec.Rules))
+	}
 	if len(ep.InheritEnv) > 0 {
 		settings["inheritEnv"] = strings.Join(ep.InheritEnv, " ")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/admin"
 )
@@ -56,7 +57,8 @@ func held(r request) (any, error) {
 }
 
 type diff struct {
-	Changes []change `json:"changes"`
+	Changes           []change `json:"changes"`
+	CallersIncomplete bool     `json:"callersIncomplete,omitempty"`
 }
 
 type change struct {
@@ -65,13 +67,15 @@ type change struct {
 	Description string `json:"description,omitempty"`
 	// Definition is the whole new one, since what is approved must all be readable.
 	Definition string `json:"definition,omitempty"`
+	// Callers are those who used the tool.
+	Callers []client.ToolUse `json:"callers,omitempty"`
 }
 
 func newDiff(comparison *admin.Comparison) diff {
-	d := diff{Changes: []change{}}
+	d := diff{Changes: []change{}, CallersIncomplete: comparison.CallersIncomplete}
 	for _, c := range comparison.Changes {
 		definition, _ := comparison.Definition(c) // a removal leaves none
-		shown := change{Change: c, Definition: indent([]byte(definition.JSON))}
+		shown := change{Change: c, Definition: indent([]byte(definition.JSON)), Callers: comparison.CallersOf(c)}
 		if c.Op == events.Added {
 			shown.Description = definition.Description()
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/rules"
 )
 
 // Entry is one server of a config file.
@@ -29,12 +30,12 @@ const (
 	// entryKeys are those of an [Entry].
 	entryKeys = `type url headers command args env cwd sandbox description disabled enabled timeout placement exclusive sharing start
 		replicas tasks drift retryTools auditPayloads interactive roots protocolVersion oauth forwardHeaders
-		credentials personalKeys approvals ` + viewKeys + " " + limitKeys
+		credentials personalKeys rules approvals ` + viewKeys + " " + limitKeys
 )
 
 // specKeys has the members of each object in a spec's JSON, by its path.
 var specKeys = map[string]string{
-	"":                  `name endpoint secretFiles disabled invalid view limits placement exclusive sharing start replicas tasks hold retryTools auditPayloads approvals login credentials forwardHeaders`,
+	"":                  `name endpoint secretFiles disabled invalid view limits placement exclusive sharing start replicas tasks hold retryTools auditPayloads approvals login credentials forwardHeaders rules`,
 	"endpoint":          `transport command args env dir url headers protocol roots interactive noSampling tls oauth secrets sandbox`,
 	"endpoint.sandbox":  `read write denyRead denyWrite network`,
 	"endpoint.tls":      `ca cert key`, // PEM text, where an entry has paths
@@ -87,6 +88,9 @@ func confine(spec *events.Spec, allowStdio bool) error {
 		if strings.HasPrefix(limit.String(), "-") || limit.Num > math.MaxInt32 {
 			return badRequest("the %s of server %q is out of range", name.Str, spec.Name)
 		}
+	}
+	if err := rules.Check(spec); err != nil && spec.Invalid == "" {
+		spec.Invalid = err.Error()
 	}
 	if spec.Endpoint.Command != "" && !allowStdio {
 		return errNoStdio("server " + strconv.Quote(spec.Name) + " is a command")

@@ -26,7 +26,16 @@ export function revisionsTab(at, s) {
 
 const ops = {added: ['+', 'good'], changed: ['~', 'warn'], deleted: ['−', 'bad']};
 
-export function diff({changes}) {
+const mostCallers = 20;
+
+/** Names those who used a tool that is changed or removed. */
+function callers(uses) {
+  const named = uses.slice(0, mostCallers).map(use => `${use.person ?? use.caller} (${use.calls === 1 ? '1 call' : `${use.calls} calls`}, ${ago(use.last)})`);
+  if (uses.length > mostCallers) named.push(`and ${uses.length - mostCallers} more`);
+  return h('p.callers', h('strong', 'Used by '), named.join(', '));
+}
+
+export function diff({changes, callersIncomplete}) {
   if (!changes.length) return empty('No definition that you can see differs');
   return h('ul.diff', changes.map(c => {
     const [sign, tone] = ops[c.op], key = `${c.kind} ${c.name}`;
@@ -40,6 +49,8 @@ export function diff({changes}) {
         h('span.muted', `${c.kind} ${c.op}`), c.breaking && badge('breaking', 'bad')),
       c.description && h('p.said', c.description),
       c.details && h('ul', c.details.map(line => h('li', line))),
+      c.callers && callers(c.callers),
+      callersIncomplete && c.kind === 'tool' && c.op !== 'added' && h('p.muted', 'The audit could not be read in time, so callers may be missing.'),
       c.definition && h('details', {ontoggle}, h('summary', 'Whole definition'), open.has(key) && jsonBlock(c.definition)));
   }));
 }

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -44,10 +45,24 @@ func account(worker string, log *audit.Writer, durations metrics.Series[metrics.
 		}
 		if _, settings := r.Server.Record.Current(); settings.Spec != nil && settings.Spec.AuditPayloads && r.params != nil {
 			record.Arguments, record.Result = payload(rawjson.View(r.params).Get("arguments").Raw), payload(rawjson.Text(reply.Body))
+			if r.kind == events.Tool { // all that a replay against other rules needs
+				record.Arguments, record.Groups = cmp.Or(record.Arguments, "{}"), groupsOf(r.Caller)
+			}
+		}
+		if reply.Error != nil {
+			record.Rule = reply.Error.Rule
 		}
 		log.Write(record)
 		return reply
 	}
+}
+
+func groupsOf(c *access.Caller) events.Raw {
+	if len(c.Groups) == 0 {
+		return ""
+	}
+	list, _ := rawjson.Marshal(c.Groups) // strings always encode
+	return events.Raw(list)
 }
 
 // payload copies JSON for an audit record, unless the record would keep only its size.

@@ -43,6 +43,7 @@ func Call(o Options) Handler {
 		persist,
 		admit(o.QueueWait),
 		checkApproved(o.Bodies),
+		judgeAgain(o.Bodies),
 		beginTask,
 	)...)
 }
@@ -59,7 +60,7 @@ func checks(o Options) []Stage {
 		readParams(maxRequestBytes),
 		authorizeTool,
 		limitHeaders,
-		judge,
+		judge(o.Bodies),
 		approval(o.Bodies, o.Hold),
 	}
 }

@@ -3,6 +3,7 @@ package calls
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -33,6 +34,8 @@ type Request struct {
 
 	// Hold is set by judge if a rule wants a person to approve the call.
 	Hold *rules.Verdict
+	// passed has the rules that last judged the call, and did not deny it.
+	passed *rulebook
 
 	tracer    trace.Tracer // set by traceCall, if the call is traced
 	admission admission    // set by admit
@@ -60,6 +63,7 @@ type Server struct {
 	connections Connections
 	queue       queue
 	earlier     earlierTools
+	rules       atomic.Pointer[rulebook] // nil until a call meets a rule
 }
 
 // NewServer returns the calls' view of an owned server.

@@ -31,6 +31,8 @@ type Env struct {
 	Store  *store.Store
 	Key    *seal.Key
 	Log    *slog.Logger
+	// CheckRules reports why a spec's rules cannot be used, which makes its server invalid.
+	CheckRules func(*events.Spec) error
 	// OnStoreError is told of failed requests, which may show that the store is gone.
 	OnStoreError func(error)
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
-	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/workers/internal/wake"
 )
@@ -38,17 +37,22 @@ type Record struct {
 type Settings struct {
 	Sum    string
 	Spec   *events.Spec // nil if the server does not run
-	Err    error        // why the spec could not be unsealed
+	Err    error        // why the spec could not be unsealed, or cannot be used
 	Limits events.Limits
 	// Parent is the record that a replica has them from, and nil for any other.
 	Parent        *events.Record
 	parentRemoved bool
 }
 
-func openSettings(key *seal.Key, r *events.Record) *Settings {
+func openSettings(env *Env, r *events.Record) *Settings {
 	s := &Settings{Sum: r.SpecSum, Limits: new(events.Spec).EffectiveLimits()}
 	if r.Runs() && !registry.IsReplica(r) {
-		s.Spec, s.Err = registry.Spec(key, r)
+		s.Spec, s.Err = registry.Spec(env.Key, r)
+	}
+	if s.Spec != nil && len(s.Spec.Rules) > 0 {
+		if err := env.CheckRules(s.Spec); err != nil {
+			s.Spec, s.Err = nil, err
+		}
 	}
 	if s.Spec != nil {
 		s.Limits = s.Spec.EffectiveLimits()
@@ -105,7 +109,7 @@ func (o *Record) adopt(known, stored store.Stored) {
 func (o *Record) replaceLocked(stored store.Stored) {
 	o.stored = stored
 	if r := stored.Record; o.settings == nil || o.settings.Sum != r.SpecSum && !registry.IsReplica(r) {
-		o.settings = openSettings(o.env.Key, r)
+		o.settings = openSettings(o.env, r)
 	}
 	o.changed.Send()
 }

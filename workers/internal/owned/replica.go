@@ -20,7 +20,7 @@ func (s *Server) Follow(parent *events.Record) {
 	case !registry.IsReplicaOf(o.stored.Record, parent):
 		next = Settings{Limits: next.Limits, parentRemoved: parent == nil || parent.Removed}
 	case next.Sum != parent.SpecSum:
-		next = *openSettings(o.env.Key, parent)
+		next = *openSettings(o.env, parent)
 		next.Err = nil // the parent's owner records it
 		fallthrough
 	default:

@@ -119,7 +119,7 @@ func (x *run) fail(failure *events.Error, body *store.TaskBody) func(*record) bo
 	if failure == nil {
 		failure = events.Errorf(events.OutcomeUnknown, "the server's answer was empty")
 	}
-	kept := &events.Error{Code: failure.Code, Message: clip(failure.Message, maxErrorBytes), Ran: failure.Ran, Connect: failure.Connect}
+	kept := &events.Error{Code: failure.Code, Message: clip(failure.Message, maxErrorBytes), Ran: failure.Ran, Connect: failure.Connect, Rule: failure.Rule}
 	if kept.Code == events.OutcomeUnknown && x.stopping.Err() != nil {
 		kept.Message = "while worker " + x.claim.Worker + " was being stopped: " + kept.Message
 	}
