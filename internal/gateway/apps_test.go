@@ -100,7 +100,7 @@ func TestToolsForAppsAreOfferedOnlyToClientsThatShowThem(t *testing.T) {
 func TestAnAppsBareNameReachesItsOwnToolOrNone(t *testing.T) {
 	eachEra(t, func(t *testing.T, era mcptest.Era) {
 		f := newFleet(t, Options{})
-		a := f.add("a", withApp(t, "a", mcptest.Legacy, "poll", "both", "excluded"), func(s *events.Spec) { s.View.Rename = map[string]string{"poll": "renamed"} })
+		a := f.add("a", withApp(t, "a", mcptest.Legacy, "poll", "both", "excluded", "c__gone"), func(s *events.Spec) { s.View.Rename = map[string]string{"poll": "renamed"} })
 		b := f.add("b", withApp(t, "b", mcptest.Legacy, "both", "excluded"), func(s *events.Spec) { s.View.Exclude = []string{"excluded"} })
 		plain := f.add("plain", f.serving(mcptest.Legacy, "poll", "other"))
 		f.add("c", mcptest.Start(t, mcptest.Options{Tools: []string{toolWithMeta("erase", `{"ui":{"resourceUri":"ui://c","visibility":["model"]}}`)}}))
@@ -111,7 +111,7 @@ func TestAnAppsBareNameReachesItsOwnToolOrNone(t *testing.T) {
 		}
 		equal(t, "called", textOf(p.call("poll", `{"n":1}`)), `{"n":1}`)
 		equal(t, "ambiguous", refusal(p, "both"), `2 servers with apps have a tool "both", so none was called; name one, as in "a__both" or "b__both"`)
-		for _, name := range []string{"excluded", "other", "erase"} {
+		for _, name := range []string{"excluded", "other", "erase", "c__gone"} {
 			equal(t, name, refusal(p, name), `there is no tool "`+name+`"`)
 		}
 		_, token := f.token(access.Token{Caller: "c", Tools: []string{"show"}})

@@ -45,6 +45,9 @@ func TestCostIsWhatAClientIsOffered(t *testing.T) {
 	if _, err := f.gateway.Cost(t.Context(), confined, CostQuery{Server: "a"}); !errors.Is(err, events.UnknownServer) {
 		t.Errorf("a server that the caller may not see: %v", err)
 	}
+
+	f.add("c", f.serving(mcptest.Legacy, "read"), func(s *events.Spec) { s.View.SpillOver = 50_000 })
+	equal(t, "with the tool that reads stored results", must(f.gateway.Cost(t.Context(), everyone, CostQuery{}))(t).Total, offered("", access.Token{}))
 }
 
 func TestCostWarnsOfWhatProvidersRefuse(t *testing.T) {

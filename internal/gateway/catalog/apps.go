@@ -64,7 +64,8 @@ func (v View) hasPage(e *entry, uri string) bool {
 // one server with apps could have it. A tool that the caller may not call counts too, or
 // its app would get another server's.
 func (v View) FindForApp(ctx context.Context, own string) (names []string, certain bool) {
-	if v.naming() != merged {
+	// A name that starts like a server's merged ones was meant for that server.
+	if server := v.serverOf(own); v.naming() != merged || v.sees(server) && v.tenant.servers.get(server) != nil {
 		return nil, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, pendingWait) // for all the caller's personal catalogs together

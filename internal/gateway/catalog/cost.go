@@ -64,15 +64,16 @@ func (v View) Cost(ctx context.Context, q CostQuery) (cost Cost, err error) {
 		entries = []*entry{e}
 	}
 	err = v.tenant.pacer.Do(ctx, v.Caller.ID, func() int {
-		cost = v.cost(entries, q)
+		cost = v.cost(ctx, entries, q)
 		return 0
 	})
 	return cost, err
 }
 
-func (v View) cost(entries []*entry, q CostQuery) Cost {
+func (v View) cost(ctx context.Context, entries []*entry, q CostQuery) Cost {
 	cost := Cost{BytesPerToken: bytesPerToken, Total: v.sizeOf("", entries), Servers: []Size{}, Toolsets: []Size{}, Warnings: []Warning{}}
 	if q.Server == "" {
+		cost.Total = v.withReader(ctx, cost.Total)
 		cost.Warnings = append(cost.Warnings, tooMany(Warning{}, "/mcp", cost.Total.Tools)...)
 	}
 	for _, e := range entries {
@@ -90,6 +91,9 @@ func (v View) cost(entries []*entry, q CostQuery) Cost {
 		within := v
 		within.Caller = v.Caller.Within(toolset.Fixed(set))
 		size := within.sizeOf(set.Name, entries)
+		if q.Server == "" {
+			size = within.withReader(ctx, size)
+		}
 		cost.Toolsets = append(cost.Toolsets, size)
 		cost.Warnings = append(cost.Warnings, tooMany(Warning{Toolset: set.Name}, fmt.Sprintf("tool set %q", set.Name), size.Tools)...)
 	}
@@ -111,6 +115,15 @@ func (v View) sizeOf(name string, entries []*entry) Size {
 		}
 	}
 	size.InstructionBytes = len(v.instructions(seen))
+	return size.estimated()
+}
+
+// withReader adds the gateway's own tool for stored results, if the view has that.
+func (v View) withReader(ctx context.Context, size Size) Size {
+	if reader, ok := v.Reader(ctx); ok {
+		size.Tools++
+		size.Bytes += len(reader.Definition())
+	}
 	return size.estimated()
 }
 
