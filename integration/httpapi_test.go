@@ -209,6 +209,7 @@ func TestTheHTTPAPIIsAsItsDescriptionSays(t *testing.T) {
 	api.want(200, "GET", "/activity", "", `"a/b ?%"`)
 	api.want(200, "GET", "/tools", "", `"name":"echo"`)
 	api.want(200, "GET", "/search?q=echo", "", `"tool":"echo"`)
+	api.want(200, "GET", "/cost", "", `"estimatedTokens"`)
 
 	const call = `{"server":"a/b ?%%","tool":%q,"arguments":{"n":12345678901234567890.50}%s}`
 	api.want(200, "POST", "/calls", fmt.Sprintf(call, "echo", ""), `12345678901234567890.50`)
@@ -297,7 +298,7 @@ func TestAStreamOfEventsResumesAndHasOnlyWhatItsTokenSees(t *testing.T) {
 	if !strings.HasPrefix(lost, "reset ") {
 		t.Errorf("a position that is not kept gives %s", lost)
 	}
-	for _, path := range []string{"/servers?catalog=true", "/tools", "/search?q=secret", "/activity", "/servers/seen/history", "/servers/seen/diff", "/servers/seen/catalog?revision=1"} {
+	for _, path := range []string{"/servers?catalog=true", "/tools", "/search?q=secret", "/cost", "/activity", "/servers/seen/history", "/servers/seen/diff", "/servers/seen/catalog?revision=1"} {
 		_, text := agent.send("GET", path, "")
 		told += text
 	}
