@@ -18,7 +18,7 @@ import (
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 )
 
-// door calls the tool echo of the server "up", which agents know as "ask", and returns all
+// door calls the tool echo of the server "up", which the merged list has as "up__ask", and returns all
 // that its caller is told in the end.
 type door func(arguments string) string
 
@@ -75,7 +75,7 @@ func frontDoors(t *testing.T, box *harness.Box, url string) map[string]door {
 			return outcome(token, r.Stdout+r.Stderr)
 		}
 	}
-	const merged, single = `{"name":"up__ask","arguments":%s}`, `{"name":"ask","arguments":%s}`
+	const merged, single = `{"name":"up__ask","arguments":%s}`, `{"name":"echo","arguments":%s}`
 	const searched, api = `{"name":"call_tool","arguments":` + merged + `}`, `{"server":"up","tool":"echo","arguments":%s}`
 	return map[string]door{
 		"gateway, legacy":             overMCP(session, "/mcp", merged, false),
