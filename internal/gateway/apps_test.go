@@ -89,6 +89,7 @@ func TestToolsForAppsAreOfferedOnlyToClientsThatShowThem(t *testing.T) {
 		equal(t, "the host's at another gateway", host.tools(), "a__poll a__show b__plain")
 
 		search := f.connect(era, "/mcp?mode=search", able(showsApps))
+		equal(t, "found", joined(search.call("search_tools", `{"query":"poll show"}`).Get("structuredContent.tools.#.name")), "a__show")
 		equal(t, "described", failureOf(search.call("describe_tool", `{"name":"a__poll"}`)), `[true,"unknown-tool","no"]`)
 		for _, name := range []string{"a__poll", "poll"} {
 			equal(t, "called as "+name, failureOf(search.call("call_tool", toolCall(name, "{}"))), `[true,"unknown-tool","no"]`)
