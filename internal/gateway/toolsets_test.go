@@ -71,11 +71,12 @@ func TestAConnectedClientFollowsItsToolSet(t *testing.T) {
 		ups := f.addLibraries(t, "a", "b")
 		f.putToolset("review", choice{"a": {"*"}, "b": {"*"}})
 		p := f.connect(era, "/mcp?toolset=review")
-		stream := p.listen()
+		stream, searching := p.listen(), f.connect(era, "/mcp?toolset=review&mode=search").listen()
 		equal(t, "at first", p.tools(), "a__open a__secret b__open b__secret")
 
 		f.putToolset("review", choice{"a": {"*", "!secret"}, "b": {"*"}})
 		stream.expect("notifications/tools/list_changed")
+		searching.expect("notifications/tools/list_changed")
 		p.failure(mcpwire.MethodCallTool, toolCall("a__secret", "{}"))
 		equal(t, "once narrowed", p.tools(), "a__open b__open b__secret")
 

@@ -10,10 +10,10 @@ import (
 func (l *Listener) watchToolsets(ctx context.Context) {
 	for _, ref := range l.view.Caller.Toolsets() {
 		ref.Watch(ctx, func(old, now *toolset.Set) {
-			if old != nil && now != nil && old.SameServers(now) {
-				l.listChanged(Tools)
-			} else {
-				l.listChanged(Tools, Prompts, Resources)
+			// In search mode too, whose own tools tell of the servers that there are.
+			l.Queue(Untold{Lists: Kinds{Tools: l.wantsFleets}})
+			if old == nil || now == nil || !old.SameServers(now) {
+				l.listChanged(Prompts, Resources)
 			}
 		})
 	}
