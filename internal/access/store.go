@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	keyPrefix = "token."
+	keyPrefix = store.TokenPrefix
 	// The first release ignores the fields of a token that it does not know, and so would
 	// grant too much. It refuses any format but firstFormat, which only a token with no
 	// later field gets. Readers of format refuse a token with a field that they do not know.

@@ -108,7 +108,7 @@ func (x *remover) dropCredentials(ctx context.Context) error {
 		return err
 	}
 	for _, secret := range secrets {
-		if err := x.store.State.Purge(ctx, secret); err != nil {
+		if err := x.store.State.Put(ctx, secret, nil); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,7 @@ import (
 const (
 	noteKey = "backup"
 
-	tokenPrefix  = "token."
+	tokenPrefix  = store.TokenPrefix
 	secretPrefix = "secret."
 )
 

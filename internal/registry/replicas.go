@@ -9,13 +9,14 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/seal"
+	"github.com/toolberth/toolberth/internal/store"
 )
 
 // A replica is a private record, so no tenant watches it and no backup has it. It is told
 // from others by its handle, and its parent by a reserved label: a released worker keeps
 // both when it records a job, unlike a new field.
 const (
-	replicaPrefix = "replica-"
+	replicaPrefix = store.ReplicaPrefix
 	replicasLabel = needPrefix + "replicas"
 )
 

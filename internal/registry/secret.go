@@ -116,7 +116,7 @@ func (s Secret) Swap(ctx context.Context, plain []byte, seq uint64) error {
 // the place of whichever of the caller's two no longer opens.
 func (s Secret) Write(ctx context.Context, plain []byte) error {
 	if plain == nil {
-		return s.store.State.Purge(ctx, s.name)
+		return s.store.State.Put(ctx, s.name, nil)
 	}
 	if err := s.store.State.Put(ctx, s.name, s.key.Seal(plain, s.binding...)); err != nil || s.other == nil {
 		return err

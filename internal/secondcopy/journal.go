@@ -20,7 +20,7 @@ const (
 
 	fleetKey    = "fleet"
 	floorKey    = "floor"
-	tokenPrefix = "token."
+	tokenPrefix = store.TokenPrefix
 )
 
 var seed = maphash.MakeSeed()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
@@ -17,8 +16,9 @@ var ErrConflict = errors.New("the value changed since it was read")
 
 // Bucket is a KV bucket with history 1. Values are never empty.
 type Bucket struct {
-	Name   string
-	stream Stream
+	Name     string
+	stream   Stream
+	contents contents
 }
 
 // Entry is a key's value, nil if it has none, and the sequence to swap against.
@@ -75,23 +75,17 @@ func (k Bucket) latestFrom(ctx context.Context, key string, seq uint64) (Entry, 
 	}
 }
 
-// Put writes a key whatever it holds.
+// Put writes a key whatever it holds. A nil value deletes it.
 func (k Bucket) Put(ctx context.Context, key string, value []byte) error {
-	_, err := k.stream.Publish(ctx, key, value)
+	_, err := k.write(ctx, key, value)
 	return err
 }
 
 // Swap writes a key if its entry still has sequence seq, and returns the new
-// one. A nil value deletes the key, leaving a marker that soon expires. After
+// one. A nil value deletes the key, leaving a marker. After
 // any error but ErrConflict the write may have happened.
 func (k Bucket) Swap(ctx context.Context, key string, value []byte, seq uint64) (uint64, error) {
-	msg := &nats.Msg{Subject: k.Subject(key), Data: value}
-	opts := []jetstream.PublishOpt{jetstream.WithExpectLastSequencePerSubject(seq)}
-	if value == nil {
-		msg.Header = nats.Header{"KV-Operation": {"PURGE"}}
-		opts = append(opts, jetstream.WithMsgTTL(time.Minute))
-	}
-	ack, err := k.stream.link.publish(ctx, msg, opts...)
+	ack, err := k.write(ctx, key, value, jetstream.WithExpectLastSequencePerSubject(seq))
 	if err != nil {
 		return 0, asConflict(err)
 	}
@@ -147,7 +141,8 @@ func (k Bucket) Update(ctx context.Context, key string, known *Entry, change fun
 	return result, err
 }
 
-// Purge drops every key that matches a pattern, leaving no marker.
+// Purge drops every key that matches a pattern, leaving no marker. A crash of NATS can
+// bring back an earlier value of one that was written more than once.
 func (k Bucket) Purge(ctx context.Context, pattern string) error {
 	return k.stream.link.api(ctx, "STREAM.PURGE."+k.Stream(), jetstream.StreamPurgeRequest{Subject: k.Subject(pattern)}, nil)
 }

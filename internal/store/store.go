@@ -51,14 +51,16 @@ func NewInDomain(nc *nats.Conn, namespace, domain string) (*Store, error) {
 		return nil, err
 	}
 	l, prefix := link{nc, js, domain}, string(ns)+"_"
-	bucket := func(name string) Bucket { return Bucket{name, Stream{"KV_" + name, "$KV." + name + ".", l}} }
+	bucket := func(name string, of contents) Bucket {
+		return Bucket{name, Stream{"KV_" + name, "$KV." + name + ".", l}, of}
+	}
 	stream := func(name, word string) Stream { return Stream{prefix + name, string(ns) + "." + word + ".", l} }
 	return &Store{
 		Conn: nc, JetStream: js, Namespace: ns, Domain: domain,
-		Records: Records{bucket(ns.CatalogBucket())},
-		Bodies:  Bodies{bucket(prefix + "bodies")},
-		State:   State{bucket(prefix + "state")},
-		Tasks:   Tasks{bucket(prefix + "tasks")},
+		Records: Records{bucket(ns.CatalogBucket(), ofRecords)},
+		Bodies:  Bodies{bucket(prefix+"bodies", ofPassing)},
+		State:   State{bucket(prefix+"state", ofState)},
+		Tasks:   Tasks{bucket(prefix+"tasks", ofPassing)},
 		Jobs:    Jobs{stream("jobs", "job")},
 		Events:  stream("events", "event"),
 		Audit:   stream("audit", "audit"),

@@ -18,8 +18,9 @@ import (
 
 const (
 	// TaskPrefix and a task's ID make the key of its record.
-	TaskPrefix   = "task."
-	maxTaskBytes = 512 << 20
+	TaskPrefix = "task."
+	// MaxTaskBytes is the bucket's limit, unless the store has one of its own.
+	MaxTaskBytes = 512 << 20
 )
 
 // ErrNoTaskBody is a part of a task that has been collected, lost or altered.
@@ -38,7 +39,7 @@ type TaskBody struct {
 
 func (t Tasks) config() jetstream.StreamConfig {
 	config := t.Bucket.config()
-	config.MaxBytes = maxTaskBytes
+	config.MaxBytes = MaxTaskBytes
 	return config
 }
 
@@ -58,7 +59,7 @@ func (t Tasks) Limit(ctx context.Context) (int64, error) {
 
 func (t Tasks) usage(ctx context.Context) (used, limit int64, err error) {
 	if used, limit, err = t.Usage(ctx); err == nil && limit <= 0 {
-		limit = maxTaskBytes
+		limit = MaxTaskBytes
 	}
 	return used, limit, err
 }

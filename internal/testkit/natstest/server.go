@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -148,6 +149,20 @@ func (s *Server) Wipe() {
 	s.Stop()
 	if err := os.RemoveAll(s.opts.StoreDir); err != nil {
 		s.tb.Fatalf("wipe the test's NATS store: %v", err)
+	}
+	s.Restart()
+}
+
+// Crash restarts the server without its indexes, which it cannot use after kill -9 either.
+func (s *Server) Crash() {
+	s.tb.Helper()
+	s.Stop()
+	indexes, err := filepath.Glob(filepath.Join(s.opts.StoreDir, "jetstream", "*", "streams", "*", "msgs", "index.db"))
+	for _, index := range indexes {
+		err = errors.Join(err, os.Remove(index))
+	}
+	if err != nil || len(indexes) == 0 {
+		s.tb.Fatalf("remove the %d indexes of the test's NATS store: %v", len(indexes), err)
 	}
 	s.Restart()
 }
