@@ -9,6 +9,8 @@ var taskGuards = []guard{
 		edit("workers/internal/tasks/records.go", "before.Over() || ", "")},
 	{"T1", "a lost worker's task is ended", "workers", "TestALostOwnersRunningTaskEndsUnknownAndItsQueuedOneRunsOnce",
 		edit("workers/internal/tasks/keeper.go", "r.Claim != nil && k.fleet.Dead(r.Claim.Worker)", "false")},
+	{"T1", "removals hold up no outcome", "workers/internal/tasks", "TestRemovalsThatGoOnHoldUpNoOutcome",
+		edit("workers/internal/tasks/keeper.go", "k.start(ctx, &k.removals,", "k.start(ctx, &k.chores,")},
 	{"T1", "a stopping worker begins no task", "workers", "TestAStoppingOwnerFinishesItsRunningTaskAndLeavesTheQueuedOne",
 		edit("workers/worker.go", "w.tasks.Stop()", "")},
 	{"T1", "a removed server's task is ended", "workers", "TestTasksOfAServerThatGoesStillGetAnOutcome",

@@ -33,9 +33,9 @@ type keeper struct {
 	bucket
 	runner *runner
 	fleet  Fleet
-	// Events have their own turns, so that a stream that takes none holds up no outcome.
-	chores, sends errgroup.Group
-	busy          sync.Map // the tasks that have a chore under way
+	// Events and removals have their own turns, so that they hold up no outcome.
+	chores, sends, removals errgroup.Group
+	busy                    sync.Map // the tasks that have a chore under way
 	// unowned has the time since which a task that is due has had no worker to run it.
 	unowned map[string]time.Time
 }
@@ -44,6 +44,7 @@ func newKeeper(b bucket, rn *runner, fleet Fleet) *keeper {
 	k := &keeper{bucket: b, runner: rn, fleet: fleet, unowned: map[string]time.Time{}}
 	k.chores.SetLimit(choresAtOnce)
 	k.sends.SetLimit(choresAtOnce)
+	k.removals.SetLimit(choresAtOnce)
 	return k
 }
 
@@ -70,7 +71,7 @@ func (k *keeper) run(ctx context.Context) {
 }
 
 // wait returns when no chore is under way.
-func (k *keeper) wait() { _, _ = k.chores.Wait(), k.sends.Wait() }
+func (k *keeper) wait() { _, _, _ = k.chores.Wait(), k.sends.Wait(), k.removals.Wait() }
 
 // able returns the live workers that have tasks. The first is on duty.
 func (k *keeper) able() (ids []string) {
@@ -97,15 +98,19 @@ func (k *keeper) review(ctx context.Context, tasks []*record, unowned map[string
 		if server := k.fleet.Record(r.Key); r.due() && (server == nil || !slices.Contains(able, server.Owner)) {
 			k.unowned[r.ID] = cmp.Or(unowned[r.ID], now)
 		}
-		if chore := k.choreFor(r, onDuty, now); chore != nil {
+		switch chore := k.choreFor(r, onDuty, now); {
+		case chore != nil:
 			k.start(ctx, &k.chores, r.ID, chore)
-		} else if onDuty && len(r.Unsent) > 0 {
+		case !onDuty:
+		case r.expired(now) && len(r.Unsent) == 0, r.expired(now.Add(-eventGrace)):
+			k.start(ctx, &k.removals, r.ID, func(ctx context.Context) error { return k.records.remove(ctx, r.ID) })
+		case len(r.Unsent) > 0:
 			k.start(ctx, &k.sends, r.ID, func(ctx context.Context) error { return k.records.sendEvents(ctx, r) })
 		}
 	}
 }
 
-// choreFor returns what this worker should write for a task, or nil.
+// choreFor returns how this worker should end or move a task, or nil.
 func (k *keeper) choreFor(r *record, onDuty bool, now time.Time) func(context.Context) error {
 	fail := func(failure *events.Error) func(context.Context) error {
 		return func(ctx context.Context) error { return k.fail(ctx, r, failure) }
@@ -116,8 +121,6 @@ func (k *keeper) choreFor(r *record, onDuty bool, now time.Time) func(context.Co
 		return fail(events.Errorf(events.OutcomeUnknown, "worker %s lost track of the call", r.Claim.Worker))
 	case !onDuty:
 		return nil
-	case r.expired(now) && len(r.Unsent) == 0, r.expired(now.Add(-eventGrace)):
-		return func(ctx context.Context) error { return k.records.remove(ctx, r.ID) }
 	case r.Claim != nil && k.fleet.Dead(r.Claim.Worker):
 		return fail(events.Errorf(events.OutcomeUnknown, "worker %s was lost while it ran the call", r.Claim.Worker))
 	case r.State.Over():

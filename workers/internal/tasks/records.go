@@ -110,16 +110,14 @@ func (s records) update(ctx context.Context, id string, edit func(*record) bool)
 	return r, nil
 }
 
-// remove drops a task, its bodies first, so that a failure leaves none behind.
+// remove drops a task, its bodies first, so that a failure leaves none behind. It writes
+// the marker even if the leader has no such task: a crash of NATS can bring one back on a
+// single replica, which some mirrors read.
 func (s records) remove(ctx context.Context, id string) error {
 	if err := s.Store.Tasks.PurgeBodies(ctx, id); err != nil {
 		return err
 	}
-	entry, err := s.Store.Tasks.Latest(ctx, store.TaskPrefix+id)
-	if err == nil && entry.Value != nil {
-		_, err = s.Store.Tasks.Swap(ctx, entry.Key, nil, entry.Seq)
-	}
-	return err
+	return s.Store.Tasks.Put(ctx, store.TaskPrefix+id, nil)
 }
 
 // sendEvents copies a task's changes to the event stream, and then takes them out of

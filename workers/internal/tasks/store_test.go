@@ -184,3 +184,34 @@ func TestAFailedTaskKeepsTheLinkThatItsCallerNeeds(t *testing.T) {
 		t.Errorf("the task is %+v, %v", got, err)
 	}
 }
+
+func TestRemovalsThatGoOnHoldUpNoOutcome(t *testing.T) {
+	_, k, lost := withQueuedTask(t)
+	k.fleet.Record = func(events.Key) *events.Record { return nil }
+	k.fleet.Dead = func(string) bool { return true }
+	lost, err := k.records.change(t.Context(), lost.ID, func(r *record) bool { r.Claim = &claim{Worker: "lost"}; return true })
+	if err != nil {
+		t.Fatal(err)
+	}
+	tasks := []*record{lost}
+	for i := range 4 * choresAtOnce {
+		tasks = append(tasks, &record{ID: strconv.Itoa(i), State: events.TaskCompleted})
+	}
+	k.review(t.Context(), tasks, nil)
+	k.wait()
+	if got, err := k.records.read(t.Context(), lost.ID); err != nil || got.State != events.TaskFailed {
+		t.Errorf("a lost worker's task is %+v, %v", got, err)
+	}
+	// The leader has none of the others, and a mirror that has them needs their markers.
+	if marker, err := k.records.Store.Tasks.Latest(t.Context(), store.TaskPrefix+"0"); err != nil || marker.Seq == 0 {
+		t.Errorf("an expired task has the entry %+v, %v", marker, err)
+	}
+}
+
+func TestAResultIsKeptBeforeTheBucketsLimitIsKnown(t *testing.T) {
+	rn, _, r := withQueuedTask(t)
+	rn.newRun(r, false).settle(callReply{Reply: rpc.Reply{Body: []byte("{}")}})
+	if got, err := rn.records.read(t.Context(), r.ID); err != nil || got.State != events.TaskCompleted {
+		t.Errorf("the task is %+v, %v", got, err)
+	}
+}

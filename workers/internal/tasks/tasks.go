@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
@@ -54,7 +55,7 @@ type Service struct {
 
 // New returns a service that does nothing until Run.
 func New(o Options) *Service {
-	s, u := records{o.Env}, &usage{callers: map[budget.Owner]amount{}}
+	s, u := records{o.Env}, &usage{limit: store.MaxTaskBytes, callers: map[budget.Owner]amount{}}
 	b := bucket{s, newMirror(s, u), u, o.Audit}
 	runs := newRunner(b, o)
 	return &Service{runs, &requests{b, runs.stopping}, &Approvals{b, o.Fleet, o.Tokens}, newKeeper(b, runs, o.Fleet), newHeldKeeper(b, o)}

@@ -42,7 +42,7 @@ func (a amount) plus(b amount, sign int) amount {
 // Workers that accept tasks at the same moment can together pass a cap by a few.
 type usage struct {
 	mu      sync.Mutex
-	limit   int64 // of the bucket
+	limit   int64 // of the bucket; its default until that has been read
 	all     amount
 	callers map[budget.Owner]amount
 }
