@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 			verb, target, _ := strings.Cut(act, " ")
 			fmt.Println(try(verb, os.ExpandEnv(target)))
 		}
-		os.Exit(0)
+		unix.Exit(0) // under -race, os.Exit would wait for a second
 	}
 	cache, err := os.MkdirTemp("", "cache")
 	if err == nil {
@@ -138,7 +138,7 @@ func probe(t *testing.T, box *Box, dir string, acts ...string) {
 	}
 	cmd.Dir, cmd.Stdin, cmd.Stdout = dir, strings.NewReader(""), &out
 	cmd.Stderr = new(strings.Builder)
-	for name, value := range box.Inherit(map[string]string{"GORACE": "atexit_sleep_ms=0"}) {
+	for name, value := range box.Inherit(nil) {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	if err := box.Start(cmd); err != nil {

@@ -1,11 +1,12 @@
 package sandbox
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -68,13 +69,14 @@ func installation(folder string) (paths []string) {
 
 // interpreterOf returns the program that a script's first line names, or "".
 func interpreterOf(script string, search []string) string {
-	file, err := os.Open(script)
+	file, err := os.OpenFile(script, os.O_RDONLY|unix.O_NONBLOCK, 0) // it may be a named pipe
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, maxFirstLine)) // the start reports a file that cannot be read
-	line, _, _ := strings.Cut(string(head), "\n")
+	head := make([]byte, maxFirstLine)
+	n, _ := file.ReadAt(head, 0) // the start reports a file that cannot be read
+	line, _, _ := strings.Cut(string(head[:n]), "\n")
 	line, isScript := strings.CutPrefix(line, "#!")
 	words := strings.Fields(line)
 	if !isScript || len(words) == 0 {
