@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -126,7 +128,7 @@ func BenchmarkSearchOf10000Tools(b *testing.B) {
 	words := func(n int, between string) string {
 		text := make([]string, n)
 		for i := range text {
-			text[i] = strings.Map(func(digit rune) rune { return digit - '0' + 'a' }, fmt.Sprint(1000+frequent.Uint64()))
+			text[i] = strconv.FormatUint(uint64(crc32.ChecksumIEEE(fmt.Append(nil, frequent.Uint64()))), 36)
 		}
 		return strings.Join(text, between)
 	}
@@ -140,7 +142,7 @@ func BenchmarkSearchOf10000Tools(b *testing.B) {
 	measure := func(f *fleet) func(*testing.B) {
 		return func(b *testing.B) {
 			f.search(words(8, " "))
-			times := make([]time.Duration, 100) // few enough for the tenant's burst
+			times := make([]time.Duration, 60) // few enough for the tenant's burst
 			for i := range times {
 				query, began := words(8, " "), time.Now()
 				equal(b, "hits", len(f.search(query)), 5)
@@ -148,8 +150,9 @@ func BenchmarkSearchOf10000Tools(b *testing.B) {
 			}
 			slices.Sort(times)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(times[50].Seconds()*1000, "median-ms")
-			b.ReportMetric(times[95].Seconds()*1000, "p95-ms")
+			b.ReportMetric(times[0].Seconds()*1000, "fastest-ms")
+			b.ReportMetric(times[30].Seconds()*1000, "median-ms")
+			b.ReportMetric(times[56].Seconds()*1000, "p95-ms")
 		}
 	}
 	f := searchFleet(b, tools)

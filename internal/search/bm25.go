@@ -23,7 +23,7 @@ func scoreWords(query string, sources []Source, tools [][]candidate) {
 	near := make([][]term, len(sources))
 	for _, word := range queryTerms(query) {
 		for s, source := range sources {
-			near[s] = source.Index.startingAlike(word)
+			near[s] = source.Index.terms[startOf(word)]
 		}
 		pass := func(weight float64, counts func(a, b string) bool) {
 			for s, source := range sources {

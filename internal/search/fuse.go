@@ -9,7 +9,7 @@ import "math"
 // over the others, so that it neither leads nor trails for that.
 func addMeaning(query *Vector, sources []Source, tools [][]candidate) {
 	var words, embeddedWords, near, products spread
-	nearness := make([][]float64, len(sources))
+	nearness, cosine := make([][]float64, len(sources)), query.cosines()
 	for s, source := range sources {
 		nearness[s] = make([]float64, len(tools[s]))
 		for i, c := range tools[s] {
@@ -18,7 +18,7 @@ func addMeaning(query *Vector, sources []Source, tools [][]candidate) {
 			}
 			words.add(c.score)
 			if source.has(i, query) {
-				nearness[s][i] = query.cosine(source.Vectors[i])
+				nearness[s][i] = cosine(source.Vectors[i])
 				embeddedWords.add(c.score)
 				near.add(nearness[s][i])
 				products.add(c.score * nearness[s][i])

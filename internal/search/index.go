@@ -26,7 +26,8 @@ const maxSchemaDepth = 4
 
 // Index holds the words of one server's tools. It never changes.
 type Index struct {
-	terms   []term // sorted
+	// terms has the terms by their start, and so each beside its kin.
+	terms   map[string][]term
 	lengths [][fields]int32
 	// named has the tools by each of their names, in lower case.
 	named map[string][]int32
@@ -80,9 +81,9 @@ func NewIndex(server string, tools []events.Definition) *Index {
 			}
 		}
 	}
-	x.terms = make([]term, 0, len(postings))
-	for _, text := range slices.Sorted(maps.Keys(postings)) {
-		x.terms = append(x.terms, term{text, postings[text]})
+	x.terms = make(map[string][]term, len(postings))
+	for _, text := range slices.Sorted(maps.Keys(postings)) { // so that sums round alike in every process
+		x.terms[startOf(text)] = append(x.terms[startOf(text)], term{text, postings[text]})
 	}
 	return x
 }
@@ -97,16 +98,7 @@ func counted(p []posting, tool int32, f field) []posting {
 	return p
 }
 
-// startingAlike returns a run of terms that has a word itself and all its kin, if the index has them.
-func (x *Index) startingAlike(word string) []term {
-	start := word[:min(len(word), shortestKin)]
-	from, _ := slices.BinarySearchFunc(x.terms, start, func(t term, start string) int { return strings.Compare(t.text, start) })
-	to := from
-	for to < len(x.terms) && strings.HasPrefix(x.terms[to].text, start) && (len(start) == shortestKin || to == from) {
-		to++
-	}
-	return x.terms[from:to]
-}
+func startOf(term string) string { return term[:min(len(term), shortestKin)] }
 
 // parameters gives add the name, description and choices of each of a schema's properties.
 func parameters(schema gjson.Result, depth int, add func(string)) {

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"strings"
@@ -47,6 +48,11 @@ func (t Text) String() string {
 		b.WriteRune(r)
 	}
 	return Embeddable(b.String() + ": " + t.description)
+}
+
+// Compare orders texts as a search meets them.
+func (t Text) Compare(other Text) int {
+	return cmp.Or(strings.Compare(t.server, other.server), strings.Compare(t.name, other.name))
 }
 
 // Embeddable returns a text on one line, and short enough for a model.
