@@ -214,7 +214,7 @@ linters:
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
             - github.com/toolberth/toolberth/internal/toolset
         5-users:
-          files: ["**/internal/{admin,gateway,gatewaybus,natsapi,tenants}/**", "!$test"]
+          files: ["**/internal/{admin,embeddings,gateway,gatewaybus,natsapi,tenants}/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -354,6 +354,7 @@ linters:
             - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/rpc
             - github.com/toolberth/toolberth/internal/seal
+            - github.com/toolberth/toolberth/internal/search
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
             - github.com/toolberth/toolberth/internal/tenants
@@ -379,7 +380,7 @@ linters:
             - "!**/internal/telemetry/metrics/**"
             - "!**/internal/{audit,registry,rpc}/**"
             - "!**/internal/{access,backup,secondcopy}/**"
-            - "!**/internal/{admin,gateway,gatewaybus,natsapi,tenants}/**"
+            - "!**/internal/{admin,embeddings,gateway,gatewaybus,natsapi,tenants}/**"
             - "!**/internal/{accounts,dashboard}/**"
             - "!**/internal/httpapi/**"
             - "!**/internal/signin/**"
