@@ -17,7 +17,7 @@ import (
 type apiRoute struct{ role, method, path, body string }
 
 // apiRoutes has every route, in an order in which each works.
-func (v vault) apiRoutes(task string) []apiRoute {
+func (v vault) apiRoutes(task, allow, deny string) []apiRoute {
 	const call = `{"server":"vault","tool":"echo"}`
 	return []apiRoute{
 		{"read", "GET", "/openapi.json", ""}, {"read", "GET", "/me", ""}, {"read", "GET", "/events", ""}, {"read", "GET", "/activity", ""},
@@ -26,6 +26,8 @@ func (v vault) apiRoutes(task string) []apiRoute {
 		{"read", "GET", "/cost", ""}, {"read", "GET", "/cost?server=vault", ""}, {"read", "GET", "/servers/vault/history", ""}, {"read", "GET", "/servers/vault/diff", ""},
 		{"call", "POST", "/calls", call}, {"call", "POST", "/tasks", call}, {"call", "GET", "/tasks", ""}, {"call", "GET", "/tasks/" + task, ""},
 		{"call", "POST", "/tasks/" + task + "/answer", `{"answers":{}}`}, {"call", "POST", "/tasks/" + task + "/cancel", ""},
+		{"admin", "GET", "/approvals", ""}, {"admin", "GET", "/approvals/" + allow, ""},
+		{"admin", "POST", "/approvals/" + allow + "/allow", ""}, {"admin", "POST", "/approvals/" + deny + "/deny", ""},
 		{"admin", "GET", "/audit", ""}, {"admin", "GET", "/servers/vault/held", ""}, {"admin", "POST", "/servers/vault/approve", `{"digest":"` + v.digest + `"}`},
 		{"admin", "POST", "/servers/vault/refresh", ""}, {"admin", "POST", "/servers/vault/reconnect", ""},
 		{"owner", "PUT", "/servers/vault", `{"url":"` + v.up.URL() + `","sharing":"caller"}`},
@@ -48,6 +50,9 @@ func TestEveryRouteOfTheHTTPAPIRefusesAllButTheRightToken(t *testing.T) {
 	}
 	task := strings.TrimSpace(v.Must("call", "vault", "echo", "--task", "--token", v.Token()))
 	v.Must("tasks", "get", task, "--wait", "--token", v.Token())
+	v.Must("apply", v.Config("up.json", harness.Servers{"up": harness.HTTP(v.up).With("rules", holdAll)}))
+	v.AwaitReady("up")
+	allow, deny := startTask(v.Box, "echo", `{"s":"CANARY"}`), startTask(v.Box, "echo", `{"s":"CANARY"}`)
 	mirror := v.Client(client.Options{})
 	before := v.effects(mirror)
 
@@ -57,7 +62,7 @@ func TestEveryRouteOfTheHTTPAPIRefusesAllButTheRightToken(t *testing.T) {
 		holders[role] = as(v.NewToken("admin", "--role", role))
 	}
 	api, tried := newAPIUser(t, v.url, holders["read"].token), map[string]bool{}
-	for _, r := range v.apiRoutes(task) {
+	for _, r := range v.apiRoutes(task, allow, deny) {
 		tried[api.operation(r.method, r.path).Get("operationId").Str] = true
 		at := visit{method: r.method, path: "/api/v1" + r.path, body: r.body}
 		for name, who := range strangers {
@@ -103,7 +108,7 @@ func TestEveryRouteOfTheHTTPAPIRefusesAllButTheRightToken(t *testing.T) {
 		t.Errorf("refused requests had effects: %s, and before them %s", after, before)
 	}
 
-	for _, r := range v.apiRoutes(task) {
+	for _, r := range v.apiRoutes(task, allow, deny) {
 		if status, body := holders[r.role].try(visit{method: r.method, path: "/api/v1" + r.path, body: r.body}); status >= 300 {
 			t.Errorf("the role %s: %+v: %d %s", r.role, r, status, body)
 		}

@@ -104,6 +104,14 @@ func printAudit(ui *console, r audit.Record, withTenant bool) {
 	}
 	ui.out.Printf("%s  %-12s  %-12s  %-28s  %s  %s\n", display.Faint.Of(r.Time.Local().Format("2006-01-02 15:04:05.000")),
 		who, r.Act, r.Server+what, outcome, display.Faint.Of(r.Duration.Std().Round(10*time.Microsecond).String()))
+	if r.DecidedBy != "" {
+		ui.out.Printf("    approval  %s, decided by %s\n", r.Approval, r.DecidedBy)
+	} else if r.Approval != "" {
+		ui.out.Printf("    approval  %s\n", r.Approval)
+	}
+	if r.Reason != "" {
+		ui.out.Printf("    reason    %s\n", r.Reason)
+	}
 	if r.Arguments != "" {
 		ui.out.Printf("    arguments %s\n", string(r.Arguments))
 	}

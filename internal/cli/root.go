@@ -75,6 +75,7 @@ func addCommands(root *cobra.Command, ui *console, conn connector, launch launch
 		refreshCommand(ui, conn),
 		reconnectCommand(ui, conn),
 		approveCommand(ui, conn),
+		approvalsCommand(ui, conn),
 	)
 	group("Access",
 		tokenCommand(ui, conn),

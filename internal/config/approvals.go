@@ -30,12 +30,13 @@ func (e *entry) webhook(f field) *events.Webhook {
 	if !f.set() {
 		return nil
 	}
-	before, keys := len(e.faults), e.fieldsOf(f)
+	before, lacks, keys := len(e.faults), e.lacks, e.fieldsOf(f)
 	defer keys.finish()
 	address, secret := keys.take("url"), keys.take("secret")
 	hook := &events.Webhook{URL: e.url(address), Secret: e.secret(e.text(secret), hidden)}
 	switch _, err := hook.Key(); {
 	case len(e.faults) > before:
+		e.lacks = lacks // a worker posts, so a local client cannot bring what is missing
 	case !address.set() || !secret.set():
 		e.fail(f, `needs a "url" and a "secret"`)
 	case err != nil:

@@ -14,7 +14,7 @@ import (
 var ownKeys = append([]string{
 	"includeTools", "excludeTools", "renameTools", "describeTools", "staleFor", "placement", "exclusive", "sharing",
 	"drift", "interactive", "roots", "protocolVersion", "retryTools", "auditPayloads", "tasks", "tls", "oauth", "start",
-	"replicas", "forwardHeaders", "credentials", "personalKeys", "inheritEnv", "inheritCwd", "rules", "sandbox", "spillOver",
+	"replicas", "forwardHeaders", "credentials", "personalKeys", "inheritEnv", "inheritCwd", "approvals", "rules", "sandbox", "spillOver",
 }, limitKeys()...)
 
 func (e *entry) readOwnKeys() {
@@ -41,6 +41,7 @@ func (e *entry) readOwnKeys() {
 	spec.RetryTools = sortedSet(append(spec.RetryTools, strict(e.names(keys.take("retryTools")))...))
 	spec.AuditPayloads = e.flag(keys.take("auditPayloads"), false)
 	e.readCallRules()
+	e.readApprovals(keys.take("approvals"))
 
 	ep := &spec.Endpoint
 	e.readInteractive(keys.take("interactive"))

@@ -207,6 +207,12 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 	if len(spec.Rules) > 0 {
 		settings["rules"] = fmt.Sprint(len(spec.Rules))
 	}
+	if a := spec.Approvals; a != nil && a.Timeout != 0 {
+		settings["approvals.timeout"] = a.Timeout.Std().String()
+	}
+	if a := spec.Approvals; a != nil && a.Webhook != nil {
+		settings["approvals.webhook"] = m.url(a.Webhook.URL)
+	}
 	if len(ep.InheritEnv) > 0 {
 		settings["inheritEnv"] = strings.Join(ep.InheritEnv, " ")
 	}
