@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/embeddings"
 	"github.com/toolberth/toolberth/internal/gateway"
 	"github.com/toolberth/toolberth/internal/local"
+	"github.com/toolberth/toolberth/internal/node/oneproc"
 )
 
 // stdioStores is the pattern of the temporary stores' folders.
@@ -81,6 +82,7 @@ func RunStdio(ctx, abort context.Context, o StdioOptions) error {
 // joinFleet serves the client from a gateway in this process. Ensure, if set, brings
 // back a serve that has gone.
 func joinFleet(ctx context.Context, o StdioOptions, ensure func() error) error {
+	oneproc.Undo()
 	fleet, err := Connect(ctx, o.Fleet)
 	if err != nil {
 		return err
@@ -127,6 +129,7 @@ func serveStdio(ctx context.Context, s *services, o StdioOptions) error {
 }
 
 func runStdioAlone(ctx, abort context.Context, o StdioOptions) error {
+	oneproc.Undo()
 	work, err := newWorker(o.Worker, o.Fleet.Logger)
 	if err != nil {
 		return err
