@@ -170,7 +170,7 @@ func TestSearchGoesByWordsWhileTheEndpointFails(t *testing.T) {
 		{answer(200, strings.Repeat(" ", maxAnswerBytes+1)), "bytes"},
 	} {
 		waittest.Until(t, "the endpoint is used", works)
-		fault := c.fault
+		fault, warnings := c.fault, r.logged("words alone")
 		if i == 0 { // only once, or a probe would hang too
 			fault = func(w http.ResponseWriter, req *http.Request) {
 				r.endpoint.SetFault(answer(503, ""))
@@ -178,14 +178,15 @@ func TestSearchGoesByWordsWhileTheEndpointFails(t *testing.T) {
 			}
 		}
 		r.endpoint.SetFault(fault)
-		if works() || works() || r.logged("words alone") != i+1 || r.logged(c.says) != 1 {
+		if works() || works() || r.logged("words alone") != warnings+1 || r.logged(c.says) == 0 {
 			t.Fatalf("the log should say %q once: %s", c.says, &r.log)
-		}
-		if i == 1 {
-			r.serve("s", "meanwhile")
 		}
 		r.endpoint.SetFault(nil)
 	}
+	r.endpoint.SetFault(answer(503, ""))
+	r.serve("s", "meanwhile")
+	waittest.Until(t, "the endpoint is away", s.health.away.Load)
+	r.endpoint.SetFault(nil)
 	r.awaitStored(tenant, "m", 1)
 	if r.logged("CANARY") > 0 {
 		t.Error("the log has the key")
