@@ -22,7 +22,7 @@ func TestATTLHasADefaultAndAMaximum(t *testing.T) {
 }
 
 func TestEachCallerHasCapsOnItsNumberOfTasks(t *testing.T) {
-	for state, limit := range map[events.TaskState]int{events.TaskQueued: maxUnfinished, events.TaskCompleted: maxKept} {
+	for state, limit := range map[events.TaskState]int{events.TaskAwaitingApproval: maxUnfinished, events.TaskQueued: maxUnfinished, events.TaskCompleted: maxKept} {
 		u := &usage{limit: 1 << 30, callers: map[budget.Owner]amount{}}
 		r := &record{Caller: "alice", State: state}
 		for range limit - 1 {
