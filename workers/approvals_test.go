@@ -365,3 +365,21 @@ func TestTheServersCallTimeoutCountsFromTheApproval(t *testing.T) {
 		t.Errorf("the call gave %v", err)
 	}
 }
+
+func TestACallersInstanceIsNotIdleWhileItsCallAwaitsApproval(t *testing.T) {
+	t.Parallel()
+	server, spec := scripted(t, events.Stdio, "echo")
+	f := startApproving(t, mcptest.Modern, func(s *events.Spec) {
+		s.Endpoint, s.Sharing, s.Limits.Idle = spec.Endpoint, events.PerSession, ms(3000)
+	})
+	waits, denied := taskCall("echo", ""), taskCall("echo", "")
+	waits.Caller.Session, denied.Caller.Session = "a", "b"
+	id := mustStart(t, f.Client, waits)
+	if err := f.decide(mustStart(t, f.Client, denied), false); err != nil {
+		t.Fatal(err)
+	}
+	later := server.Child(t, 2)
+	waittest.Until(t, "a later instance has ended", func() bool { return !later.Alive() })
+	f.allow(id)
+	awaitTask(t, f.Client, id, events.TaskCompleted)
+}

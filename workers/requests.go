@@ -55,6 +55,12 @@ func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
 		Owns:   func(key events.Key) bool { return o.Find(key) != nil },
 		Live:   w.members.Live, Dead: w.members.Dead,
 		Approvals: func(key events.Key) (events.Approvals, bool) { return o.Find(key).Approvals() },
+		Renew: func(key events.Key) {
+			if s := o.Find(key); s != nil {
+				s.Usage.Enter()
+				s.Usage.Leave()
+			}
+		},
 	}, Tokens: w.tokens, WebhookClient: func(guarded bool) (*http.Client, error) {
 		return upstream.NewGuard(w.opts.AllowNetworks).HTTPClient(events.Endpoint{Guarded: guarded})
 	}})

@@ -86,6 +86,9 @@ func (k *heldKeeper) review(ctx context.Context, now time.Time) {
 		if h.heard.IsZero() || !h.attended.Equal(r.Approval.Attended) || !k.records.Store.Conn.IsConnected() {
 			h.attended, h.heard = r.Approval.Attended, now
 		}
+		if r.Key != r.Home && !r.Replica { // the call would end with its caller's instance
+			k.fleet.Renew(r.Key)
+		}
 		if end := k.ending(r, now.Sub(h.heard), now); end != nil && onDuty {
 			endings.TryGo(func() error { return end(ctx) })
 		} else if r.undecided() && r.Approval.Unposted && posting[r.Home] < postsAtOnce && k.startPost(ctx, r, h, now) {

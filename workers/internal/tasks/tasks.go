@@ -40,8 +40,10 @@ type Fleet struct {
 	Owns func(events.Key) bool
 	// Approvals returns a server's settings, which are known if this worker owns it.
 	Approvals func(events.Key) (settings events.Approvals, known bool)
-	Live      func() []events.Worker
-	Dead      func(worker string) bool
+	// Renew starts the idle time of a private instance over, if this worker owns it.
+	Renew func(events.Key)
+	Live  func() []events.Worker
+	Dead  func(worker string) bool
 }
 
 // Service is one worker's part in the fleet's tasks.
