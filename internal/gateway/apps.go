@@ -67,6 +67,9 @@ func withAppScript(content gjson.Result, names catalog.AppNames) string {
 	return rawjson.With(content, rawjson.Set(key, rawjson.Quote(page)))
 }
 
+// showsApps reports whether the client can have a page open. In search mode it has no tool that names one.
+func (r *request) showsApps() bool { return !r.searchMode && mcpwire.ShowsApps(r.capabilities) }
+
 // find returns a tool or prompt by the name that a request gives. In search mode that is the
 // model's word. Otherwise it may be a server's own name, from an app that appScript did not reach.
 func find(r *request, k catalog.Kind, name string) (catalog.Target, *events.Error) {
@@ -79,7 +82,9 @@ func find(r *request, k catalog.Kind, name string) (catalog.Target, *events.Erro
 		names, certain := r.view.FindForApp(r.ctx, name)
 		if certain {
 			to, failure = r.view.Find(r.ctx, k, names[0])
-			to.SpillOver = 0 // the result is for a page
+		}
+		if certain && r.showsApps() { // any other client's bare name is its model's slip
+			to.SpillOver = 0
 		}
 		if len(names) > 1 {
 			failure = events.Errorf(events.UnknownTool, "%d servers with apps have a tool %q, so none was called; name one, as in %q or %q",

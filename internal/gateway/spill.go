@@ -9,7 +9,6 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/gateway/spill"
-	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -28,7 +27,7 @@ func spilled(r *request, to catalog.Target, body gjson.Result, stateLost bool) g
 	if limit == 0 || len(body.Raw)+spare <= limit || r.wantsWhole() {
 		return body
 	}
-	schema, forModel := r.view.Output(r.ctx, to, mcpwire.ShowsApps(r.capabilities))
+	schema, forModel := r.view.Output(r.ctx, to, r.showsApps())
 	if !forModel {
 		return body
 	}

@@ -142,6 +142,8 @@ func TestProgramsAndAppsGetWholeResults(t *testing.T) {
 	}
 	spillID(t, host.call("a__echo", haystack))
 	spillID(t, p.call("a__show", haystack))
+	spillID(t, p.call("echo", haystack))
+	spillID(t, f.connect(mcptest.Legacy, "/mcp?mode=search", able(showsApps)).call("call_tool", toolCall("a__show", haystack)))
 	asked := rawjson.With(gjson.Parse(toolCall("a__echo", haystack)), rawjson.Set("_meta", `{"toolberth/whole":true}`))
 	equal(t, "a program that says so", textOf(p.result(mcpwire.MethodCallTool, asked)) == haystack, true)
 	direct := must(f.client.Do(t.Context(), "a", client.Request{Method: mcpwire.MethodCallTool, Params: []byte(toolCall("echo", haystack))}))(t)
