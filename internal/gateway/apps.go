@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"encoding/json"
+	"mime"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -42,9 +43,15 @@ func afterDoctype(page string) int {
 	}
 }
 
+// isPageType reports whether a MIME type is [mcpwire.AppMIMEType], with any other parameters.
+func isPageType(mimeType string) bool {
+	media, parameters, _ := mime.ParseMediaType(strings.ToLower(mimeType)) // one that cannot be read has no parameters
+	return media+";profile="+parameters["profile"] == mcpwire.AppMIMEType
+}
+
 // withAppScript adds appScript to one of the contents of a read, if that is a page with scripts of its own.
 func withAppScript(content gjson.Result, names catalog.AppNames) string {
-	if !strings.EqualFold(strings.NewReplacer(" ", "", `"`, "").Replace(content.Get("mimeType").Str), mcpwire.AppMIMEType) {
+	if !isPageType(content.Get("mimeType").Str) {
 		return content.Raw
 	}
 	key, page := "text", content.Get("text").Str

@@ -155,6 +155,9 @@ func TestTheScriptGoesAfterAPagesDoctypeAndNamesStayText(t *testing.T) {
 		blob := content(mcpwire.AppMIMEType, "blob", base64.StdEncoding.EncodeToString([]byte(opening+body)))
 		equal(t, "as a blob", gjson.Get(withAppScript(blob, names), "blob").Str, base64.StdEncoding.EncodeToString([]byte(text)))
 	}
+	for _, mimeType := range []string{"text/html;profile=mcp-app;charset=utf-8", `Text/HTML; charset=UTF-8; profile="MCP-App"`} {
+		equal(t, mimeType+" gets the script", strings.Contains(withAppScript(content(mimeType, "text", body), names), "toolPrefix"), true)
+	}
 	for _, kept := range []gjson.Result{content("text/html", "text", body), content(mcpwire.AppMIMEType, "text", "<p>still"), content(mcpwire.AppMIMEType, "blob", "?")} {
 		equal(t, "untouched", withAppScript(kept, names), kept.Raw)
 	}
