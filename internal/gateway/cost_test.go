@@ -15,7 +15,7 @@ import (
 
 func TestCostIsWhatAClientIsOffered(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, Options{})
+	f := newFleet(t, Options{}).spilling(Options{})
 	a := withApp(t, "a", mcptest.Legacy, "poll")
 	a.SetInstructions("Be brief.")
 	f.add("a", a, func(s *events.Spec) { s.View.Describe = map[string]string{"show": "Shows it, café."} })
@@ -47,7 +47,10 @@ func TestCostIsWhatAClientIsOffered(t *testing.T) {
 	}
 
 	f.add("c", f.serving(mcptest.Legacy, "read"), func(s *events.Spec) { s.View.SpillOver = 50_000 })
-	equal(t, "with the tool that reads stored results", must(f.gateway.Cost(t.Context(), everyone, CostQuery{}))(t).Total, offered("", access.Token{}))
+	total := must(f.gateway.Cost(t.Context(), everyone, CostQuery{}))(t).Total
+	equal(t, "with the tool that reads stored results", total, offered("", access.Token{}))
+	equal(t, "tools with that one", total.Tools, 5)
+	equal(t, "with no gateway", must(CostOf(t.Context(), f.client, everyone, CostQuery{}))(t).Total, total)
 }
 
 func TestCostWarnsOfWhatProvidersRefuse(t *testing.T) {

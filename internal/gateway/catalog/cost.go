@@ -48,6 +48,7 @@ type CostQuery struct {
 // Standalone returns a client's merged catalog for one look, with the default names.
 func Standalone(c *client.Client) *Tenant {
 	t := newTenant(c, DefaultNameLength, slog.New(slog.DiscardHandler))
+	t.servers.standalone = true
 	t.servers.all() // so that every shortened name is known
 	return t
 }

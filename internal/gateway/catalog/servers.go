@@ -54,9 +54,11 @@ type serverIndex struct {
 	nameLength int
 	log        *slog.Logger
 	pending    pendingServers
-	// Without spills, no entry has spillOver. Spilling counts those that have.
-	spills   *spill.Store
-	spilling atomic.Int32
+	// Without spills no entry has spillOver, unless the index is standalone, and so serves no
+	// call. Spilling counts those that have.
+	spills     *spill.Store
+	standalone bool
+	spilling   atomic.Int32
 	// tied has the records of the servers that belong to a project, sorted. It is replaced, under mu.
 	tied atomic.Pointer[[]*events.Record]
 
@@ -103,7 +105,7 @@ func (x *serverIndex) get(name string) *entry {
 		delete(x.entries, name)
 	} else {
 		record := s.Record()
-		if x.spills == nil {
+		if x.spills == nil && !x.standalone {
 			record.View.SpillOver = 0
 		}
 		e = newEntry(s, record, old, x.nameLength)

@@ -35,7 +35,7 @@ func spillSchema(tool string, limit int) []rawjson.Member {
 	return []rawjson.Member{rawjson.Remove("outputSchema")}
 }
 
-// Spills returns where large results are stored. It is nil only if no server of the view has spillOver.
+// Spills returns where large results are stored. In a gateway, it is nil only if no server of the view has spillOver.
 func (v View) Spills() *spill.Store { return v.tenant.servers.spills }
 
 // Output returns a tool's own output schema, if it has one, and whether its results are for a model
