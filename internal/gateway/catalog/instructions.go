@@ -43,6 +43,11 @@ func (v View) instructions(entries []*entry) string {
 func mergeInstructions(sections []section) string {
 	var b strings.Builder
 	rest := writeShares(&b, sections, firstInstructions)
+	if len(rest) == 1 && headingsFit(sections, firstInstructions) { // at the end, the one long text has its share without a cut
+		long := slices.IndexFunc(sections, func(s section) bool { return s.server == rest[0].server })
+		rest = slices.Concat(sections[:long], sections[long+1:], sections[long:long+1])
+		b.Reset()
+	}
 	writeShares(&b, rest, maxInstructions-b.Len())
 	return strings.TrimSpace(b.String())
 }
@@ -50,12 +55,9 @@ func mergeInstructions(sections []section) string {
 // writeShares writes at most room bytes, and returns the sections that have more to say.
 // Where there are too many for headings, each gets a line that starts with its server's name.
 func writeShares(b *strings.Builder, sections []section, room int) (rest []section) {
-	least := 0
-	for _, s := range sections {
-		least += len(s.heading) + min(len(s.text), leastExcerpt) + len("\n\n")
-	}
+	headed := headingsFit(sections, room)
 	frame := func(s section) (before, after string) {
-		if least > room {
+		if !headed {
 			return s.server + ": ", "\n"
 		}
 		return s.heading, "\n\n"
@@ -82,6 +84,13 @@ func writeShares(b *strings.Builder, sections []section, room int) (rest []secti
 		rest = append(rest, s)
 	}
 	return rest
+}
+
+func headingsFit(sections []section, room int) bool {
+	for _, s := range sections {
+		room -= len(s.heading) + min(len(s.text), leastExcerpt) + len("\n\n")
+	}
+	return room >= 0
 }
 
 // fairShares divides room equally, but gives none more than it wants: what that leaves goes to the others.

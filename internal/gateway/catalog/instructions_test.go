@@ -21,6 +21,14 @@ func TestShortInstructionsGiveTheirShareToLongOnes(t *testing.T) {
 	}
 }
 
+func TestTheOneLongInstructionStaysInOnePiece(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("Take care. ", 400) + "The end."
+	if got := mergeInstructions([]section{sectionOf("a", long), sectionOf("b", "Be brief.")}); got != "## b\n\nBe brief.\n\n## a\n\n"+long {
+		t.Error(got)
+	}
+}
+
 func TestAnyNumberOfServersShareTheInstructions(t *testing.T) {
 	t.Parallel()
 	for _, n := range []int{1, 7, 30, 60, 200, 5000} {
