@@ -138,6 +138,15 @@ func TestStructuredContentStillFitsItsSchema(t *testing.T) {
 	}
 }
 
+func TestDeepContentIsFollowedOnlySoFar(t *testing.T) {
+	t.Parallel()
+	deep := strings.Repeat("[", 2000) + rawjson.Quote(awkward) + strings.Repeat("]", 2000)
+	got := summarize(t, `{"content":[],"structuredContent":{"a":`+deep+`}}`, `{"type":"object","required":["a"]}`, 40_000).Get("structuredContent.a")
+	if !got.IsArray() || len(got.Raw) > len("[]")*maxNesting {
+		t.Errorf("%.200s", got.Raw)
+	}
+}
+
 func TestASchemaThatGoesInCirclesIsNotOffered(t *testing.T) {
 	t.Parallel()
 	for _, schema := range []string{`{"$ref":"#"}`, `{"anyOf":[{"$ref":"#"},{"$ref":"#"}]}`, `{"$ref":"https://h.test/s"}`, `{"required":["a"],"properties":{"a":{"$ref":"#"}}}`} {

@@ -17,6 +17,9 @@ const (
 	noteKey = "toolberthNote"
 	// maxOptional bounds the optional members of one object that are considered.
 	maxOptional = 1000
+	// maxNesting bounds the levels that are shortened, since each reads all that is below it.
+	// A schema that is offered requires nothing so deep.
+	maxNesting = 2 * maxDepth
 	// leastShare is the room below which a member is hardly worth having.
 	leastShare = 200
 )
@@ -52,16 +55,19 @@ func shortenStructured(value gjson.Result, schema string, room int, note string)
 type shortener struct {
 	// unsure is set once it has changed a value under rules that it cannot judge.
 	unsure bool
+	depth  int
 }
 
 // value returns v in room bytes, or in as few more as its rules allow.
 func (s *shortener) value(v gjson.Result, r rules, room int) string {
-	if len(v.Raw) <= room || slices.ContainsFunc(r.listed(), func(listed gjson.Result) bool {
+	if len(v.Raw) <= room || s.depth == maxNesting || slices.ContainsFunc(r.listed(), func(listed gjson.Result) bool {
 		return len(v.Raw) <= charBytes*len(listed.Raw) && rawjson.Equal(listed.Raw, v.Raw)
 	}) {
 		return v.Raw
 	}
 	s.unsure = s.unsure || r.unsure
+	s.depth++
+	defer func() { s.depth-- }()
 	switch {
 	case v.Type == gjson.String:
 		return shortenString(v, r, room)
