@@ -40,6 +40,9 @@ func TestToolSetsAreAppliedPrunedAndRestored(t *testing.T) {
 		b.Expect(1, harness.Args("tools --toolset bad"), `tool set "bad" cannot be used: line 2`)
 	}
 
+	toolsetConfig(box, up, `{"review": {"db": ["*", "!db__drop"]}}`)
+	box.Expect(0, harness.Args("apply --dry-run", file), `tool set review: line 2: "db" names a tool with its server's prefix`)
+
 	toolsetConfig(box, up, `{"review": {"wiki": ["*"]}}`)
 	harness.Contains(t, box.Must("apply", file, "--source", "infra", "--prune", "--dry-run"), "changes db, wiki", "pruned")
 	harness.Lacks(t, box.Must("apply", file, "--source", "other", "--prune", "--dry-run"), "pruned")

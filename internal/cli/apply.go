@@ -49,6 +49,11 @@ An entry that cannot be used is registered as invalid, and the exit status is 1.
 				ui.errOut.Printf("%s %s: %s\n", display.Yellow.Of("note:"), s.Spec.Name, guess)
 			}
 		}
+		for _, set := range file.Toolsets { // an exclusion that has no effect leaves a tool open
+			for _, note := range set.Notes {
+				ui.errOut.Printf("%s tool set %s: %s\n", display.Yellow.Of("note:"), set.Name, note.String())
+			}
+		}
 		return conn.withStore(cmd.Context(), func(ctx context.Context, servers backend) error {
 			// The tool sets go first, or a new server could be in one that is about to exclude it.
 			var sets, applied []admin.Applied
