@@ -14,7 +14,7 @@ type guard struct {
 	patch           mutant.Patch
 }
 
-var guards = slices.Concat(poolGuards, localGuards, onUseGuards, listingGuards, mendGuards, catalogGuards, recoveryGuards, loopGuards, callGuards, taskGuards, approvalGuards, ruleGuards, fleetGuards, gatewayGuards, spillGuards, replicaGuards, accountGuards, signInGuards, headerGuards, personalGuards, toolsetGuards, keyGuards, apiGuards, sandboxGuards, shortageGuards, damageGuards, memoryGuards)
+var guards = slices.Concat(poolGuards, localGuards, onUseGuards, listingGuards, mendGuards, catalogGuards, recoveryGuards, loopGuards, callGuards, taskGuards, approvalGuards, ruleGuards, fleetGuards, gatewayGuards, spillGuards, appGuards, replicaGuards, accountGuards, signInGuards, headerGuards, personalGuards, toolsetGuards, keyGuards, apiGuards, sandboxGuards, shortageGuards, damageGuards, memoryGuards)
 
 func edit(file, from, to string) mutant.Patch { return mutant.Patch{{File: file, Old: from, New: to}} }
 
