@@ -6,6 +6,7 @@ import (
 	"math"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -34,7 +35,7 @@ func Check(c Child) (split []string, err error) {
 	if err := Supported(); err != nil {
 		return nil, err
 	}
-	p, err := newPlan(c)
+	p, err := newPlan(c, true)
 	if err != nil {
 		return nil, err
 	}
@@ -49,25 +50,24 @@ type Box struct {
 	home    *home
 }
 
-// New makes a child's private home, and works out what else it gets.
+// New makes a child's private home and the folders that it writes, and works out what else it gets.
 func New(c Child) (*Box, error) {
 	b := &Box{version: kernelVersion(), network: c.Network}
 	if err := supports(b.version); err != nil {
 		return nil, err
 	}
-	p, err := newPlan(c)
+	p, err := newPlan(c, false)
 	if err != nil {
 		return nil, err
 	}
 	if b.home, err = newHome(); err != nil {
 		return nil, fmt.Errorf("making its private home: %w", err)
 	}
-	if err := prepareNPM(c, b.home.path); err != nil {
+	if err := prepareNPM(c, p, b.home.path); err != nil {
 		b.Close()
 		return nil, fmt.Errorf("preparing its private home for npm: %w", err)
 	}
-	b.rules = append(b.rules, p.rules...)
-	b.rules = append(b.rules, rule{b.home.path, readAccess | writeAccess})
+	b.rules = slices.Concat(p.rules, []rule{{b.home.path, readAccess | writeAccess}})
 	return b, nil
 }
 
@@ -83,6 +83,9 @@ func (b *Box) Inherit(variables map[string]string) map[string]string {
 	maps.Copy(kept, variables)
 	maps.DeleteFunc(kept, func(name, _ string) bool { return glob.Match(dropped, strings.ToUpper(name)) })
 	maps.Copy(kept, map[string]string{"HOME": b.home.path, "TMPDIR": temp, "TEMP": temp, "TMP": temp})
+	if !b.network { // or npm would try for minutes; it is no line of .npmrc, since the entry may set HOME
+		kept["npm_config_offline"] = "true"
+	}
 	return kept
 }
 

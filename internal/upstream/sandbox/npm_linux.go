@@ -22,28 +22,30 @@ func usesNPM(c Child) bool {
 }
 
 // The two halves of npm's cache: the downloads, and the index by which it finds them.
-const npmContent, npmIndex = "content-v2", "index-v5"
+const npmContent, npmIndex = "_cacache/content-v2", "_cacache/index-v5"
 
-// npmCache returns the user's cache, from which a child with no network installs, or "".
-// No child may write there, or it could change what the user runs next.
+// npmCache returns the cache that npm would use outside a sandbox.
 func npmCache(c Child) string {
-	cache := filepath.Join(cmp.Or(c.Env["npm_config_cache"], c.Env["NPM_CONFIG_CACHE"], filepath.Join(c.Env["HOME"], ".npm")), "_cacache")
-	if c.Network || !isFolder(filepath.Join(cache, npmIndex)) {
-		return ""
+	cache := cmp.Or(c.Env["npm_config_cache"], c.Env["NPM_CONFIG_CACHE"], filepath.Join(c.Env["HOME"], ".npm"))
+	if !filepath.IsAbs(cache) {
+		return filepath.Join(c.Dir, cache)
 	}
 	return cache
 }
 
 // npmPaths returns what npm reads to find a package.
 func npmPaths(c Child) []string {
-	if !usesNPM(c) {
+	switch {
+	case !usesNPM(c):
 		return nil
+	case c.Network:
+		return nodePackages(c.Dir)
 	}
-	return append(nodePackages(c.Dir), npmCache(c))
+	return append(nodePackages(c.Dir), filepath.Join(npmCache(c), npmContent))
 }
 
 // prepareNPM has npm in a private home install from where the user's does.
-func prepareNPM(c Child, home string) error {
+func prepareNPM(c Child, p *plan, home string) error {
 	if !usesNPM(c) {
 		return nil
 	}
@@ -54,18 +56,27 @@ func prepareNPM(c Child, home string) error {
 			settings = append(settings, strings.TrimSpace(line))
 		}
 	}
-	if !c.Network {
-		settings = append(settings, "offline=true")
-	}
 	if err := os.WriteFile(filepath.Join(home, ".npmrc"), []byte(strings.Join(settings, "\n")+"\n"), 0o600); err != nil {
 		return err
 	}
-	cache, private := npmCache(c), filepath.Join(home, ".npm", "_cacache")
-	if cache == "" {
+	cache, private := npmCache(c), filepath.Join(home, ".npm")
+	switch index := filepath.Join(cache, npmIndex); {
+	case p.controls(index): // the entry lists it; a copy would follow any link that the child has left there
+		return os.Symlink(cache, private)
+	case c.Network || !isFolder(index) || p.reveals(index):
 		return nil
 	}
-	// npm rewrites its index even as it reads.
-	if err := os.CopyFS(filepath.Join(private, npmIndex), os.DirFS(filepath.Join(cache, npmIndex))); err != nil {
+	return shareNPMCache(cache, private)
+}
+
+// shareNPMCache lets npm install from a cache that it cannot write. It rewrites its index even as it reads.
+func shareNPMCache(cache, private string) error {
+	index, err := os.OpenRoot(filepath.Join(cache, npmIndex))
+	if err != nil {
+		return err
+	}
+	defer index.Close()
+	if err := os.CopyFS(filepath.Join(private, npmIndex), index.FS()); err != nil {
 		return err
 	}
 	return os.Symlink(filepath.Join(cache, npmContent), filepath.Join(private, npmContent))

@@ -36,22 +36,24 @@ type plan struct {
 	rules []rule
 	// split has the listed folders that are allowed entry by entry.
 	split []string
+	// dry plans change nothing on disk.
+	dry bool
 }
 
-func newPlan(c Child) (*plan, error) {
-	p := new(plan)
+func newPlan(c Child, dry bool) (*plan, error) {
+	p := &plan{dry: dry}
 	p.exclude(slices.Concat(c.SecretFiles, c.DenyRead, []string{homesFolder()}), c.DenyWrite)
 	for _, path := range c.Write {
 		target, _ := follow(path)
 		p.writable = append(p.writable, target)
 	}
-	for _, path := range c.Read {
-		if err := p.addListed("read", path, readAccess); err != nil {
+	for _, path := range c.Write { // first, since these may be made
+		if err := p.addListed("write", path, readAccess|writeAccess); err != nil {
 			return nil, err
 		}
 	}
-	for _, path := range c.Write {
-		if err := p.addListed("write", path, readAccess|writeAccess); err != nil {
+	for _, path := range c.Read {
+		if err := p.addListed("read", path, readAccess); err != nil {
 			return nil, err
 		}
 	}
@@ -96,19 +98,27 @@ func (p *plan) exclude(unread, unchanged []string) {
 func (p *plan) addListed(key, path string, allowed access) error {
 	target, links := follow(path)
 	info, err := os.Stat(target)
+	// A name with an extension may be meant for a file, and a folder would be in its way.
+	toMake := errors.Is(err, fs.ErrNotExist) && slices.Contains(p.writable, target) && !strings.Contains(filepath.Base(target)[1:], ".")
 	switch {
 	case !filepath.IsAbs(path):
 		return errorf("sandbox.%s lists %s, which is not an absolute path", key, path)
 	case p.hidden.hold(target) || err == nil && p.isHidden(info):
 		return errorf("sandbox.%s lists %s, which is denied, or is among toolberth's own data, keys and config files", key, path)
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist) && !toMake:
 		return &Error{Reason: "sandbox." + key + " lists " + path + ", which does not exist; create it, or take it off the list", Missing: true}
-	case err != nil:
+	case err != nil && !toMake:
 		return errorf("sandbox.%s lists %s, which cannot be reached: %v", key, path, errors.Unwrap(err))
 	case holds("/proc/"+strconv.Itoa(os.Getpid()), target):
 		return errorf("sandbox.%s lists %s, which is the worker's own; a child that needs its own must list /proc", key, path)
 	case slices.ContainsFunc(links, p.writable.hold) && (key == "write" || !p.writable.hold(target)):
 		return errorf("sandbox.%s lists %s, which goes through a link that the server could change; list what it leads to", key, path)
+	case toMake && p.dry:
+		return nil
+	case toMake:
+		if err := os.MkdirAll(target, 0o700); err != nil {
+			return errorf("sandbox.%s lists %s, which does not exist and cannot be made: %v", key, path, errors.Unwrap(err))
+		}
 	}
 	var apart places
 	if target == "/" { // processes and disks come only by name
@@ -116,7 +126,7 @@ func (p *plan) addListed(key, path string, allowed access) error {
 	}
 	isSplit := p.allow(target, readAccess, slices.Concat(p.hidden, apart))
 	if allowed&writeAccess != 0 {
-		if info.Mode().Type() == fs.ModeSocket {
+		if !toMake && info.Mode().Type() == fs.ModeSocket {
 			allowed |= socketAccess
 		}
 		isSplit = p.allow(target, allowed&^readAccess, slices.Concat(p.fixed, apart)) || isSplit
@@ -130,6 +140,18 @@ func (p *plan) addListed(key, path string, allowed access) error {
 // mayBePlanted reports whether an earlier child could have made a path lead to what it was not given.
 func (p *plan) mayBePlanted(target string, links []string) bool {
 	return slices.ContainsFunc(links, p.writable.hold) && !p.writable.hold(target)
+}
+
+// controls reports whether the child can change what is at a path, or where it leads.
+func (p *plan) controls(path string) bool {
+	target, links := follow(path)
+	return slices.ContainsFunc(append(links, target), p.writable.hold)
+}
+
+// reveals reports whether a copy of what a path leads to would have something hidden.
+func (p *plan) reveals(path string) bool {
+	target, _ := follow(path)
+	return p.hidden.hold(target) || len(p.hidden.within(target)) > 0
 }
 
 func (p *plan) isHidden(info fs.FileInfo) bool {

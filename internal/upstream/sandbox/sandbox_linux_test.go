@@ -106,7 +106,9 @@ func TestAChildHasTheNetworkOnlyIfAllowedAndNoSocketOfOthers(t *testing.T) {
 func TestAListedPathThatCannotBeGivenIsRefused(t *testing.T) {
 	dir := tree(t, "data/key", "way -> data", "out/sub -> ../else", "else/a")
 	for want, s := range map[string]events.Sandbox{
-		"does not exist":                 {Write: under(dir, "absent")},
+		"does not exist":                 {Read: under(dir, "absent")},
+		"a.json, which does not exist":   {Write: under(dir, "a.json")},
+		"data/new, which is denied":      {Write: under(dir, "data/new")},
 		"data/key, which is denied":      {Read: under(dir, "data/key")},
 		"way, which is denied":           {Write: under(dir, "way")},
 		"not an absolute path":           {Read: []string{"relative"}},
@@ -117,7 +119,7 @@ func TestAListedPathThatCannotBeGivenIsRefused(t *testing.T) {
 	} {
 		_, err := New(prober(dir, s, "data"))
 		refusal, ok := errors.AsType[*Error](err)
-		if !ok || !strings.Contains(err.Error(), want) || refusal.Missing != (want == "does not exist") {
+		if !ok || !strings.Contains(err.Error(), want) || refusal.Missing != strings.HasSuffix(want, "does not exist") {
 			t.Errorf("%v: got %v, want %q", &s, err, want)
 		}
 	}
@@ -149,6 +151,32 @@ func TestAChildReadsItsInstallationAndNothingBesideIt(t *testing.T) {
 		"can write $HOME/.npm/_cacache/index-v5/a", "cannot write .npm/_cacache/index-v5/a", "cannot write .npm/_npx/a", "cannot read .npmrc")
 	if rc := string(sure(os.ReadFile(npx.home.path + "/.npmrc"))); !strings.Contains(rc, "@a:registry=https://a.test\n") || strings.Contains(rc, "secret") {
 		t.Errorf("its .npmrc is:\n%s", rc)
+	}
+}
+
+func TestAFolderToWriteIsMadeAtTheStartAndNotByACheck(t *testing.T) {
+	dir := tree(t, "mcp.json")
+	c := prober(dir, events.Sandbox{Read: under(dir, ".", "out"), Write: under(dir, "out", "a/.state")}, "mcp.json")
+	if _, err := Check(c); err != nil || isFolder(filepath.Join(dir, "out")) {
+		t.Errorf("a check made the folder, or gave %v", err)
+	}
+	probe(t, newBox(t, c), dir, "can write out/new", "can write a/.state/new", "cannot write a/new")
+}
+
+func TestNpxKeepsACacheThatIsListedAndGetsNoCopyThroughALinkInIt(t *testing.T) {
+	dir := tree(t, "data/key", ".npm/_cacache/index-v5 -> ../../data", "bin/npx")
+	npx := func(write ...string) *Box {
+		c := prober(dir, events.Sandbox{Read: []string{sure(os.Executable())}, Write: under(dir, write...)}, "data")
+		c.Program, c.Env = filepath.Join(dir, "bin/npx"), map[string]string{"HOME": dir}
+		return newBox(t, c)
+	}
+	probe(t, npx(".npm"), dir, "cannot read $HOME/.npm/_cacache/index-v5/key", "can write $HOME/.npm/kept", "can read .npm/kept")
+	other := npx()
+	if isFolder(other.home.path + "/.npm") {
+		t.Error("another server has a copy of what the link leads to")
+	}
+	if other.Inherit(nil)["npm_config_offline"] != "true" {
+		t.Error("npm is not told that it has no network")
 	}
 }
 
