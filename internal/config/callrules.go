@@ -18,6 +18,9 @@ var ruleKeys = []string{"tools", "when", "then", "reason", "selfApprove"}
 func (e *entry) readCallRules() {
 	e.keys.take("rules")
 	known := len(e.faults)
+	e.refuseMisplaced("rules", func(n *node) bool {
+		return slices.ContainsFunc(n.items, func(rule *node) bool { return rule.get("then") != nil })
+	})
 	e.addCallRules(e.doc.top.get("defaults"), "defaults.rules")
 	e.addCallRules(e.src.value, "rules")
 	if count := len(e.spec.Rules); count > rules.MaxRules {
@@ -28,6 +31,18 @@ func (e *entry) readCallRules() {
 	for _, fault := range e.ruleFaults {
 		if !e.spec.Disabled {
 			e.warn(fault)
+		}
+	}
+}
+
+// refuseMisplaced fails if a key that was meant to restrict every server is where nothing reads
+// it: at the top level, or in defaults that are misspelt or replaced. isOurs tells its value from a client's.
+func (e *entry) refuseMisplaced(key string, isOurs func(*node) bool) {
+	for _, m := range e.doc.strays {
+		if fold(m.key) == key && isOurs(m.value) {
+			e.fail(field{m.value, key}, `is at the top level; put it in "defaults", or in a server's entry`)
+		} else if inside := m.value.get(key); fold(m.key) != key && inside != nil {
+			e.fail(field{inside, key}, `is in %s, which is misspelt or given twice; put it in one "defaults"`, quoteKey(m.key))
 		}
 	}
 }

@@ -72,3 +72,35 @@ func TestAFaultInARuleMakesItsServerInvalidAndHasItsLine(t *testing.T) {
 		}
 	}
 }
+
+func TestARestrictionWhereNothingReadsItStopsTheServers(t *testing.T) {
+	const deny = `"rules": [{"then": "deny"}]`
+	for top, want := range map[string]string{
+		deny:                        "rules is at the top level",
+		`"sandbox": {"read": []}`:   "sandbox is at the top level",
+		`"default": {` + deny + `}`: `rules is in "default", which`,
+		`"defaults": {` + deny + `}, "defaults": {}`: "given twice",
+		`"defualts": {"sandbox": true}`:              `sandbox is in "defualts"`,
+		// These are other programs' own.
+		`"rules": ["Be brief", {"name": "a", "rule": "b"}]`: "",
+		`"sandbox": {"enabled": true, "network": {}}`:       "",
+	} {
+		got := load(t, "c.json", `{`+top+`, "mcpServers": {"db": {"command": "x"}}}`).Servers[0].Spec.Invalid
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("with %s it is invalid for %q, want %q", top, got, want)
+		}
+	}
+	lifted := load(t, "c.yaml", "defaults: {sandbox: true}\nmcpServers:\n  db:\n    command: x\n    sandbox:\n")
+	contains(t, "an empty sandbox", lifted.Servers[0].Spec.Invalid, "sandbox is empty")
+}
+
+func TestYAMLDoesNotDropTheNotOfACondition(t *testing.T) {
+	for _, end := range []string{"\n", "\r\n"} {
+		text := "mcpServers:" + end + "  é: {command: x, rules: [{then: deny, when: ! has(args.a)}]}" + end
+		if _, err := parse("/conf/c.yaml", []byte(text), testOptions()); err == nil || !strings.Contains(err.Error(), "line 2, column 46: YAML tags") {
+			t.Errorf("%q gave %v", text, err)
+		}
+		quoted := strings.NewReplacer("é", "db", "! has(args.a)", "'! has(args.a)'").Replace(text)
+		equal(t, "in quotes", load(t, "c.yaml", quoted).Servers[0].Spec.Rules[0].When, "! has(args.a)")
+	}
+}

@@ -29,8 +29,10 @@ type document struct {
 	// ruleMatched has each rule, by the note to give if it matches no entry.
 	ruleMatched map[Note]bool
 	defaults    []member
-	notes       []Note
-	reads       []string
+	// strays are the top-level members that may have been meant as defaults.
+	strays []member
+	notes  []Note
+	reads  []string
 }
 
 // source is an entry that has been found but not yet read.
@@ -218,13 +220,17 @@ func (d *document) addProjects(entries []source, read map[*node]bool) (all []sou
 // readDefaults keeps the top-level defaults. A key that is not toolberth's own
 // is kept too if it is nearly one, so that each entry judges the misspelling.
 func (d *document) readDefaults() {
+	defaults := d.top.get("defaults")
 	for _, m := range d.top.members {
+		isDefaults := fold(m.key) == "defaults" || nearest(m.key, []string{"defaults"}) != "" && m.value.get("command") == nil && m.value.get("url") == nil
+		if isDefaults && m.value != defaults || hasKey([]string{"rules", "sandbox"}, m.key) {
+			d.strays = append(d.strays, m)
+		}
 		clients := d.dialect.name == gemini && hasKey([]string{"excludeTools", "sandbox"}, m.key) || d.isAgentFile() && fold(m.key) == "allowedtools"
 		if hasKey(restrictingKeys, m.key) && !m.value.is(object) && !clients {
 			d.notes = append(d.notes, Note{m.line, quoteKey(m.key) + " is ignored at the top level; put it in a server's entry"})
 		}
 	}
-	defaults := d.top.get("defaults")
 	if defaults.is(scalar) || defaults.is(list) {
 		d.notes = append(d.notes, Note{defaults.line, `"defaults" is ignored: it must be an object`})
 	}

@@ -33,6 +33,12 @@ func (e *entry) readSandbox() {
 		}
 		return
 	}
+	e.refuseMisplaced("sandbox", func(n *node) bool {
+		return n != own.node && (n.get("read") != nil || n.get("write") != nil || n.get("network").is(scalar))
+	})
+	if inEntry && !own.set() && !toggle.set() && isOn(e.doc.top.get("defaults", "sandbox")) {
+		e.fail(field{e.src.value.get("sandbox"), "sandbox"}, "is empty; leave it out to have that of the defaults, or write false to have none")
+	}
 	var rules *sandboxRules
 	switch {
 	case own.is(object):
@@ -98,14 +104,16 @@ func (fs *fields) refuseRest() {
 func (e *entry) sandboxPaths(items []field) (paths []string) {
 	for _, f := range items {
 		faults := len(e.faults)
-		switch path := e.text(f); {
+		switch path := e.home(f, e.text(f)); {
 		case len(e.faults) > faults:
 		case path == "":
 			e.fail(f, "is empty")
+		case path[0] == '~' || path[0] == '$': // as a relative path, one that is denied would protect nothing
+			e.fail(f, "starts with a %q that is not expanded; write the whole path", path[:1])
 		case strings.ContainsAny(path, "*?\x00"):
 			e.fail(f, "must be a file or a folder: the sandbox takes no patterns")
 		default:
-			paths = append(paths, filepath.Clean(resolve(e.workspace(), e.home(f, path))))
+			paths = append(paths, filepath.Clean(resolve(e.workspace(), path)))
 		}
 	}
 	return sortedSet(paths)

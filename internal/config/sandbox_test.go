@@ -49,19 +49,24 @@ func TestASandboxIsReadInEveryForm(t *testing.T) {
 func TestASandboxThatCannotBeReadOrMetStopsTheServer(t *testing.T) {
 	t.Parallel()
 	for keys, want := range map[string]string{
-		`"sandbx": true`:                   `did you mean "sandbox"`,
-		`"sandbox": "docker"`:              "must be true or false",
-		`"sandbox": ["a"]`:                 "must be true or false",
-		`"sandbox": {"wrte": []}`:          `did you mean "write"`,
-		`"sandbox": {"memory": 1}`:         "is not a known key",
-		`"sandbox": {"read": [""]}`:        "is empty",
-		`"sandbox": {"read": ["${NONE}"]}`: "NONE",
-		`"sandbox": {"network": ["a"]}`:    "one host from another",
-		`"sandbox": {"network": "a.test"}`: "must be true or false",
+		`"sandbx": true`:                      `did you mean "sandbox"`,
+		`"sandbox": "docker"`:                 "must be true or false",
+		`"sandbox": ["a"]`:                    "must be true or false",
+		`"sandbox": {"wrte": []}`:             `did you mean "write"`,
+		`"sandbox": {"memory": 1}`:            "is not a known key",
+		`"sandbox": {"denyRead": ["~bob/a"]}`: "is not expanded",
+		`"sandbox": {"read": [""]}`:           "is empty",
+		`"sandbox": {"read": ["${NONE}"]}`:    "NONE",
+		`"sandbox": {"network": ["a"]}`:       "one host from another",
+		`"sandbox": {"network": "a.test"}`:    "must be true or false",
 		`"sandbox": {"network": {"allowedDomains": ["*"], "deniedDomains": ["a"]}}`: "one host from another",
 		`"sandbox": {"filesystem": {"denyRead": ["**/.env"]}}`:                      "no patterns",
 	} {
 		contains(t, keys, one(`{"command": "x", `+keys+`}`).Spec.Invalid, want)
+	}
+	for _, path := range []string{"~/.ssh", "${HOME}/.ssh"} { // as the HTTP API reads them
+		s := Entry("s", []byte(`{"command": "x", "sandbox": {"denyRead": ["`+path+`"]}}`), "/", Options{Literal: true})
+		contains(t, path, s.Spec.Invalid, "is not expanded")
 	}
 }
 

@@ -14,15 +14,19 @@ import (
 // yamlReader turns YAML nodes into the tree. Aliases are copied out and charged
 // to a budget, so that nothing later can be made to walk a bomb.
 type yamlReader struct {
+	text       []byte
+	lines      []string // of text, once they are needed
 	aliasBytes int
 }
 
 // yamlNodeCost is charged for each copied value, on top of its text.
 const yamlNodeCost = 64
 
+const noTags = `YAML tags are not supported; put a value that starts with "!" in quotes`
+
 func parseYAML(text []byte) (*node, error) {
 	var top *node
-	var r yamlReader
+	r := yamlReader{text: text}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
 		err := decoder.Decode(&doc)
@@ -80,12 +84,15 @@ func (r *yamlReader) convert(y *yaml.Node, depth int, aliased bool) (*node, erro
 	case y.Kind != yaml.ScalarNode && depth > maxDepth:
 		return nil, yamlErrorAt(y, tooDeep)
 	case !strings.HasPrefix(y.ShortTag(), "!!"):
-		return nil, yamlErrorAt(y, `YAML tags are not supported; put a value that starts with "!" in quotes`)
+		return nil, yamlErrorAt(y, noTags)
 	case y.Kind == yaml.ScalarNode:
 		return yamlScalar(y), nil
 	}
 	n := &node{kind: list, line: y.Line}
-	for _, child := range y.Content {
+	for i, child := range y.Content {
+		if y.Kind == yaml.MappingNode && i%2 == 1 && fold(y.Content[i-1].Value) == "when" && r.startsWithTag(child) {
+			return nil, yamlErrorAt(child, noTags)
+		}
 		item, err := r.convert(child, depth+1, aliased)
 		if err != nil {
 			return nil, err
@@ -96,6 +103,17 @@ func (r *yamlReader) convert(y *yaml.Node, depth int, aliased bool) (*node, erro
 		return yamlMapping(y, n.items), nil
 	}
 	return n, nil
+}
+
+// startsWithTag looks at the text, since the parser drops a lone "!" without a trace. In a
+// rule's condition that would turn the meaning round.
+func (r *yamlReader) startsWithTag(y *yaml.Node) bool {
+	if r.lines == nil {
+		breaks := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
+		r.lines = strings.Split(breaks.Replace(string(r.text)), "\n")
+	}
+	line := []rune(r.lines[min(y.Line, len(r.lines))-1])
+	return y.Column <= len(line) && line[y.Column-1] == '!'
 }
 
 func yamlScalar(y *yaml.Node) *node {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -108,6 +109,9 @@ func describeIssue(issue *cel.Error, source string) error {
 		place = fmt.Sprintf("its line %d, %s", max(issue.Location.Line(), 1), place)
 	}
 	message, _, _ := strings.Cut(issue.Message, " (in container")
+	if strings.ContainsFunc(message, func(r rune) bool { return !strconv.IsPrint(r) }) { // such as a pasted no-break space
+		message = strconv.Quote(message)
+	}
 	return fmt.Errorf("is not valid CEL at %s: %.200s", place, message)
 }
 
@@ -127,12 +131,26 @@ func (c *condition) inspect(tree *ast.AST) (loops bool, err error) {
 				return false, fmt.Errorf("reads %s, which is none of %s", name, strings.Join(known, ", "))
 			}
 		case ast.CallKind:
-			if args := e.AsCall().Args(); e.AsCall().FunctionName() == overloads.Matches && args[len(args)-1].Kind() != ast.LiteralKind {
-				return false, errors.New("must give matches its pattern as a string in quotes")
+			if err := checkPattern(e.AsCall()); err != nil {
+				return false, err
 			}
 		}
 	}
 	return loops, nil
+}
+
+func checkPattern(call ast.CallExpr) error {
+	if call.FunctionName() != overloads.Matches {
+		return nil
+	}
+	pattern, isLiteral := call.Args()[len(call.Args())-1].AsLiteral().(types.String)
+	switch {
+	case !isLiteral:
+		return errors.New("must give matches its pattern as a string in quotes")
+	case strings.Contains(string(pattern), "\b"): // it was meant as the edge of a word, and would match nothing
+		return errors.New(`has a backspace in a pattern, which is what \b means in a string; write r'\bword\b', with each \ doubled in JSON`)
+	}
+	return nil
 }
 
 // holds evaluates the condition. Its error quotes nothing of the call.
