@@ -33,7 +33,8 @@ func TestRulesTestReplaysTheAuditedCalls(t *testing.T) {
 	for _, call := range calls {
 		box.Must(append([]string{"call"}, call...)...)
 	}
-	awaitAuditedCalls(t, box, len(calls))
+	box.Expect(1, harness.Args("call up no_such_tool"), "unknown-tool") // which no rule would have let run
+	awaitAuditedCalls(t, box, len(calls)+1)
 
 	const text = `{"defaults": {"rules": [
 		{"tools": ["query"], "when": "has(args.sql) && args.sql.startsWith('drop')", "then": "deny", "reason": "tables stay"},

@@ -111,7 +111,7 @@ func (r *replay) add(record audit.Record) {
 		r.report.Dropped += int(record.Count)
 	}
 	server := r.servers[record.Server]
-	if server == nil || record.Act != mcpwire.MethodCallTool || record.Name == "" {
+	if server == nil || record.Act != mcpwire.MethodCallTool || record.Name == "" || record.Outcome == string(events.UnknownTool) {
 		return
 	}
 	r.report.Calls++
