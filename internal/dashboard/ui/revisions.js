@@ -3,7 +3,7 @@
 import {load} from './api.js';
 import {h} from './dom.js';
 import {toolChanges} from './events.js';
-import {ago, clock} from './format.js';
+import {ago, clock, since} from './format.js';
 import {badge, empty, jsonBlock, loaded} from './parts.js';
 import {redraw, serverHref, state} from './state.js';
 
@@ -30,7 +30,7 @@ const mostCallers = 20;
 
 /** Names those who used a tool that is changed or removed. */
 function callers(uses) {
-  const named = uses.slice(0, mostCallers).map(use => `${use.person ?? use.caller} (${use.calls === 1 ? '1 call' : `${use.calls} calls`}, ${ago(use.last)})`);
+  const named = uses.slice(0, mostCallers).map(use => `${use.person ?? use.caller} (${use.calls === 1 ? '1 call' : `${use.calls} calls`}, ${since(use.last)} ago)`);
   if (uses.length > mostCallers) named.push(`and ${uses.length - mostCallers} more`);
   return h('p.callers', h('strong', 'Used by '), named.join(', '));
 }
