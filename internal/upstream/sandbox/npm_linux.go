@@ -50,7 +50,11 @@ func prepareNPM(c Child, p *plan, home string) error {
 		return nil
 	}
 	settings := []string{"update-notifier=false", "audit=false"}
-	users, _ := os.ReadFile(filepath.Join(c.Env["HOME"], ".npmrc")) // most users have none
+	var users []byte
+	rc := filepath.Join(c.Env["HOME"], ".npmrc")
+	if info, err := os.Stat(rc); err == nil && info.Mode().IsRegular() { // in a HOME that the child writes, it may be a pipe
+		users, _ = os.ReadFile(rc) // without it, npm has its usual registry
+	}
 	for line := range strings.Lines(string(users)) {
 		if npmRoute.MatchString(line) {
 			settings = append(settings, strings.TrimSpace(line))

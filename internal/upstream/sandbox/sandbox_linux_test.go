@@ -165,6 +165,7 @@ func TestAFolderToWriteIsMadeAtTheStartAndNotByACheck(t *testing.T) {
 
 func TestNpxKeepsACacheThatIsListedAndGetsNoCopyThroughALinkInIt(t *testing.T) {
 	dir := tree(t, "data/key", ".npm/_cacache/index-v5 -> ../../data", "bin/npx")
+	must(unix.Mkfifo(filepath.Join(dir, ".npmrc"), 0o600)) // which must not hold up the start
 	npx := func(write ...string) *Box {
 		c := prober(dir, events.Sandbox{Read: []string{sure(os.Executable())}, Write: under(dir, write...)}, "data")
 		c.Program, c.Env = filepath.Join(dir, "bin/npx"), map[string]string{"HOME": dir}
