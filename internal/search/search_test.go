@@ -113,6 +113,15 @@ func TestWhatComesFirst(t *testing.T) {
 	}
 }
 
+func TestWordsMatchByTheirStartsInAnyAlphabet(t *testing.T) {
+	sources := []Source{{Index: NewIndex("s", []events.Definition{tool("t", `"description":"repository файлы χρήστης"`)})}}
+	for query, want := range map[string]int{"repo": 1, "Файл": 1, "χρήστη": 1, "rep": 0, "фай": 0, "χρ": 0} {
+		if got := len(rank(query, sources)); got != want {
+			t.Errorf("%q found %d tools, want %d", query, got, want)
+		}
+	}
+}
+
 func TestMeaningIsFusedWithWords(t *testing.T) {
 	index := NewIndex("", []events.Definition{
 		tool("send_mail", ""), tool("forecast", ""), tool("weather_vane_shop_page", ""), tool("weather", ""), tool("add", ""), tool("hidden", ""),

@@ -49,12 +49,14 @@ func queryTerms(query string) []string {
 }
 
 // akin reports whether one term starts the other. That joins a clipped word to the whole, as in "repo"
-// and "config", and a word to a name that runs on without a break, as in "readfile".
+// and "config", and a word to a name that runs on without a break, as in "readfile". In other languages
+// than English it stands in for a stemmer.
 func akin(a, b string) bool {
 	if len(a) > len(b) {
 		a, b = b, a
 	}
-	return len(a) >= shortestKin && a[0] < utf8.RuneSelf && strings.HasPrefix(b, a)
+	first, _ := utf8.DecodeRuneInString(a)
+	return strings.HasPrefix(b, a) && utf8.RuneCountInString(a) >= shortestKin && !unspaced(first)
 }
 
 // split yields a text's words, folded. Names are split at punctuation and at changes of
