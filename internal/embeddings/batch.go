@@ -29,8 +29,8 @@ type batcher struct {
 
 // embed gives put the vector of each text that the endpoint takes. It calls before ahead of each request.
 func (b *batcher) embed(ctx context.Context, all []search.Text, before func() error, put func(search.Digest, *search.Vector) error) error {
-	maps.DeleteFunc(b.refused, func(_ search.Digest, when time.Time) bool { return time.Since(when) > refusedFor })
-	all = slices.DeleteFunc(all, func(t search.Text) bool { return !b.refused[t.Digest].IsZero() })
+	all = slices.DeleteFunc(all, func(t search.Text) bool { return b.refuses(t.Digest) })
+	maps.DeleteFunc(b.refused, func(d search.Digest, _ time.Time) bool { return !b.refuses(d) })
 	slices.SortFunc(all, search.Text.Compare) // vectors that lie in this order in memory are compared three times as fast
 	for due := slices.Collect(slices.Chunk(all, batchSize)); len(due) > 0; {
 		batch := due[0]
@@ -59,6 +59,9 @@ func (b *batcher) embed(ctx context.Context, all []search.Text, before func() er
 	}
 	return nil
 }
+
+// refuses reports whether the endpoint has refused a text lately.
+func (b *batcher) refuses(d search.Digest) bool { return time.Since(b.refused[d]) < refusedFor }
 
 func (b *batcher) send(ctx context.Context, batch []search.Text) ([]*search.Vector, error) {
 	input := make([]string, len(batch))

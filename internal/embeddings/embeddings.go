@@ -71,7 +71,7 @@ func (v *Service) Start(tenant string) {
 
 // CatchUp embeds what a tenant lacks, for a process that searches once. It logs what fails.
 func (v *Service) CatchUp(ctx context.Context, tenant string) {
-	if !v.health.works(ctx) {
+	if !v.health.wake(ctx) {
 		return
 	}
 	j := &job{tenant: tenant, whole: true}

@@ -125,7 +125,9 @@ func TestUnneededVectorsAreCollected(t *testing.T) {
 	up.SetTools(mcptest.Tools("a")...)
 	_, err := r.Client.Refresh(t.Context(), "s")
 	check(t, err)
-	expire := func(before time.Duration) { check(t, r.store.Bodies.ExpireVectors(t.Context(), time.Now().Add(before))) }
+	expire := func(before time.Duration) {
+		check(t, r.store.Bodies.ExpireVectors(t.Context(), time.Now().Add(before)))
+	}
 	for i, step := range []struct {
 		do   func()
 		want int
@@ -191,6 +193,36 @@ func TestSearchGoesByWordsWhileTheEndpointFails(t *testing.T) {
 	if r.logged("CANARY") > 0 {
 		t.Error("the log has the key")
 	}
+}
+
+func TestRefusedTextsCostOthersNothing(t *testing.T) {
+	r := newRig(t)
+	r.serve("s", "poison")
+	s := r.service("m")
+	s.CatchUp(t.Context(), tenant)
+	if s.OfQuery(t.Context(), tenant, "poison") != nil || s.OfQuery(t.Context(), tenant, "query") == nil {
+		t.Errorf("only the refused query should go by words: %s", &r.log)
+	}
+
+	// A job that went to the store would meet this lease.
+	check(t, r.store.Bodies.Vectors(tenant, "m").Lease(t.Context(), "another", time.Hour))
+	refused := search.TextOf("s", "poison", gjson.Get(mcptest.Tools("poison")[0], "description").Str)
+	check(t, s.runner.run(t.Context(), &job{tenant: tenant, wanted: texts{refused.Digest: refused}}))
+}
+
+func TestCommandWaitsForAModelToLoad(t *testing.T) {
+	r := newRig(t)
+	r.serve("s", "a")
+	r.endpoint.SetFault(func(w http.ResponseWriter, req *http.Request) {
+		select {
+		case <-req.Context().Done():
+		case <-time.After(queryTimeout + 100*time.Millisecond):
+			r.endpoint.SetFault(nil)
+			_, _ = io.WriteString(w, `{"data":[{"embedding":[1]}]}`)
+		}
+	})
+	r.service("m").CatchUp(t.Context(), tenant)
+	r.awaitStored(tenant, "m", 1)
 }
 
 func TestSearchesAskForTheVectorsThatTheyLack(t *testing.T) {

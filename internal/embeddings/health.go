@@ -17,7 +17,9 @@ const (
 	// queryTimeout is the most that the endpoint can delay a search.
 	queryTimeout = 1500 * time.Millisecond
 	// probeTimeout is longer, since an endpoint may stop loading its model when its client leaves.
-	probeTimeout  = 15 * time.Second
+	probeTimeout = 15 * time.Second
+	// wakeTimeout is for a command, which has no later search to gain from a probe.
+	wakeTimeout   = 5 * time.Second
 	probeText     = "ping"
 	queriesAtOnce = 16
 )
@@ -47,7 +49,27 @@ func (h *health) embedQuery(ctx context.Context, text string) *search.Vector {
 	default:
 		return nil
 	}
+	deadline := time.Now().Add(queryTimeout)
 	vector, err := h.ask(ctx, text, queryTimeout)
+	if err != nil && !passing(err) && text != probeText && time.Now().Before(deadline) {
+		// It may refuse only this text, and one caller's query must not cost the others their meaning.
+		_, err = h.ask(ctx, probeText, time.Until(deadline))
+	}
+	h.note(ctx, err)
+	return vector
+}
+
+// wake gives the endpoint time to load its model, and reports whether it then works.
+func (h *health) wake(ctx context.Context) bool {
+	attempt, cancel := context.WithTimeoutCause(ctx, wakeTimeout, fmt.Errorf("it took more than %v", wakeTimeout))
+	defer cancel()
+	_, err := h.endpoint.embed(attempt, probeText)
+	h.note(ctx, err)
+	return h.works(ctx)
+}
+
+// note takes the endpoint for away after an error, unless the asker has left.
+func (h *health) note(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil && !h.away.Swap(true) {
 		h.log.Warn("the embeddings endpoint fails, so search goes by words alone until it is back", "url", h.endpoint.String(), "error", err)
 		select {
@@ -55,7 +77,6 @@ func (h *health) embedQuery(ctx context.Context, text string) *search.Vector {
 		default:
 		}
 	}
-	return vector
 }
 
 // ask fails if the answer is too slow for a search, though it waits for timeout.

@@ -38,6 +38,8 @@ func (r *runner) run(ctx context.Context, j *job) error {
 	if r.batcher.health.away.Load() {
 		return errAway
 	}
+	// Every search lacks a refused tool's vector, and must not have the store read for that.
+	maps.DeleteFunc(j.wanted, func(d search.Digest, _ search.Text) bool { return r.batcher.refuses(d) })
 	if err := r.embedPrivate(ctx, j); err != nil || !j.whole && len(j.servers)+len(j.wanted) == 0 {
 		return err
 	}
