@@ -51,8 +51,14 @@ func BenchmarkScaleFleet(b *testing.B) {
 			}
 		}
 	}
+	if len(large.seconds) > 0 {
+		printTable(fmt.Sprintf("%d servers against their targets", large.servers), []string{"", "Result", "Target"},
+			[]string{"All ready, s", large.seconds.String(), "18"},
+			[]string{"CPU for that, s", large.cpuSeconds.String(), ""},
+			[]string{"A change reaches a watcher, p99, ms", large.p99.String(), "15"})
+	}
 	if len(small.seconds) != len(large.seconds) {
-		b.Skip("the table needs both sizes, and -bench picks one")
+		b.Skip("the table of growth needs both sizes, and -bench picks one")
 	}
 	row := func(label string, small, large sample) []string {
 		return []string{label, small.String(), large.String(), large.over(small).String()}
@@ -122,19 +128,21 @@ func BenchmarkScaleOutage(b *testing.B) {
 			moved++
 		}
 	}
-	perSecond := make(sample, len(seen[0]))
+	most := 0
 	for i, u := range r.upstreams {
 		handshakes += u.counts().Connections
-		for second, n := range seen[i] {
-			perSecond[second] += float64(n)
+		most = max(most, slices.Max(seen[i]))
+		for _, n := range seen[i] {
 			tries += n
 		}
 	}
-	fmt.Println("Tries in each second:", []float64(perSecond))
-	printTable(fmt.Sprintf("%d servers down for %v", r.servers, *scaleOutage),
-		[]string{"Tries a server", "Most in a second", "CPU meanwhile, % of a core", "All ready after, s", "Handshakes a server", "Servers moved", "Peak memory, MiB"},
-		[]string{
-			figure(float64(tries) / float64(r.servers)), figure(slices.Max(perSecond)), figure(100 * cpu.Seconds() / scaleOutage.Seconds()),
-			figure(took.Seconds()), figure(float64(handshakes) / float64(r.servers)), fmt.Sprint(moved), figure(float64(r.sum(pid.peak)) / mib),
-		})
+	fmt.Println("Tries in each second at the first host:", seen[0])
+	printTable(fmt.Sprintf("%d servers down for %v", r.servers, *scaleOutage), []string{"", "Result", "Target"},
+		[]string{"CPU meanwhile, % of a core", figure(100 * cpu.Seconds() / scaleOutage.Seconds()), "25"},
+		[]string{"The most tries in a second at one host", fmt.Sprint(most), "50"},
+		[]string{"All ready after, s", figure(took.Seconds()), "20"},
+		[]string{"Tries in all", fmt.Sprint(tries), ""},
+		[]string{"Handshakes a server", figure(float64(handshakes) / float64(r.servers)), ""},
+		[]string{"Servers moved", fmt.Sprint(moved), ""},
+		[]string{"Peak memory, MiB", figure(float64(r.sum(pid.peak)) / mib), ""})
 }

@@ -47,7 +47,10 @@ func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*C
 		life: life, transport: transport, protocol: protocol, encoder: encoder, sender: sender, secrets: secrets,
 		pinned: e.Protocol, auth: o.Auth, memory: o.Memory, limits: o.Limits,
 	}
-	streams := &streams{life: life, transport: transport, encoder: encoder, health: health, limits: o.Limits, log: o.Logger}
+	streams := &streams{
+		life: life, transport: transport, encoder: encoder, health: health, limits: o.Limits, log: o.Logger,
+		beforeReopen: o.BeforeReopen, secrets: secrets,
+	}
 	c := &Conn{
 		kind: a.transport, interactive: e.Interactive, life: life, protocol: protocol, transport: transport, session: session, health: health,
 		caller: &caller{

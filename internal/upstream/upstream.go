@@ -55,6 +55,9 @@ type Options struct {
 	// Guard is set for an untrusted endpoint, which must then be a URL.
 	Guard *Guard
 	Auth  Authorizer
+	// BeforeReopen, if set, is asked before a broken stream is opened again. An error is
+	// that of a [Host.Probe], and ends the connection.
+	BeforeReopen func(context.Context) error
 	// OnChange is called for every list_changed notification, and when the change
 	// stream opens after a gap. It must not block, and may be called during Dial.
 	OnChange func()

@@ -25,6 +25,9 @@ type streams struct {
 	limits    func() events.Limits
 	log       *slog.Logger
 	transport transport
+	secrets   *secrets
+	// beforeReopen is as in Options.
+	beforeReopen func(context.Context) error
 
 	mu sync.Mutex
 	// current ends when the streams that are open now are to be replaced.
@@ -54,6 +57,18 @@ func (s *streams) untilReopen() context.Context {
 		s.current, s.replace = context.WithCancel(s.life.alive)
 	}
 	return s.current
+}
+
+// endIfHostDown ends the connection if a stream cannot be reopened for that reason.
+func (s *streams) endIfHostDown(ctx context.Context) bool {
+	if s.beforeReopen == nil {
+		return false
+	}
+	down := s.beforeReopen(ctx)
+	if down != nil {
+		s.life.fail(networkError(down, false, s.secrets))
+	}
+	return down != nil
 }
 
 // modern listens with subscriptions/listen. The stream is of use only if the server
@@ -100,7 +115,7 @@ func (s *streams) legacy(t *streamable) listenFunc {
 // keepOpen runs a watch until life ends, and waits for its first try until ctx does.
 func (s *streams) keepOpen(ctx, life context.Context, w *watch) *Error {
 	w.first = make(chan *Error, 1)
-	if !s.life.spawn(func() { w.run(life, s.untilReopen, s.limits, s.log) }) {
+	if !s.life.spawn(func() { w.run(life, s) }) {
 		return s.life.died(true)
 	}
 	select {
@@ -135,14 +150,14 @@ func (w *watch) settle(outcome *Error) bool {
 	return first
 }
 
-func (w *watch) run(ctx context.Context, untilReopen func() context.Context, currentLimits func() events.Limits, log *slog.Logger) {
+func (w *watch) run(ctx context.Context, s *streams) {
 	var (
 		at      mcpwire.Position
 		delays  *backoff.ExponentialBackOff
 		offered bool
 	)
 	for {
-		began, current := time.Now(), untilReopen()
+		began, current := time.Now(), s.untilReopen()
 		wasOpen, err := w.listenOnce(ctx, current, &at)
 		// A stream that was once on offer is worth asking for again.
 		offered = offered || wasOpen
@@ -152,7 +167,7 @@ func (w *watch) run(ctx context.Context, untilReopen func() context.Context, cur
 		if current.Err() != nil {
 			continue
 		}
-		limits := currentLimits()
+		limits := s.limits()
 		wait := max(min(at.Retry, limits.BackoffMax.Std()), err.RetryAfter)
 		if delays == nil || wasOpen && time.Since(began) >= limits.BackoffReset.Std() {
 			// The first try is at once, and finds out whether the server is gone.
@@ -161,8 +176,11 @@ func (w *watch) run(ctx context.Context, untilReopen func() context.Context, cur
 		} else {
 			wait = max(wait, min(delays.NextBackOff(), limits.BackoffMax.Std()))
 		}
-		log.Debug("reopening a notification stream", "error", err, "after", wait)
+		s.log.Debug("reopening a notification stream", "error", err, "after", wait)
 		if !sleep(ctx, wait) {
+			return
+		}
+		if s.endIfHostDown(ctx) {
 			return
 		}
 	}

@@ -19,6 +19,7 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 	if err != nil {
 		return nil, err
 	}
+	s.joinHost(spec.Endpoint, &options)
 	if spec.Endpoint.Sandbox != nil {
 		options.SecretFiles = slices.Concat(s.pool.opts.SecretFiles, spec.SecretFiles)
 	}
@@ -31,6 +32,9 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 		return nil, err
 	}
 	defer func() { s.slowToDial = release() }()
+	if err := s.hostDown(spec.Endpoint); err != nil {
+		return nil, err
+	}
 
 	take := s.pool.conns.Get
 	if s.conn != nil {
@@ -55,6 +59,7 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 		return nil, err
 	}
 	defer lease.Release()
+	s.host.Note(false)
 	s.conn, s.evict = lease.Conn(), lease.Evict
 	return s.conn, nil
 }

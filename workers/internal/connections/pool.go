@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/pool"
+	"github.com/toolberth/toolberth/workers/internal/hosts"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
@@ -41,6 +42,7 @@ type Pool struct {
 	opts  Options
 	conns *pool.Pool[*Conn]
 	dials dialQueue
+	hosts hosts.Table
 	guard *upstream.Guard
 	locks *oauthRefreshLocks
 }
@@ -65,5 +67,6 @@ func (p *Pool) Stats() pool.Stats { return p.conns.Stats() }
 // Close ends what is left once every [Slot] is closed.
 func (p *Pool) Close() {
 	_ = p.conns.Close(p.opts.Drained) // the slots have emptied it
+	p.hosts.Wait()
 	p.guard.Close()
 }

@@ -30,6 +30,7 @@ func (s *Slot) Sleep(seen owned.Use) bool {
 		s.Disconnect(true)
 	}
 	s.SaveTokens()
+	s.leaveHost()
 	s.evict, s.tokens = nil, nil
 	return true
 }

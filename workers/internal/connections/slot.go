@@ -9,6 +9,7 @@ import (
 	"github.com/toolberth/toolberth/internal/oauth"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/pool"
+	"github.com/toolberth/toolberth/workers/internal/hosts"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/wake"
 )
@@ -27,6 +28,7 @@ type Slot struct {
 	conn       *Conn  // the pooled one, if any
 	evict      func() // takes conn out of the pool
 	slowToDial bool
+	host       *hosts.Member
 	tokens     *oauth.Source
 }
 
@@ -137,4 +139,5 @@ func (s *Slot) Disconnect(drain bool) {
 	defer cancel()
 	_ = s.pool.conns.Remove(ctx, s.key) // it is complete whatever it returns
 	s.conn = nil
+	s.leaveHost()
 }

@@ -23,6 +23,9 @@ type Inbox struct {
 // Woken has a value after anything has come in.
 func (in *Inbox) Woken() <-chan struct{} { return in.wake }
 
+// Wake has the reconciler look again, at something that it reads elsewhere.
+func (in *Inbox) Wake() { in.wake.Raise() }
+
 // Notify counts a notification that the server's lists have changed.
 func (in *Inbox) Notify() {
 	in.notified.Add(1)

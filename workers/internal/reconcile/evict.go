@@ -8,6 +8,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/workers/internal/hosts"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
@@ -50,6 +51,7 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 	rc.unstage()
 	failure := failureOf(cause)
 	if r, _ := rc.record.Current(); listsOnlyForCallers(r, failure.Cause, rc.schedule.ready) {
+		rc.connector.Host().Note(false)
 		return rc.leaveToCallers(ctx, cause, asked)
 	}
 	now, state := time.Now(), events.Reconnecting
@@ -67,13 +69,17 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 	before, _ := rc.record.Current()
 	onUse, listed := registry.StartsOnUse(before), before.Catalog != nil && state != events.Invalid
 	asleep := onUse && listed && rc.conn == nil
-	if asleep {
+	reason, standing := failure.Message, rc.connector.Host().Note(failure.Unanswered() && !asleep)
+	switch {
+	case asleep:
 		rc.schedule.awaitCall(now)
-	} else if onUse && !listed {
+	case standing == hosts.Waiting:
+		rc.schedule.awaitHost(now)
+		reason += "; its host is down, and it is tried again as soon as the host answers"
+	case onUse && !listed:
 		rc.schedule.slowDown(now, rc.record.Limits())
 	}
 	retry := events.Retry{Attempt: rc.schedule.attempt, NextTry: rc.schedule.nextTry.UTC()}
-	reason := failure.Message
 	if state == events.NeedsAuth {
 		rc.inbox.ForgetRefusal() // a listing that works will show that this has passed
 		reason += rc.record.LoginAdvice(ctx)

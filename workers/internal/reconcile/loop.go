@@ -146,7 +146,7 @@ func (rc *Reconciler) step(ctx context.Context) (time.Time, error) {
 	use := rc.usage.Use()
 	act, due := rc.schedule.next(facts{
 		now: time.Now(), record: r, notified: rc.inbox.Notified(),
-		wanted: rc.inbox.Wanted(), missed: rc.inbox.Rechecks.Asked(), staged: rc.staged != nil,
+		wanted: rc.inbox.Wanted(), missed: rc.inbox.Rechecks.Asked(), staged: rc.staged != nil, host: rc.connector.Host().Standing(),
 		connected: rc.conn != nil, use: use, idle: settings.Limits.Idle.Std(),
 	})
 	switch act {

@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/workers/internal/hosts"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/wake"
 )
@@ -84,6 +85,7 @@ func (g *rig) FindSent(context.Context) error                 { return nil }
 func (g *rig) SendEvents(context.Context) error               { return nil }
 func (g *rig) candidate() *events.Catalog                     { return nil }
 func (g *rig) Open()                                          {}
+func (g *rig) Host() *hosts.Member                            { return nil }
 func (g *rig) Drop()                                          {}
 func (g *rig) Disconnect(bool)                                {}
 func (g *rig) Sleep(owned.Use) bool                           { return true }

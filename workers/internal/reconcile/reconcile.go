@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/workers/internal/hosts"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
@@ -39,6 +40,8 @@ type Connector interface {
 	Disconnect(drain bool)
 	// Sleep ends one that is idle, unless the server's use is no longer as seen.
 	Sleep(seen owned.Use) bool
+	// Host returns the server's place among those of its host, which may be nil.
+	Host() *hosts.Member
 }
 
 // record is [owned.Record], as far as the reconciler's decisions need it.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/workers/internal/hosts"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
@@ -45,6 +46,7 @@ type facts struct {
 	wanted   bool   // a call is waiting for a connection
 	missed   bool   // a call is waiting for a tool that the last revision had
 	staged   bool   // an explicit refresh has fetched, and waits to publish
+	host     hosts.Standing
 
 	// These decide when a server that starts on use sleeps.
 	connected bool
@@ -129,8 +131,13 @@ func (s *schedule) retryAt(f facts) time.Time {
 		return f.now
 	}
 	due := s.nextTry
-	if !retry.Queued {
+	switch {
+	case f.host == hosts.Waiting:
+		due = never
+	case !retry.Queued:
 		due = due.Add(jobTimeout)
+	case f.host == hosts.Recalled:
+		due = f.now
 	}
 	if f.wanted {
 		due = earlier(due, s.forwardAt)
@@ -157,6 +164,10 @@ func (s *schedule) failed(now time.Time, l events.Limits, cause events.Cause, re
 	}
 	s.nextTry = now.Add(delay)
 }
+
+// awaitHost follows failed for a server whose host is down. It has no backoff: it is tried
+// when the host answers, which may be at any moment.
+func (s *schedule) awaitHost(now time.Time) { s.nextTry = now }
 
 // reconnectDelay is the wait after a failure: none after the first, then doubling.
 func reconnectDelay(attempt int, l events.Limits) time.Duration {
