@@ -383,3 +383,16 @@ func TestACallersInstanceIsNotIdleWhileItsCallAwaitsApproval(t *testing.T) {
 	f.allow(id)
 	awaitTask(t, f.Client, id, events.TaskCompleted)
 }
+
+func TestAnApprovalIsForTheEndpointThatTheCallWasHeldAt(t *testing.T) {
+	t.Parallel()
+	f := startApproving(t, mcptest.Modern, nil)
+	id := mustStart(t, f.Client, taskCall("echo", ""))
+	before := f.Await("s", fleettest.Ready).Record().Identity
+	f.spec.Endpoint.URL += "?database=production"
+	f.Register(f.spec)
+	f.Await("s", func(s *client.Server) bool { return s.Record().Identity != before && fleettest.Ready(s) })
+	_ = f.decide(id, true) // which is refused here, or else before it is sent
+	wantCode(t, awaitTask(t, f.Client, id, events.TaskFailed).Error, events.Denied)
+	f.wantRuns(0)
+}

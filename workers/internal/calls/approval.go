@@ -26,7 +26,7 @@ type Approved struct {
 
 // Definition is a tool's, in brief.
 type Definition struct {
-	// Sum changes with the definition, and with the server's command or URL.
+	// Sum changes with the definition, and with the server's endpoint.
 	Sum         string
 	Description string
 }
@@ -132,12 +132,12 @@ func ReadDefinition(ctx context.Context, bodies store.Bodies, r *events.Record, 
 	}
 	found := catalog.Tools[i]
 	return Definition{
-		Sum:         fmt.Sprintf("%x", sha256.Sum256(rawjson.AppendCanonical([]byte(r.Target+"\x00"), string(found.JSON)))),
+		Sum:         fmt.Sprintf("%x", sha256.Sum256(rawjson.AppendCanonical([]byte(r.Identity+"\x00"), string(found.JSON)))),
 		Description: found.Description(),
 	}, nil
 }
 
 // ErrDefinitionChanged refuses a call whose approval was for another definition.
 func ErrDefinitionChanged(server, tool string) *events.Error {
-	return events.Errorf(events.Denied, "tool %q of server %q has changed since the call was held for approval", tool, server)
+	return events.Errorf(events.Denied, "tool %q, or the entry of server %q, has changed since the call was held for approval", tool, server)
 }
