@@ -49,6 +49,10 @@ type ApprovalRequest struct {
 	// Arguments are what the server will be sent. A list leaves out large ones.
 	Arguments      Raw `json:"arguments,omitempty"`
 	ArgumentsBytes int `json:"argumentsBytes"`
+	// Extra is an object of the call's other params, such as _meta, if it has any that the server
+	// will be sent. Headers names its forwarded headers. Both come and go with Arguments.
+	Extra   Raw      `json:"extra,omitempty"`
+	Headers []string `json:"headers,omitempty"`
 	// Reason is the rule's.
 	Reason  string    `json:"reason,omitempty"`
 	Created time.Time `json:"created"`

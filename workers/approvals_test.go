@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -395,4 +396,24 @@ func TestAnApprovalIsForTheEndpointThatTheCallWasHeldAt(t *testing.T) {
 	_ = f.decide(id, true) // which is refused here, or else before it is sent
 	wantCode(t, awaitTask(t, f.Client, id, events.TaskFailed).Error, events.Denied)
 	f.wantRuns(0)
+}
+
+func TestAnAdminIsShownWhatElseTheServerWillGet(t *testing.T) {
+	t.Parallel()
+	f := startApproving(t, mcptest.Modern, func(s *events.Spec) { s.ForwardHeaders = []string{"X-User"} })
+	for params, want := range map[string]events.Raw{
+		`{ "name":"echo", "_meta":{ "progressToken":1 } }`:                                   "",
+		`{"name":"echo","arguments":{},"force":true,"_meta":{"progressToken":1,"to":"all"}}`: `{"force":true,"_meta":{"to":"all"}}`,
+	} {
+		req := taskCall("echo", "")
+		req.Params, req.Header = []byte(params), http.Header{"X-User": {"alice"}, "X-Unlisted": {"b"}}
+		id := mustStart(t, f.Client, req)
+		shown, err := f.bob.Get(fleettest.Context(t), id)
+		if err != nil || shown.Extra != want || fmt.Sprint(shown.Headers) != "[X-User]" || f.held().Extra != want {
+			t.Errorf("of %s she is shown %+v, %v", params, shown, err)
+		}
+		if err := f.decide(id, false); err != nil {
+			t.Fatal(err)
+		}
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -169,7 +170,7 @@ func printWholeApprovals(ctx context.Context, ui *console, held heldCalls, all [
 }
 
 func spelled(a events.ApprovalRequest) events.ApprovalRequest {
-	a.Arguments = events.Raw(rawjson.Spell(string(a.Arguments)))
+	a.Arguments, a.Extra = events.Raw(rawjson.Spell(string(a.Arguments))), events.Raw(rawjson.Spell(string(a.Extra)))
 	return a
 }
 
@@ -192,7 +193,14 @@ func printApproval(ui *console, a events.ApprovalRequest) {
 		ui.out.Printf("  %s\n", display.Yellow.Of(fmt.Sprintf("`toolberth approvals show %s` has its arguments, of %d bytes", a.ID, a.ArgumentsBytes)))
 		return
 	}
-	ui.out.Lines("  ", laidOut(string(spelled(a).Arguments)))
+	a = spelled(a)
+	ui.out.Lines("  ", laidOut(string(a.Arguments)))
+	if a.Extra != "" {
+		ui.out.Lines("  ", "also sent: "+laidOut(string(a.Extra)))
+	}
+	if len(a.Headers) > 0 {
+		ui.out.Printf("  with the caller's headers: %s\n", rawjson.SpellText(strings.Join(a.Headers, ", ")))
+	}
 }
 
 // laidOut indents JSON that is small enough, since that can multiply its size by its depth.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	"github.com/toolberth/toolberth/client"
@@ -42,8 +43,10 @@ type approval struct {
 	Tool        string `json:"tool"`
 	Description string `json:"description,omitempty"`
 	Reason      string `json:"reason,omitempty"`
-	// Arguments is left out of a list, and wherever the page could not show all of them.
+	// Arguments and Extra are left out of a list, and wherever the page could not show all of both.
+	Extra     string `json:"extra,omitempty"`
 	Arguments string `json:"arguments,omitempty"`
+	Headers   string `json:"headers,omitempty"`
 	Created   string `json:"created"`
 	Expires   string `json:"expires"`
 	Own       bool   `json:"own,omitempty"`
@@ -55,10 +58,11 @@ func newApproval(a events.ApprovalRequest) approval {
 	spell := rawjson.SpellText
 	shown := approval{
 		ID: a.ID, Caller: spell(cmp.Or(a.Person, a.Caller)), Server: spell(a.Server), Tool: spell(a.Tool), Description: spell(a.Description),
-		Reason: spell(a.Reason), Created: stamp(a.Created), Expires: stamp(a.Expires), Own: a.Own,
+		Reason: spell(a.Reason), Created: stamp(a.Created), Expires: stamp(a.Expires), Own: a.Own, Headers: spell(strings.Join(a.Headers, ", ")),
 	}
-	if len(a.Arguments) <= maxShown {
+	if len(a.Arguments)+len(a.Extra) <= maxShown {
 		shown.Arguments = indent([]byte(rawjson.Spell(string(a.Arguments))))
+		shown.Extra = indent([]byte(rawjson.Spell(string(a.Extra))))
 	}
 	if d := a.Decision; d != nil {
 		shown.DecidedBy, shown.Allowed = spell(cmp.Or(d.Person, d.By)), d.Allowed
@@ -90,7 +94,7 @@ func listApprovals(ctx context.Context, held client.Approvals, _ *http.Request) 
 	all, err := held.List(ctx)
 	list := make([]approval, len(all))
 	for i, a := range all {
-		a.Arguments, a.Description = "", ""
+		a.Arguments, a.Extra, a.Description = "", "", ""
 		list[i] = newApproval(a)
 	}
 	return list, err

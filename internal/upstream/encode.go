@@ -143,6 +143,9 @@ var hopKeys = []rawjson.Member{
 	anyCase(mcpwire.MetaCapabilities, ""), anyCase(mcpwire.MetaLogLevel, ""),
 }
 
+// PassedMeta returns what a server gets of a caller's _meta.
+func PassedMeta(meta gjson.Result) gjson.Result { return gjson.Parse(rawjson.With(meta, hopKeys...)) }
+
 // appendMeta appends the _meta to send: the caller's, with our keys for theirs.
 // Callers choose their progress tokens alone, so the request's ID stands in.
 func (e *encoder) appendMeta(b []byte, x *exchange, meta gjson.Result) []byte {

@@ -39,9 +39,11 @@ function card(id, waiting) {
       h('dt', 'Caller'), h('dd', call.caller, ', ', ago(call.created)),
       waiting && [h('dt', 'Denied in'), h('dd', span(Math.max(0, Date.parse(call.expires) - now())))],
       call.description && [h('dt', 'Tool'), h('dd', call.description)],
+      call.headers && [h('dt', 'Headers'), h('dd', call.headers)],
       h('dt', 'ID'), h('dd', h('code', call.id))),
     call.arguments ? jsonBlock(call.arguments)
       : h('p.notice.warn', withCode(`The arguments are too large for this page. \`toolberth approvals show ${id}\` has them.`)),
+    call.extra && [h('p', 'The server is also sent:'), jsonBlock(call.extra)],
     decision(call),
   ]);
 }

@@ -3,13 +3,18 @@ package tasks
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/calls"
 )
 
@@ -54,6 +59,21 @@ func (r *record) approvalFor(c *access.Caller) events.ApprovalRequest {
 	}
 }
 
+// showRequest adds all that the caller has for the server, but for the values of headers, which may be credentials.
+func showRequest(shown *events.ApprovalRequest, req rpc.Request) {
+	params := rawjson.View(req.Body)
+	meta := rawjson.Remove("_meta")
+	if passed := upstream.PassedMeta(params.Get("_meta")); len(passed.Map()) > 0 {
+		meta.Value = passed.Raw
+	}
+	// A requestState is the server's own, from a round after the decision.
+	extra := rawjson.With(params, rawjson.Remove("name"), rawjson.Remove("arguments"), rawjson.Remove("requestState"), meta)
+	if len(gjson.Parse(extra).Map()) > 0 {
+		shown.Extra = events.Raw(extra)
+	}
+	shown.Arguments, shown.Headers = argumentsOf(req), slices.Sorted(maps.Keys(req.Headers))
+}
+
 // find returns the held call that a request names, as the store's leader has it.
 func (s *Approvals) find(ctx context.Context, in *calls.Request) (*record, error) {
 	if err := s.authorize(ctx, in.Caller); err != nil {
@@ -85,7 +105,7 @@ func (s *Approvals) Get(ctx context.Context, in *calls.Request) rpc.Reply {
 		return calls.Refuse(err)
 	}
 	shown := r.approvalFor(in.Caller)
-	shown.Arguments = argumentsOf(req)
+	showRequest(&shown, req)
 	return calls.Answer(shown)
 }
 
@@ -112,7 +132,8 @@ func (s *Approvals) List(ctx context.Context, in *calls.Request) rpc.Reply {
 			} else if err != nil {
 				return calls.Refuse(err)
 			}
-			shown.Arguments, left = argumentsOf(req), left-r.Request.Size
+			showRequest(&shown, req)
+			left -= r.Request.Size
 		}
 		list = append(list, shown)
 	}
