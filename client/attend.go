@@ -60,9 +60,15 @@ func (a *attendant) wait(ctx context.Context) error {
 	keepAlive := time.NewTicker(keepAliveInterval)
 	defer keepAlive.Stop()
 	for a.reportWaiting(); !a.task.State.Over(); {
+		leaving := a.req.Leaving
+		if a.task.Decision != nil {
+			leaving = nil
+		}
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
+		case <-leaving:
+			return errors.New("its caller is leaving")
 		case <-keepAlive.C:
 			a.reportWaiting()
 		case next := <-changes:

@@ -74,3 +74,23 @@ func TestTheRoundsOfAnApprovedCallKeepItsArgumentsAndComeOnce(t *testing.T) {
 	equal(t, "the last round's arguments", up.Last(mcpwire.MethodCallTool).Get("arguments.id").Str, "shown")
 	equal(t, "requests", up.Requests(mcpwire.MethodCallTool), 2)
 }
+
+func TestAStdioClientThatClosesItsInputWithdrawsItsHeldCall(t *testing.T) {
+	eachEra(t, func(t *testing.T, era mcptest.Era) {
+		f := newFleet(t, Options{})
+		up, admin := f.add("s", f.serving(era, "echo"), holdingAll), f.approvals()
+		p := f.pipe(era)
+		id := p.ask(mcpwire.MethodCallTool, toolCall("s__echo", "{}"))
+		awaitHeld(t, admin, 1)
+		_ = p.in.Close()
+		answer := p.next()
+		for answer.Get("id").Raw != id {
+			answer = p.next()
+		}
+		if err := waittest.Receive(t, p.done); err != nil || !strings.Contains(answer.Raw, "withdrawn while it awaited approval") {
+			t.Errorf("it ended with %v, after %s", err, answer.Raw)
+		}
+		awaitHeld(t, admin, 0)
+		equal(t, "runs", up.Counts().Executions, 0)
+	})
+}

@@ -150,6 +150,9 @@ func (c *calls) relay(r *request, to catalog.Target, params string) reply {
 	if to.Interactive {
 		req.Capabilities = rawjson.Bytes(r.capabilities)
 	}
+	if r.session != nil {
+		req.Leaving = r.session.InputEnded
+	}
 	req.TaskIfHeld = r.modern && r.method == mcpwire.MethodCallTool && r.takesTasks()
 	if mayBeTask {
 		c.allowTask(r, to, &req)

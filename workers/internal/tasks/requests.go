@@ -113,7 +113,11 @@ func (s *requests) Cancel(ctx context.Context, in *calls.Request) rpc.Reply {
 	if err == nil {
 		write, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
-		r, err = s.cancel(write, r.ID, "the task was cancelled")
+		why := "the task was cancelled"
+		if r.undecided() {
+			why = "the call was withdrawn while it awaited approval"
+		}
+		r, err = s.cancel(write, r.ID, why)
 	}
 	if err != nil {
 		return calls.Refuse(err)
