@@ -72,6 +72,7 @@ type Request struct {
 	Header http.Header
 
 	forwarded map[string]string // that part of Header
+	mayBeHeld bool              // its server is known to have rules
 	ifFree    bool              // see rpc.Request
 }
 
@@ -138,6 +139,7 @@ func (c *Client) do(ctx context.Context, name string, pin *rpc.Pin, op rpc.Op, r
 		if err := req.pickHeaders(r); err != nil {
 			return Result{}, err
 		}
+		req.mayBeHeld = registry.HasRules(r)
 		switch {
 		case !r.Runs():
 			return Result{}, rpc.ErrDown(r)
@@ -173,10 +175,11 @@ func (c *Client) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op
 		Token: req.Caller.credential(c.token), Session: req.Caller.Session, Agent: req.Caller.Agent,
 		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities), IfFree: req.ifFree, Headers: req.forwarded,
 	}
-	if req.TaskIfHeld {
-		request.IfHeld = rpc.Detach
-	} else if op == rpc.OpCall {
+	if req.mayBeHeld && op == rpc.OpCall {
 		request.IfHeld = rpc.Attend
+		if req.TaskIfHeld {
+			request.IfHeld = rpc.Detach
+		}
 	}
 	if req.Task != nil && op == rpc.OpCall {
 		req.Task.apply(&request)
@@ -184,7 +187,12 @@ func (c *Client) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op
 			return rpc.Reply{Error: rpc.ErrWorkerLacks(rpc.TasksFeature)}
 		}
 	}
-	return c.deliver(ctx, to.Owner, request, rpc.Listener{Notify: req.OnNotify, Ask: req.OnAsk})
+	reply := c.deliver(ctx, to.Owner, request, rpc.Listener{Notify: req.OnNotify, Ask: req.OnAsk})
+	if reply.Task && reply.Error != nil && !req.mayBeHeld { // the owner has heard of the rules first
+		req.mayBeHeld = true
+		return c.send(ctx, to, pin, op, req)
+	}
+	return reply
 }
 
 func (c *Client) result(ctx context.Context, name string, req Request, reply rpc.Reply) (Result, error) {

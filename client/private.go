@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
 
@@ -180,6 +181,7 @@ func (c *Client) doPrivate(ctx context.Context, id identity, pin *rpc.Pin, op rp
 		if err != nil {
 			return Result{}, err
 		}
+		req.mayBeHeld = registry.HasRules(s.record)
 		reply := c.send(ctx, s.private.place, pin, op, req)
 		if reply.Moved || reply.Error != nil && errors.Is(reply.Error, events.StaleSnapshot) {
 			c.privates.set(id, nil)

@@ -417,3 +417,27 @@ func TestAnAdminIsShownWhatElseTheServerWillGet(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyACallForAServerWithRulesSaysWhatToDoIfItIsHeld(t *testing.T) {
+	t.Parallel()
+	f := startApproving(t, mcptest.Modern, func(s *events.Spec) { s.Rules = nil })
+	tap := f.NATS.Connect()
+	frames, err := tap.SubscribeSync("toolberth.>")
+	if err != nil || tap.Flush() != nil {
+		t.Fatal(err)
+	}
+	if _, err := f.NewClient(f.NATS.Connect(), client.Options{}).Call(fleettest.Context(t), "s", "echo", nil); err != nil {
+		t.Fatal(err)
+	}
+	for {
+		msg, err := frames.NextMsgWithContext(fleettest.Context(t))
+		if err != nil {
+			t.Fatal(err)
+		} else if frame := gjson.ParseBytes(msg.Data); frame.Get("op").Str == "call" {
+			if frame.Get("ifHeld").Exists() {
+				t.Errorf("the frame is %s", msg.Data)
+			}
+			return
+		}
+	}
+}

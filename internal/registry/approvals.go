@@ -22,3 +22,6 @@ func checkApprovals(a *events.Approvals) error {
 	_, err := a.Webhook.Key()
 	return err
 }
+
+// HasRules reports whether a record's spec has rules, for callers, which need no key to read that.
+func HasRules(r *events.Record) bool { return r.Placement[needPrefix+"rules"] != "" }

@@ -66,7 +66,7 @@ type Request struct {
 	// IfFree has a call answered as Moved unless it can start at once. Its caller has
 	// another replica to try.
 	IfFree bool `json:"ifFree,omitempty"`
-	// IfHeld is set on a call by a sender that knows approvals.
+	// IfHeld is set on a call by a sender that knows approvals, if the server has rules.
 	IfHeld IfHeld `json:"ifHeld,omitempty"`
 	// Task is set on the requests about tasks, and on a call that may become one.
 	Task *Task `json:"task,omitempty"`
@@ -158,7 +158,8 @@ type Reply struct {
 	// caller's first result from one that replaced another.
 	Child     string `json:"child,omitempty"`
 	Restarted bool   `json:"restarted,omitempty"`
-	// Task says that the body is a task, from [EncodeTask].
+	// Task says that the body is a task, from [EncodeTask]. With Error it says that the call
+	// did not run, and would have become a task if it had had [Request.IfHeld].
 	Task bool `json:"task,omitempty"`
 
 	Method   string `json:"method,omitempty"`

@@ -97,7 +97,8 @@ func (rn *runner) Hold(ctx context.Context, in *calls.Request, tool calls.Defini
 	case in.Task == nil && in.IfHeld == rpc.Detach:
 		in.Task = new(rpc.Task)
 	case in.Task == nil:
-		return rpc.Fail(events.Denied, "the call needs a person's approval, and came through a release of toolberth that cannot wait for one")
+		refusal := events.Errorf(events.Denied, "the call needs a person's approval, and came through a release of toolberth that cannot wait for one")
+		return rpc.Reply{Error: refusal, Task: true}
 	case len(in.Task.Label) > maxLabelBytes:
 		return calls.Refuse(errTaskOptions())
 	}
