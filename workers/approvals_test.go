@@ -441,3 +441,35 @@ func TestOnlyACallForAServerWithRulesSaysWhatToDoIfItIsHeld(t *testing.T) {
 		}
 	}
 }
+
+func TestACallThatComesBeforeTheFirstListingIsHeld(t *testing.T) {
+	t.Parallel()
+	f := startApproving(t, mcptest.Modern, nil)
+	for i := range 5 {
+		f.spec.Name = fmt.Sprint("new", i)
+		f.Register(f.spec)
+		f.Await(f.spec.Name, func(*client.Server) bool { return true })
+		if _, err := f.Do(fleettest.Context(t), f.spec.Name, taskCall("echo", "")); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestACallIsHeldThoughItsClientHasNotHeardOfTheRules(t *testing.T) {
+	t.Parallel()
+	f := startApproving(t, mcptest.Modern, nil)
+	s, _ := f.keyed()
+	if _, err := s.Records.Update(t.Context(), events.KeyOf(events.DefaultTenant, "s"), nil, func(r *events.Record) (*events.Record, error) {
+		r.Placement = nil // which is all that a client knows of rules
+		return r, nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+	f.Await("s", func(s *client.Server) bool { return len(s.Record().Placement) == 0 })
+	outcome := f.call(t.Context(), client.ToolCall("echo", nil))
+	f.allow(f.held().ID)
+	if _, err := outcome(); err != nil {
+		t.Error(err)
+	}
+	f.wantRuns(1)
+}

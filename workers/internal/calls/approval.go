@@ -10,7 +10,6 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rawjson"
-	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/store"
 )
@@ -74,17 +73,16 @@ func toolToHold(ctx context.Context, bodies store.Bodies, r *Request) (Definitio
 			return Definition{}, events.Errorf(events.Denied, "the call needs a person's approval, so it cannot bring %q from an earlier one; make it afresh", name)
 		}
 	}
-	if _, refusal := check(r); refusal == nil && catalogRecord(r).Catalog == nil {
-		lease, err := r.Server.connections.Acquire(ctx) // which waits for the first listing
-		if err != nil {
-			return Definition{}, err
-		}
-		lease.Release()
-	}
 	if _, refusal := check(r); refusal != nil {
 		return Definition{}, refusal
 	}
-	return ReadDefinition(ctx, bodies, catalogRecord(r), r.name)
+	record, err := r.Server.publishedRecord(ctx)
+	if err != nil {
+		return Definition{}, err
+	} else if _, refusal := check(r); refusal != nil { // now with its catalog
+		return Definition{}, refusal
+	}
+	return ReadDefinition(ctx, bodies, record, r.name)
 }
 
 // checkApproved refuses an approved call whose tool is no longer the one that was shown. It
@@ -94,8 +92,8 @@ func checkApproved(bodies store.Bodies) Stage {
 		if r.Approved == nil {
 			return next(ctx, r)
 		}
-		record, index := catalogRecord(r), r.Server.Catalog.Index()
-		if index == nil || record.Catalog == nil || record.Catalog.Digest != index.Digest {
+		record, index := r.Server.recordOfIndex(), r.Server.Catalog.Index()
+		if index == nil || record == nil || record.Catalog.Digest != index.Digest {
 			return Moved // a catalog is being published, and the task's next run finds it
 		}
 		tool, err := ReadDefinition(ctx, bodies, record, r.name)
@@ -108,20 +106,8 @@ func checkApproved(bodies store.Bodies) Stage {
 	}
 }
 
-// catalogRecord returns the record that has the catalog of the call's server.
-func catalogRecord(r *Request) *events.Record {
-	record, settings := r.Server.Record.Current()
-	if registry.IsReplica(record) && settings.Parent != nil {
-		return settings.Parent
-	}
-	return record
-}
-
-// ReadDefinition returns a tool as a record's catalog has it.
+// ReadDefinition returns a tool as the catalog of a record has it, which must have one.
 func ReadDefinition(ctx context.Context, bodies store.Bodies, r *events.Record, tool string) (Definition, error) {
-	if r.Catalog == nil {
-		return Definition{}, events.Errorf(events.Unavailable, "server %q has not been listed yet", r.Name)
-	}
 	catalog, err := bodies.ReadLatestCatalog(ctx, r.Catalog.Body)
 	if err != nil {
 		return Definition{}, events.Errorf(events.Unavailable, "reading the catalog of server %q: %v", r.Name, err)
