@@ -473,3 +473,16 @@ func TestACallIsHeldThoughItsClientHasNotHeardOfTheRules(t *testing.T) {
 	}
 	f.wantRuns(1)
 }
+
+func TestAWorkerThatStopsWithdrawsTheHeldCallsOfItsRequestAPI(t *testing.T) {
+	a, fleet, server := startAPIAgent(t, "echo")
+	fleet.Add(events.Spec{Name: "held", Endpoint: server.Endpoint(events.HTTP), Rules: []events.Rule{{Then: events.RuleApprove}}})
+	f := approving{Fleet: fleet, t: t}
+	f.bob = f.admin(access.Token{Caller: "bob"})
+	reply := a.send("call", `{"server":"held","tool":"echo"}`)
+	f.held()
+	fleet.Worker.Shutdown(fleettest.Context(t))
+	if answer := a.next(reply).Raw; !strings.Contains(answer, "withdrawn while it awaited approval") {
+		t.Errorf("the agent got %s", answer)
+	}
+}

@@ -51,7 +51,7 @@ func approve(r request) (any, error) {
 
 // call calls a tool in the viewer's name. The body is the arguments, and they
 // reach the server byte for byte.
-func call(r request) (any, error) {
+func (d *Dashboard) call(r request) (any, error) {
 	tool := r.param("tool")
 	if refusal := r.viewer.authorizeCall(r.server.Name(), tool); refusal != nil {
 		return nil, refusal
@@ -77,6 +77,7 @@ func call(r request) (any, error) {
 
 	req := client.ToolCall(tool, arguments)
 	req.Caller = client.Caller{Token: r.viewer.Assertion(), Session: "dashboard"}
+	req.Leaving = d.options.Draining
 	began := time.Now()
 	result, err := r.client.Do(r.held.Attach(r.Context()), r.server.Name(), req)
 	if err != nil {

@@ -47,6 +47,8 @@ type Options struct {
 	Budget *budget.Budget
 	// Stall cuts off a viewer who has made no progress for so long; 30 s by default.
 	Stall time.Duration
+	// Draining is closed when the process begins to stop, and withdraws the calls that await approval.
+	Draining <-chan struct{}
 }
 
 // Dashboard is the handler of the page, to be mounted at "/".
@@ -84,7 +86,7 @@ func New(o Options) *Dashboard {
 	route("GET", "history", d.about(history))
 	route("GET", "diff", d.about(revisionDiff))
 	route("GET", "held", d.about(held))
-	route("POST", "call", charged(d.about(call)))
+	route("POST", "call", charged(d.about(d.call)))
 	route("POST", "refresh", charged(d.about(job(events.Refresh))))
 	route("POST", "reconnect", charged(d.about(job(events.Reconnect))))
 	route("POST", "approve", charged(d.about(approve)))

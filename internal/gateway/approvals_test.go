@@ -94,3 +94,18 @@ func TestAStdioClientThatClosesItsInputWithdrawsItsHeldCall(t *testing.T) {
 		equal(t, "runs", up.Counts().Executions, 0)
 	})
 }
+
+func TestADrainWithdrawsTheCallsThatAwaitApproval(t *testing.T) {
+	eachEra(t, func(t *testing.T, era mcptest.Era) {
+		f := newFleet(t, Options{})
+		f.add("s", f.serving(era, "echo"), holdingAll)
+		admin := f.approvals()
+		_, done, _ := f.connect(era, "/mcp").background(mcpwire.MethodCallTool, toolCall("s__echo", "{}"))
+		awaitHeld(t, admin, 1)
+		f.gateway.Drain()
+		if answer := waittest.Receive(t, done).reply().Raw; !strings.Contains(answer, "withdrawn") || !strings.Contains(answer, "not run") {
+			t.Errorf("the client got %s", answer)
+		}
+		awaitHeld(t, admin, 0)
+	})
+}

@@ -22,7 +22,8 @@ type calls struct {
 	forwarder forwarder
 	suspender suspender
 	meaning   search.Meaning // may be nil
-	taskAfter time.Duration  // zero is defaultTaskAfter
+	draining  <-chan struct{}
+	taskAfter time.Duration // zero is defaultTaskAfter
 }
 
 // named serves tools/call and prompts/get.
@@ -150,7 +151,8 @@ func (c *calls) relay(r *request, to catalog.Target, params string) reply {
 	if to.Interactive {
 		req.Capabilities = rawjson.Bytes(r.capabilities)
 	}
-	if r.session != nil {
+	req.Leaving = c.draining
+	if r.session != nil && r.session.InputEnded != nil {
 		req.Leaving = r.session.InputEnded
 	}
 	req.TaskIfHeld = r.modern && r.method == mcpwire.MethodCallTool && r.takesTasks()

@@ -165,7 +165,7 @@ func New(o Options) *Gateway {
 		observer:   observer,
 		handshake:  newHandshake(cmp.Or(o.Version, "dev"), o.Fleet, sessions, places),
 		lister:     lister{fleet: o.Fleet, peers: o.Peers, pageSize: o.PageSize, started: time.Now()},
-		calls:      calls{router: router, forwarder: forwarder, suspender: suspender, meaning: o.Meaning},
+		calls:      calls{router: router, forwarder: forwarder, suspender: suspender, meaning: o.Meaning, draining: undrained.Done()},
 		subscriber: subscriber{router: router, sessions: sessions, places: places, budget: o.Budget, undrained: undrained},
 	}
 	return &Gateway{
@@ -194,8 +194,8 @@ func (g *Gateway) ServeStdio(ctx context.Context, caller *access.Caller, endpoin
 // Metrics returns the gateway's metrics, to be registered.
 func (g *Gateway) Metrics() prometheus.Collector { return &g.observer.metrics }
 
-// Drain ends the streams that wait for changes, which would keep an HTTP server's
-// Shutdown waiting for ever. Calls go on.
+// Drain ends the streams that wait for changes and the calls that await approval, which would
+// keep an HTTP server's Shutdown waiting for ever. Other calls go on.
 func (g *Gateway) Drain() { g.drain() }
 
 // AwaitSuspended waits until ctx ends for the calls that await a modern client's input,

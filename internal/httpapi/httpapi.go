@@ -56,6 +56,8 @@ type Options struct {
 	AllowStdio bool
 	// Public is where people connect their accounts.
 	Public access.PublicURL
+	// Draining is closed when the process begins to stop, and withdraws the calls that await approval.
+	Draining <-chan struct{}
 }
 
 // New returns the handler of everything under [Prefix].

@@ -54,6 +54,7 @@ type Service struct {
 	pacers    sync.Map // tenant → *pace.Pacer
 	indexes   indexes
 	serving   sync.WaitGroup
+	closing   chan struct{} // closed by Close
 
 	mu      sync.Mutex
 	places  *budget.Places
@@ -63,7 +64,7 @@ type Service struct {
 // Start starts taking requests. Those in hand are cancelled when ctx ends. If it fails
 // with a service all the same, that is still to be closed.
 func Start(ctx context.Context, o Options) (*Service, error) {
-	s := &Service{opts: o, ctx: ctx, places: budget.NewPlaces(maxRequests)}
+	s := &Service{opts: o, ctx: ctx, places: budget.NewPlaces(maxRequests), closing: make(chan struct{})}
 	var err error
 	if s.service, err = micro.AddService(o.Link.Conn, micro.Config{
 		Name: string(o.Link.Namespace), Version: "1.0.0", Description: "MCP catalogs and calls",
@@ -84,9 +85,12 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 // StopListening leaves new requests to the other workers.
 func (s *Service) StopListening() { _ = s.service.Stop() }
 
-// Close waits for the requests in hand.
+// Close withdraws the calls that await approval, and waits for the other requests in hand.
 func (s *Service) Close() {
 	s.mu.Lock()
+	if !s.stopped {
+		close(s.closing)
+	}
 	s.stopped = true
 	s.mu.Unlock()
 	s.serving.Wait()

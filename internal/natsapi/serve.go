@@ -23,7 +23,7 @@ func (s *Service) receive(req micro.Request, v verb) {
 		return
 	}
 	tenant, err := tenantOf(req.Subject())
-	x := &exchange{tenant: tenant, verb: v, nc: s.opts.Link.Conn, pacers: &s.pacers, indexes: &s.indexes, meaning: s.opts.Meaning}
+	x := &exchange{tenant: tenant, verb: v, nc: s.opts.Link.Conn, pacers: &s.pacers, indexes: &s.indexes, meaning: s.opts.Meaning, closing: s.closing}
 	if err != nil {
 		s.respond(x, reply, response{Error: failureOf(err)})
 		return

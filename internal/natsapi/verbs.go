@@ -60,6 +60,7 @@ type exchange struct {
 	pacers  *sync.Map
 	indexes *indexes
 	meaning search.Meaning
+	closing <-chan struct{}
 }
 
 func (x *exchange) on() client.Caller { return client.Caller{Token: x.Token, Session: x.Session} }

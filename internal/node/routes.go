@@ -99,11 +99,12 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 	context.AfterFunc(ctx, g.Drain)
 	page := dashboard.New(dashboard.Options{
 		Clients: s.clients.Keep, Store: s.fleet.Store, Directory: tokens, Key: key, Open: anonymous, Budget: s.budget, Cost: g.Cost,
+		Draining: ctx.Done(),
 	})
 	r.closers = append(r.closers, page.Close)
 	r.mux.Handle("/", page)
 	s.log.Info("serving the dashboard", "url", o.url+"/")
-	r.addAPI(s, key, anonymous, o)
+	r.addAPI(ctx, s, key, anonymous, o)
 	r.mux.Handle("/mcp", tokens.Require(anonymous, g))
 	r.mux.Handle("/mcp/", tokens.Require(anonymous, g))
 	return r, nil
