@@ -465,8 +465,9 @@ func TestACallIsHeldThoughItsClientHasNotHeardOfTheRules(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	f.Await("s", func(s *client.Server) bool { return len(s.Record().Placement) == 0 })
-	outcome := f.call(t.Context(), client.ToolCall("echo", nil))
+	behind := f
+	behind.Fleet = &fleettest.Fleet{Client: f.NewClient(f.NATS.Connect(), client.Options{})}
+	outcome := behind.call(t.Context(), client.ToolCall("echo", nil))
 	f.allow(f.held().ID)
 	if _, err := outcome(); err != nil {
 		t.Error(err)
