@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolberth/toolberth/events"
@@ -57,9 +57,17 @@ func newObserver(traces trace.TracerProvider, places *session.Places) *observer 
 	return o
 }
 
+// requestSpan is the span of a client's request.
+type requestSpan struct {
+	trace.Span
+	// forwardFailed says that the span has the class of a forwarded call's failure,
+	// which tells more than the code that the client gets.
+	forwardFailed atomic.Bool
+}
+
 // requestStarted counts a request, and gives it its span or returns nil. A context in
 // _meta is the request's own, and so goes before that of the HTTP exchange that carries it.
-func (o *observer) requestStarted(r *request) (span trace.Span) {
+func (o *observer) requestStarted(r *request) *requestSpan {
 	o.requests.Of(r.method).Inc()
 	if o.tracer == nil {
 		return nil
@@ -70,22 +78,34 @@ func (o *observer) requestStarted(r *request) (span trace.Span) {
 	}
 	method := relayedMethods[i] // r.method would keep the whole message alive
 	overHTTP := tracing.Context{Parent: mcpwire.FirstHeader(r.header, "Traceparent"), State: strings.Join(r.header["Tracestate"], ",")}
-	r.ctx, span = o.tracer.Start(tracing.Continue(r.ctx, tracing.FromParams(r.params), overHTTP), method,
+	version := r.version
+	if r.modern {
+		version = mcpwire.FirstModern
+	}
+	ctx, started := o.tracer.Start(tracing.Continue(r.ctx, tracing.FromParams(r.params), overHTTP), method,
 		trace.WithSpanKind(trace.SpanKindServer),
-		trace.WithAttributes(tracing.Method.String(method), tracing.Tenant.String(r.view.Caller.Tenant), tracing.Caller.String(r.view.Caller.Name)))
+		trace.WithAttributes(tracing.Request(method, version, r.header != nil)...),
+		trace.WithAttributes(tracing.RequestID(r.id), tracing.Tenant.String(r.view.Caller.Tenant), tracing.Caller.String(r.view.Caller.Name)))
+	span := &requestSpan{Span: started}
+	r.ctx = trace.ContextWithSpan(ctx, span)
 	return span
 }
 
-func (o *observer) requestEnded(r *request, span trace.Span, answer reply) {
+func (o *observer) requestEnded(r *request, span *requestSpan, answer reply) {
 	if answer.failed {
 		o.errors.Of(r.method).Inc()
 	}
-	if span != nil {
-		if answer.failed {
-			span.SetStatus(codes.Error, "")
-		}
-		span.End()
+	if span == nil {
+		return
 	}
+	if answer.failed {
+		code := tracing.ErrorCode(answer.parts[0])
+		span.SetAttributes(code)
+		if !span.forwardFailed.Load() {
+			tracing.Fail(span, code.Value.AsString())
+		}
+	}
+	span.End()
 }
 
 // forwarded accounts for a call that was passed on. The result is not read for
@@ -96,13 +116,17 @@ func (o *observer) forwarded(ctx context.Context, to catalog.Target, method stri
 	if o.tracer == nil {
 		return
 	}
-	span := trace.SpanFromContext(ctx)
+	span, traced := trace.SpanFromContext(ctx).(*requestSpan)
+	if !traced {
+		return
+	}
 	span.SetAttributes(tracing.Server.String(to.Server))
 	if !to.IsResource() {
 		tracing.Name(span, method, to.Name)
 	}
 	if err != nil {
 		tracing.Fail(span, outcome)
+		span.forwardFailed.Store(true)
 	}
 }
 

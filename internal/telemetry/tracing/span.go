@@ -1,8 +1,6 @@
 package tracing
 
 import (
-	"strings"
-
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
@@ -42,7 +40,7 @@ func Name(span trace.Span, method, name string) {
 	} else if method != "tools/call" {
 		return
 	}
-	name = strings.Clone(strings.ToValidUTF8(name[:min(len(name), maxName)], ""))
+	name = bounded(name)
 	span.SetName(method + " " + name)
 	span.SetAttributes(key.String(name))
 }

@@ -40,8 +40,10 @@ func traceCall(worker string, tracer trace.Tracer) Stage {
 
 // callTraced is conn.Call within a span, which the server finds in _meta as its parent.
 func callTraced(ctx context.Context, r *Request, conn *connections.Conn, request upstream.Request) (upstream.Result, error) {
+	info := conn.Info()
 	ctx, span := r.tracer.Start(ctx, request.Method, trace.WithSpanKind(trace.SpanKindClient),
-		trace.WithAttributes(tracing.Method.String(request.Method), tracing.Server.String(r.Server.Record.Name)))
+		trace.WithAttributes(tracing.Request(request.Method, info.Protocol, info.Transport != events.Stdio)...),
+		trace.WithAttributes(tracing.Server.String(r.Server.Record.Name)))
 	// Tracing must not be what takes a request over its limit.
 	if traced := tracing.From(ctx).Into(request.Params); len(traced) <= maxRequestBytes(r.Server) {
 		request.Params = traced
@@ -49,7 +51,11 @@ func callTraced(ctx context.Context, r *Request, conn *connections.Conn, request
 	result, err := conn.Call(ctx, request)
 	failure := ""
 	if err != nil {
-		failure = string(classify(err).Code)
+		cause := classify(err)
+		failure = string(cause.Code)
+		if cause.Code == events.ServerError {
+			span.SetAttributes(tracing.ErrorCode(string(cause.Server)))
+		}
 	} else if result.IsError {
 		failure = audit.ToolError
 	}
