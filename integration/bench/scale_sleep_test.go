@@ -14,7 +14,7 @@ import (
 
 var (
 	sleepServers = flag.Int("sleep-servers", 50_000, "`number` of servers in the fleet of which nine in ten sleep")
-	sleepRest    = flag.Duration("sleep-rest", time.Minute, "how long that fleet is watched at rest")
+	sleepRest    = flag.Duration("sleep-rest", 5*time.Minute, "how long that fleet is watched at rest; an awake server is polled once in 5 minutes")
 )
 
 // settleFor is how long a fleet gets to give back the memory of its start.
@@ -37,7 +37,7 @@ func BenchmarkScaleAsleep(b *testing.B) {
 	before := r.sum(pid.resident)
 	took += r.applyAndSettle("on-use.json", onUse, true)
 
-	cpu := r.cpu()
+	cpu, requests := r.cpu(), r.requests()
 	time.Sleep(*sleepRest)
 	cpu = r.cpu() - cpu
 	after := r.sum(pid.resident)
@@ -53,6 +53,7 @@ func BenchmarkScaleAsleep(b *testing.B) {
 	printTable(fmt.Sprintf("%d servers, %d of them asleep", r.servers, len(onUse)), []string{"", "Result", "Target"},
 		[]string{"Memory a sleeping server, KiB", figure(float64(after-before) / 1024 / float64(len(onUse))), "30"},
 		[]string{fmt.Sprintf("CPU at rest for %v, %% of a core", *sleepRest), figure(100 * cpu.Seconds() / sleepRest.Seconds()), "10"},
+		[]string{"Upstream requests meanwhile, for each awake server", figure(float64(r.requests()-requests) / float64(len(awake))), ""},
 		[]string{"All listed, s", figure(took.Seconds()), ""},
 		[]string{"Memory at rest, MiB", figure(float64(after) / mib), ""},
 		[]string{"Peak memory, MiB", figure(float64(r.sum(pid.peak)) / mib), ""})

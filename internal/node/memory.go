@@ -15,9 +15,11 @@ import (
 const (
 	// A process that allocates under quietBytes in a quietTime returns what it has
 	// come to hold beyond its last rest, if that is over worthReturning. Go would
-	// take minutes, since it does not collect while nothing is allocated.
+	// take minutes, since it does not collect while nothing is allocated. A large fleet
+	// polls without pause, so for it quiet is one quietShare of what it holds.
 	quietTime      = 3 * time.Second
 	quietBytes     = 2 << 20
+	quietShare     = 128
 	worthReturning = 8 << 20
 )
 
@@ -80,7 +82,7 @@ func (m *memoryReleaser) run(ctx context.Context, calls *budget.Budget) {
 		before := allocated
 		allocated, atRest = readMetric("/gc/heap/allocs:bytes"), min(atRest, held())
 		// The quarter keeps a large heap from paying for whole collections that return little.
-		if allocated-before < quietBytes && held()-atRest > max(worthReturning, atRest/4) {
+		if allocated-before < max(quietBytes, held()/quietShare) && held()-atRest > max(worthReturning, atRest/4) {
 			runtime.GC() // pools let go only at the second
 			debug.FreeOSMemory()
 			atRest = held()

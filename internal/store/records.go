@@ -1,11 +1,11 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 
 	fastjson "github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
@@ -62,14 +62,15 @@ func decode(value []byte) (r *events.Record, source string, err error) {
 	// Every worker and every client decodes every write, which encoding/json makes the
 	// largest cost of a fleet's start. But only it has a limit on nesting.
 	if len(value) <= usualRecordBytes || json.Valid(value) {
-		// The decoder would make room for ten events, which outweighs all the rest.
-		r = &events.Record{Events: make([]events.Event, 0, 2)}
+		// The decoder would make room for ten events, which outweighs all the rest, and
+		// 5 KiB for labels, which every sleeping server has.
+		r = &events.Record{Events: make([]events.Event, 0, min(bytes.Count(value, []byte(`"seq":`)), 10))}
+		if bytes.Contains(value, []byte(`"placement":{"`)) {
+			r.Placement = map[string]string{}
+		}
 		if rest, err := fastjson.Parse(value, r, fastjson.DisallowUnknownFields); err == nil && len(rest) == 0 {
 			if len(r.Events) == 0 {
 				r.Events = nil
-			}
-			if r.Placement != nil { // likewise 5 KiB for labels, which every sleeping server has
-				r.Placement = maps.Collect(maps.All(r.Placement))
 			}
 			return r, "", nil
 		}

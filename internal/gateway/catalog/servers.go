@@ -105,6 +105,7 @@ func (x *serverIndex) get(name string) *entry {
 		delete(x.entries, name)
 	} else {
 		record := s.Record()
+		record.Events, record.Spec = nil, nil // a third of the copy, and of no use here
 		if x.spills == nil && !x.standalone {
 			record.View.SpillOver = 0
 		}

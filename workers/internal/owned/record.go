@@ -93,6 +93,8 @@ func (o *Record) Observe(stored store.Stored) {
 	defer o.mu.Unlock()
 	if stored.Seq > o.stored.Seq {
 		o.replaceLocked(stored)
+	} else if r, own := stored.Record, o.stored.Record; stored.Seq == o.stored.Seq && r.UID == own.UID && r.Writes == own.Writes && r.SpecSum == own.SpecSum {
+		o.stored = stored // its own write has come back, and one copy of it is enough
 	}
 }
 

@@ -100,7 +100,7 @@ func (s *Sweeper) stillUnneeded(ctx context.Context, g garbage, tokens []string,
 }
 
 func (s *Sweeper) keptBy(r *events.Record) uint64 {
-	if r == nil {
+	if r == nil || r.Revision <= 1 { // most have nothing to drop, and need no unsealing
 		return 0
 	}
 	spec, err := registry.Spec(s.Key, r)
