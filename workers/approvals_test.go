@@ -227,7 +227,8 @@ func TestAdminsWhoDecideAtOnceGiveOneDecision(t *testing.T) {
 	deciding.Wait()
 	if len(stood) != 1 {
 		t.Fatalf("%d decisions stood", len(stood))
-	} else if <-stood {
+	}
+	if <-stood {
 		awaitTask(t, f.Client, id, events.TaskCompleted)
 		f.wantRuns(1)
 	} else {

@@ -42,7 +42,7 @@ func TestAFaultInARuleMakesItsServerInvalidAndHasItsLine(t *testing.T) {
 		`{"tools": [], "then": "allow"}`:               "rules[1].tools is empty",
 		`{"tools": ["*", "!read"], "then": "allow"}`:   `cannot leave tools out with "!"`,
 		`{"tools": ["ask"], "then": "deny"}`:           `write "query" for the one that is renamed to "ask"`,
-		`{"wehn": "false", "then": "allow"}`:           `did you mean "when"?`,
+		`{"wehn": "false", "then": "allow"}`:           `did you mean "when"?`, //nolint:misspell // as a user types it
 		`{"unless": "false", "then": "allow"}`:         "rules[1].unless is not a known key",
 		`{"then": "denny"}`:                            "must be one of allow, deny, approve",
 		`{"then": "deny", "then": "allow"}`:            "has a key twice",
@@ -80,7 +80,7 @@ func TestARestrictionWhereNothingReadsItStopsTheServers(t *testing.T) {
 		`"sandbox": {"read": []}`:   "sandbox is at the top level",
 		`"default": {` + deny + `}`: `rules is in "default", which`,
 		`"defaults": {` + deny + `}, "defaults": {}`: "given twice",
-		`"defualts": {"sandbox": true}`:              `sandbox is in "defualts"`,
+		`"defualts": {"sandbox": true}`:              `sandbox is in "defualts"`, //nolint:misspell // as a user types it
 		// These are other programs' own.
 		`"rules": ["Be brief", {"name": "a", "rule": "b"}]`: "",
 		`"sandbox": {"enabled": true, "network": {}}`:       "",

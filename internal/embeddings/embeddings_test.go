@@ -101,7 +101,7 @@ func TestEachToolIsEmbeddedOnceForTheFleet(t *testing.T) {
 	r.serve("after", "clock")
 	r.awaitStored(tenant, "m", 3)
 	up.SetTools(mcptest.Tools("mail", "weather", "new")...)
-	_, err := r.Client.Refresh(t.Context(), "before")
+	_, err := r.Refresh(t.Context(), "before")
 	check(t, err)
 	r.awaitStored(tenant, "m", 4)
 	r.service("m").CatchUp(t.Context(), tenant)
@@ -123,7 +123,7 @@ func TestUnneededVectorsAreCollected(t *testing.T) {
 	s := r.service("m")
 	s.CatchUp(t.Context(), tenant)
 	up.SetTools(mcptest.Tools("a")...)
-	_, err := r.Client.Refresh(t.Context(), "s")
+	_, err := r.Refresh(t.Context(), "s")
 	check(t, err)
 	expire := func(before time.Duration) {
 		check(t, r.store.Bodies.ExpireVectors(t.Context(), time.Now().Add(before)))
@@ -180,7 +180,8 @@ func TestSearchGoesByWordsWhileTheEndpointFails(t *testing.T) {
 			}
 		}
 		r.endpoint.SetFault(fault)
-		if works() || works() || r.logged("words alone") != warnings+1 || r.logged(c.says) == 0 {
+		first, second := works(), works()
+		if first || second || r.logged("words alone") != warnings+1 || r.logged(c.says) == 0 {
 			t.Fatalf("the log should say %q once: %s", c.says, &r.log)
 		}
 		r.endpoint.SetFault(nil)

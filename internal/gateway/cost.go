@@ -8,10 +8,12 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 )
 
-// What tools take of a model's context, and how to ask.
 type (
-	Cost      = catalog.Cost
-	Size      = catalog.Size
+	// Cost is what tools take of a model's context.
+	Cost = catalog.Cost
+	// Size is one amount in a Cost.
+	Size = catalog.Size
+	// CostQuery says which tools to measure.
 	CostQuery = catalog.CostQuery
 )
 

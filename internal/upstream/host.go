@@ -74,7 +74,7 @@ func (h Host) Probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close() //nolint:errcheck // nothing was written
+	defer conn.Close()
 	_ = conn.SetReadDeadline(time.Now().Add(hostHold))
 	if _, err := conn.Read(make([]byte, 1)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("%s: %w", h.address, errHungUp)

@@ -110,7 +110,7 @@ func (f *Files) report(file *config.File) {
 	}
 }
 
-// paths returns every file that the servers depend on.
+// Paths returns every file that the servers depend on.
 // Paths returns the files, and those that they read.
 func (f *Files) Paths() (paths []string) {
 	for _, file := range f.files {

@@ -19,7 +19,7 @@ const (
 	// systemDevices are what any program writes.
 	systemDevices = `/dev/null /dev/zero /dev/full`
 	// rootSecrets are the parts of /etc that the child of any other user could not read.
-	rootSecrets = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private /etc/pki/tls/private`
+	rootSecrets = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private /etc/pki/tls/private` //nolint:gosec // paths, not secrets
 	// trustVariables name the certificates that a child trusts.
 	trustVariables = `SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE`
 )

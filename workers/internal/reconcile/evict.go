@@ -55,11 +55,12 @@ func (rc *Reconciler) evict(ctx context.Context, cause error, asked asked) error
 		return rc.leaveToCallers(ctx, cause, asked)
 	}
 	now, state := time.Now(), events.Reconnecting
-	if failure.Cause == events.CauseAuth {
+	switch {
+	case failure.Cause == events.CauseAuth:
 		state = events.NeedsAuth
-	} else if isLoop(failure) {
+	case isLoop(failure):
 		state, failure = events.Invalid, loopFailure(failure)
-	} else if failure.Cause == events.CauseSandbox {
+	case failure.Cause == events.CauseSandbox:
 		state = events.Invalid
 	}
 	if state == events.Invalid && rc.conn != nil {
