@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
@@ -61,11 +62,19 @@ func withCalls(a, x, y events.Activity) events.Activity {
 	a.Instances, a.Stderr = x.Instances+y.Instances, cmp.Or(a.Stderr, x.Stderr, y.Stderr)
 	a.LoginLink = cmp.Or(a.LoginLink, x.LoginLink, y.LoginLink)
 	a.Withheld = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Withheld, x.Withheld, y.Withheld))))
-	a.Streak, a.LastFailure = x.Streak, x.LastFailure
-	if y.Streak > x.Streak {
-		a.Streak, a.LastFailure = y.Streak, y.LastFailure
+	worse := x
+	if y.Streak > x.Streak || y.Streak == x.Streak && failedAt(y).After(failedAt(x)) {
+		worse = y
 	}
+	a.Streak, a.LastFailure, a.LastError = worse.Streak, worse.LastFailure, worse.LastError
 	return a
+}
+
+func failedAt(a events.Activity) time.Time {
+	if a.LastError == nil {
+		return time.Time{}
+	}
+	return a.LastError.Time
 }
 
 // Activities is [Client.Activity] for all the tenant's servers, by name and

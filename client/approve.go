@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,6 +100,9 @@ func (c *Client) approve(ctx context.Context, server, caller, digest string) err
 		}
 		delete(now.Held, caller)
 		now.Approved = registry.With(now.Approved, caller, *approved)
+		if caller == "" {
+			now.ApprovedBy = cmp.Or(audit.Person(ctx), audit.Actor(ctx, c.actor))
+		}
 		return now, nil
 	}); err != nil {
 		return err

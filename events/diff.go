@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -24,6 +25,10 @@ const (
 	Added   Op = "added"
 	Changed Op = "changed"
 	Deleted Op = "deleted"
+	// Withheld and Restored come only between revisions under drift: hold. The first is
+	// withdrawn until a change to it is approved, and the second is back as it was.
+	Withheld Op = "held"
+	Restored Op = "restored"
 )
 
 // Change is how one definition differs between two catalogs.
@@ -39,6 +44,17 @@ type Change struct {
 	// Details say what differs, for people: their wording may change. Each is
 	// one line, with the server's text in full and its invisible characters escaped.
 	Details []string `json:"details,omitempty"`
+	// Edits has the parts of those details that tell of a long value's change.
+	Edits []Edit `json:"edits,omitempty"`
+}
+
+// Edit is a detail in parts, so that the words that changed can be picked out.
+type Edit struct {
+	// Detail is its index in [Change.Details].
+	Detail  int    `json:"detail"`
+	Subject string `json:"subject,omitempty"`
+	Was     string `json:"was"`
+	Is      string `json:"is"`
 }
 
 // Diff is how two catalogs differ.
@@ -57,15 +73,24 @@ func Compare(before, after *Catalog) Diff {
 		d.Changes = append(d.Changes, compareLists(kind, *before.Of(kind), *after.Of(kind))...)
 	}
 	if was, is := before.Instructions, after.Instructions; was != is {
-		c := Change{Kind: Instructions, Op: Changed, Details: []string{fmt.Sprintf("changed from %q to %q", was, is)}}
-		if was == "" {
-			c.Op, c.Details[0] = Added, fmt.Sprintf("added: %q", is)
-		} else if is == "" {
-			c.Op, c.Details[0] = Deleted, fmt.Sprintf("removed: %q", was)
-		}
-		d.Changes = append(d.Changes, c)
+		d.Changes = append(d.Changes, compareInstructions(was, is))
 	}
 	return d
+}
+
+func compareInstructions(was, is string) Change {
+	r, op := &report{}, Changed
+	switch {
+	case was == "":
+		op = Added
+		r.note(false, "added: %q", is)
+	case is == "":
+		op = Deleted
+		r.note(false, "removed: %q", was)
+	default:
+		r.changed("", plain(strconv.Quote(was)), plain(strconv.Quote(is)))
+	}
+	return Change{Kind: Instructions, Op: op, Details: r.details, Edits: r.edits}
 }
 
 // Breaking reports whether any change can break an existing caller.
@@ -147,7 +172,7 @@ func compareDefinitions(kind Kind, name, before, after string) Change {
 	if r.omitted > 0 {
 		r.details = append(r.details, fmt.Sprintf("and %d more differences", r.omitted))
 	}
-	return Change{Kind: kind, Name: name, Op: Changed, Breaking: r.breaking, Details: r.details}
+	return Change{Kind: kind, Name: name, Op: Changed, Breaking: r.breaking, Details: r.details, Edits: r.edits}
 }
 
 func compareArguments(r *report, before, after gjson.Result) {

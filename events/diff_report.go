@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -13,9 +14,13 @@ import (
 // maxDetails bounds the details of one change. The rest are counted.
 const maxDetails = 200
 
+// longValue is the length from which a reader could miss what changed in a value.
+const longValue = 40
+
 // report collects the details of one [Change].
 type report struct {
 	details  []string
+	edits    []Edit
 	omitted  int
 	breaking bool
 }
@@ -29,7 +34,7 @@ func (r *report) note(breaking bool, format string, args ...any) {
 	if breaking {
 		format += " (breaking)"
 	}
-	r.details = append(r.details, fmt.Sprintf(format, args...))
+	r.details = append(r.details, plain(fmt.Sprintf(format, args...)))
 }
 
 // value notes how a value differs, if it does. Either may be missing.
@@ -41,8 +46,16 @@ func (r *report) value(subject string, was, is gjson.Result) {
 	case !is.Exists():
 		r.note(false, "%s removed (was %s)", subject, show(was))
 	default:
-		r.note(false, "%s changed from %s to %s", subject, show(was), show(is))
+		r.changed(subject, show(was), show(is))
 	}
+}
+
+// changed notes a value that is on both sides.
+func (r *report) changed(subject, was, is string) {
+	if len(r.details) < maxDetails && max(len(was), len(is)) >= longValue {
+		r.edits = append(r.edits, Edit{Detail: len(r.details), Subject: plain(subject), Was: was, Is: is})
+	}
+	r.note(false, "%schanged from %s to %s", strings.TrimPrefix(subject+" ", " "), was, is)
 }
 
 // presence notes a parameter that came, went, or became required or optional,
@@ -71,10 +84,10 @@ func show(v gjson.Result) string { return plain(canonical(v)) }
 func plain(s string) string {
 	var b strings.Builder
 	for _, c := range s {
-		if strconv.IsPrint(c) {
+		if rawjson.Shows(c) || c == utf8.RuneError { // which may stand for what was not text
 			b.WriteRune(c)
 		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(c), "'"))
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(c), "'"))
 		}
 	}
 	return b.String()

@@ -14,6 +14,10 @@ const (
 	// Slept and Woke tell of a server that starts on use.
 	Slept Type = "slept"
 	Woke  Type = "woke"
+	// WorkerLost tells that a server's owner died or went silent, and another has taken it.
+	WorkerLost Type = "worker-lost"
+	// Moved tells that its owner handed it to another, to stop or to even the load.
+	Moved Type = "moved"
 )
 
 // Event is one committed change to a server. It is written into the server's
@@ -43,6 +47,11 @@ type Event struct {
 	Breaking bool `json:"breaking,omitempty"`
 	// Body locates the revision's catalog.
 	Body *Body `json:"body,omitempty"`
+	// Review is set if drift: hold had a part in the revision.
+	Review *Review `json:"review,omitempty"`
+
+	// From is the former owner, with WorkerLost and Moved. Worker is then the new one.
+	From string `json:"from,omitempty"`
 
 	// Task is the ID of the task, in an event of a type that [TaskState.Event] gives. Such
 	// an event comes from the task's own record, and has no Seq.

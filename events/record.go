@@ -59,6 +59,8 @@ type Record struct {
 	// with a credential of its own.
 	Held     map[string]Manifest `json:"held,omitempty"`
 	Approved map[string]Manifest `json:"approved,omitempty"`
+	// ApprovedBy names who approved the server's own, until a revision has told of it.
+	ApprovedBy string `json:"approvedBy,omitempty"`
 
 	// Events has the latest events. Those up to Sent are in the event stream.
 	Events []Event `json:"events,omitempty"`
@@ -210,7 +212,7 @@ func (r *Record) Clone() *Record {
 	for i := range c.Events {
 		e := &c.Events[i]
 		e.Added, e.Changed, e.Removed = slices.Clone(e.Added), slices.Clone(e.Changed), slices.Clone(e.Removed)
-		e.Body = clonePointer(e.Body)
+		e.Body, e.Review = clonePointer(e.Body), e.Review.clone()
 	}
 	return &c
 }

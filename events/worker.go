@@ -45,12 +45,14 @@ type Activity struct {
 	Calls    uint64   `json:"calls"`
 	Failures uint64   `json:"failures"`
 	Busy     Duration `json:"busy"`
-	// Streak counts the latest calls that failed in a row. LastFailure classes
-	// the last of them without quoting a result, which belongs to its caller.
+	// Streak counts the calls that failed since one succeeded, but for their callers' mistakes.
+	// LastFailure classes the last failure without quoting a result, which belongs to its caller.
 	Streak      int    `json:"streak,omitempty"`
 	LastFailure string `json:"lastFailure,omitempty"`
-	Running     int    `json:"running"`
-	Queued      int    `json:"queued"`
+	// LastError says more of it, to that caller and to admins.
+	LastError *CallError `json:"lastError,omitempty"`
+	Running   int        `json:"running"`
+	Queued    int        `json:"queued"`
 	// Instances counts the connections that run for local clients, beside the server's own.
 	Instances int `json:"instances,omitempty"`
 	// Starting says that a connection is being made.
@@ -65,6 +67,23 @@ type Activity struct {
 	Withheld []string `json:"withheld,omitempty"`
 	// Stderr is the tail of a child's stderr, with known secrets struck.
 	Stderr string `json:"stderr,omitempty"`
+}
+
+// CallError is how one call failed.
+type CallError struct {
+	Time time.Time `json:"time"`
+	// Kind and Name say what was called.
+	Kind Kind   `json:"kind,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Person is what people call a Caller who has signed in.
+	Caller string `json:"caller,omitempty"`
+	Person string `json:"person,omitempty"`
+	// Text is the start of the error, with known secrets and the call's arguments struck.
+	Text string `json:"text"`
+	// Mistake marks an error that its caller seems to have caused.
+	Mistake bool `json:"mistake,omitempty"`
+	// Personal marks one from the caller's own account, which nobody else is shown.
+	Personal bool `json:"personal,omitempty"`
 }
 
 // Failing reports whether the server keeps failing its calls, however well it lists.

@@ -20,6 +20,7 @@ import (
 // inspectOne answers with what only a server's owner knows about it.
 func inspectOne(_ context.Context, r *calls.Request) rpc.Reply {
 	a := r.Server.Activity()
+	a.LastError = r.Caller.CallError(a.Server, a.LastError)
 	if r.Caller.May(access.SeeOutput, access.Target{}) {
 		a.Stderr, a.LoginLink = r.Server.Memory.Stderr(), awaitedLink(r.Server.Server, a)
 		if record, settings := r.Server.Record.Current(); settings.Spec != nil && !owned.OnDemand(record) {
@@ -38,6 +39,9 @@ func awaitedLink(s *owned.Server, a events.Activity) string {
 	}
 	return ""
 }
+
+// troubled reports whether a server's calls fail, or all have, whoever is to blame.
+func troubled(a events.Activity) bool { return a.Streak > 0 || a.Failures > 0 && a.Failures == a.Calls }
 
 // variables are the worker's own.
 var variables = sync.OnceValue(func() map[string]string { return environ.Parse(os.Environ()) })
@@ -73,9 +77,10 @@ func inspectAll(t *table) calls.Stage {
 				continue
 			}
 			a := s.calls.Activity()
+			a.LastError = req.Caller.CallError(r.Name, a.LastError)
 			if req.Caller.May(access.SeeOutput, access.Target{}) {
 				var complaints string
-				if r.Retry != nil || a.Streak > 0 {
+				if r.Retry != nil || troubled(a) {
 					complaints = s.State().Memory.Stderr()
 				}
 				a.LoginLink, a.Withheld = awaitedLink(s.State(), a), withheld(s.State(), complaints)
@@ -85,7 +90,7 @@ func inspectAll(t *table) calls.Stage {
 					a.Instances = 1
 				}
 				if r.Name == asked.OutputOf && req.Caller.May(access.SeeOutput, access.Target{}) {
-					shown.consider(s.State(), len(found), r.State != events.Ready || a.Streak > 0)
+					shown.consider(s.State(), len(found), r.State != events.Ready || troubled(a))
 				}
 			}
 			if r.Private != nil {

@@ -34,3 +34,19 @@ func (c *Caller) Failure(e *events.Error) *events.Error {
 	cut.Message = c.Reason(e.Message)
 	return &cut
 }
+
+// CallError returns the error of a server's call if the caller may read it, or else nil. It is for
+// the one who made the call, and for the admins who cover its tool unless it came from a personal account.
+func (c *Caller) CallError(server string, e *events.CallError) *events.CallError {
+	if e == nil {
+		return nil
+	}
+	target := Server(server)
+	if e.Kind == events.Tool {
+		target = Tool(server, e.Name)
+	}
+	if e.Caller == c.Name && c.May(Use, target) || !e.Personal && c.May(SeeOutput, target) {
+		return e
+	}
+	return nil
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // Revisions compares the catalogs of one server, and approves its held changes.
@@ -33,6 +34,8 @@ type Comparison struct {
 	From uint64 `json:"from,omitempty"`
 	To   uint64 `json:"to,omitempty"`
 	Held bool   `json:"held"`
+	// ApprovedBy names those who approved the held changes between the two revisions.
+	ApprovedBy []string `json:"approvedBy,omitempty"`
 	// Digest is that of the newer catalog.
 	Digest   string `json:"digest"`
 	Breaking bool   `json:"breaking"`
@@ -58,7 +61,8 @@ func (c *Comparison) Definition(change events.Change) (events.Definition, bool) 
 	return d, ok
 }
 
-// Compare compares two revisions. Revision 0 is the empty catalog.
+// Compare compares two revisions. Revision 0 is the empty catalog. A definition that was withdrawn
+// to await approval counts as it was last published.
 func (r Revisions) Compare(ctx context.Context, from, to uint64) (*Comparison, error) {
 	if err := authorize(r.caller, access.See, access.Server(r.server.Name())); err != nil {
 		return nil, err
@@ -71,8 +75,24 @@ func (r Revisions) Compare(ctx context.Context, from, to uint64) (*Comparison, e
 	if err != nil {
 		return nil, err
 	}
-	c := r.compare(before, after)
-	c.From, c.To = from, to
+	var kept keptHistory
+	kept, err = r.client.History(ctx, r.server.Name())
+	if err != nil {
+		return nil, err
+	}
+	diff, whole, err := registry.CompareRevisions(
+		registry.Revision{Catalog: before, Held: kept.held(from)}, registry.Revision{Catalog: after, Held: kept.held(to)},
+		func(revision uint64) (*events.Catalog, error) {
+			if kept.event(revision) == nil {
+				return nil, nil
+			}
+			return r.catalogAt(ctx, revision)
+		})
+	if err != nil {
+		return nil, err
+	}
+	c := r.known(diff, after.Digest(), whole)
+	c.From, c.To, c.ApprovedBy = from, to, kept.approvers(from, to)
 	r.addCallers(ctx, c)
 	return c, nil
 }
@@ -105,10 +125,9 @@ func (r Revisions) catalogAt(ctx context.Context, revision uint64) (*events.Cata
 	return r.client.CatalogAt(ctx, r.server.Name(), revision)
 }
 
-func (r Revisions) compare(before, after *events.Catalog) *Comparison {
-	c := &Comparison{
-		Server: r.server.Name(), Digest: after.Digest(), Diff: events.Compare(before, after),
-	}
+// known returns the part of a diff that the caller may know.
+func (r Revisions) known(diff events.Diff, digest string, after *events.Catalog) *Comparison {
+	c := &Comparison{Server: r.server.Name(), Digest: digest, Diff: diff}
 	filters, all := r.server.Record().View, len(c.Changes)
 	c.Changes = slices.DeleteFunc(c.Changes, func(change events.Change) bool {
 		return change.Kind == events.Tool && !KnowsTool(r.caller, c.Server, filters, change.Name)
@@ -135,7 +154,7 @@ func (r Revisions) held(ctx context.Context, holder string) (*Comparison, error)
 	if err != nil {
 		return nil, err
 	}
-	c := r.compare(held.Approved, held.Candidate)
+	c := r.known(events.Compare(held.Approved, held.Candidate), held.Digest, held.Candidate)
 	c.Held = true
 	return c, nil
 }
@@ -148,7 +167,11 @@ func (r Revisions) Approve(ctx context.Context, holder, digest string) error {
 	if err := r.authorizeApproval(ctx, holder, digest); err != nil {
 		return err
 	}
-	return r.client.Approve(audit.WithActor(ctx, r.caller.Name), r.server.Name(), holder, digest)
+	return r.client.Approve(r.asCaller(ctx), r.server.Name(), holder, digest)
+}
+
+func (r Revisions) asCaller(ctx context.Context) context.Context {
+	return audit.WithPerson(audit.WithActor(ctx, r.caller.Name), r.caller.Person)
 }
 
 // authorizeApproval also refuses a change that the caller could not be shown whole.
@@ -186,7 +209,7 @@ func (r Revisions) ApproveNoWait(ctx context.Context, holder, digest string) err
 			}
 		}
 	})
-	err := r.client.Approve(audit.WithActor(ctx, r.caller.Name), r.server.Name(), holder, digest)
+	err := r.client.Approve(r.asCaller(ctx), r.server.Name(), holder, digest)
 	if errors.Is(context.Cause(ctx), errStored) {
 		return nil
 	}

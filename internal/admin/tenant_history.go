@@ -138,6 +138,17 @@ func VisibleEvent(caller *access.Caller, e events.Event, filters events.View) ev
 		return kept
 	}
 	e.Added, e.Changed, e.Removed, e.Error = known(e.Added), known(e.Changed), known(e.Removed), caller.Reason(e.Error)
+	if e.Review != nil {
+		v := *e.Review
+		v.Added, v.Changed, v.Removed, v.Restored = known(v.Added), known(v.Changed), known(v.Removed), known(v.Restored)
+		v.Held = slices.DeleteFunc(slices.Clone(v.Held), func(h events.HeldDefinition) bool {
+			return h.Kind == events.Tool && !KnowsTool(caller, e.Server, filters, h.Name)
+		})
+		if !whole || v.More > 0 && !caller.SeesEveryTool() { // as below
+			v.More, v.Breaking = 0, false
+		}
+		e.Review = &v
+	}
 	// These sum up all the tools, so they would tell of hidden ones.
 	if !whole || e.More > 0 && !caller.SeesEveryTool() {
 		e.More, e.Breaking = 0, false

@@ -163,3 +163,16 @@ func Actor(ctx context.Context, otherwise string) string {
 	}
 	return otherwise
 }
+
+type personKey struct{}
+
+// WithPerson adds what people call the actor, if that is one who has signed in.
+func WithPerson(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, personKey{}, name)
+}
+
+// Person returns the name given to [WithPerson], or "".
+func Person(ctx context.Context) string {
+	name, _ := ctx.Value(personKey{}).(string)
+	return name
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -128,17 +129,25 @@ func printComparison(ui *console, d *admin.Comparison) {
 	} else {
 		ui.out.Printf("%s: revision %d to %d\n", display.Bold.Of(d.Server), d.From, d.To)
 	}
+	if len(d.ApprovedBy) > 0 {
+		ui.out.Printf("Held, and then approved by %s.\n", strings.Join(d.ApprovedBy, ", "))
+	}
 	marks := map[events.Op]display.Text{
 		events.Added: display.Green.Of("+"), events.Changed: display.Yellow.Of("~"), events.Deleted: display.Red.Of("-"),
+		events.Withheld: display.Yellow.Of("?"), events.Restored: display.Faint.Of("="),
 	}
+	remarks := map[events.Op]string{events.Withheld: "  held: withdrawn until its change is approved", events.Restored: "  back unchanged"}
 	for _, change := range d.Changes {
 		ui.out.Printf("%s %s", marks[change.Op], strings.TrimSpace(string(change.Kind)+" "+change.Name))
 		if change.Breaking {
 			ui.out.Printf("  %s", display.Red.Of("BREAKING"))
 		}
-		ui.out.Printf("\n")
-		for _, detail := range change.Details {
+		ui.out.Printf("%s\n", remarks[change.Op])
+		for i, detail := range change.Details {
 			ui.out.Printf("    %s\n", detail)
+			if at := slices.IndexFunc(change.Edits, func(e events.Edit) bool { return e.Detail == i }); at >= 0 {
+				printEdit(ui, change.Edits[at])
+			}
 		}
 		printCallers(ui, d.CallersOf(change))
 		if added, ok := d.Definition(change); ok && change.Op == events.Added {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/node"
 	"github.com/toolberth/toolberth/internal/shell"
@@ -16,7 +17,8 @@ func historyCommand(ui *console, conn connector) *cobra.Command {
 		Use:   "history NAME",
 		Short: "List the revisions of a server's catalog",
 		Long: `List the revisions that are kept, newest first, with the tools that each one added (+),
-changed (~) and removed (-).`,
+changed (~) and removed (-). Under drift: hold, a change shows as held, and then as
+approved and by whom.`,
 		Example:           "  toolberth history github",
 		Args:              takes("NAME"),
 		ValidArgsFunction: conn.completeServer,
@@ -51,8 +53,9 @@ changed (~) and removed (-).`,
 func historyTable(history []events.Event) *display.Table {
 	table := display.NewTable("REV", "TIME", "DIGEST", "CHANGES")
 	for _, e := range history {
-		changes := display.Text{Text: describeUpdate(&e)}
-		if e.Breaking {
+		update := admin.UpdateOf(&e)
+		changes := display.Text{Text: describeUpdate(update)}
+		if update.Breaking {
 			changes.Style = display.Red
 		}
 		table.Add(e.Revision, e.Time.Local().Format(time.DateTime), e.Digest[:min(len(e.Digest), 12)], changes)

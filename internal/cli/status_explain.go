@@ -39,7 +39,7 @@ func explain(ui *console, r report) {
 		ui.out.Printf("\n%s\n", display.Bold.Of(r.Problem))
 		ui.out.Lines("  ", r.Error)
 		if r.Failing {
-			ui.out.Lines("  ", activity.LastFailure)
+			ui.out.Lines("  ", cmp.Or(activity.LastError, &events.CallError{Text: activity.LastFailure}).Text)
 		}
 		ui.out.Lines("  ", activity.LoginLink)
 		ui.out.Printf("Next: %s\n", r.Next)
@@ -53,6 +53,17 @@ func explain(ui *console, r report) {
 			ui.out.Printf("[secret] stands for one of the entry's variables, or for a credential among its arguments.\n")
 		}
 	}
+}
+
+func describeCallError(e *events.CallError) string {
+	if e == nil {
+		return ""
+	}
+	call := strings.TrimSpace(fmt.Sprintf("%s by %s, %s", e.Name, cmp.Or(e.Person, e.Caller), display.Ago(e.Time)))
+	if e.Mistake {
+		call += ", likely the caller's mistake"
+	}
+	return strings.TrimSpace(e.Text + " (" + call + ")")
 }
 
 func (r report) facts(activity events.Activity) [][2]string {
@@ -92,7 +103,7 @@ func (r report) facts(activity events.Activity) [][2]string {
 	return [][2]string{
 		{"Target", cmp.Or(activity.Endpoint, r.Target)}, {"Sandbox", activity.Sandbox},
 		{"Transport", string(r.Transport)}, {"Start", start}, {"Protocol", activity.Protocol}, {"Source", r.Source},
-		{"Owner", r.Owner}, {"Catalog", catalog}, {"Calls", calls}, {"Next try", retry},
+		{"Owner", r.Owner}, {"Catalog", catalog}, {"Calls", calls}, {"Last error", describeCallError(activity.LastError)}, {"Next try", retry},
 		{"Variables", environ.Advice(r.Withheld)},
 	}
 }

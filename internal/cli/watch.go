@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -92,7 +93,7 @@ func describeEvent(e *events.Event) (kind display.Text, detail string) {
 	kind.Text, detail = string(e.Type), e.Task
 	switch e.Type {
 	case events.CatalogUpdated:
-		kind.Style, detail = display.Bold, fmt.Sprintf("revision %d: %s", e.Revision, describeUpdate(e))
+		kind.Style, detail = display.Bold, fmt.Sprintf("revision %d: %s", e.Revision, describeUpdate(admin.UpdateOf(e)))
 	case events.Evicted:
 		kind.Style, detail = display.Red, fmt.Sprintf("%s: %s; attempt %d", e.Cause, e.Error, e.Attempt)
 		if wait := e.NextTry.Sub(e.Time).Round(10 * time.Millisecond); wait > 0 {
@@ -100,33 +101,54 @@ func describeEvent(e *events.Event) (kind display.Text, detail string) {
 		}
 	case events.Connected, events.Woke:
 		kind.Style, detail = display.Green, "on worker "+e.Worker
+	case events.WorkerLost:
+		kind.Style, detail = display.Red, fmt.Sprintf("worker %s is gone, and %s has taken over", e.From, e.Worker)
+	case events.Moved:
+		detail = fmt.Sprintf("from worker %s to %s", e.From, e.Worker)
 	case events.Slept:
 		kind.Style, detail = display.Faint, "until it is used"
 	}
 	return kind, detail
 }
 
-// describeUpdate names the tools that a revision added, changed and removed.
-func describeUpdate(e *events.Event) string {
+// describeUpdate names the tools that a revision added, changed and removed, and those that it
+// withdrew to await approval.
+func describeUpdate(u admin.Update) string {
+	var parts []string
+	changes := nameSome(u.More, prefixed("-", u.Removed), prefixed("~", u.Changed), prefixed("+", u.Added))
+	if u.Breaking {
+		changes = "BREAKING " + cmp.Or(changes, "no tool differs")
+	}
+	if u.ApprovedBy != "" {
+		changes = "approved by " + u.ApprovedBy + ": " + cmp.Or(changes, "no tool differs")
+	}
+	if changes != "" {
+		parts = append(parts, changes)
+	}
+	if len(u.Held) > 0 {
+		parts = append(parts, "held for approval: "+nameSome(0, u.Held))
+	}
+	if len(u.Restored) > 0 {
+		parts = append(parts, "back unchanged: "+nameSome(0, u.Restored))
+	}
+	return cmp.Or(strings.Join(parts, "; "), "no tool differs")
+}
+
+func prefixed(sign string, names []string) (signed []string) {
+	for _, name := range names {
+		signed = append(signed, sign+name)
+	}
+	return signed
+}
+
+// nameSome gives the first few names, and counts the rest together with so many more.
+func nameSome(more int, lists ...[]string) string {
 	const named = 8
-	var words []string
-	more := e.More
-	if e.Breaking {
-		words = append(words, "BREAKING")
-	}
-	for i, names := range [][]string{e.Removed, e.Changed, e.Added} {
-		for _, name := range names {
-			if len(words) < named {
-				words = append(words, "-~+"[i:i+1]+name)
-			} else {
-				more++
-			}
-		}
-	}
+	names := slices.Concat(lists...)
+	more += max(0, len(names)-named)
+	names = names[:min(len(names), named)]
 	if more > 0 {
-		words = append(words, fmt.Sprintf("and %d more", more))
-	} else if len(e.Removed)+len(e.Changed)+len(e.Added) == 0 {
-		words = append(words, "no tool differs")
+		names = append(names, fmt.Sprintf("and %d more", more))
 	}
-	return strings.Join(words, " ")
+	return strings.Join(names, " ")
 }

@@ -18,7 +18,7 @@ func Spell(json string) string {
 		r, size := utf8.DecodeRuneInString(json)
 		switch {
 		case r == '\\':
-			if r, size = unescape(json); r == '"' || r == '\\' || !shows(r) {
+			if r, size = unescape(json); r == '"' || r == '\\' || !Shows(r) {
 				b.WriteString(json[:size])
 			} else {
 				b.WriteRune(r)
@@ -35,12 +35,12 @@ func Spell(json string) string {
 
 // SpellText returns plain text with a JSON escape for every character that does not show.
 func SpellText(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return !shows(r) }) {
+	if !strings.ContainsFunc(text, func(r rune) bool { return !Shows(r) }) {
 		return text
 	}
 	var b strings.Builder
 	for _, r := range text {
-		if shows(r) {
+		if Shows(r) {
 			b.WriteRune(r)
 			continue
 		}
@@ -74,8 +74,9 @@ func codeUnit(text string) (rune, bool) {
 // blanks are drawn as nothing, or stand for something else, though Unicode calls them symbols.
 const blanks = "\u2800\ufffc\ufffd\U0001d159"
 
-// shows reports whether a person would see a character for what it is.
-func shows(r rune) bool {
+// Shows reports whether a person would see a character for what it is. Whatever is put
+// before people, in a terminal or on the dashboard, spells out all others.
+func Shows(r rune) bool {
 	return unicode.IsPrint(r) && (r < utf8.RuneSelf ||
 		!unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) && !strings.ContainsRune(blanks, r))
 }

@@ -108,7 +108,7 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 		r.Replicas = nil
 	}
 	if !spec.Hold {
-		r.Held, r.Approved = nil, nil
+		r.Held, r.Approved, r.ApprovedBy = nil, nil, ""
 	}
 	r.Registration = next
 	return true
@@ -118,7 +118,7 @@ func Register(key *seal.Key, r *events.Record, spec events.Spec, source string, 
 func Tombstone(r *events.Record, now time.Time) {
 	r.Removed, r.Catalog, r.Held, r.Retry, r.Approved, r.Callers = true, nil, nil, nil, nil, nil
 	r.Registration, r.Kept, r.Asleep = events.Registration{}, nil, false
-	r.Replicas = nil
+	r.Replicas, r.ApprovedBy = nil, ""
 	r.Epoch++
 	Emit(r, now, events.Event{Type: events.Removed})
 }

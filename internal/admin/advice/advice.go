@@ -125,6 +125,9 @@ func ForCalls(status client.Status, activity events.Activity) (what, next string
 	if !activity.Failing() {
 		return "", ""
 	}
-	return fmt.Sprintf("The server lists its tools, but its last %d calls failed.", activity.Streak),
-		"See the error with `toolberth call " + shell.Server(status.Tenant, status.Name) + " TOOL`. Such a server often lacks a token, or a program that it drives."
+	next = "Mend what its last error names, or look at the server's log."
+	if activity.LastError == nil {
+		next = "See the error with `toolberth call " + shell.Server(status.Tenant, status.Name) + " TOOL`."
+	}
+	return fmt.Sprintf("The server lists its tools, but its last %d calls failed.", activity.Streak), next + " One call that succeeds clears this."
 }

@@ -11,15 +11,20 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/width"
+
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 // Safe returns s on one line, with every character that cannot be seen written
 // as an escape: controls, and so escape sequences, bidirectional overrides, and
-// the tags and fillers that can hide text.
+// the tags, fillers and variation selectors that can hide text.
 func Safe(s string) string { return escape(s, "") }
 
-// SafeLines is [Safe], but keeps line feeds and tabs.
-func SafeLines(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t") }
+// inProse are line feeds, tabs, other spaces, and the selectors that draw an emoji.
+const inProse = "\n\t\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000\ufe0e\ufe0f"
+
+// SafeLines is [Safe] for text that is read and not compared, such as a result. It keeps what such text is laid out with.
+func SafeLines(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), inProse) }
 
 func escape(s, keep string) string {
 	var b strings.Builder
@@ -28,7 +33,7 @@ func escape(s, keep string) string {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&b, `\x%02x`, s[0])
-		case visible(r) || strings.ContainsRune(keep, r):
+		case rawjson.Shows(r) || strings.ContainsRune(keep, r):
 			b.WriteRune(r)
 		default:
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
@@ -38,16 +43,12 @@ func escape(s, keep string) string {
 	return b.String()
 }
 
-func visible(r rune) bool {
-	return unicode.IsGraphic(r) && !unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
-}
-
 // safeJSON returns equivalent JSON that has only visible characters. JSON itself
 // forbids the ASCII controls inside strings, but not the others.
 func safeJSON(data []byte) []byte {
 	out := make([]byte, 0, len(data))
 	for _, r := range string(data) {
-		if r <= '~' || visible(r) {
+		if r <= '~' || rawjson.Shows(r) {
 			out = utf8.AppendRune(out, r)
 			continue
 		}

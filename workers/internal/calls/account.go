@@ -30,7 +30,9 @@ func account(worker string, log *audit.Writer, durations metrics.Series[metrics.
 		took, outcome := time.Since(began), r.outcome(ctx, reply)
 		durations.Of(outcome).Observe(took)
 		// A refusal says nothing of the server, unless it is for the server's being down.
-		if r.sent || outcome == string(events.Unavailable) {
+		if outcome == string(events.Unavailable) || r.sent && isFailure(outcome) {
+			usage.NoteFailure(took, outcome, r.failure(ctx, reply, took))
+		} else if r.sent {
 			usage.NoteCall(took, outcome)
 		}
 		record := audit.Record{
@@ -55,6 +57,10 @@ func account(worker string, log *audit.Writer, durations metrics.Series[metrics.
 		log.Write(record)
 		return reply
 	}
+}
+
+func isFailure(outcome string) bool {
+	return outcome == audit.ToolError || outcome == string(events.ServerError) || outcome == string(events.OutcomeUnknown)
 }
 
 func groupsOf(c *access.Caller) events.Raw {

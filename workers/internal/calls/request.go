@@ -41,9 +41,10 @@ type Request struct {
 	admission admission    // set by admit
 
 	// Set by send.
-	sent      bool // the server may have got it
-	toolError bool // the tool marked its result as a failure
-	connLost  bool // it failed through its connection, and another might do better
+	answer    *answer // how it failed, if it did
+	sent      bool    // the server may have got it
+	toolError bool    // the tool marked its result as a failure
+	connLost  bool    // it failed through its connection, and another might do better
 
 	admitted bool // set by beginTask: the task's wait is over
 	// HandedOn is set by a handler of [Accept] that has left the call to a run, which accounts for it.

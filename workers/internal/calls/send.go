@@ -37,11 +37,14 @@ func send(ctx context.Context, r *Request) rpc.Reply {
 	}
 	if err == nil {
 		r.sent, r.toolError = true, result.IsError
+		if result.IsError {
+			r.answer = toolErrorAnswer(conn.Conn, r, result.JSON)
+		}
 		r.Server.Inbox.Accept(owned.Name{Kind: r.kind, Name: r.name})
 		return rpc.Reply{Body: result.JSON, Child: conn.Child, Restarted: conn.TellRestart(r.Caller.Name, r.Session)}
 	}
 	failure := classify(err)
-	r.sent = r.sent || !failure.NotRun()
+	r.sent, r.answer = r.sent || !failure.NotRun(), errorAnswer(err)
 	if limited.Err() != nil && ctx.Err() == nil {
 		failure.Message = context.Cause(limited).Error()
 		return Refuse(failure)

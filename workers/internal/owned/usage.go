@@ -19,6 +19,7 @@ type Usage struct {
 	slowedUntil time.Time
 	conn        described // the last one that listed
 	activity    events.Activity
+	failures    *failures // nil unless a call has failed since one succeeded
 
 	// These are for a server that starts on use: see use.go.
 	subscribed int
@@ -76,23 +77,32 @@ func (u *Usage) NoteListing(conn described, slowedUntil time.Time) {
 	u.conn, u.activity.Listed, u.slowedUntil = conn, time.Now().UTC(), slowedUntil
 }
 
-// NoteCall counts a call. One that was the caller's mistake or choice says nothing
-// of the server's health.
+// NoteCall counts a call that succeeded, or that says nothing of the server's health.
 func (u *Usage) NoteCall(took time.Duration, outcome string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	a := &u.activity
-	u.lastNeeded = time.Now()
-	a.Calls++
-	a.Busy += events.Duration(took)
-	switch outcome {
-	case audit.OK:
-		a.Streak = 0
-	case audit.ToolError, string(events.ServerError), string(events.OutcomeUnknown), string(events.Unavailable):
-		a.Failures++
-		a.Streak++
-		a.LastFailure = outcome
+	u.countLocked(took)
+	if outcome == audit.OK {
+		u.activity.Streak, u.failures = 0, nil
 	}
+}
+
+// NoteFailure counts a call that failed.
+func (u *Usage) NoteFailure(took time.Duration, outcome string, f Failure) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.countLocked(took)
+	u.activity.Failures++
+	if u.failures == nil {
+		u.failures = new(failures)
+	}
+	u.failures.note(&u.activity, outcome, f)
+}
+
+func (u *Usage) countLocked(took time.Duration) {
+	u.lastNeeded = time.Now()
+	u.activity.Calls++
+	u.activity.Busy += events.Duration(took)
 }
 
 // Activity returns the counts, with so many of the requests in hand as queued.

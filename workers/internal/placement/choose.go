@@ -52,6 +52,15 @@ func movable(r *events.Record, spec *events.Spec) bool {
 	return spec != nil && r.Transport != events.Stdio && r.Private == nil && !spec.Exclusive
 }
 
+// move is [assign], with an event of that type if a registered server that runs passes from one worker to another.
+func move(r *events.Record, owner string, how events.Type, now time.Time) {
+	from := r.Owner
+	assign(r, owner, how == events.Moved && owner != "", now)
+	if from != "" && owner != "" && from != owner && r.Private == nil && r.Runs() {
+		registry.Emit(r, now, events.Event{Type: how, From: from})
+	}
+}
+
 // assign gives a record a new owner, or with "" none. The catalog is stale unless
 // the old owner kept it current up to now, or the server may sleep.
 func assign(r *events.Record, owner string, current bool, now time.Time) {

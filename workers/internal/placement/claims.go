@@ -80,7 +80,7 @@ func (t *Table[S]) claim(ctx context.Context, key events.Key) error {
 		if r.Owner != "" && !members.roster.Left(r.Owner) {
 			t.withEntry(key, func(e *entry[S]) { e.exclusiveAfter = time.Now().Add(exclusiveGrace) })
 		}
-		assign(r, members.id(), false, time.Now())
+		move(r, members.id(), events.WorkerLost, time.Now())
 		return r, nil
 	})
 	t.withEntry(key, func(e *entry[S]) {

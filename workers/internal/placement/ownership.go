@@ -101,10 +101,7 @@ func (o *ownership[S]) handOver(drained context.Context) {
 		defer context.AfterFunc(drained, func() { time.AfterFunc(store.BeatInterval, cancel) })()
 	}
 	_ = o.record.SendEvents(ctx) // or the next owner does
-	err := o.record.Commit(ctx, func(r *events.Record) {
-		owner := o.members.Choose(r)
-		assign(r, owner, owner != "", time.Now())
-	})
+	err := o.record.Commit(ctx, func(r *events.Record) { move(r, o.members.Choose(r), events.Moved, time.Now()) })
 	if err != nil && !errors.Is(err, owned.ErrFenced) {
 		o.record.Log().Debug("could not hand the server over", "error", err)
 	}

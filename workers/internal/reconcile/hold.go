@@ -55,21 +55,21 @@ func withhold(approved, listed *events.Catalog) (*events.Catalog, map[owned.Name
 }
 
 // screen returns the part of a listing that may be published. Under drift: hold
-// the rest goes into a sealed candidate, which awaits approval.
-func (h *holder) screen(ctx context.Context, listed *events.Catalog) (*events.Catalog, map[owned.Name]bool, error) {
+// the rest goes into a sealed candidate, which awaits approval. It leaves the digest to its caller.
+func (h *holder) screen(ctx context.Context, listed *events.Catalog) (offered, error) {
 	r, settings := h.record.Current()
 	h.candidate = nil
 	if settings.Spec == nil || !settings.Spec.Hold {
-		return listed, nil, nil
+		return offered{catalog: listed}, nil
 	}
 	parent, err := h.record.Parent(ctx)
 	if err != nil || parent == nil {
-		return nil, nil, cmp.Or(err, owned.ErrRemoved)
+		return offered{}, cmp.Or(err, owned.ErrRemoved)
 	}
 	caller := owned.CredentialOwner(r, parent)
 	approved, err := h.approved(ctx, parent, caller, listed)
 	if err != nil {
-		return nil, nil, err
+		return offered{}, err
 	}
 	published, held := withhold(approved, listed)
 	if !slices.Equal(published.Skipped, listed.Skipped) && (r.Catalog == nil || r.Catalog.Digest != published.Digest()) {
@@ -82,7 +82,7 @@ func (h *holder) screen(ctx context.Context, listed *events.Catalog) (*events.Ca
 	if r.Private == nil || caller != "" {
 		err = h.setHeld(ctx, parent, caller, h.candidate)
 	}
-	return published, held, err
+	return offered{catalog: published, held: held, approval: approvalOf(parent)}, err
 }
 
 // approved returns the catalog that a listing is held against. The first one is

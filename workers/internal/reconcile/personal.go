@@ -32,7 +32,7 @@ func (rc *Reconciler) leaveToCallers(ctx context.Context, cause error, asked ask
 		reason = "it wants an account to list, or is broken: " + failure.Message
 	}
 	empty := &events.Catalog{}
-	_, err := rc.catalogs.publish(ctx, offered{empty, empty.Digest()}, func(r *events.Record) []events.Event {
+	_, err := rc.catalogs.publish(ctx, offered{catalog: empty, digest: empty.Digest()}, func(r *events.Record) []events.Event {
 		registry.SetState(r, events.Ready, "", reason, time.Now())
 		r.Retry, r.StaleSince = nil, time.Time{}
 		asked.finish(r, nil)

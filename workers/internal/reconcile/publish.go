@@ -33,19 +33,27 @@ func newPublisher(env *owned.Env, server *owned.Server) *publisher {
 type offered struct {
 	catalog *events.Catalog
 	digest  string
+	// held names what was taken out of the listing, and approval is what it was held against.
+	held     map[owned.Name]bool
+	approval approval
 }
+
+// approval is the latest approval of a server's own catalog.
+type approval struct{ digest, by string }
+
+func approvalOf(r *events.Record) approval { return approval{r.Approved[""].Digest, r.ApprovedBy} }
 
 // change edits a record, and returns the events that tell of it.
 type change func(*events.Record) []events.Event
 
 // offer takes out of a listing what is held for approval, and lets calls use the rest.
 func (p *publisher) offer(ctx context.Context, listed *events.Catalog) (offered, error) {
-	catalog, held, err := p.holder.screen(ctx, listed)
+	o, err := p.holder.screen(ctx, listed)
 	if err != nil {
 		return offered{}, err
 	}
-	o := offered{catalog, catalog.Digest()}
-	p.calls.Set(o.catalog, o.digest, held)
+	o.digest = o.catalog.Digest()
+	p.calls.Set(o.catalog, o.digest, o.held)
 	return o, nil
 }
 
@@ -74,7 +82,7 @@ func (p *publisher) candidate() *events.Catalog { return p.holder.candidate }
 // the events of both.
 func (p *publisher) publish(ctx context.Context, o offered, also change) (bool, error) {
 	r, _ := p.record.Current()
-	update, manifest, err := p.storeRevision(ctx, r, o.catalog, o.digest, also != nil)
+	update, manifest, err := p.storeRevision(ctx, r, o, also != nil)
 	if err != nil || manifest == nil && also == nil {
 		return false, err
 	}
@@ -89,6 +97,9 @@ func (p *publisher) publish(ctx context.Context, o offered, also change) (bool, 
 		if update != nil {
 			r.Revision = update.Revision
 			happened = append(happened, *update)
+			if approvalOf(r) == o.approval {
+				r.ApprovedBy = ""
+			}
 		}
 		registry.Emit(r, time.Now(), happened...)
 	})
@@ -97,7 +108,8 @@ func (p *publisher) publish(ctx context.Context, o offered, also change) (bool, 
 // storeRevision stores a catalog that differs from the record's, and returns its
 // event. With verify it also stores again, as the same revision, one that is equal
 // but can no longer be read.
-func (p *publisher) storeRevision(ctx context.Context, r *events.Record, c *events.Catalog, digest string, verify bool) (*events.Event, *events.Manifest, error) {
+func (p *publisher) storeRevision(ctx context.Context, r *events.Record, o offered, verify bool) (*events.Event, *events.Manifest, error) {
+	c, digest := o.catalog, o.digest
 	same := r.Catalog != nil && r.Catalog.Digest == digest
 	if same && !verify {
 		return nil, nil, nil
@@ -116,7 +128,8 @@ func (p *publisher) storeRevision(ctx context.Context, r *events.Record, c *even
 	}
 	update := updateEvent(events.Compare(before, c))
 	update.Revision, update.Digest, update.Body = r.Revision+1, digest, &manifest.Body
-	return update, manifest, nil
+	update.Review, err = review(ctx, p.store.Bodies, r, before, o)
+	return update, manifest, err
 }
 
 // updateEvent describes a change, with as many of its tools' names as fit.

@@ -42,7 +42,7 @@ func (c *copier) offer(ctx context.Context, listed *events.Catalog) (offered, er
 	if fresh {
 		c.listed, c.digest = listed, listed.Digest()
 	}
-	o := offered{listed, c.digest}
+	o := offered{catalog: listed, digest: c.digest}
 	if parent == nil || parent.Catalog == nil {
 		return o, nil
 	}
