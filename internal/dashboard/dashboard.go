@@ -21,6 +21,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/gateway"
+	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 )
@@ -94,6 +95,9 @@ func New(o Options) *Dashboard {
 	route("GET", "approval", onApprovals(d, getApproval))
 	route("POST", "allow", charged(onApprovals(d, decideApproval(true))))
 	route("POST", "deny", charged(onApprovals(d, decideApproval(false))))
+	route("GET", "tasks", onTasks(d, listTasks))
+	route("GET", "task", onTasks(d, getTask))
+	route("POST", "cancel-task", charged(onTasks(d, cancelTask)))
 	d.routes = secured(mux)
 	return d
 }
@@ -111,13 +115,18 @@ func (d *Dashboard) Close() {
 }
 
 func (d *Dashboard) me(w http.ResponseWriter, r *http.Request) {
-	c := viewerOf(r)
+	c, connections := viewerOf(r), ""
+	if access.IsPerson(c.Name) {
+		connections = registry.ConnectionsPath
+	}
 	reply(w, http.StatusOK, struct {
 		Name   string      `json:"name"`
 		Tenant string      `json:"tenant"`
 		Role   access.Role `json:"role"`
 		Step   int64       `json:"step"`
-	}{c.Shown(), c.Tenant, c.Role, d.step.Milliseconds()})
+		// Connections is the page of a person's own accounts.
+		Connections string `json:"connections,omitempty"`
+	}{c.Shown(), c.Tenant, c.Role, d.step.Milliseconds(), connections})
 }
 
 // join returns the tenant's hub, which runs until a while after every viewer has left.

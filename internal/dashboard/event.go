@@ -7,18 +7,15 @@ import (
 
 // event is an event as the page gets it.
 type event struct {
-	Type     events.Type  `json:"type"`
-	Server   string       `json:"server"`
-	Time     string       `json:"time"`
-	Worker   string       `json:"worker,omitempty"`
-	Revision uint64       `json:"revision,omitempty"`
-	Added    []string     `json:"added,omitempty"`
-	Changed  []string     `json:"changed,omitempty"`
-	Removed  []string     `json:"removed,omitempty"`
-	More     int          `json:"more,omitempty"`
-	Breaking bool         `json:"breaking,omitempty"`
-	Cause    events.Cause `json:"cause,omitempty"`
-	Error    string       `json:"error,omitempty"`
+	Type     events.Type `json:"type"`
+	Server   string      `json:"server"`
+	Time     string      `json:"time"`
+	Worker   string      `json:"worker,omitempty"`
+	Revision uint64      `json:"revision,omitempty"`
+	From     string      `json:"from,omitempty"`
+	admin.Update
+	Cause events.Cause `json:"cause,omitempty"`
+	Error string       `json:"error,omitempty"`
 	// Repeats counts the like failures in a row that this one stands for.
 	Repeats int `json:"repeats,omitempty"`
 }
@@ -27,7 +24,7 @@ func (v viewer) event(e *events.Event, view events.View) event {
 	known := admin.VisibleEvent(v.Caller, *e, view)
 	return event{
 		Type: e.Type, Server: e.Server, Time: stamp(e.Time), Worker: e.Worker, Revision: e.Revision,
-		Added: known.Added, Changed: known.Changed, Removed: known.Removed, More: known.More, Breaking: known.Breaking,
+		From: e.From, Update: admin.UpdateOf(&known),
 		Cause: e.Cause, Error: clip(known.Error, maxLine),
 	}
 }

@@ -134,6 +134,7 @@ func (s *stream) parts(connected bool) parts {
 		s.feed.addTo(p, s.viewer, 12, nil)
 	case "events":
 		s.feed.addTo(p, s.viewer, 200, q.wantsEvent)
+		p["unowned"] = s.hub.unowned(s.viewer)
 	case "server":
 		s.feed.addTo(p, s.viewer, 100, nil)
 		if a := s.output.Load(); a != nil {

@@ -59,10 +59,13 @@ func held(r request) (any, error) {
 type diff struct {
 	Changes           []change `json:"changes"`
 	CallersIncomplete bool     `json:"callersIncomplete,omitempty"`
+	ApprovedBy        []string `json:"approvedBy,omitempty"`
 }
 
 type change struct {
 	events.Change
+	// Words has the words of each long value that changed, by the index of its detail.
+	Words map[int]words `json:"words,omitempty"`
 	// Description is that of an added definition, which has no details.
 	Description string `json:"description,omitempty"`
 	// Definition is the whole new one, since what is approved must all be readable.
@@ -71,13 +74,22 @@ type change struct {
 	Callers []client.ToolUse `json:"callers,omitempty"`
 }
 
+type words struct {
+	Subject string       `json:"subject"`
+	Spans   []admin.Span `json:"spans"`
+}
+
 func newDiff(comparison *admin.Comparison) diff {
-	d := diff{Changes: []change{}, CallersIncomplete: comparison.CallersIncomplete}
+	d := diff{Changes: []change{}, CallersIncomplete: comparison.CallersIncomplete, ApprovedBy: comparison.ApprovedBy}
 	for _, c := range comparison.Changes {
 		definition, _ := comparison.Definition(c) // a removal leaves none
 		shown := change{Change: c, Definition: indent([]byte(definition.JSON)), Callers: comparison.CallersOf(c)}
 		if c.Op == events.Added {
 			shown.Description = definition.Description()
+		}
+		shown.Edits, shown.Words = nil, map[int]words{}
+		for _, edit := range c.Edits {
+			shown.Words[edit.Detail] = words{edit.Subject, admin.CompareWords(edit.Was, edit.Is)}
 		}
 		d.Changes = append(d.Changes, shown)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/admin/advice"
+	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // health is a server's state, or for a ready server whatever else is amiss.
@@ -62,10 +63,15 @@ type row struct {
 	Error      string `json:"error,omitempty"`
 	Attempt    int    `json:"attempt,omitempty"`
 	NextTry    string `json:"nextTry,omitempty"`
-	// Streak and LastFailure are set while the server is failing its calls.
-	Streak      int      `json:"streak,omitempty"`
-	LastFailure string   `json:"lastFailure,omitempty"`
-	Traffic     *traffic `json:"traffic,omitempty"`
+	// Account is "connected" or "missing" for a server that each caller uses with an account of its own.
+	Account string `json:"account,omitempty"`
+	// ReplicasReady is set for a server with replicas, as in "2 of 3".
+	ReplicasReady string `json:"replicasReady,omitempty"`
+	// LastError is in the list only while the server is failing its calls, as Streak and LastFailure are.
+	LastError   *events.CallError `json:"lastError,omitempty"`
+	Streak      int               `json:"streak,omitempty"`
+	LastFailure string            `json:"lastFailure,omitempty"`
+	Traffic     *traffic          `json:"traffic,omitempty"`
 	// Matches has tools that the search found.
 	Matches []string `json:"matches,omitempty"`
 }
@@ -78,7 +84,20 @@ func (s visibleServer) row(taken int) row {
 		Error: s.reason, Attempt: status.Attempt, NextTry: stamp(status.NextTry), Traffic: s.series.traffic(taken),
 	}
 	if r.Health == failing {
-		r.Streak, r.LastFailure = s.activity.Streak, clip(s.lastFailure, maxLine)
+		r.Streak, r.LastFailure, r.LastError = s.activity.Streak, clip(s.lastFailure, maxLine), s.lastError
+	}
+	if replicas := s.server.Replicas(); replicas != nil {
+		wanted := int(replicas.Wanted)
+		if replicas.Wanted == events.AllWorkers {
+			wanted = len(replicas.Each)
+		}
+		r.ReplicasReady = fmt.Sprintf("%d of %d", replicas.Ready, wanted)
+	}
+	if registry.IsPersonal(s.record) {
+		r.Account = "missing"
+		if s.record.Callers[s.viewer] != "" {
+			r.Account = "connected"
+		}
 	}
 	return r
 }
@@ -106,9 +125,10 @@ type detail struct {
 
 	Replicas *client.Replicas `json:"replicas,omitempty"`
 
-	// Source and Held are for admins.
-	Source string       `json:"source,omitempty"`
-	Held   []heldChange `json:"held,omitempty"`
+	// Accounts, Source and Held are for admins. The first counts the callers who have a credential of their own.
+	Accounts int          `json:"accounts,omitempty"`
+	Source   string       `json:"source,omitempty"`
+	Held     []heldChange `json:"held,omitempty"`
 }
 
 // heldChange is one that awaits approval: the server's own, or that of a caller's credential.
@@ -125,7 +145,8 @@ func (s visibleServer) detail(taken int) detail {
 		Transport: cmp.Or(a.Transport, s.record.Transport), Protocol: a.Protocol, Streaming: a.Streaming, Sharing: s.record.Sharing,
 		Calls: a.Calls, Running: a.Running, Queued: a.Queued,
 	}
-	d.Replicas = s.server.Replicas()
+	a.LastError = s.lastError
+	d.Replicas, d.LastError = s.server.Replicas(), s.lastError
 	if d.Replicas != nil {
 		d.Replicas.Each[0].Error = access.WithoutOutput(d.Replicas.Each[0].Error) // as the others' are
 	}
@@ -136,7 +157,7 @@ func (s visibleServer) detail(taken int) detail {
 		d.What, d.Next = advice.For(status, s.record.Target)
 	}
 	if s.showWithheld {
-		d.Source = s.record.Source
+		d.Source, d.Accounts = s.record.Source, len(s.record.Callers)
 		for _, caller := range slices.Sorted(maps.Keys(s.record.Held)) {
 			d.Held = append(d.Held, heldChange{caller, s.record.Held[caller].Digest})
 		}

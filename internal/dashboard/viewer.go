@@ -61,7 +61,10 @@ type visibleServer struct {
 	tools  int
 	// reason and lastFailure are the server's errors, as the viewer may read them.
 	reason, lastFailure string
+	lastError           *events.CallError
 	showWithheld        bool
+	// viewer is the name of the caller.
+	viewer string
 }
 
 // filter cuts down the entry of a server that the viewer sees.
@@ -69,6 +72,7 @@ func (v viewer) filter(e *entry) visibleServer {
 	s := visibleServer{
 		entry: e, server: admin.Visible(v.Caller, e.server), tools: e.tools, showWithheld: v.seesWithheld(),
 		reason: v.Reason(e.server.Status().Error), lastFailure: v.Reason(e.activity.LastFailure),
+		lastError: v.CallError(e.server.Name(), e.activity.LastError), viewer: v.Name,
 	}
 	if !v.SeesEveryTool() {
 		s.tools = countTools(s.server)

@@ -2,10 +2,9 @@
 // elements that are already there, and with them focus, selection and typed text.
 // A string only ever becomes a text node, so nothing a server says can be markup.
 
-const svgTags = new Set(['svg', 'path', 'rect', 'circle', 'line']);
+import {unseen} from './unseen.js'; // the gateway makes it
 
-// Characters that hide text or reorder it: controls, zero widths, bidi overrides, tags.
-const invisible = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+const svgTags = new Set(['svg', 'path', 'rect', 'circle', 'line']);
 
 /** Describes an element, as in h('a.button', {href}, 'Text'). The props may be left out. */
 export function h(selector, ...rest) {
@@ -26,7 +25,7 @@ function flatten(children) {
   return children.flat(Infinity).map(child => {
     if (child instanceof Description) return child;
     if (child == null || child === false) return '';
-    return String(child).replace(invisible, c => `\\u{${c.codePointAt(0).toString(16)}}`);
+    return String(child).replace(unseen, c => `\\u{${c.codePointAt(0).toString(16)}}`);
   });
 }
 

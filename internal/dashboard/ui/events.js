@@ -9,6 +9,8 @@ const types = new Map([
   ['catalog-updated', ['Catalog updated', 'info']],
   ['evicted', ['Evicted', 'bad']],
   ['connected', ['Connected', 'good']],
+  ['worker-lost', ['Worker lost', 'bad']],
+  ['moved', ['Moved', 'info']],
   ['slept', ['Slept', 'off']],
   ['woke', ['Woke', 'good']],
   ['removed', ['Removed', 'off']],
@@ -19,6 +21,8 @@ export function eventsPage(at, live) {
     h('a.chip', {href: href({...at, show}), 'aria-current': (at.show ?? '') === show ? 'true' : null}, label);
   return [
     h('header.title', h('h1', 'Events'), h('p.muted', 'Newest first. A run of like failures is one line.')),
+    Object.entries(live.unowned ?? {}).map(([worker, n]) => h('p.notice.bad', {key: worker, 'data-unowned': true},
+      h('strong', worker ? `Worker ${worker} is gone. ` : 'A worker has stopped. '), `No other has taken its ${plural(n, 'server')} yet.`)),
     h('section.card',
       h('div.toolbar',
         searchBox('Search events', at.q ?? '', q => amend({q})),
@@ -38,7 +42,7 @@ export function timeline(live, {compact, unnamed, filtered, limit}) {
       h('time.faint', {datetime: e.time, title: e.time}, compact ? since(e.time) : clock(e.time)),
       h('span.pill', {class: tone}, h('span', label)),
       !unnamed && h('a.subject', {href: link, title: e.server, 'data-stop': !compact}, e.server),
-      h('span.detail', compact && h('span', label, e.type === 'evicted' || e.revision ? ' · ' : ''), detail(e, compact)));
+      h('span.detail', compact && h('span', label, e.type === 'evicted' || e.revision || e.from ? ' · ' : ''), detail(e, compact)));
   }));
 }
 
@@ -46,6 +50,8 @@ function detail(e, compact) {
   if (e.type === 'evicted') {
     return [e.repeats > 1 && badge(`${count(e.repeats)} times`, 'bad'), h('span', {title: e.error}, compact ? e.cause : e.error || e.cause)];
   }
+  if (e.from && compact) return h('span', e.type === 'moved' ? `to ${e.worker}` : e.from);
+  if (e.from) return h('span', e.type === 'moved' ? `From worker ${e.from} to ${e.worker}` : `Worker ${e.from} is gone; moved to ${e.worker}`);
   if (e.revision) return [!compact && h('span', `Revision ${e.revision}`), toolChanges(e, compact ? 0 : 4)];
   return !compact && e.worker && h('span.faint', `on ${e.worker}`);
 }
@@ -55,9 +61,13 @@ export function toolChanges(e, limit) {
   const some = (names = [], sign, tone) => names.length > limit
     ? h('span.delta', {class: tone, title: names.join(', ')}, sign, limit ? plural(names.length, 'tool') : count(names.length))
     : names.map(name => h('span.delta', {class: tone}, sign, name));
+  const named = (names, what, tone) => names &&
+    h('span.delta', {class: tone, title: names.join(', ')}, names.length > limit ? count(names.length) : names.join(', '), ` ${what}`);
   return [
+    e.approvedBy && h('span.badge.good.approver', `approved by ${e.approvedBy}`),
     some(e.added, '+', 'good'), some(e.changed, '~', 'warn'), some(e.removed, '−', 'bad'),
     e.more > 0 && h('span.faint', `and ${count(e.more)} more`),
     e.breaking && badge('breaking', 'bad'),
+    named(e.held, 'held for approval', 'held'), named(e.restored, 'back unchanged', 'idle'),
   ];
 }

@@ -33,7 +33,8 @@ export const ago = time => h('time', {datetime: time, title: time}, `${since(tim
 export function clock(time) {
   const date = new Date(time);
   const today = date.toDateString() === new Date(now()).toDateString();
-  return (today ? '' : `${dayFormat.format(date)}, `) + clockFormat.format(date);
+  // Some languages' formats have narrow spaces and direction marks, which would be spelled out.
+  return ((today ? '' : `${dayFormat.format(date)}, `) + clockFormat.format(date)).replace(/\s/g, ' ').replace(/\p{Cf}/gu, '');
 }
 
 export function nextTry({attempt, nextTry}) {

@@ -63,12 +63,12 @@ function table(rows) {
 
 function row(s) {
   const m = measures(s.traffic);
-  const note = s.error || s.lastFailure && `Its last ${plural(s.streak, 'call')} failed. ${lastFailure(s)}`;
+  const note = s.error || s.lastFailure && `Its last ${plural(s.streak, 'call')} failed. ${s.lastError?.text ? `Last error: ${s.lastError.text}` : lastFailure(s)}`;
   return h('tbody', {key: s.name, class: toneOf(s.health), 'data-server': s.name},
     h('tr',
       h('th.name', {scope: 'row'},
         h('a', {href: serverHref(s.name, {tool: s.matches?.[0]}), 'data-stop': true, title: s.name}, s.name),
-        h('span.faint.target', s.target)),
+        h('span.faint.target', [s.target, s.replicasReady && `${s.replicasReady} replicas`, s.account && 'personal'].filter(Boolean).join(' · '))),
       h('td.state', pill(s.health), s.asleep && h('span.faint', {title: 'Stopped until it is used'}, ' asleep')),
       h('td.number.tools', s.hasCatalog ? count(s.tools) : h('span.faint', '–')),
       h('td.number.age', {class: s.stale ? 'stale' : 'muted'}, s.listed ? since(s.listed) : h('span.faint', '–')),
