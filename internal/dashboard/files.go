@@ -24,7 +24,6 @@ var mediaTypes = map[string]string{
 
 // serveFiles adds a route for each of the page's files, which need no token.
 func serveFiles(mux *http.ServeMux) {
-	mux.HandleFunc("GET /ui/unseen.js", serveUnseen)
 	entries, _ := files.ReadDir("ui") // embedded files cannot fail to be read
 	for _, entry := range entries {
 		name := "ui/" + entry.Name()

@@ -12,11 +12,12 @@ import {serverPage} from './server.js';
 import {serversPage} from './servers.js';
 import {identify, signInPage, start} from './signin.js';
 import {drawWith, href, redraw, route, state} from './state.js';
+import {tasksPage} from './tasks.js';
 import {themeButton} from './theme.js';
 import {toolsetsPage} from './toolsets.js';
 import {workersPage} from './workers.js';
 
-const views = new Map([['servers', serversPage], ['server', serverPage], ['workers', workersPage], ['events', eventsPage], ['approvals', approvalsPage], ['toolsets', toolsetsPage], ['context', costPage]]);
+const views = new Map([['servers', serversPage], ['server', serverPage], ['workers', workersPage], ['events', eventsPage], ['approvals', approvalsPage], ['toolsets', toolsetsPage], ['context', costPage], ['tasks', tasksPage]]);
 
 let shown;
 
@@ -71,7 +72,9 @@ function topBar(view, problems) {
     h('nav', {'aria-label': 'Views'},
       tab('servers', 'Servers', problems > 0 && h('span.tally.bad', {title: 'Need attention'}, problems)),
       tab('workers', 'Workers'), tab('events', 'Events'), tab('toolsets', 'Tool sets'), tab('context', 'Context'),
-      ['admin', 'owner'].includes(role) && tab('approvals', 'Approvals', waiting > 0 && h('span.tally.held', {title: 'Await a decision'}, waiting))),
+      ['admin', 'owner'].includes(role) && tab('approvals', 'Approvals', waiting > 0 && h('span.tally.held', {title: 'Await a decision'}, waiting)),
+      role !== 'read' && tab('tasks', 'Tasks'),
+      state.me.connections && h('a', {href: state.me.connections}, 'Connections')),
     h('span.pill.link', {class: tone}, link),
     h('span.who', {title: 'Tenant, caller and role'}, h('strong', tenant), token() ? ` · ${name === role ? name : `${name} · ${role}`}` : ' · no sign-in'),
     themeButton(),

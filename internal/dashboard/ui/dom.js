@@ -2,7 +2,7 @@
 // elements that are already there, and with them focus, selection and typed text.
 // A string only ever becomes a text node, so nothing a server says can be markup.
 
-import {unseen} from './unseen.js'; // the gateway makes it
+import {unseen} from './unseen.js';
 
 const svgTags = new Set(['svg', 'path', 'rect', 'circle', 'line']);
 

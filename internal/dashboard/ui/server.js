@@ -3,7 +3,8 @@
 import {post} from './api.js';
 import {h} from './dom.js';
 import {timeline} from './events.js';
-import {ago, count, lastFailure, nextTry, plural, sentence, since} from './format.js';
+import {account, failingCalls, lastError} from './facts.js';
+import {ago, count, nextTry, plural, sentence, since} from './format.js';
 import {heldChanges} from './held.js';
 import {badge, block, empty, pill, toneOf, withCode} from './parts.js';
 import {trafficCards} from './plot.js';
@@ -35,6 +36,7 @@ export function serverPage(at, live) {
     live.loginLink ? login(live.loginLink) : trouble(s),
     h('div.helds', heldChanges(s, report)),
     h('div.stats', facts(s, live.endpoint), trafficCards(s.traffic)),
+    lastError(s),
     h('section.card',
       h('nav.tabs', {'aria-label': 'Details'}, [...tabs].map(([tab, [label, , tally]]) =>
         h('a', {href: serverHref(s.name, {tab}), 'aria-current': tab === open ? 'page' : null}, label, tally && h('span.tally', tally)))),
@@ -72,7 +74,8 @@ function trouble(s) {
     : s.stale && 'Its last catalog is still offered, marked stale.';
   return h('section.notice.trouble', {class: toneOf(s.health), id: 'trouble'},
     h('header', h('h2', withCode(s.what)), h('span.retry', nextTry(s))),
-    s.next && h('p', s.lastFailure && `${lastFailure(s)} `, withCode(s.next)),
+    s.next && h('p', withCode(s.next)),
+    failingCalls(s),
     s.error && block(s.error),
     catalog && h('p.muted.small', catalog));
 }
@@ -98,6 +101,7 @@ function facts(s, endpoint) {
     fact('Connection', connection, s.streaming ? 'The server announces its changes' : 'The server is polled for changes'),
     fact('Owner', s.owner && h('a', {href: href({view: 'servers', owner: s.owner})}, s.owner)),
     fact('Replicas', s.replicas && replicas(s.replicas), s.replicas?.shortage),
+    fact('Account', account(s)),
     fact('State', s.since && `${s.state} for ${since(s.since)}`),
     fact('Catalog', s.hasCatalog ? [`revision ${s.revision}`, s.listed && [', listed ', ago(s.listed)]] : 'never listed'),
     fact('Calls', `${count(s.calls)} done, ${count(s.running)} running` + (s.queued ? `, ${count(s.queued)} queued` : ''))));
