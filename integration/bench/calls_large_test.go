@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,19 +25,19 @@ func BenchmarkCallsLargeResult(b *testing.B) {
 
 func measureLargeResult(b *testing.B, d dialect) {
 	all := startContenders(b, d)
-	times, before := make([]sample, len(all)), make([]int, len(all))
+	times, before, cpuBefore, calls := make([]sample, len(all)), map[pid]int{}, map[pid]time.Duration{}, make([]int, len(all))
 	agents, tools := make([][]*agent, len(all)), make([]string, len(all))
 	for i, c := range all {
 		agents[i], tools[i] = c.connect(b, 1, "big")
 	}
 	time.Sleep(*callRest) // so that what starting left behind does not pass for the base
-	for i, c := range all {
+	for _, c := range all {
 		for _, p := range c.processes {
 			if err := p.resetPeak(); err != nil {
 				b.Fatal(err)
 			}
+			before[p], cpuBefore[p] = p.resident(), p.cpu()
 		}
-		before[i] = c.memory(pid.resident)
 	}
 	interleave(len(all), func(i int, counts bool) {
 		var round sample
@@ -46,6 +47,7 @@ func measureLargeResult(b *testing.B, d dialect) {
 				b.Fatalf("%s: %v", all[i].name, err)
 			}
 			round = append(round, micros(took)/1000)
+			calls[i]++
 		}
 		if counts {
 			times[i] = append(times[i], round.median())
@@ -53,12 +55,20 @@ func measureLargeResult(b *testing.B, d dialect) {
 	})
 	time.Sleep(*callRest)
 
-	rows := [][]string{{"Path", "ms", "× the plain proxy", "Extra memory at the peak, × the payload", fmt.Sprint("After ", *callRest)}}
+	rows := [][]string{{"Path", "ms", "× the plain proxy", "CPU a call by process, ms", "Extra memory at the peak, × the payload", "By process", fmt.Sprint("After ", *callRest), "Targets"}}
+	targets := map[string]string{"toolberth serve": "2×; 4×", "toolberth, separate processes": "2.2×; 3×"}
 	for i, c := range all {
-		extra := func(of func(pid) int) string {
-			return figure(float64(c.memory(of)-before[i]) / float64(len(bigText())))
+		payloads := func(bytes int) string { return figure(float64(bytes) / float64(len(bigText()))) }
+		var base int
+		var peaks, cpu []string
+		for _, p := range c.processes {
+			base += before[p]
+			peaks, cpu = append(peaks, payloads(p.peak()-before[p])), append(cpu, figure(milliseconds(p.cpu()-cpuBefore[p])/float64(calls[i])))
 		}
-		rows = append(rows, []string{c.name, times[i].String(), times[i].over(times[0]).String(), extra(pid.peak), extra(pid.resident)})
+		rows = append(rows, []string{
+			c.name, times[i].String(), times[i].over(times[0]).String(), strings.Join(cpu, ", "),
+			payloads(c.memory(pid.peak) - base), strings.Join(peaks, ", "), payloads(c.memory(pid.resident) - base), targets[c.name],
+		})
 	}
 	printTable("A result of 10 MB, "+d.name, rows...)
 }

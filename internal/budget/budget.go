@@ -62,6 +62,10 @@ type Owner struct {
 
 // Budget is the bytes of calls that one process may hold. A nil one counts nothing.
 type Budget struct {
+	// ReleasedLarge, if it is set before the first call, is told when a call lets go of
+	// more than a MiB, which may so have become garbage. It must not block.
+	ReleasedLarge func()
+
 	limit int64
 	wait  time.Duration
 

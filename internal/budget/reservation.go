@@ -50,6 +50,9 @@ func (r *Reservation) empty(forGood bool) {
 	defer b.mu.Unlock()
 	r.released = r.released || forGood
 	r.answer = 0
+	if r.size > maxSmall && b.ReleasedLarge != nil {
+		defer b.ReleasedLarge()
+	}
 	b.shrinkLocked(r, 0)
 	r.large, r.refused = false, false
 }

@@ -3,23 +3,19 @@ package rpc
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
 // pullTimeout is how long each side of a transfer waits for the other.
 const pullTimeout = 10 * time.Second
-
-// maxTransferBytes bounds what a forged transfer can make its receiver allocate.
-const maxTransferBytes = 1 << 30
 
 // Transfer stands in for a body too large for one message. The receiver pulls it:
 // a request to Subject with a decimal offset is answered with bytes from there.
@@ -27,6 +23,9 @@ const maxTransferBytes = 1 << 30
 type Transfer struct {
 	Subject string `json:"subject"`
 	Size    int    `json:"size"`
+	// Chunk, if set, is the most bytes that an answer has. The offset may then be followed by a
+	// space and a length, which lets the receiver ask for several chunks at once.
+	Chunk int `json:"chunk,omitempty"`
 }
 
 // Inline reports whether a body of n bytes travels in the message itself. The
@@ -42,6 +41,9 @@ type Offer struct {
 	Transfer
 	sub    *nats.Subscription
 	pulled chan int // how far the receiver has come
+	// body is nil once the offer is closed. The subscription outlives that for a moment,
+	// which would keep it from the collection that follows a large call.
+	body atomic.Pointer[[]byte]
 }
 
 // OfferTo offers a worker's answer to an agent of the tenant.
@@ -50,22 +52,39 @@ func (l Link) OfferTo(tenant string, body []byte) (*Offer, error) {
 }
 
 func (l Link) offer(subject string, body []byte) (*Offer, error) {
-	o := &Offer{Transfer: Transfer{Subject: subject, Size: len(body)}, pulled: make(chan int, 1)}
+	o := &Offer{Transfer: Transfer{Subject: subject, Size: len(body), Chunk: store.ChunkSize(l.Conn)}, pulled: make(chan int, 1)}
+	o.body.Store(&body)
 	var err error
-	o.sub, err = l.Conn.Subscribe(subject, func(msg *nats.Msg) {
-		from, err := strconv.Atoi(string(msg.Data))
-		if err != nil || from < 0 || from >= len(body) || !InInbox(msg.Reply) {
-			return
-		}
-		to := min(from+store.ChunkSize(l.Conn), len(body))
-		_ = msg.Respond(body[from:to]) // the receiver times out if this fails
-		select {
-		case <-o.pulled:
-		default:
-		}
-		o.pulled <- to
-	})
+	o.sub, err = l.Conn.Subscribe(subject, o.answer)
 	return o, err
+}
+
+func (o *Offer) answer(msg *nats.Msg) {
+	body := o.body.Load()
+	from, to, ok := o.span(string(msg.Data))
+	if body == nil || !ok || !InInbox(msg.Reply) {
+		return
+	}
+	_ = msg.Respond((*body)[from:to]) // the receiver times out if this fails
+	select {
+	case <-o.pulled:
+	default:
+	}
+	o.pulled <- to
+}
+
+// span returns the part of the body that answers a request.
+func (t Transfer) span(request string) (from, to int, ok bool) {
+	offset, length, hasLength := strings.Cut(request, " ")
+	from, err := strconv.Atoi(offset)
+	n := t.Chunk
+	if err == nil && hasLength {
+		n, err = strconv.Atoi(length)
+	}
+	if err != nil || from < 0 || from >= t.Size || n <= 0 {
+		return 0, 0, false
+	}
+	return from, from + min(n, t.Chunk, t.Size-from), true
 }
 
 // Wait keeps the offer open until it has been pulled, the receiver has gone
@@ -95,57 +114,7 @@ func (o *Offer) Wait(ctx context.Context, revoked <-chan struct{}) {
 }
 
 // Close withdraws the offer.
-func (o *Offer) Close() { _ = o.sub.Unsubscribe() }
-
-// Pull fetches an offered body into room. The caller has checked that Size is acceptable.
-// An error of type [*events.Error] is room's refusal.
-func (l Link) Pull(ctx context.Context, t *Transfer, room budget.Meter) ([]byte, error) {
-	if t.Size <= 0 || t.Size > maxTransferBytes {
-		return nil, fmt.Errorf("a transfer of %d bytes is not possible", t.Size)
-	}
-	if err := room.Grow(t.Size); err != nil {
-		return nil, err
-	}
-	body := make([]byte, 0, t.Size)
-	for len(body) < t.Size {
-		attempt, cancel := context.WithTimeout(ctx, pullTimeout)
-		msg, err := l.Conn.RequestWithContext(attempt, t.Subject, strconv.AppendInt(nil, int64(len(body)), 10))
-		cancel()
-		if err != nil {
-			return nil, fmt.Errorf("pulling byte %d of %d: %w", len(body), t.Size, err)
-		}
-		if len(msg.Data) == 0 || len(body)+len(msg.Data) > t.Size {
-			return nil, fmt.Errorf("pulling byte %d of %d: got a chunk of %d bytes", len(body), t.Size, len(msg.Data))
-		}
-		body = append(body, msg.Data...)
-	}
-	return body, nil
-}
-
-// decline ends an offer that will not be pulled, by asking for its last byte.
-func (l Link) decline(t *Transfer) {
-	_ = l.Conn.PublishRequest(t.Subject, l.Conn.NewInbox(), []byte(strconv.Itoa(t.Size-1))) // or else it times out
-}
-
-// PullFromCaller is Pull for a transfer that a caller named, and so might have
-// aimed at any subject.
-func (l Link) PullFromCaller(ctx context.Context, t *Transfer, limit int, room budget.Meter) ([]byte, *events.Error) {
-	if t.Size > limit {
-		return nil, tooLarge(t.Size, limit)
-	}
-	if !l.inInbox(t.Subject) {
-		return nil, events.Errorf(events.BadRequest, "a transfer's subject must be under the caller's inbox")
-	}
-	body, err := l.Pull(ctx, t, room)
-	if refusal, ok := errors.AsType[*events.Error](err); ok {
-		return nil, refusal
-	}
-	if err != nil {
-		return nil, events.Errorf(events.Unavailable, "receiving the request: %v", err)
-	}
-	return body, nil
-}
-
-func tooLarge(size, limit int) *events.Error {
-	return events.Errorf(events.TooLarge, "the request is %d bytes, and the limit is %d", size, limit)
+func (o *Offer) Close() {
+	o.body.Store(nil)
+	_ = o.sub.Unsubscribe()
 }
