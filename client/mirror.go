@@ -26,7 +26,7 @@ type mirror struct {
 
 	wanted func(server string) bool
 	log    *slog.Logger
-	roster store.Roster
+	roster *store.Roster // set before the first record arrives
 	root   atomic.Pointer[node]
 
 	synced   chan struct{} // closed once the first read, catalogs included, is done
@@ -67,41 +67,25 @@ func newMirror(b *store.Store, tenant string, newServer func(*events.Record, Sta
 }
 
 func (m *mirror) run(ctx context.Context) {
-	b := m.store
-	hear := func(w events.Worker) {
-		if m.roster.Hear(w) {
-			m.updateStatuses(true)
-		}
-	}
-	beats, err := b.Beats.Hear(hear)
+	roster, leave, err := m.store.Beats.Share(ctx, m.updateStatuses)
 	if err != nil {
 		m.fail(err)
 		return
 	}
-	defer func() { _ = beats.Unsubscribe() }()
-	_ = b.Beats.Read(ctx, hear) // without them, catalogs look stale until the next beats
+	defer leave()
+	m.mu.Lock()
+	m.roster = roster
+	m.mu.Unlock()
 
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { m.loadCatalogs(ctx) })
-	group.Go(func() {
-		b.Records.Follow(ctx, events.Token(m.tenant)+".*", store.Follower{Entry: m.apply, Broken: m.fail, Synced: func() {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			m.caughtUp = true
-			m.checkSyncedLocked()
-		}})
-	})
-	ticker := time.NewTicker(store.BeatInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			m.updateStatuses(m.roster.Tick(false))
-		}
-	}
+	m.store.Records.FollowTenant(ctx, m.tenant, store.Follower{Entry: m.apply, Broken: m.fail, Synced: func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.caughtUp = true
+		m.checkSyncedLocked()
+	}})
 }
 
 func (m *mirror) fail(err error) {
@@ -236,7 +220,7 @@ func (m *mirror) showLocked(s *slot) {
 	if since := cmp.Or(r.StaleSince, s.orphanSince); status.Stale && !since.IsZero() {
 		status.Expired = r.View.StaleLimit() == 0 || time.Since(since) >= r.View.StaleLimit()
 	}
-	replicas := replicasOf(r, status, &m.roster)
+	replicas := replicasOf(r, status, m.roster)
 	status = status.servedBy(replicas)
 	if status.Stale && !status.Expired || s.unreadable != nil {
 		m.stale[r.Name] = s

@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway"
 	"github.com/toolberth/toolberth/internal/gateway/spill"
 	"github.com/toolberth/toolberth/internal/search"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/export"
 	"github.com/toolberth/toolberth/internal/tenants"
 )
@@ -24,6 +25,7 @@ type services struct {
 	fleet         *Fleet
 	log           *slog.Logger
 	clients       *tenants.Cache
+	lookout       *store.Lookout
 	metrics       *prometheus.Registry
 	// traces is nil unless the OTEL_* variables ask for them.
 	traces      trace.TracerProvider
@@ -35,12 +37,14 @@ type services struct {
 
 func startServices(ctx context.Context, fleet *Fleet, role, version string, maxInFlight int64) *services {
 	s := &services{role: role, version: version, fleet: fleet, log: fleet.options.Logger, metrics: prometheus.NewRegistry()}
+	s.lookout = fleet.Store.Records.StartLookout()
 	s.clients = tenants.New(tenants.DefaultLimit, func(ctx context.Context, tenant string) (*client.Client, error) {
 		return fleet.NewClient(ctx, tenant, nil)
 	})
 	s.traces, s.flushTraces = export.Start(ctx, "toolberth-"+role, version, s.log)
 	s.budget = budget.New(maxInFlight, 0)
 	s.memory = startMemoryReleaser(s.budget)
+	s.budget.ReleasedLarge = s.memory.noteLargeGarbage
 	return s
 }
 
@@ -65,6 +69,7 @@ func (s *services) close() {
 	}
 	s.flushTraces()
 	s.clients.Close()
+	s.lookout.Close()
 	s.memory.stop()
 }
 

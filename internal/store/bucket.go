@@ -144,24 +144,12 @@ func (k Bucket) Update(ctx context.Context, key string, known *Entry, change fun
 // Purge drops every key that matches a pattern, leaving no marker. A crash of NATS can
 // bring back an earlier value of one that was written more than once.
 func (k Bucket) Purge(ctx context.Context, pattern string) error {
-	return k.stream.link.api(ctx, "STREAM.PURGE."+k.Stream(), jetstream.StreamPurgeRequest{Subject: k.Subject(pattern)}, nil)
+	return k.stream.purge(ctx, pattern, 0)
 }
 
 // Keys lists the keys that match a pattern, delete markers included.
 func (k Bucket) Keys(ctx context.Context, pattern string) ([]string, error) {
-	stream, err := k.stream.link.js.Stream(ctx, k.Stream())
-	if err != nil {
-		return nil, err
-	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(k.Subject(pattern)))
-	if err != nil {
-		return nil, err
-	}
-	keys := make([]string, 0, len(info.State.Subjects))
-	for subject := range info.State.Subjects {
-		keys = append(keys, strings.TrimPrefix(subject, k.Subject("")))
-	}
-	return keys, nil
+	return k.stream.subjects(ctx, pattern)
 }
 
 // Usage returns the bytes that the bucket holds, and its limit, which is 0 or less for none.

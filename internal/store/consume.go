@@ -20,8 +20,9 @@ func Batch(consumer jetstream.Consumer, want int) int {
 
 // consume feeds handle from a temporary consumer until ctx ends, handle returns
 // false, or a message may have been missed. It calls idle whenever it has
-// delivered everything there is, and about once a second while nothing comes.
-func (s Stream) consume(ctx context.Context, config jetstream.ConsumerConfig, handle func(Message) bool, idle func()) error {
+// delivered everything there is, and about once a second while nothing comes, unless
+// quiet, which may be nil, says that the reader is settled.
+func (s Stream) consume(ctx context.Context, config jetstream.ConsumerConfig, quiet *quietRead, handle func(Message) bool, idle func()) error {
 	if !s.link.conn.IsConnected() {
 		return nats.ErrDisconnected
 	}
@@ -37,7 +38,7 @@ func (s Stream) consume(ctx context.Context, config jetstream.ConsumerConfig, ha
 	// NATS disconnects a client that has too many bytes waiting, and never delivers
 	// a message larger than the pull asks for.
 	window := jetstream.PullMaxMessagesWithBytesLimit(Batch(consumer, 512), max(4<<20, 2*int(s.link.conn.MaxPayload())))
-	messages, err := consumer.Messages(jetstream.PullHeartbeat(BeatInterval), window)
+	messages, err := consumer.Messages(jetstream.PullHeartbeat(quiet.heartbeat()), window)
 	if err != nil {
 		return err
 	}
@@ -50,14 +51,14 @@ func (s Stream) consume(ctx context.Context, config jetstream.ConsumerConfig, ha
 	}
 	var seen uint64
 	for doubted := false; ; {
-		msg, err := messages.Next(jetstream.NextMaxWait(3 * BeatInterval))
+		msg, err := quiet.next(messages, doubted)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, nats.ErrTimeout) && !doubted && seen >= backlog:
 			idle()
 			continue
-		case errors.Is(err, nats.ErrTimeout), errors.Is(err, jetstream.ErrNoHeartbeat):
+		case errors.Is(err, nats.ErrTimeout), errors.Is(err, jetstream.ErrNoHeartbeat), errors.Is(err, errAlarm):
 			// A starved process misses heartbeats too, and starting over would
 			// add to its load, so ask first. Messages sent and not yet here get
 			// one more wait.

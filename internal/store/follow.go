@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolberth/toolberth/events"
 )
 
 // vanishGrace is how long a key is kept as it was after a fresh read of the bucket
@@ -110,17 +112,32 @@ func (f *follow) caughtUp(now time.Time) {
 // whole bucket again, since sequences mean nothing across a wipe, and passes on
 // only what differs.
 func (k Bucket) Follow(ctx context.Context, pattern string, f Follower) {
+	k.follow(ctx, pattern, f, func() *quietRead { return nil })
+}
+
+// FollowTenant is [Bucket.Follow] for one tenant's records. It leaves the checking of its
+// consumer to the connection's [Lookout], if there is one.
+func (k Records) FollowTenant(ctx context.Context, tenant string, f Follower) {
+	token := events.Token(tenant)
+	k.follow(ctx, token+".*", f, func() *quietRead { return k.lookout().enter(token) })
+}
+
+func (k Bucket) follow(ctx context.Context, pattern string, f Follower, enter func() *quietRead) {
 	state := &follow{Follower: f, known: map[string]version{}}
 	pace := Backoff(ctx)
 	for {
 		state.begin()
-		err := k.stream.consume(ctx, jetstream.ConsumerConfig{FilterSubject: k.Subject(pattern)}, func(m Message) bool {
+		quiet := enter()
+		err := k.stream.consume(ctx, jetstream.ConsumerConfig{FilterSubject: k.Subject(pattern)}, quiet, func(m Message) bool {
+			quiet.took(m.Seq)
 			state.take(k.entry(m), version{m.Seq, m.Time})
 			return true
 		}, func() {
 			pace.Reset()
 			state.caughtUp(time.Now())
+			quiet.settle(len(state.doubted) == 0)
 		})
+		quiet.leave()
 		if ctx.Err() == nil && f.Broken != nil {
 			f.Broken(err)
 		}

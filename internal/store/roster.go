@@ -129,6 +129,14 @@ func (r *Roster) Live() []events.Worker {
 	return r.live
 }
 
+// heardOf reports whether any beat of the worker is remembered.
+func (r *Roster) heardOf(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := r.peers[id]
+	return p != nil && p.beat != nil
+}
+
 // Beating reports whether the worker's beats are arriving.
 func (r *Roster) Beating(id string) bool {
 	r.mu.Lock()

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -55,6 +56,28 @@ func (s Stream) next(ctx context.Context, filter string, seq uint64) (Message, e
 	return s.link.direct(ctx, s.Name, fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q}`, seq, s.Subject(filter)))
 }
 
+// subjects lists the subjects that match a pattern and have messages.
+func (s Stream) subjects(ctx context.Context, pattern string) ([]string, error) {
+	stream, err := s.link.js.Stream(ctx, s.Name)
+	if err != nil {
+		return nil, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(s.Subject(pattern)))
+	if err != nil {
+		return nil, err
+	}
+	subjects := make([]string, 0, len(info.State.Subjects))
+	for subject := range info.State.Subjects {
+		subjects = append(subjects, strings.TrimPrefix(subject, s.prefix))
+	}
+	return subjects, nil
+}
+
+// purge drops the messages that match a pattern and come before a sequence, or with 0 all of them.
+func (s Stream) purge(ctx context.Context, pattern string, before uint64) error {
+	return s.link.api(ctx, "STREAM.PURGE."+s.Name, jetstream.StreamPurgeRequest{Subject: s.Subject(pattern), Sequence: before}, nil)
+}
+
 // Tail describes a read of an append-only stream.
 type Tail struct {
 	// Filter is a subject pattern.
@@ -85,7 +108,7 @@ func (s Stream) Tail(ctx context.Context, t Tail, handle func(Message) bool) err
 		// Resuming goes by the store's own timestamps, which unlike sequences
 		// keep their meaning across a wipe.
 		resumed := t
-		return s.consume(ctx, config, func(m Message) bool {
+		return s.consume(ctx, config, nil, func(m Message) bool {
 			if m.Seq <= resumed.After && !m.Time.After(resumed.Since) {
 				return true
 			}

@@ -42,6 +42,7 @@ func (e *entry) isPersonalFor(caller string) bool {
 type personalCatalogs struct {
 	client    *client.Client
 	listeners *listeners
+	added     chan struct{} // has a value if a server has come to be tracked
 
 	mu       sync.Mutex
 	byServer map[string]map[string]*entry // then by caller
@@ -59,6 +60,10 @@ func (p *personalCatalogs) trackLocked(server string, shared *entry) {
 		delete(p.byServer, server)
 	} else if p.byServer[server] == nil {
 		p.byServer[server] = map[string]*entry{}
+		select {
+		case p.added <- struct{}{}:
+		default:
+		}
 	}
 }
 

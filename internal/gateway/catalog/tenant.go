@@ -97,7 +97,7 @@ type Tenant struct {
 
 func newTenant(c *client.Client, nameLength int, log *slog.Logger) *Tenant {
 	t := &Tenant{client: c, servers: newServerIndex(c, nameLength, log), listeners: &listeners{set: map[*Listener]struct{}{}}}
-	t.personal = &personalCatalogs{client: c, listeners: t.listeners, byServer: map[string]map[string]*entry{}}
+	t.personal = &personalCatalogs{client: c, listeners: t.listeners, added: make(chan struct{}, 1), byServer: map[string]map[string]*entry{}}
 	return t
 }
 
@@ -131,13 +131,16 @@ func (t *Tenant) watch(ctx context.Context, seen map[string]*entry) {
 
 // pollPersonal notices changes in the personal catalogs of those who have a stream open.
 func (t *Tenant) pollPersonal(ctx context.Context) {
-	ticker := time.NewTicker(personalPoll)
-	defer ticker.Stop()
 	for {
+		var due <-chan time.Time // most tenants have none, and need no timer
+		if len(t.personal.tracked()) > 0 {
+			due = time.After(personalPoll)
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-t.personal.added:
+		case <-due:
 		}
 		// A fetch that outlasts this goes on, and the next round finds its outcome.
 		round, cancel := context.WithTimeout(ctx, personalPoll/2)

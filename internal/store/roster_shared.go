@@ -1,0 +1,119 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolberth/toolberth/events"
+)
+
+// place is one stream as one connection reaches it. What its readers share, they could
+// each have read, since they have the same login.
+type place struct {
+	conn           *nats.Conn
+	domain, stream string
+}
+
+func (s Stream) place() place { return place{s.link.conn, s.link.domain, s.Name} }
+
+// rosters has the rosters that are in use. Its lock comes before that of any of them.
+var rosters struct {
+	sync.Mutex
+	at map[place]*sharedRoster
+}
+
+// sharedRoster hears the beats and counts the ticks for all the clients on one connection.
+type sharedRoster struct {
+	Roster
+	beats   *nats.Subscription
+	stop    chan struct{}
+	ticking sync.WaitGroup
+
+	usersMu sync.RWMutex // held for reading while they are told
+	users   map[*func(bool)]struct{}
+}
+
+// Share returns the connection's roster, which is kept current until leave is called. Tell is
+// called at every tick and change, with whether the live workers have changed. It must be quick.
+func (b Beats) Share(ctx context.Context, tell func(changed bool)) (_ *Roster, leave func(), err error) {
+	r, err := b.joinRoster(&tell)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Without this, workers are missing until their next beats. A stored beat may be
+	// seconds old, so it must not prolong the life of one that is known.
+	_ = b.Read(ctx, func(w events.Worker) {
+		if !r.heardOf(w.ID) {
+			r.hear(w)
+		}
+	})
+	return &r.Roster, func() { b.leaveRoster(r, &tell) }, nil
+}
+
+func (b Beats) joinRoster(user *func(bool)) (r *sharedRoster, err error) {
+	rosters.Lock()
+	defer rosters.Unlock()
+	r = rosters.at[b.place()]
+	if r == nil {
+		r = &sharedRoster{stop: make(chan struct{}), users: map[*func(bool)]struct{}{}}
+		if r.beats, err = b.Hear(r.hear); err != nil {
+			return nil, err
+		}
+		r.ticking.Go(r.tick)
+		if rosters.at == nil {
+			rosters.at = map[place]*sharedRoster{}
+		}
+		rosters.at[b.place()] = r
+	}
+	r.usersMu.Lock()
+	defer r.usersMu.Unlock()
+	r.users[user] = struct{}{}
+	return r, nil
+}
+
+func (b Beats) leaveRoster(r *sharedRoster, user *func(bool)) {
+	rosters.Lock()
+	r.usersMu.Lock()
+	delete(r.users, user)
+	last := len(r.users) == 0
+	r.usersMu.Unlock()
+	if last {
+		delete(rosters.at, b.place())
+	}
+	rosters.Unlock()
+	if last {
+		_ = r.beats.Unsubscribe() // the connection may have closed
+		close(r.stop)
+		r.ticking.Wait()
+	}
+}
+
+func (r *sharedRoster) hear(w events.Worker) {
+	if r.Hear(w) {
+		r.tell(true)
+	}
+}
+
+func (r *sharedRoster) tick() {
+	ticker := time.NewTicker(BeatInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-r.stop:
+			return
+		case <-ticker.C:
+			r.tell(r.Tick(false))
+		}
+	}
+}
+
+func (r *sharedRoster) tell(changed bool) {
+	r.usersMu.RLock()
+	defer r.usersMu.RUnlock()
+	for user := range r.users {
+		(*user)(changed)
+	}
+}
