@@ -110,29 +110,24 @@ func (c *Client) Watch(ctx context.Context) iter.Seq[Change] {
 
 // WatchEvents yields every event of the tenant in order, until ctx ends or the
 // client closes. It resumes after the [Change.Position] given. With 0, or a
-// position that the event stream no longer has, it first yields the current state.
+// position whose sequel the event stream no longer has, it first yields the current state.
 // Events are pulled from the stream, so a slow watcher builds no queue.
 func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		ctx, cancel := c.bound(ctx)
 		defer cancel()
 		tail := store.Tail{Filter: events.Token(c.tenant) + ".>", After: after}
-		var newest, resumed store.Message
+		var newest store.Message
+		var resumes bool
 		if store.Retry(ctx, func() (err error) {
-			if newest, err = c.store.Events.Newest(ctx, tail.Filter); err == nil && after > 0 {
-				// A direct get by sequence would be quicker, but permission for
-				// one cannot be confined to a tenant.
-				from := store.Tail{Filter: tail.Filter, After: after - 1, Stop: true}
-				err = c.store.Events.Tail(ctx, from, func(m store.Message) bool {
-					resumed = m
-					return false
-				})
+			if newest, err = c.store.Events.Newest(ctx, tail.Filter); err == nil {
+				resumes, err = c.store.CanResume(ctx, c.tenant, after)
 			}
 			return err
 		}) != nil {
 			return
 		}
-		if after == 0 || resumed.Seq != after {
+		if !resumes {
 			tail.After = newest.Seq
 			c.changeAt(ctx, newest) // lets the mirror catch up with that position
 			snapshot, n := c.Snapshot(), 0

@@ -60,6 +60,10 @@ type Options struct {
 	// OnDemandIdle is how long one lasts unused; 5 minutes by default.
 	OnDemandIdle time.Duration
 
+	// KeepRemoved is how long the events of a removed server stay; 24 hours by default. Those of
+	// on-demand servers and private instances stay a 24th of it. Give every worker the same.
+	KeepRemoved time.Duration
+
 	// MaxTenantCatalogs caps the bytes of one tenant's catalogs in all, not counting the
 	// first 128 KiB of each; 96 MiB by default. Give every worker the same.
 	MaxTenantCatalogs int
@@ -97,7 +101,7 @@ type Options struct {
 func NewID() string { return "w-" + strings.ToLower(rand.Text()[:10]) }
 
 func (o Options) withDefaults() (Options, error) {
-	if min(o.Replicas, o.MaxOnDemand, o.MaxOnDemandPerTenant, o.MaxDials, o.MaxDialsPerHost, o.RebalanceRate, o.MaxTenantCatalogs) < 0 || min(o.Drain, o.OnDemandIdle) < 0 {
+	if min(o.Replicas, o.MaxOnDemand, o.MaxOnDemandPerTenant, o.MaxDials, o.MaxDialsPerHost, o.RebalanceRate, o.MaxTenantCatalogs) < 0 || min(o.Drain, o.OnDemandIdle, o.KeepRemoved) < 0 {
 		return o, fmt.Errorf("a worker's limits cannot be negative")
 	}
 	if o.MaxInFlight != 0 && o.MaxInFlight < budget.Least {
@@ -117,6 +121,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.MaxDials = cmp.Or(o.MaxDials, 128)
 	o.MaxDialsPerHost = cmp.Or(o.MaxDialsPerHost, 32)
 	o.RebalanceRate = cmp.Or(o.RebalanceRate, 100)
+	o.KeepRemoved = cmp.Or(o.KeepRemoved, 24*time.Hour)
 	o.Drain = cmp.Or(o.Drain, 30*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	return o, nil

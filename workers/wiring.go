@@ -109,11 +109,14 @@ func (w *Worker) join(ctx context.Context, env *owned.Env) (err error) {
 		}
 		w.intake.start(consumer.Run)
 	}
-	sweeper := &upkeep.Sweeper{Store: env.Store, Key: env.Key, Mirrored: w.table.Record, OnDuty: func() bool {
+	onDuty := func() bool {
 		live := w.members.Live()
 		return len(live) > 0 && live[0].ID == w.opts.ID
-	}}
+	}
+	sweeper := &upkeep.Sweeper{Store: env.Store, Key: env.Key, Mirrored: w.table.Record, OnDuty: onDuty}
 	w.intake.start(sweeper.Run)
+	eventSweeper := &upkeep.EventSweeper{Store: env.Store, Log: env.Log, Keep: w.opts.KeepRemoved, Mirrored: w.table.Record, OnDuty: onDuty}
+	w.intake.start(eventSweeper.Run)
 	w.intake.start(w.table.Claim)
 	w.intake.start(func(ctx context.Context) { w.table.Rebalance(ctx, w.opts.RebalanceRate) })
 	select {
@@ -133,6 +136,7 @@ func (w *Worker) listen(env *owned.Env) (err error) {
 	}
 	lend := w.opts.Clients
 	if lend == nil {
+		w.lookout = env.Store.Records.StartLookout()
 		w.clients = tenants.New(tenants.DefaultLimit, func(ctx context.Context, tenant string) (*client.Client, error) {
 			return client.New(ctx, link.Conn, client.Options{Tenant: tenant, Namespace: w.opts.Namespace, JetStreamDomain: w.opts.JetStreamDomain, Logger: env.Log})
 		})

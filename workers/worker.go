@@ -56,6 +56,7 @@ type Worker struct {
 	tasks       *tasks.Service
 	api         *natsapi.Service
 	clients     *tenants.Cache // the request API's, unless Options.Clients is set
+	lookout     *store.Lookout // of those clients
 
 	// drained ends when calls may go on no longer, at the end of a shutdown.
 	drained  context.Context
@@ -157,6 +158,7 @@ func (w *Worker) Shutdown(ctx context.Context) {
 		}
 		if w.clients != nil {
 			w.clients.Close()
+			w.lookout.Close()
 		}
 		if w.server != nil {
 			w.server.Close(w.drained)

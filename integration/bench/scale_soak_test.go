@@ -19,7 +19,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-var soakTime = flag.Duration("soak", 20*time.Minute, "how long the soak lasts; at its defaults the fleet takes 10 minutes to fill")
+var soakTime = flag.Duration("soak", 20*time.Minute, "how long the soak lasts, from 4 minutes; the fleet takes half of it to fill")
 
 // gauge is one figure that the soak watches.
 type gauge struct {
@@ -34,7 +34,9 @@ type gauge struct {
 // above that of the third.
 func TestSoakLevelsOff(t *testing.T) {
 	const readings = 120
-	r := startScaleRig(t, 200, "--listen", "127.0.0.1:0", "--allow-network", "127.0.0.1/32")
+	// What passes must be gone within the first half. In 20 minutes, only --keep-removed is not the default.
+	r := startScaleRig(t, 200, "--listen", "127.0.0.1:0", "--allow-network", "127.0.0.1/32",
+		"--on-demand-idle", (*soakTime / 4).String(), "--keep-removed", (*soakTime / 10).String())
 	r.register()
 	gauges := r.gauges()
 
@@ -93,6 +95,9 @@ func (r *scaleRig) gauges() []*gauge {
 		{label: "Heap in use, MiB", read: func() float64 { return r.metric("go_memstats_heap_alloc_bytes") / mib }},
 		{label: "NATS consumers", read: func() float64 { _, n := stored(append(state, "toolberth_events")...); return n }},
 		{label: "Records, catalogs and jobs, MiB", read: size(state...)},
+		{label: "Subjects of events", read: func() float64 {
+			return float64(must(js.Stream(r.tb.Context(), "toolberth_events")).CachedInfo().State.NumSubjects)
+		}},
 		{label: "Events, MiB", read: size("toolberth_events"), grows: true},
 		{label: "Audit, MiB", read: size("toolberth_audit"), grows: true},
 		{label: "Data folder, MiB", read: func() float64 { return folderSize(r.box.Data) / mib }, grows: true},

@@ -31,6 +31,7 @@ func (w *workerFlags) add(cmd *cobra.Command, allowStdio bool) {
 	flags.IntVar(&o.MaxOnDemand, "max-on-demand", 0, "`number` of on-demand connections that this worker holds (default 1000)")
 	flags.IntVar(&o.MaxOnDemandPerTenant, "max-on-demand-per-tenant", 0, "`number` of those that one tenant may have (default 256)")
 	flags.DurationVar(&o.OnDemandIdle, "on-demand-idle", 0, "how long an unused on-demand server stays (default 5m)")
+	flags.DurationVar(&o.KeepRemoved, "keep-removed", 0, "how long a removed server's events stay (default 24h)")
 	flags.Var(&w.catalogs, "max-tenant-catalogs", "most `bytes` of one tenant's catalogs, past the first 128KiB of each (default 96MiB)")
 	flags.IntVar(&o.MaxDials, "max-dials", 0, "`number` of connections being made at once (default 128)")
 	flags.IntVar(&o.MaxDialsPerHost, "max-dials-per-host", 0, "`number` of those to one host (default 32)")
@@ -42,6 +43,9 @@ func (w *workerFlags) options() (*node.WorkerOptions, error) {
 	o := w.given
 	if min(o.MaxOnDemand, o.MaxOnDemandPerTenant, o.MaxDials, o.MaxDialsPerHost, o.RebalanceRate) < 0 || o.OnDemandIdle < 0 {
 		return nil, usagef("the --max-* flags, --rebalance-rate and --on-demand-idle cannot be negative")
+	}
+	if o.KeepRemoved < 0 {
+		return nil, usagef("--keep-removed cannot be negative")
 	}
 	o.MaxTenantCatalogs = int(w.catalogs)
 	o.Labels = map[string]string{}

@@ -46,7 +46,7 @@ func followEvents(ctx context.Context, x *exchange) error {
 		return err
 	}
 	defer leave()
-	resumes, err := hasPosition(ctx, x.Store, x.caller.Tenant, after)
+	resumes, err := canResume(ctx, x.Store, x.caller.Tenant, after)
 	if err != nil {
 		return err
 	}
@@ -77,18 +77,10 @@ func messageOf(change admin.Change) message {
 	return m
 }
 
-// hasPosition reports whether the stream still has that event of the tenant.
-func hasPosition(ctx context.Context, s *store.Store, tenant string, position uint64) (has bool, err error) {
-	if position == 0 {
-		return false, nil
-	}
+func canResume(ctx context.Context, s *store.Store, tenant string, position uint64) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	err = s.Events.Tail(ctx, store.Tail{Filter: events.Token(tenant) + ".>", After: position - 1, Stop: true}, func(m store.Message) bool {
-		has = m.Seq == position
-		return false
-	})
-	return has, err
+	return s.CanResume(ctx, tenant, position)
 }
 
 func readAudit(ctx context.Context, x *exchange) (err error) {
