@@ -93,9 +93,9 @@ func (c *churn) call(ctx context.Context, n int) error {
 	return callServer(ctx, c.watcher, serverName(n%c.upstreams[0].Servers), n)
 }
 
-// changeCatalog keeps to 20 servers, so that their histories fill early.
+// changeCatalog keeps to one server for each minute of the soak, so that their histories fill early.
 func (c *churn) changeCatalog(ctx context.Context, n int) error {
-	server := n % 20
+	server := n % max(1, min(int(soakTime.Minutes()), 20))
 	want := c.change(server)
 	return c.await(ctx, serverName(server), func(s *client.Server) bool { return hasTools(s, want) })
 }
