@@ -33,6 +33,10 @@ func startBaseline(tb testing.TB, method string, argument any) (address string, 
 // Tools is the server that is called. Its work is in every contender's figure, and
 // would bring them all closer, so it does as little as it can.
 func (BaselineService) Tools(o mcptest.Options, address *string) error {
+	return serveLoopback(address, toolsHandler(o))
+}
+
+func toolsHandler(o mcptest.Options) http.Handler {
 	o.Tools = toolsOf(0, 10, 0)
 	s := mcptest.New(o)
 	big := sync.OnceValue(func() *mcptest.Reply {
@@ -43,12 +47,12 @@ func (BaselineService) Tools(o mcptest.Options, address *string) error {
 		return mcptest.Result(`{"content":[{"type":"text","text":` + bigText() + `}]` + end)
 	})
 	s.Handle("big", func(*mcptest.Request) *mcptest.Reply { return big() })
-	return serveLoopback(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A body that can write itself spares the server a buffer of 32 KiB.
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		s.ServeHTTP(w, r)
-	}))
+	})
 }
 
 // bigText is a JSON string of 10 MB, with the escapes of a source file.

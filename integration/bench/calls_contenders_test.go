@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"net"
@@ -47,6 +48,11 @@ func init() {
 type contender struct {
 	name, url, token string
 	era              mcptest.Era
+	// secondURL, if set, gets every other agent.
+	secondURL string
+	// tool, if set, is called in place of "echo".
+	tool   string
+	target target
 	// box is set for toolberth.
 	box *harness.Box
 	// processes are those between the client and the server.
@@ -71,33 +77,42 @@ var (
 // startContenders starts a server, and all that is compared in front of it. The
 // plain proxy comes first.
 func startContenders(b *testing.B, d dialect) []*contender {
-	if _, err := os.Stat("/proc/self/stat"); err != nil {
-		b.Skip("processor time and memory are read from Linux's /proc")
-	}
+	needProc(b)
 	server, _ := startBaseline(b, "Tools", d.Options)
-	proxy, process := startBaseline(b, "Proxy", server)
-	all := []*contender{{name: "plain proxy", url: proxy, era: d.Era, processes: []pid{process}}}
-	add := func(name string, start func() *contender) {
+	all := []*contender{startProxy(b, server)}
+	all[0].era = d.Era
+	add := func(name string, t target, start func() *contender) {
 		if must(regexp.MatchString(*only, name)) {
 			c := start()
-			c.name, c.era = name, d.Era
+			c.name, c.era, c.target = name, d.Era, t
 			all = append(all, c)
 		}
 	}
 	servers := harness.Servers{"up": {"type": "http", "url": server}}
-	add("direct", func() *contender { return &contender{url: server} })
-	add("toolberth serve", func() *contender { return startServe(b, servers) })
-	add("toolberth, separate processes", func() *contender { return startSeparate(b, servers) })
+	add("direct", target{}, func() *contender { return &contender{url: server} })
+	add("toolberth serve", target{rate: 0.90, p50: 1.15}, func() *contender { return startServe(b, servers) })
+	add("toolberth, separate processes", target{rate: 0.75, p50: 1.7}, func() *contender { return startSeparate(b, servers) })
 	switch {
 	case d.name != legacyJSON.name:
 	case !onlyLoopback():
 		fmt.Println("Other gateways are left out: they run only in a network namespace with just loopback, which `task bench` makes where it can.")
 	default:
 		for _, p := range peers {
-			add(p.name, func() *contender { return startPeer(b, p, server) })
+			add(p.name, target{}, func() *contender { return startPeer(b, p, server) })
 		}
 	}
 	return all
+}
+
+func needProc(b *testing.B) {
+	if _, err := os.Stat("/proc/self/stat"); err != nil {
+		b.Skip("processor time and memory are read from Linux's /proc")
+	}
+}
+
+func startProxy(b *testing.B, server string) *contender {
+	url, process := startBaseline(b, "Proxy", server)
+	return &contender{name: "plain proxy", url: url, processes: []pid{process}}
 }
 
 func startServe(b *testing.B, servers harness.Servers) *contender {
@@ -170,8 +185,9 @@ func startPeer(b *testing.B, p peer, server string) *contender {
 
 // connect returns agents that have shaken hands, and the contender's name for a tool.
 func (c *contender) connect(b *testing.B, n int, own string) (agents []*agent, tool string) {
-	for range n {
-		a := newAgent(c.url, c.token, c.era)
+	urls := []string{c.url, cmp.Or(c.secondURL, c.url)}
+	for i := range n {
+		a := newAgent(urls[i%2], c.token, c.era)
 		b.Cleanup(a.close)
 		err := a.handshake()
 		if err == nil && tool == "" {

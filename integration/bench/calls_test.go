@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"cmp"
 	"flag"
 	"slices"
 	"strconv"
@@ -30,12 +31,35 @@ func interleave(n int, measure func(i int, counts bool)) {
 // BenchmarkCalls measures small calls, from many callers and from one.
 func BenchmarkCalls(b *testing.B) {
 	for _, d := range []dialect{legacyJSON, legacyEvents, modernJSON} {
-		b.Run(d.name, func(b *testing.B) {
-			all := startContenders(b, d)
-			b.Run("many", func(b *testing.B) { reportThroughput(b, d, all, measureCalls(b, all, 32)) })
-			b.Run("one", func(b *testing.B) { reportLatency(d, all, measureCalls(b, all, 1)) })
-		})
+		compareCalls(b, d.name, func(b *testing.B) []*contender { return startContenders(b, d) })
 	}
+	compareCalls(b, "tls", startOverTLS)
+	compareCalls(b, "stdio", startOverStdio)
+	compareCalls(b, "replicas", startReplicated)
+	compareCalls(b, "sign-in", startSignedIn)
+}
+
+// compareCalls measures contenders against the first of them.
+func compareCalls(b *testing.B, name string, start func(*testing.B) []*contender) {
+	b.Run(name, func(b *testing.B) {
+		needProc(b)
+		all := start(b)
+		b.Run("many", func(b *testing.B) { reportThroughput(b, name, all, measureCalls(b, all, 32)) })
+		b.Run("one", func(b *testing.B) { reportLatency(name, all, measureCalls(b, all, 1)) })
+	})
+}
+
+// target is the least throughput and the longest p50, as multiples of the baseline's. Zero is none.
+type target struct{ rate, p50 float64 }
+
+func verdict(target float64, met bool) string {
+	switch {
+	case target == 0:
+		return ""
+	case met:
+		return figure(target) + ", met"
+	}
+	return figure(target) + ", missed"
 }
 
 // callFigures has a value for each round. Times are in microseconds.
@@ -44,7 +68,7 @@ type callFigures struct{ rate, p50, p99, cpu sample }
 func measureCalls(b *testing.B, all []*contender, callers int) []callFigures {
 	figures, agents, tools := make([]callFigures, len(all)), make([][]*agent, len(all)), make([]string, len(all))
 	for i, c := range all {
-		agents[i], tools[i] = c.connect(b, callers, "echo")
+		agents[i], tools[i] = c.connect(b, callers, cmp.Or(c.tool, "echo"))
 	}
 	interleave(len(all), func(i int, counts bool) {
 		cpu, began := all[i].cpu(), time.Now()
@@ -83,24 +107,30 @@ func callUntil(end time.Time, agents []*agent, tool string) (sample, error) {
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
-func reportThroughput(b *testing.B, d dialect, all []*contender, figures []callFigures) {
-	rows := [][]string{{"Path", "Calls a second", "× the plain proxy", "p99, µs", "Its CPU a call, µs"}}
+func reportThroughput(b *testing.B, name string, all []*contender, figures []callFigures) {
+	rows := [][]string{{"Path", "Calls a second", "× the " + all[0].name, "Target", "p99, µs", "Its CPU a call, µs"}}
 	var bars []bar
 	for i, f := range figures {
-		rows = append(rows, []string{all[i].name, f.rate.String(), f.rate.over(figures[0].rate).String(), figure(f.p99.median()), figure(f.cpu.median())})
+		ratio, least := f.rate.over(figures[0].rate), all[i].target.rate
+		rows = append(rows, []string{
+			all[i].name, f.rate.String(), ratio.String(), verdict(least, ratio.median() >= least), figure(f.p99.median()), figure(f.cpu.median()),
+		})
 		bars = append(bars, bar{all[i].name, f.rate, all[i].ours()})
 	}
-	printTable("32 callers, "+d.name, rows...)
-	if d.name == legacyJSON.name {
+	printTable("32 callers, "+name, rows...)
+	if name == legacyJSON.name {
 		slices.SortFunc(bars, func(a, b bar) int { return int(b.values.median() - a.values.median()) })
 		writeChart(b, "performance-calls", "Calls a second, 32 callers", bars...)
 	}
 }
 
-func reportLatency(d dialect, all []*contender, figures []callFigures) {
-	rows := [][]string{{"Path", "p50, µs", "× the plain proxy", "p99, µs", "Its CPU a call, µs"}}
+func reportLatency(name string, all []*contender, figures []callFigures) {
+	rows := [][]string{{"Path", "p50, µs", "× the " + all[0].name, "Target", "p99, µs", "Its CPU a call, µs"}}
 	for i, f := range figures {
-		rows = append(rows, []string{all[i].name, f.p50.String(), f.p50.over(figures[0].p50).String(), figure(f.p99.median()), figure(f.cpu.median())})
+		ratio, most := f.p50.over(figures[0].p50), all[i].target.p50
+		rows = append(rows, []string{
+			all[i].name, f.p50.String(), ratio.String(), verdict(most, ratio.median() <= most), figure(f.p99.median()), figure(f.cpu.median()),
+		})
 	}
-	printTable("One caller, "+d.name, rows...)
+	printTable("One caller, "+name, rows...)
 }

@@ -19,11 +19,18 @@ var roles = map[string]func() any{
 	"Upstream": func() any { return new(UpstreamService) },
 }
 
-// playRole never returns in a process that [startRole] started.
+// programs are the roles that use the standard streams for something else.
+var programs = map[string]func(){}
+
+// playRole never returns in a process that was started with a role.
 func playRole() {
 	name := os.Getenv(envRole)
 	if name == "" {
 		return
+	}
+	if run := programs[name]; run != nil {
+		run()
+		os.Exit(0)
 	}
 	if err := rpc.RegisterName(name, roles[name]()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
