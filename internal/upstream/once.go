@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+
+	"github.com/toolberth/toolberth/internal/upstream/batch"
 )
 
 // repeatableHeader, with a nil value, is net/http's mark of a request that may be
@@ -61,6 +63,12 @@ func (t *atMostOnce) RoundTrip(original *http.Request) (*http.Response, error) {
 			connected.Store(true)
 			secure, ok := info.Conn.(*tls.Conn)
 			multiplexed.Store(ok && secure.ConnectionState().NegotiatedProtocol == "h2")
+			// Only in HTTP/1 does a failed write show that a request may be sent again.
+			if multiplexed.Load() {
+				if socket, ok := secure.NetConn().(*batch.Conn); ok {
+					socket.Start()
+				}
+			}
 		},
 	})
 	values, marked := original.Header[repeatableHeader]

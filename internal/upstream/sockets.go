@@ -11,6 +11,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/descriptors"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/upstream/batch"
 	"github.com/toolberth/toolberth/internal/upstream/inline"
 )
 
@@ -23,6 +24,7 @@ var sharedPool = newSocketPool(nil, nil)
 
 func newSocketPool(guard *Guard, config *tls.Config) *socketPool {
 	t := newStandardTransport(guard, config)
+	t.DialContext = batch.Dial(t.DialContext)
 	return &socketPool{routes: routes{transport: t, inline: inline.NewPool(t), byOrigin: map[string]*route{}, silentAt: map[string]time.Time{}}}
 }
 

@@ -2,13 +2,14 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
@@ -38,40 +39,11 @@ type stdio struct {
 
 	process *child.Process
 	output  *output
-	// lines is unbuffered: a line that the writer has not taken was never sent.
-	lines chan line
+	stdin   *stdin
+	// underWay counts the requests that have yet to be answered.
+	underWay atomic.Int32
 	// askedUpTo is the highest ID of the server's own requests. The reader owns it.
 	askedUpTo int64
-}
-
-type line struct {
-	// text is the whole line, unless there are pieces.
-	text   []byte
-	pieces *mcpwire.Outgoing
-	// written receives whether the child may have the whole message.
-	written chan bool
-}
-
-// writeTo reports whether all was written but, at most, the line's end.
-func (l line) writeTo(w io.Writer) (whole bool, err error) {
-	if l.pieces == nil {
-		n, err := w.Write(l.text)
-		return n >= len(l.text)-1, err
-	}
-	counted := countingWriter{w: w}
-	err = l.pieces.WriteLine(&counted)
-	return counted.n >= l.pieces.Size(), err
-}
-
-type countingWriter struct {
-	w io.Writer
-	n int
-}
-
-func (c *countingWriter) Write(p []byte) (int, error) {
-	n, err := c.w.Write(p)
-	c.n += n
-	return n, err
 }
 
 func (t *stdio) open(_ context.Context, to receiver) *Error {
@@ -116,7 +88,7 @@ func (t *stdio) run() {
 	})
 	pumps.Go(func() {
 		defer close(writeEnded)
-		t.write()
+		t.stdin.writeTo(t.process.Stdin, t.life.alive.Done())
 	})
 	select {
 	case <-t.process.Exited():
@@ -197,43 +169,28 @@ func (t *stdio) noise(text []byte) {
 	_, _ = t.output.noise.Write([]byte("\n"))
 }
 
-// write alone blocks on a child that has stopped reading. It finishes a line even
-// if its caller has left, since half a line would spoil the next.
-func (t *stdio) write() {
-	for {
-		select {
-		case next := <-t.lines:
-			whole, err := next.writeTo(t.process.Stdin)
-			next.written <- whole
-			if err != nil {
-				return
-			}
-		case <-t.life.alive.Done():
-			return
-		}
-	}
-}
-
 func (t *stdio) send(ctx context.Context, body []byte) *Error {
-	return t.sendLine(ctx, line{text: mcpwire.ToLine(body)})
+	l := &line{text: mcpwire.ToLine(body)}
+	t.stdin.add(l)
+	return t.awaitWrite(ctx, l)
 }
 
-func (t *stdio) sendLine(ctx context.Context, next line) *Error {
-	next.written = make(chan bool, 1)
+// awaitWrite returns nil once the child may have the whole line.
+func (t *stdio) awaitWrite(ctx context.Context, l *line) *Error {
 	select {
-	case t.lines <- next:
+	case <-l.done:
 	case <-ctx.Done():
-		return interrupted(ctx, true)
 	case <-t.life.alive.Done():
-		return t.life.died(true)
 	}
-	select {
-	case written := <-next.written:
-		if written {
+	if !t.stdin.withdraw(l) {
+		select {
+		case <-l.done:
+		case <-ctx.Done():
+			return interrupted(ctx, l.failed())
+		}
+		if l.whole {
 			return nil
 		}
-	case <-ctx.Done():
-		return interrupted(ctx, false)
 	}
 	select {
 	case <-ctx.Done():
@@ -244,14 +201,18 @@ func (t *stdio) sendLine(ctx context.Context, next line) *Error {
 }
 
 func (t *stdio) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *Error) {
-	next := line{pieces: x.pieces}
+	l := &line{pieces: x.pieces, among: t.underWay.Add(1) > 1}
+	defer t.underWay.Add(-1)
 	if x.pieces == nil {
-		next.text = mcpwire.ToLine(x.body)
+		l.text = mcpwire.ToLine(x.body)
 	}
-	if err := t.sendLine(ctx, next); err != nil {
-		return mcpwire.Message{}, err
+	t.stdin.add(l)
+	// An answer proves the write, so only a failure has to ask about it.
+	m, failed := x.await(ctx, t.life)
+	if failed != nil {
+		failed = cmp.Or(t.awaitWrite(ctx, l), failed)
 	}
-	return x.await(ctx, t.life)
+	return m, failed
 }
 
 func (t *stdio) hasSession() bool { return false }

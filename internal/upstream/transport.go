@@ -34,7 +34,7 @@ type receiver interface {
 func newTransport(kind events.Transport, e *events.Endpoint, o Options, life *lifetime, p *protocol, s *secrets) (transport, *Error) {
 	shared := newSharedRoom(o, life)
 	if kind == events.Stdio {
-		return &stdio{endpoint: e, secretFiles: o.SecretFiles, shared: shared, life: life, secrets: s, limits: o.Limits, log: o.Logger, output: o.Memory.newOutput(s), lines: make(chan line)}, nil
+		return &stdio{endpoint: e, secretFiles: o.SecretFiles, shared: shared, life: life, secrets: s, limits: o.Limits, log: o.Logger, output: o.Memory.newOutput(s), stdin: newStdin()}, nil
 	}
 	client, err := newHTTPClient(e, o, life, p, s)
 	if err != nil {

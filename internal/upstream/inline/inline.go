@@ -13,6 +13,8 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+
+	"github.com/toolberth/toolberth/internal/upstream/batch"
 )
 
 // maxBody is what a socket takes without its peer reading. With more, a server's
@@ -164,6 +166,9 @@ func (p *Pool) dial(ctx context.Context, req *http.Request) (*socket, error) {
 	conn, err := p.like.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
+	}
+	if batched, ok := conn.(*batch.Conn); ok { // it has one request at a time, and counts its bytes
+		conn = batched.Conn
 	}
 	return &socket{conn: conn, host: req.URL.Host, quiet: peeker(conn)}, nil
 }
