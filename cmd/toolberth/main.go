@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 
 	"github.com/toolberth/toolberth/internal/cli"
 )
@@ -11,4 +12,7 @@ import (
 // version is set by -ldflags "-X main.version=v1.2.3".
 var version string
 
-func main() { os.Exit(cli.Main(version)) }
+func main() {
+	runtime.MemProfileRate = 0 // NATS links the profiler in, which would sample allocations for nobody
+	os.Exit(cli.Main(version))
+}
