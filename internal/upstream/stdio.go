@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -207,10 +206,10 @@ func (t *stdio) roundTrip(ctx context.Context, x *exchange) (mcpwire.Message, *E
 		l.text = mcpwire.ToLine(x.body)
 	}
 	t.stdin.add(l)
-	// An answer proves the write, so only a failure has to ask about it.
+	// The answer is awaited first, so that the caller is woken only once.
 	m, failed := x.await(ctx, t.life)
-	if failed != nil {
-		failed = cmp.Or(t.awaitWrite(ctx, l), failed)
+	if unwritten := t.awaitWrite(ctx, l); unwritten != nil && failed != nil {
+		return m, unwritten
 	}
 	return m, failed
 }
