@@ -39,7 +39,6 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/gateway/session"
-	"github.com/toolberth/toolberth/internal/gateway/spill"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/search"
@@ -76,7 +75,7 @@ type Options struct {
 	Records link.Records
 	Peers   link.Peers
 	// Spills, if set, keeps the results that are over their server's spillOver. Without it they pass whole.
-	Spills *spill.Store
+	Spills link.Spills
 	// PublicURL, if set, returns the origin at which a request's sender reaches the gateway's
 	// pages, or "" if that is not known.
 	PublicURL func(*http.Request) string

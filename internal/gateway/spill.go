@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/gateway/spill"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -33,7 +34,7 @@ func spilled(r *request, to catalog.Target, body gjson.Result, stateLost bool) g
 	}
 	s := spill.Summarize(body, limit)
 	s.Schema, s.Spare, s.Reader = schema, spare, r.view.ReaderName(r.ctx)
-	s.ID, s.Failure = r.view.Spills().Keep(r.ctx, r.view.Caller, spill.Origin{Server: to.Server, Tool: to.Name, Limit: limit}, s.Text)
+	s.ID, s.Failure = r.view.Spills().Keep(r.ctx, r.view.Caller, link.Origin{Server: to.Server, Tool: to.Name, Limit: limit}, s.Text)
 	return gjson.Parse(s.JSON())
 }
 
@@ -74,13 +75,13 @@ func readSpilled(r *request, to catalog.Target, params string) reply {
 	// As arguments, since a refusal for lack of room loses nothing.
 	text, from, err := r.view.Spills().Open(r.ctx, r.view.Caller, query.ID, r.held.Arguments(r.ctx))
 	if err == nil && !r.view.ShowsTool(from.Server, from.Tool) {
-		err = spill.ErrUnknown
+		err = link.ErrNoSpill
 	}
 	_, coded := errors.AsType[*events.Error](err)
 	switch {
 	case err == nil:
 		return r.result(query.Answer(text, from.Limit))
-	case errors.Is(err, spill.ErrUnknown):
+	case errors.Is(err, link.ErrNoSpill):
 		err = events.Errorf(events.BadRequest, "%v", err)
 	case !coded:
 		err = events.Errorf(events.Unavailable, "the stored result could not be read: %v", err)

@@ -12,7 +12,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/gateway/spill"
+	"github.com/toolberth/toolberth/internal/gatewaybus"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/seal"
@@ -29,7 +29,7 @@ func spillOver(s *events.Spec) { s.View.SpillOver = testSpillOver }
 
 // spilling returns the same fleet, behind a new gateway that stores large results.
 func (f *fleet) spilling(o Options) *fleet {
-	o.Spills = spill.NewStore(f.store, f.key, slog.New(slog.DiscardHandler))
+	o.Spills = gatewaybus.NewSpills(f.store, f.key, slog.New(slog.DiscardHandler))
 	return f.another(o)
 }
 
@@ -171,7 +171,7 @@ func TestAResultThatCannotBeStoredStillTellsItsOutcome(t *testing.T) {
 	f := newFleet(t, Options{})
 	up := f.add("a", f.serving(mcptest.Legacy, "echo"), spillOver)
 	absent := must(store.New(f.store.Conn, "absent"))(t)
-	f = f.another(Options{Spills: spill.NewStore(absent, f.key, slog.New(slog.DiscardHandler))})
+	f = f.another(Options{Spills: gatewaybus.NewSpills(absent, f.key, slog.New(slog.DiscardHandler))})
 	got := f.connect(mcptest.Legacy, "/mcp").call("a__echo", haystack)
 	if len(got.Raw) > testSpillOver || got.Get("isError").Bool() || !strings.HasPrefix(textOf(got), haystack[:100]) ||
 		!strings.Contains(got.Get("content.1.text").Str, "The call ran, but the rest could not be kept") || strings.Contains(got.Raw, "read_result") {

@@ -1,5 +1,5 @@
-// Package gatewaybus is package link over NATS: the records of sessions, and the sealed
-// messages that a fleet's gateways send each other under <namespace>.gateways.
+// Package gatewaybus is package link over NATS: the records of sessions, stored results, and the
+// sealed messages that a fleet's gateways send each other under <namespace>.gateways.
 package gatewaybus
 
 import (

@@ -12,7 +12,7 @@ import (
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/embeddings"
 	"github.com/toolberth/toolberth/internal/gateway"
-	"github.com/toolberth/toolberth/internal/gateway/spill"
+	"github.com/toolberth/toolberth/internal/gatewaybus"
 	"github.com/toolberth/toolberth/internal/search"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/export"
@@ -90,7 +90,7 @@ func (s *services) newGateway(o gateway.Options, id *fleetID) (*gateway.Gateway,
 	o.Audit = audit.NewWriter(s.fleet.Store, s.log)
 	o.Budget, o.SentLarge = s.budget, s.memory.noteLargeGarbage
 	if key, err := s.fleet.key(); err == nil { // with none, no client is served
-		o.Spills = spill.NewStore(s.fleet.Store, key, s.log)
+		o.Spills = gatewaybus.NewSpills(s.fleet.Store, key, s.log)
 	}
 	g := gateway.New(o)
 	return g, func() {

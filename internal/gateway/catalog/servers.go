@@ -8,7 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/gateway/spill"
+	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/registry"
 )
 
@@ -56,7 +56,7 @@ type serverIndex struct {
 	pending    pendingServers
 	// Without spills no entry has spillOver, unless the index is standalone, and so serves no
 	// call. Spilling counts those that have.
-	spills     *spill.Store
+	spills     link.Spills
 	standalone bool
 	spilling   atomic.Int32
 	// tied has the records of the servers that belong to a project, sorted. It is replaced, under mu.

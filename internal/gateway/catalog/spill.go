@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/gateway/spill"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/mend"
@@ -36,7 +37,7 @@ func spillSchema(tool string, limit int) []rawjson.Member {
 }
 
 // Spills returns where large results are stored. In a gateway, it is nil only if no server of the view has spillOver.
-func (v View) Spills() *spill.Store { return v.tenant.servers.spills }
+func (v View) Spills() link.Spills { return v.tenant.servers.spills }
 
 // Output returns a tool's own output schema, if it has one, and whether its results are for a model
 // alone. An app reads those of its own tools, and of the tool that opens it if the client shows apps.

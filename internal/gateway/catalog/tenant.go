@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/client"
-	"github.com/toolberth/toolberth/internal/gateway/spill"
+	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/pace"
 )
 
@@ -26,7 +26,7 @@ const clientWait = 10 * time.Second
 // Tenants has the merged catalog of each tenant that has been asked for.
 type Tenants struct {
 	// Spills, if it is set before the first Get, puts servers' spillOver into effect.
-	Spills *spill.Store
+	Spills link.Spills
 
 	clients    func(ctx context.Context, tenant string) (*client.Client, error)
 	nameLength int

@@ -1,5 +1,5 @@
 // Package link is what a gateway needs of its fleet to share clients with other
-// gateways: a place for sessions' records, and a way to reach the others.
+// gateways: places for sessions' records and large results, and a way to reach the others.
 package link
 
 import (

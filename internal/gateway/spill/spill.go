@@ -1,5 +1,5 @@
 // Package spill keeps large results out of a model's context. A result becomes one text, which
-// the [Store] keeps for a while. The client gets a [Summary], and a tool that reads the rest.
+// the gateway stores for a while. The client gets a [Summary], and a tool that reads the rest.
 package spill
 
 import (

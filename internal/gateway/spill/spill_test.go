@@ -2,7 +2,6 @@ package spill
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,9 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rawjson"
-	"github.com/toolberth/toolberth/internal/testkit/goldentest"
 )
 
 const someID = "0123456789abcdef"
@@ -218,18 +215,5 @@ func TestTheReadersArguments(t *testing.T) {
 		if _, err := ParseQuery(gjson.Parse(arguments)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: %v", arguments, err)
 		}
-	}
-}
-
-func TestAStoredTextKeepsItsFormat(t *testing.T) {
-	goldentest.Pin[head](t, "head")
-	const stored = `{"v":1,"token":"k","server":"s","tool":"t","limit":1000}` + "\n\x02\x04hi"
-	var uncounted budget.Reservation
-	room := uncounted.Arguments(t.Context())
-	if text, from, err := decode([]byte(stored), "k", room); text != "hi" || from != (Origin{"s", "t", 1000}) || err != nil {
-		t.Error(text, from, err)
-	}
-	if _, _, err := decode([]byte(stored), "other", room); !errors.Is(err, ErrUnknown) {
-		t.Errorf("for another token: %v", err)
 	}
 }
