@@ -27,7 +27,7 @@ func job(kind events.JobKind) func(request) (any, error) {
 		defer cancel()
 		server, err := r.servers.RunJob(ctx, kind, r.server.Name())
 		if err != nil {
-			return nil, err
+			return nil, unknownIfCutShort(err)
 		}
 		return struct {
 			Revision uint64 `json:"revision"`
@@ -46,7 +46,18 @@ func approve(r request) (any, error) {
 	} else if shown.Digest != r.param("digest") {
 		return nil, admin.ErrChangedAgain
 	}
-	return struct{}{}, r.revisions().Approve(ctx, r.param("caller"), shown.Digest)
+	if err := r.revisions().Approve(ctx, r.param("caller"), shown.Digest); err != nil {
+		return nil, unknownIfCutShort(err)
+	}
+	return struct{}{}, nil
+}
+
+// unknownIfCutShort marks an action that was no longer waited for, and may yet be done.
+func unknownIfCutShort(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		return events.Errorf(events.OutcomeUnknown, "%v", err)
+	}
+	return err
 }
 
 // call calls a tool in the viewer's name. The body is the arguments, and they
@@ -79,18 +90,35 @@ func (d *Dashboard) call(r request) (any, error) {
 	req.Caller = client.Caller{Token: r.viewer.Assertion(), Session: "dashboard"}
 	req.Leaving = d.options.Draining
 	began := time.Now()
-	result, err := r.client.Do(r.held.Attach(r.Context()), r.server.Name(), req)
+	result, err := send(r, tool, req)
 	if err != nil {
 		return nil, err
 	}
-	return struct {
-		Text      string  `json:"text,omitempty"`
-		JSON      string  `json:"json"`
-		IsError   bool    `json:"isError,omitempty"`
-		StateLost bool    `json:"stateLost,omitempty"`
-		Millis    float64 `json:"ms"`
-	}{
-		clip(result.Text(), maxShown), clip(indent(result.JSON), maxShown),
-		result.IsError(), result.StateLost, time.Since(began).Seconds() * 1000,
-	}, nil
+	return newCallResult(result, time.Since(began)), nil
+}
+
+// send makes a call. One with a pin runs only against the definition that the pin came with.
+func send(r request, tool string, req client.Request) (client.Result, error) {
+	ctx, name := r.held.Attach(r.Context()), r.server.Name()
+	if r.param("pin") == "" {
+		return r.client.Do(ctx, name, req)
+	}
+	shown, ok := r.server.Tool(tool)
+	if !ok {
+		return client.Result{}, events.Errorf(events.StaleSnapshot, "the tool %q is no longer offered", tool)
+	}
+	if pinOf(r.server, shown) != r.param("pin") {
+		return client.Result{}, events.Errorf(events.StaleSnapshot, "the tool %q has changed since it was shown", tool)
+	}
+	if r.server.Record().Sharing == "" {
+		return r.server.Do(ctx, req)
+	}
+	own, err := r.client.Instance(ctx, name, req.Caller)
+	if err != nil {
+		return client.Result{}, err
+	}
+	if theirs, ok := own.Tool(tool); !ok || !rawjson.Equal(string(theirs.JSON), string(shown.JSON)) {
+		return client.Result{}, events.Errorf(events.StaleSnapshot, "your own instance of %q does not have this definition of %q: use `toolberth call`", name, tool)
+	}
+	return own.Do(ctx, req)
 }

@@ -6,9 +6,10 @@ import (
 	"github.com/toolberth/toolberth/events"
 )
 
-// policy allows only the page's own files. With no trusted type allowed, the
-// browser refuses every way of turning a string into markup or code.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// policy allows only the page's own files, and the images that a result holds.
+// With no trusted type allowed, the browser refuses every way of turning a
+// string into markup or code.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 // pageHeader is on each of the page's requests. A form or a link cannot add it,

@@ -1,13 +1,15 @@
 package dashboard
 
 import (
-	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 )
 
@@ -73,60 +75,12 @@ func definition(r request) (any, error) {
 		Hints       []string    `json:"hints,omitempty"`
 		Parameters  []parameter `json:"parameters,omitempty"`
 		JSON        string      `json:"json"`
-	}{clip(d.Description(), maxShown), hints, parameters(parsed.Get("inputSchema")), clip(indent([]byte(d.JSON)), maxShown)}, nil
+		Pin         string      `json:"pin"`
+	}{clip(d.Description(), maxShown), hints, parameters(parsed.Get("inputSchema")), clip(indent([]byte(d.JSON)), maxShown), pinOf(r.server, d)}, nil
 }
 
-// parameter is a field of the form that calls a tool.
-type parameter struct {
-	Name        string `json:"name"`
-	Type        string `json:"type"`
-	Required    bool   `json:"required,omitempty"`
-	Description string `json:"description,omitempty"`
-	// Default and Choices are JSON text.
-	Default string   `json:"default,omitempty"`
-	Choices []string `json:"choices,omitempty"`
-}
-
-// maxFields bounds a form and each list of choices. Beyond it there is "Edit as JSON".
-const maxFields = 200
-
-func parameters(schema gjson.Result) (fields []parameter) {
-	properties := schema.Get("properties")
-	if !properties.IsObject() {
-		return nil
-	}
-	required := map[string]bool{}
-	for _, name := range schema.Get("required").Array() {
-		required[name.Str] = true
-	}
-	properties.ForEach(func(name, property gjson.Result) bool {
-		p := parameter{
-			Name: name.Str, Type: typeOf(property), Required: required[name.Str],
-			Description: clip(property.Get("description").Str, 4*maxLine), Default: clip(property.Get("default").Raw, maxLine),
-		}
-		if choices := property.Get("enum").Array(); len(choices) <= maxFields {
-			for _, choice := range choices {
-				p.Choices = append(p.Choices, choice.Raw)
-			}
-		}
-		fields = append(fields, p)
-		return len(fields) < maxFields
-	})
-	return fields
-}
-
-// typeOf names a property's types. It leaves null out, since that is how many
-// generators write "optional", and an empty field does as well.
-func typeOf(property gjson.Result) string {
-	types := property.Get("type").Array()
-	for _, alternative := range slices.Concat(property.Get("anyOf").Array(), property.Get("oneOf").Array()) {
-		types = append(types, alternative.Get("type"))
-	}
-	var names []string
-	for _, t := range types {
-		if name := cmp.Or(t.Str, "any"); name != "null" && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return cmp.Or(clip(strings.Join(names, " or "), 80), "any")
+// pinOf identifies a definition, and the server that it is from. The form sends it back with a call.
+func pinOf(server *client.Server, d events.Definition) string {
+	record := server.Record()
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(record.UID+"\n"+record.Identity+"\n"+string(d.JSON))))
 }

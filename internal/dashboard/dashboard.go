@@ -54,8 +54,9 @@ type Options struct {
 
 // Dashboard is the handler of the page, to be mounted at "/".
 type Dashboard struct {
-	options Options
-	routes  http.Handler
+	options  Options
+	routes   http.Handler
+	receipts receipts
 	// step is the time between samples, and linger how long a hub outlives its
 	// last viewer, so that a reload or a glance elsewhere keeps the plots.
 	step, linger time.Duration
@@ -78,6 +79,8 @@ func New(o Options) *Dashboard {
 	route := func(method, name string, h http.HandlerFunc) {
 		mux.Handle(method+" /ui/api/"+name, fromPage(o.Directory.Require(o.Open, d.guarded(h))))
 	}
+	action := func(name string, h http.HandlerFunc) { route("POST", name, d.receipts.once(charged(h))) }
+	route("GET", "receipt", looking(d.receipts.show))
 	route("GET", "me", looking(d.me))
 	route("GET", "live", looking(d.live))
 	route("GET", "toolsets", looking(d.toolsets))
@@ -87,17 +90,17 @@ func New(o Options) *Dashboard {
 	route("GET", "history", d.about(history))
 	route("GET", "diff", d.about(revisionDiff))
 	route("GET", "held", d.about(held))
-	route("POST", "call", charged(d.about(d.call)))
-	route("POST", "refresh", charged(d.about(job(events.Refresh))))
-	route("POST", "reconnect", charged(d.about(job(events.Reconnect))))
-	route("POST", "approve", charged(d.about(approve)))
+	action("call", d.about(d.call))
+	action("refresh", d.about(job(events.Refresh)))
+	action("reconnect", d.about(job(events.Reconnect)))
+	action("approve", d.about(approve))
 	route("GET", "approvals", onApprovals(d, listApprovals))
 	route("GET", "approval", onApprovals(d, getApproval))
-	route("POST", "allow", charged(onApprovals(d, decideApproval(true))))
-	route("POST", "deny", charged(onApprovals(d, decideApproval(false))))
+	action("allow", onApprovals(d, decideApproval(true)))
+	action("deny", onApprovals(d, decideApproval(false)))
 	route("GET", "tasks", onTasks(d, listTasks))
 	route("GET", "task", onTasks(d, getTask))
-	route("POST", "cancel-task", charged(onTasks(d, cancelTask)))
+	action("cancel-task", onTasks(d, cancelTask))
 	d.routes = secured(mux)
 	return d
 }

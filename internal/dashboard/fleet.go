@@ -40,6 +40,9 @@ func (h *hub) addTo(p parts, v viewer, q query) {
 		}
 		if q.view == "server" && s.Name() == q.name {
 			p["server"] = e.detail(h.taken)
+			if e.showWithheld {
+				p["progress"] = newProgress(e.record)
+			}
 		}
 	}
 	p["summary"] = all

@@ -1,6 +1,6 @@
 // Starts the page, and draws the frame around each view.
 
-import {keepToken, signOut, token} from './api.js';
+import {signOut} from './api.js';
 import {approvalsPage, waitingCalls} from './approvals.js';
 import {costPage} from './cost.js';
 import {h, patch} from './dom.js';
@@ -8,9 +8,10 @@ import {eventsPage} from './events.js';
 import {clock, sentence} from './format.js';
 import {onKey} from './keys.js';
 import {follow} from './live.js';
+import {login} from './login.js';
 import {serverPage} from './server.js';
 import {serversPage} from './servers.js';
-import {identify, signInPage, start} from './signin.js';
+import {signInPage, start, takeLink} from './signin.js';
 import {drawWith, href, redraw, route, state} from './state.js';
 import {tasksPage} from './tasks.js';
 import {themeButton} from './theme.js';
@@ -76,27 +77,17 @@ function topBar(view, problems) {
       role !== 'read' && tab('tasks', 'Tasks'),
       state.me.connections && h('a', {href: state.me.connections}, 'Connections')),
     h('span.pill.link', {class: tone}, link),
-    h('span.who', {title: 'Tenant, caller and role'}, h('strong', tenant), token() ? ` · ${name === role ? name : `${name} · ${role}`}` : ' · no sign-in'),
+    h('span.who', {title: 'Tenant, caller and role'}, h('strong', tenant), login() ? ` · ${name === role ? name : `${name} · ${role}`}` : ' · no sign-in'),
     themeButton(),
-    token() && h('button.quiet', {onclick: () => signOut()}, 'Sign out'));
-}
-
-// A link can carry a token in its fragment, which no server or proxy sees.
-function takeToken() {
-  if (!location.hash.startsWith('#token=')) return false;
-  keepToken(new URLSearchParams(location.hash.slice(1)).get('token'), false);
-  history.replaceState(null, '', '#/');
-  Object.assign(state, {me: undefined, live: {}, page: {}});
-  return true;
+    login() && h('button.quiet', {onclick: () => signOut()}, 'Sign out'));
 }
 
 drawWith(draw);
 addEventListener('hashchange', () => {
-  if (takeToken()) identify();
+  takeLink();
   redraw();
 });
 addEventListener('keydown', onKey);
 document.addEventListener('visibilitychange', redraw);
 setInterval(() => document.hidden || redraw(), 1000); // ages and countdowns
-takeToken();
 start();

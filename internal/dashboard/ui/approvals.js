@@ -1,6 +1,6 @@
 // Calls that await approval.
 
-import {load, post} from './api.js';
+import {everyFewSeconds, load, post} from './api.js';
 import {h} from './dom.js';
 import {ago, sentence, span} from './format.js';
 import {empty, jsonBlock, loaded, withCode} from './parts.js';
@@ -32,7 +32,11 @@ function row(call, picked) {
 }
 
 function card(id, waiting) {
-  return loaded(load('approval', {id}, waiting), call => [
+  // After a decision whose answer was lost, the call is asked about until it has been decided.
+  const form = state.page.decisions?.get(id), unsure = form?.error?.unknown && !form.outcome;
+  const entry = load('approval', {id}, unsure ? `${form.error.request} ${everyFewSeconds()}` : waiting);
+  if (unsure && entry.data?.decidedBy) form.outcome = entry.data;
+  return loaded(unsure ? {data: entry.data ?? form.call} : entry, call => [
     h('h2', h('code', call.tool), ' on ', call.server),
     call.reason && h('p', sentence(call.reason)),
     h('dl.facts',
@@ -44,23 +48,23 @@ function card(id, waiting) {
     call.arguments ? jsonBlock(call.arguments)
       : h('p.notice.warn', withCode(`The arguments are too large for this page. \`toolberth approvals show ${id}\` has them.`)),
     call.extra && [h('p', 'The server is also sent:'), jsonBlock(call.extra)],
-    decision(call),
+    decision(call, entry.data && entry.data !== form?.call),
   ]);
 }
 
-function decision(call) {
+function decision(call, rechecked) {
   const forms = state.page.decisions ??= new Map();
   if (!forms.has(call.id)) forms.set(call.id, {reason: ''});
   const form = forms.get(call.id), {decidedBy, allowed} = form.outcome ?? call;
   if (decidedBy) return h('p.notice', {id: 'decided', role: 'status', class: allowed ? 'good' : null}, `${allowed ? 'Allowed' : 'Denied'} by ${decidedBy}.`);
   async function decide(verb) {
     if (form.busy) return;
-    Object.assign(form, {busy: true, error: null});
+    Object.assign(form, {busy: true, error: null, call});
     redraw();
     try {
       form.outcome = await post(verb, {id: call.id, reason: form.reason});
     } catch (error) {
-      form.error = error.message;
+      form.error = error;
     }
     form.busy = false;
     redraw();
@@ -72,6 +76,8 @@ function decision(call) {
       button('button', 'deny', 'Deny'),
       !call.own && call.arguments && button('button.primary', 'allow', 'Allow')),
     call.own && h('p.muted', 'This call is your own, so another admin must allow it.'),
-    form.error && h('p.notice.bad', {role: 'alert'}, sentence(form.error)),
+    form.error?.unknown ? h('p.notice.warn', {role: 'alert'}, 'The outcome of your decision is unknown. ', sentence(form.error.message),
+      rechecked ? ' The call is still waiting, so you can decide again.' : ' Finding out…')
+    : form.error && h('p.notice.bad', {role: 'alert'}, sentence(form.error.message)),
   ];
 }

@@ -1,19 +1,20 @@
 // Changes that await approval.
 
-import {get, post} from './api.js';
+import {get} from './api.js';
 import {h} from './dom.js';
-import {sentence, shortDigest} from './format.js';
+import {shortDigest} from './format.js';
+import {act} from './outcome.js';
 import {loaded} from './parts.js';
 import {diff} from './revisions.js';
 import {redraw, state} from './state.js';
 
-/** Returns a card for each held change. Report tells the viewer how an approval ended. */
-export function heldChanges(s, report) {
+/** Returns a card for each held change. */
+export function heldChanges(s) {
   const reviews = state.page.reviews ??= new Map();
   for (const caller of reviews.keys()) if (!s.held?.some(held => held.caller === caller)) reviews.delete(caller);
   return (s.held ?? []).map(({caller, digest}) => {
     if (!reviews.has(caller)) reviews.set(caller, review(s.name, caller));
-    return card(s.name, caller, digest, reviews, report);
+    return card(s, caller, digest, reviews);
   });
 }
 
@@ -25,20 +26,15 @@ function review(server, caller) {
   return entry;
 }
 
-function card(server, caller, latest, reviews, report) {
-  const {page} = state, entry = reviews.get(caller), {data} = entry;
+function card(s, caller, latest, reviews) {
+  const entry = reviews.get(caller), {data} = entry;
   const superseded = data && data.digest !== latest;
   async function approve() {
     if (entry.busy) return;
     entry.busy = true;
-    report(null);
-    try {
-      await post('approve', {server, caller, digest: data.digest});
-      report(`Approved ${shortDigest(data.digest)}.`, 'good', page);
-    } catch (error) {
-      report(sentence(`the approval failed: ${error.message}`), 'bad', page);
-    }
+    await act(s, 'approve', {caller, digest: data.digest});
     entry.busy = false;
+    redraw();
   }
   function again() {
     reviews.delete(caller);

@@ -1,11 +1,11 @@
 // One server's page: what is wrong and what to do, its figures, and its tabs.
 
-import {post} from './api.js';
 import {h} from './dom.js';
 import {timeline} from './events.js';
 import {account, failingCalls, lastError} from './facts.js';
-import {ago, count, nextTry, plural, sentence, since} from './format.js';
+import {ago, count, nextTry, since} from './format.js';
 import {heldChanges} from './held.js';
+import {act, outcomeNotice} from './outcome.js';
 import {badge, block, empty, pill, toneOf, withCode} from './parts.js';
 import {trafficCards} from './plot.js';
 import {revisionsTab} from './revisions.js';
@@ -24,17 +24,15 @@ export function serverPage(at, live) {
   ]);
   if (admin && s.transport === 'stdio') tabs.set('stderr', ['Stderr', () => stderrTab(live.stderr)]);
   const open = tabs.has(at.tab) ? at.tab : 'tools';
-  const {outcome} = state.page;
   return [
     h('header.title.server',
       back, h('h1', s.name), pill(s.health), s.asleep && badge('asleep', 'off'),
       admin && h('div.actions',
         action(s, 'refresh', 'Refresh', 'List the server’s tools again'),
         action(s, 'reconnect', 'Reconnect', 'Replace the connection now'))),
-    h('div.outcome', {role: 'status'}, outcome && h('p.notice', {class: outcome.tone}, h('span', outcome.text),
-      h('button.quiet', {onclick: () => report(null)}, 'Dismiss'))),
+    outcomeNotice(s),
     live.loginLink ? login(live.loginLink) : trouble(s),
-    h('div.helds', heldChanges(s, report)),
+    h('div.helds', heldChanges(s)),
     h('div.stats', facts(s, live.endpoint), trafficCards(s.traffic)),
     lastError(s),
     h('section.card',
@@ -44,25 +42,15 @@ export function serverPage(at, live) {
   ];
 }
 
-function report(text, tone, page = state.page) {
-  page.outcome = text && {text, tone};
-  redraw();
-}
-
 function action(s, verb, label, title) {
   const {page} = state;
   const unable = page[verb] || s.health === 'disabled' || s.health === 'invalid';
   async function onclick() {
     if (unable) return;
     page[verb] = true;
-    report(null);
-    try {
-      const {revision, tools} = await post(verb, {server: s.name});
-      report(`${label}ed: ${plural(tools, 'tool')}, ${revision === s.revision ? 'still ' : 'now '}at revision ${revision}.`, 'good', page);
-    } catch (error) {
-      report(sentence(`the ${verb} failed: ${error.message}`), 'bad', page);
-    }
+    await act(s, verb);
     page[verb] = false;
+    redraw();
   }
   // Not "disabled", which would throw the keyboard's focus away.
   return h('button', {id: verb, title, onclick, 'aria-disabled': unable ? 'true' : null}, page[verb] ? `${label}ing…` : label);

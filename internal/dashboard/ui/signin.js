@@ -1,23 +1,25 @@
 // Signing in with a token, or at the identity provider.
 
-import {get, keepToken} from './api.js';
+import {checkToken, forget, get, showSignIn} from './api.js';
 import {h} from './dom.js';
 import {sentence} from './format.js';
 import {findProvider, finishTrip, goToProvider} from './grant.js';
+import {begin, catchUp, login, remembered, resume} from './login.js';
 import {redraw, state} from './state.js';
 
 let provider = {};
 
-/** Takes the tokens of a sign-in at the provider that has just ended, and identifies the viewer. */
+/** Signs in with the link's token, with those of a trip to the provider that has just ended, or as before. */
 export async function start() {
+  for (const event of ['storage', 'pageshow']) addEventListener(event, followOtherTabs);
+  catchUp();
   try {
     const tokens = await finishTrip();
-    if (tokens) keepToken(tokens.access, tokens.remember, tokens.refresh);
+    if (tokens) begin(tokens.access, tokens.remember, tokens.refresh);
+    if (!takeLink()) goOn();
   } catch (error) {
-    Object.assign(state, {me: null, signInError: `cannot sign in: ${error.message}`});
-    redraw();
+    showSignIn(`cannot sign in: ${error.message}`);
   }
-  if (state.me === undefined) identify();
   provider = await findProvider().catch(() => ({})); // tokens still work
   redraw();
 }
@@ -28,13 +30,43 @@ function useProvider(event) {
   else goToProvider(event.target.form.elements.remember.checked);
 }
 
-/** Asks the gateway who the kept token names. A gateway that needs none names someone anyway. */
-export async function identify() {
+function followOtherTabs() {
+  const ending = catchUp();
+  if (ending) showSignIn(ending.reason || 'you signed out in another tab or window');
+  redraw();
+}
+
+/** Signs in with a token in the address's fragment, which no server or proxy sees. Says whether there is one. */
+export function takeLink() {
+  if (!location.hash.startsWith('#token=')) return false;
+  const token = new URLSearchParams(location.hash.slice(1)).get('token');
+  history.replaceState(null, '', '#/');
+  Object.assign(state, {me: undefined, live: {}, page: {}});
+  useToken(token, false);
+  return true;
+}
+
+// A token is kept only once the gateway has taken it, so a bad one displaces nothing.
+async function useToken(token, remember) {
+  if (!/^[!-~]+$/.test(token)) return showSignIn('that is not a token: it has spaces or unusual characters');
   try {
-    Object.assign(state, {me: await get('me'), signInError: '', link: 'connecting', lastFrame: 0});
+    await checkToken(token);
   } catch (error) {
-    state.me = null;
-    if (error.status !== 401) state.signInError = `cannot sign in: ${error.message}`;
+    return showSignIn(error.status === 401 ? error.message : `cannot sign in: ${error.message}`);
+  }
+  begin(token, remember);
+  goOn();
+}
+
+/** Asks the gateway who this tab's sign-in names, or else the remembered one. A gateway that needs none names someone anyway. */
+async function goOn() {
+  resume();
+  const id = login()?.id;
+  try {
+    const me = await get('me');
+    if (login()?.id === id) Object.assign(state, {me, signInError: '', link: 'connecting', lastFrame: 0, live: {}, page: {}});
+  } catch (error) {
+    if (error.status !== 401) showSignIn(`cannot sign in: ${error.message}`);
   }
   redraw();
 }
@@ -42,13 +74,17 @@ export async function identify() {
 function submit(event) {
   event.preventDefault();
   const {token, remember} = event.target.elements;
-  if (/^[!-~]+$/.test(token.value.trim())) {
-    keepToken(token.value.trim(), remember.checked);
-    identify();
-  } else {
-    state.signInError = 'that is not a token: it has spaces or unusual characters';
+  useToken(token.value.trim(), remember.checked);
+}
+
+function earlierSignIn() {
+  const kept = login() ?? remembered();
+  const drop = () => {
+    forget(kept);
     redraw();
-  }
+  };
+  return kept && h('div.notice.earlier', h('p', 'This browser still has another sign-in.'),
+    h('p.actions', h('button', {type: 'button', id: 'go-on', onclick: goOn}, 'Use it'), h('button', {type: 'button', id: 'forget', onclick: drop}, 'Sign it out')));
 }
 
 export function signInPage() {
@@ -62,5 +98,6 @@ export function signInPage() {
       h('label.check', h('input', {name: 'remember', type: 'checkbox'}), 'Stay signed in on this browser'),
       state.signInError && h('p.notice.bad', {role: 'alert'}, sentence(state.signInError)),
       h('button.primary', {type: 'submit'}, 'Sign in'),
+      earlierSignIn(),
       h('p.muted.small', 'To make a token, run', h('br'), h('code', 'toolberth token create NAME --role admin'))));
 }

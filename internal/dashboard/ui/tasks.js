@@ -49,7 +49,7 @@ export function tasksPage(at) {
 function pane(t) {
   const {page} = state;
   async function cancel() {
-    page.failure = await post('cancel-task', {id: t.id}).then(() => null, error => ({id: t.id, message: error.message}));
+    page.failure = await post('cancel-task', {id: t.id}).then(() => null, error => ({id: t.id, message: error.message, unknown: error.unknown}));
     page.cancelled = Date.now();
     redraw();
   }
@@ -57,7 +57,8 @@ function pane(t) {
     h('header', h('h2', h('code', t.name)), h('span.muted', 'on ', h('a', {href: serverHref(t.server)}, t.server)), statePill(t),
       !t.over && h('button', {id: 'cancel-task', onclick: cancel}, 'Cancel task')),
     h('p.muted.small', h('code', t.id), t.label && ` · ${t.label}`, ` · started ${clock(t.created)}`, t.expires && ` · kept until ${clock(t.expires)}`),
-    !t.over && page.failure?.id === t.id && h('p.notice.warn', {role: 'alert'}, sentence(`it may not have been cancelled: ${page.failure.message}`)),
+    !t.over && page.failure?.id === t.id && h('p.notice.warn', {role: 'alert'},
+      page.failure.unknown ? 'The outcome of cancelling is unknown. ' : 'Cancelling failed. ', sentence(page.failure.message), ' The task has not ended so far.'),
     !t.over && t.message && h('p', t.message),
     t.state === 'input-required' && h('p', withCode(`Answer it with \`toolberth tasks get --wait ${t.id}\`.`)),
     t.error && block(t.error),
