@@ -149,7 +149,14 @@ func TestTheKeyboardSearchesPagesAndOpens(t *testing.T) {
 	p.shows("#tool-name", "only_07")
 	p.lacks("#call, #refresh, #reconnect") // a reader's page
 	p.press(kb.Escape)
+	p.await("document.getElementById('search')?.value === 'only_07'")
+	p.set("#search", "")
 	p.shows(".pager", "1–50 of 60")
+	p.press("]")
+	p.click(row("server-59") + " a")
+	p.shows("h1", "server-59")
+	p.press(kb.Escape)
+	p.shows(".pager", "51–60 of 60")
 
 	p.do(chromedp.EmulateViewport(360, 740))
 	for _, view := range []struct{ hash, selector string }{

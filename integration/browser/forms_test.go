@@ -24,11 +24,12 @@ func TestThePageNeverMisleads(t *testing.T) {
 	start := func() *mcptest.Server { return mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")}) }
 	plain, guarded, ruled := start(), start(), start()
 	serve := box.Serve("--config", box.Config("mcp.json", harness.Servers{
-		"plain":   harness.HTTP(plain),
-		"guarded": harness.HTTP(guarded).With("drift", "hold"),
-		"ruled":   harness.HTTP(ruled).With("rules", []harness.Entry{{"then": "approve"}}),
+		"plain":         harness.HTTP(plain),
+		longName + "eu": harness.HTTP(start()),
+		"guarded":       harness.HTTP(guarded).With("drift", "hold"),
+		"ruled":         harness.HTTP(ruled).With("rules", []harness.Entry{{"then": "approve"}}),
 	}))
-	box.AwaitReady("plain", "guarded", "ruled")
+	box.AwaitReady("plain", "guarded", "ruled", longName+"eu")
 	proxy := startLossyProxy(t, serve.URL)
 	first := open(t, proxy.url+"/#token="+newToken(t, box, "ops", "admin"))
 	first.shows(".who", "ops")
@@ -42,6 +43,8 @@ func TestThePageNeverMisleads(t *testing.T) {
 	part("a lost call runs once", func(p *page) { lostCall(p, plain, proxy) })
 	part("lost actions on a server", func(p *page) { lostActions(p, guarded, proxy) })
 	part("a lost decision", func(p *page) { lostDecision(p, box.For(p.t), proxy) })
+	part("the search finds, and Esc keeps it", func(p *page) { searching(p, plain, guarded) })
+	part("a phone shows whole names", func(p *page) { onAPhone(p, plain) })
 	part("tabs keep their own sign-ins", func(p *page) { signIns(p, box.For(p.t), serve.URL) })
 }
 

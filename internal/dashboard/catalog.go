@@ -21,6 +21,8 @@ func catalog(r request) (any, error) {
 		Kind    events.Kind `json:"kind"`
 		Name    string      `json:"name"`
 		Summary string      `json:"summary"`
+		// Text is what the filter reads.
+		Text string `json:"text"`
 	}
 	name, c, record := r.server.Name(), r.server.Catalog(), r.server.Record()
 	answer := struct {
@@ -33,7 +35,7 @@ func catalog(r request) (any, error) {
 	for _, kind := range kinds {
 		for _, d := range *c.Of(kind) {
 			summary, _, _ := strings.Cut(strings.TrimSpace(d.Description()), "\n")
-			answer.Definitions = append(answer.Definitions, item{kind, d.Name, clip(summary, 160)})
+			answer.Definitions = append(answer.Definitions, item{kind, d.Name, clip(summary, 160), newToolText(d).text})
 		}
 	}
 	answer.Skipped = slices.DeleteFunc(c.Skipped, func(s events.Skipped) bool {

@@ -110,6 +110,6 @@ func (q query) wantsEvent(e event) bool {
 	if q.show != "" && q.show != string(e.Type) {
 		return false
 	}
-	text := strings.Join(slices.Concat([]string{e.Server, e.Worker, e.From, e.ApprovedBy, string(e.Cause), e.Error}, e.Added, e.Changed, e.Removed, e.Held, e.Restored), "\n")
+	text := strings.Join(slices.Concat([]string{e.labels(), e.Server, e.Worker, e.From, e.ApprovedBy, string(e.Cause), e.Error}, e.Added, e.Changed, e.Removed, e.Held, e.Restored), "\n")
 	return hasAll(strings.ToLower(text), q.words)
 }

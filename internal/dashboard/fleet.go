@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/toolberth/toolberth/events"
 )
@@ -48,7 +47,7 @@ func (h *hub) addTo(p parts, v viewer, q query) {
 	p["summary"] = all
 	switch q.view {
 	case "servers":
-		addList(p, q, seen, h.taken)
+		addList(p, v, q, seen, h.taken)
 	case "workers":
 		p["workers"] = loads(v, h.client.Workers(), seen, h.taken)
 	}
@@ -59,13 +58,13 @@ func (h *hub) addTo(p parts, v viewer, q query) {
 
 // addList adds one page of the servers that match, the worst first, and the
 // traffic of all.
-func addList(p parts, q query, seen []visibleServer, taken int) {
+func addList(p parts, v viewer, q query, seen []visibleServer, taken int) {
 	var total series
 	// The servers come in order of name, and keep it within each health.
 	byHealth := make([][]visibleServer, len(healths))
 	for _, e := range seen {
 		total.add(e.series)
-		if state := e.health(); q.wants(e, state) {
+		if state := e.health(); q.wants(v, e, state) {
 			byHealth[state.rank()] = append(byHealth[state.rank()], e)
 		}
 	}
@@ -74,7 +73,8 @@ func addList(p parts, q query, seen []visibleServer, taken int) {
 	names := []string{}
 	for _, e := range found[(page-1)*pageSize : min(page*pageSize, len(found))] {
 		r := e.row(taken)
-		r.Error, r.Matches = clip(r.Error, maxLine), q.matchingTools(e)
+		r.Error = clip(r.Error, maxLine)
+		_, r.Matches, r.HeldMatches = q.finds(v, e)
 		names, p["server:"+r.Name] = append(names, r.Name), r
 	}
 	p["traffic"] = total.traffic(taken)
@@ -86,43 +86,16 @@ func addList(p parts, q query, seen []visibleServer, taken int) {
 	}{names, page, pageSize, len(found)}
 }
 
-func (q query) wants(e visibleServer, state health) bool {
+func (q query) wants(v viewer, e visibleServer, state health) bool {
 	status := e.server.Status()
 	switch {
 	case q.owner != "" && q.owner != status.Owner:
 		return false
 	case q.show != "" && q.show != string(state) && (q.show != "problems" || !state.problem()):
 		return false
-	case len(q.words) == 0:
-		return true
 	}
-	text := strings.ToLower(strings.Join([]string{
-		status.Name, e.record.Target, string(state), string(status.Cause), e.reason,
-	}, "\n"))
-	return hasAll(text, q.words) || q.matchingTools(e) != nil
-}
-
-// matchingTools returns a few of the server's tools that the search finds. The
-// words may be spread over the server's name and the tool's.
-func (q query) matchingTools(e visibleServer) (tools []string) {
-	server := e.server.Name()
-	words := slices.DeleteFunc(slices.Clone(q.words), func(word string) bool { return strings.Contains(strings.ToLower(server), word) })
-	if len(words) == 0 || !hasAll(e.toolNames, words) {
-		return nil
-	}
-	for tool := range e.server.Tools() {
-		if hasAll(strings.ToLower(tool.Name), words) {
-			tools = append(tools, tool.Name)
-			if len(tools) == 5 {
-				break
-			}
-		}
-	}
-	return tools
-}
-
-func hasAll(text string, words []string) bool {
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+	found, _, _ := q.finds(v, e)
+	return found
 }
 
 // load is a worker, with its share of one viewer's servers. The counts in its

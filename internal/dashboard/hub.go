@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,9 +35,11 @@ type hub struct {
 type entry struct {
 	server *client.Server
 	record *events.Record
-	// tools counts those on offer, and toolNames has their names in lower case.
-	tools     int
-	toolNames string
+	// tools counts those on offer.
+	tools int
+	// offered and held are what the search reads.
+	offered []toolText
+	held    heldTools
 	meter
 }
 
@@ -70,13 +71,7 @@ func (h *hub) entryLocked(s *client.Server) *entry {
 		e = new(entry)
 		h.entries[s.Name()] = e
 	}
-	var names strings.Builder
-	e.server, e.record, e.tools = s, record, 0
-	for tool := range s.Tools() {
-		e.tools++
-		names.WriteString(tool.Name + "\n")
-	}
-	e.toolNames = strings.ToLower(names.String())
+	e.server, e.record, e.tools, e.offered = s, record, countTools(s), nil
 	return e
 }
 
@@ -87,6 +82,7 @@ func (h *hub) sample(ctx context.Context, step time.Duration) {
 	h.sampleOnce(ctx)
 	close(h.sampled)
 	for {
+		h.readHeld(ctx)
 		select {
 		case <-tick.C:
 			h.sampleOnce(ctx)

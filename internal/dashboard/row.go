@@ -72,8 +72,9 @@ type row struct {
 	Streak      int               `json:"streak,omitempty"`
 	LastFailure string            `json:"lastFailure,omitempty"`
 	Traffic     *traffic          `json:"traffic,omitempty"`
-	// Matches has tools that the search found.
-	Matches []string `json:"matches,omitempty"`
+	// Matches and HeldMatches have tools that the search found.
+	Matches     []string `json:"matches,omitempty"`
+	HeldMatches []string `json:"heldMatches,omitempty"`
 }
 
 func (s visibleServer) row(taken int) row {

@@ -2,6 +2,7 @@
 
 import {signOut} from './api.js';
 import {approvalsPage, waitingCalls} from './approvals.js';
+import {notePlace} from './back.js';
 import {costPage} from './cost.js';
 import {h, patch} from './dom.js';
 import {eventsPage} from './events.js';
@@ -59,6 +60,7 @@ function draw() {
   } else if (focused !== document.activeElement && focused.isConnected) {
     focused.focus({preventScroll: true}); // its row was moved
   }
+  if (arrived) notePlace(at);
   shown = place;
 }
 

@@ -18,6 +18,9 @@ export function heldChanges(s) {
   });
 }
 
+/** Returns the new and changed definitions on the cards. */
+export const heldDefinitions = () => [...state.page.reviews?.values() ?? []].flatMap(({data}) => data?.changes ?? []).filter(c => c.definition);
+
 // A review is fetched once and never swapped under the reader, who could
 // otherwise approve a change that arrived just before the click.
 function review(server, caller) {

@@ -31,7 +31,7 @@ export function onKey(event) {
   if (key === 'ArrowDown' && (searching || inList) || key === 'Enter' && searching) action = () => step(1);
   else if (key === 'ArrowUp' && inList) action = () => step(-1);
   else if (!target.matches('input, textarea, select')) action = shortcuts.get(key);
-  else if (key === 'Escape' && !(searching && target.value)) action = () => target.blur();
+  else if (key === 'Escape') action = () => target.blur();
   if (action) {
     event.preventDefault();
     action();

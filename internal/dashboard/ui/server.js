@@ -1,5 +1,6 @@
 // One server's page: what is wrong and what to do, its figures, and its tabs.
 
+import {backLink} from './back.js';
 import {h} from './dom.js';
 import {timeline} from './events.js';
 import {account, failingCalls, lastError} from './facts.js';
@@ -14,7 +15,7 @@ import {toolsTab} from './tools.js';
 
 export function serverPage(at, live) {
   const s = live.server, admin = state.me.role === 'admin';
-  const back = h('a.back', {rel: 'up', href: '#/'}, 'Servers');
+  const back = backLink();
   if (!s) return [back, h('section.card', empty(`There is no server “${at.name}”`, 'It was removed, or your token does not cover it.'))];
 
   const tabs = new Map([

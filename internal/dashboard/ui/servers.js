@@ -64,6 +64,7 @@ function table(rows) {
 function row(s) {
   const m = measures(s.traffic);
   const note = s.error || s.lastFailure && `Its last ${plural(s.streak, 'call')} failed. ${s.lastError?.text ? `Last error: ${s.lastError.text}` : lastFailure(s)}`;
+  const matches = [...s.matches ?? [], ...(s.heldMatches ?? []).map(tool => `${tool} (held)`)];
   return h('tbody', {key: s.name, class: toneOf(s.health), 'data-server': s.name},
     h('tr',
       h('th.name', {scope: 'row'},
@@ -74,9 +75,9 @@ function row(s) {
       h('td.number.age', {class: s.stale ? 'stale' : 'muted'}, s.listed ? since(s.listed) : h('span.faint', '–')),
       h('td.owner.muted', {title: s.owner}, s.owner),
       h('td.traffic', spark(m.calls)), h('td.traffic.more', spark(m.failures)), h('td.traffic.more', spark(m.latency))),
-    (note || s.matches) && h('tr.note', h('td', {colspan: 8}, h('div',
+    (note || matches.length > 0) && h('tr.note', h('td', {colspan: 8}, h('div',
       note && h('span.why', {title: note}, note),
-      s.matches && h('span.matches', s.matches.map(tool => h('code', tool))),
+      matches.length > 0 && h('span.matches', matches.map(tool => [h('code', tool), ' '])),
       h('span.retry', nextTry(s))))));
 }
 

@@ -3,6 +3,7 @@
 import {load} from './api.js';
 import {h} from './dom.js';
 import {count} from './format.js';
+import {heldDefinitions} from './held.js';
 import {badge, block, empty, jsonBlock, loaded, searchBox} from './parts.js';
 import {callOutcome} from './result.js';
 import {redraw, serverHref, state} from './state.js';
@@ -17,8 +18,10 @@ export function toolsTab(at, s) {
   // A call that was refused as out of date has the definitions fetched again.
   const version = `${s.version} ${state.page.refusals}`;
   return loaded(load('catalog', {server: s.name}, version), catalog => {
-    const words = (state.page.filter ?? '').toLowerCase();
-    const found = catalog.definitions.filter(d => `${d.name} ${d.summary}`.toLowerCase().includes(words));
+    const words = (state.page.filter ?? '').toLowerCase().split(/\s+/).filter(Boolean);
+    const hasWords = text => words.every(word => text.toLowerCase().includes(word));
+    const found = catalog.definitions.filter(d => hasWords(`${d.kind} ${d.text}`));
+    const held = words.length ? heldDefinitions().filter(c => hasWords(`held ${c.name} ${c.definition}`)) : [];
     const wanted = opened(at, catalog);
     const chosen = catalog.definitions.find(d => d.name === wanted?.name && d.kind === wanted.kind);
     const filter = text => {
@@ -36,7 +39,8 @@ export function toolsTab(at, s) {
               'data-stop': true, 'aria-current': d === chosen ? 'true' : null,
             }, h('span.line', h('code', d.name), d.kind !== 'tool' && badge(d.kind)), h('span.summary', d.summary)))),
           found.length > listed && h('p.faint', `${count(found.length - listed)} more: filter to find them`),
-          !found.length && h('p.faint', 'Nothing matches')),
+          held.length > 0 && h('p.faint', `Held for approval, above: ${held.map(c => c.name).join(', ')}`),
+          !found.length && !held.length && h('p.faint', 'Nothing matches')),
         h('div.pane', {key: `${wanted.kind} ${wanted.name}`}, chosen
           ? loaded(load('definition', {server: s.name, kind: chosen.kind, name: chosen.name}, version), d => definition(s, chosen, d))
           : gone(wanted)))
