@@ -16,6 +16,7 @@ func TestOnlyAServersOwnFailuresMarkItAsFailing(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Start(t)
 	s, spec := scripted(t, events.HTTP, "find")
+	s.SetTools(`{"name":"find","inputSchema":{"type":"object","required":["n"],"properties":{"n":{"type":"integer"},"mode":{"enum":["safe"]}}}}`)
 	spec.Endpoint.Headers = map[string]string{"Authorization": "Bearer hunter2-of-the-server"}
 	f.Add(spec)
 	toolError := func(text string) *mcptest.Reply {
@@ -40,6 +41,9 @@ func TestOnlyAServersOwnFailuresMarkItAsFailing(t *testing.T) {
 		{toolError("Access denied"), varied, false, "Access denied"},
 		{toolError("401 unauthorized"), `{"echo":"401 unauthorized","n":%s}`, false, "[argument]"},
 		{toolError("no luck"), same, false, "no luck"},
+		{toolError("kein Glück"), `{"n":"%s"}`, false, "kein Glück"},
+		{toolError("pas de chance"), `{"m":%s}`, false, "pas de chance"},
+		{toolError("sin suerte"), `{"n":%s,"mode":"wipe"}`, false, "sin suerte"},
 		{toolError("no luck"), varied, true, "no luck"},
 		{toolError("Atlantis: invalid API key hunter2-of-the-server"), same, true, "[argument]: invalid API key [secret]"},
 		{toolError("Executable doesn't exist" + strings.Repeat(" x", 1<<15)), same, true, "Executable doesn't exist"},

@@ -12,12 +12,13 @@ import (
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/metrics"
 )
 
 // account writes a call's audit record and counts it, whatever becomes of it in the
 // later stages. One that is sent on to another worker is counted there, and a task when it runs.
-func account(worker string, log *audit.Writer, durations metrics.Series[metrics.Timer]) Stage {
+func account(worker string, bodies store.Bodies, log *audit.Writer, durations metrics.Series[metrics.Timer]) Stage {
 	return func(ctx context.Context, r *Request, next Handler) rpc.Reply {
 		began, usage := time.Now(), &r.Server.Usage
 		usage.Enter()
@@ -31,7 +32,7 @@ func account(worker string, log *audit.Writer, durations metrics.Series[metrics.
 		durations.Of(outcome).Observe(took)
 		// A refusal says nothing of the server, unless it is for the server's being down.
 		if outcome == string(events.Unavailable) || r.sent && isFailure(outcome) {
-			usage.NoteFailure(took, outcome, r.failure(ctx, reply, took))
+			usage.NoteFailure(took, outcome, r.failure(ctx, bodies, reply, took))
 		} else if r.sent {
 			usage.NoteCall(took, outcome)
 		}

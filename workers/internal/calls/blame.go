@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/tidwall/gjson"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
@@ -17,6 +18,7 @@ import (
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
@@ -66,7 +68,7 @@ func errorAnswer(err error) *answer {
 }
 
 // failure describes a call that failed, for its server's health.
-func (r *Request) failure(ctx context.Context, reply rpc.Reply, took time.Duration) owned.Failure {
+func (r *Request) failure(ctx context.Context, bodies store.Bodies, reply rpc.Reply, took time.Duration) owned.Failure {
 	var got answer
 	if r.answer != nil {
 		got = *r.answer
@@ -80,18 +82,24 @@ func (r *Request) failure(ctx context.Context, reply rpc.Reply, took time.Durati
 	text := args.strike(got.text)
 	f := owned.Failure{
 		CallError: events.CallError{Time: time.Now().UTC(), Kind: r.kind, Name: clipName(r.name), Caller: r.Caller.Name, Person: r.Caller.Person, Text: text, Personal: personal},
-		Blame:     got.blame(strings.ToLower(text), text != got.text || args.namedIn(text), args.given(), personal || callersKey(r) != ""),
+		Blame:     got.blame(strings.ToLower(text), text != got.text || args.namedIn(text), personal || callersKey(r) != ""),
 		Input:     maphash.String(inputSeed(), r.name) ^ maphash.String(inputSeed(), args.raw),
 	}
-	if r.sent && errors.Is(ctx.Err(), context.DeadlineExceeded) && took < leastPatience {
+	switch {
+	case r.sent && errors.Is(ctx.Err(), context.DeadlineExceeded) && took < leastPatience:
 		f.Blame = owned.OnCaller
+	case f.Blame != owned.Unclear:
+	case r.kind == events.Tool && misfit(r.Server.inputSchema(ctx, bodies, r.name), gjson.Parse(args.raw)):
+		f.Blame = owned.OnCaller
+	case got.worded && !args.given():
+		f.Blame = owned.OnServer
 	}
 	return f
 }
 
 // blame judges an answer by its words, which are in lower case and have no argument left in them.
 // Quoted says that they had one, and ownKey that the call bore the caller's own credential.
-func (a answer) blame(words string, quoted, hasArguments, ownKey bool) owned.Blame {
+func (a answer) blame(words string, quoted, ownKey bool) owned.Blame {
 	switch {
 	case slices.Contains([]int64{jsonrpc.CodeInvalidParams, jsonrpc.CodeMethodNotFound, codeNoResource, codeNeedsURL}, a.code),
 		slices.Contains([]int{http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, a.status):
@@ -113,8 +121,6 @@ func (a answer) blame(words string, quoted, hasArguments, ownKey bool) owned.Bla
 		return owned.OnServer
 	case quoted || mistakeWords.MatchString(words):
 		return owned.OnCaller
-	case !hasArguments:
-		return owned.OnServer
 	}
 	return owned.Unclear
 }

@@ -54,7 +54,7 @@ func checks(o Options) []Stage {
 		Authenticate(o.Tokens),
 		Locate(o.Find),
 		passOn,
-		account(o.Worker, o.Audit, o.Durations),
+		account(o.Worker, o.Bodies, o.Audit, o.Durations),
 		LimitRate,
 		authorizeServer,
 		readParams(maxRequestBytes),

@@ -64,7 +64,8 @@ type Server struct {
 	connections Connections
 	queue       queue
 	earlier     earlierTools
-	rules       atomic.Pointer[rulebook] // nil until a call meets a rule
+	rules       atomic.Pointer[rulebook]     // nil until a call meets a rule
+	schemas     atomic.Pointer[inputSchemas] // nil until one fails for no clear reason
 }
 
 // NewServer returns the calls' view of an owned server.

@@ -126,15 +126,14 @@ func (p *publisher) storeRevision(ctx context.Context, r *events.Record, o offer
 	if err != nil {
 		return nil, nil, err
 	}
-	update := updateEvent(events.Compare(before, c))
+	update := updateEvent(events.Compare(before, c), maxEventNameBytes)
 	update.Revision, update.Digest, update.Body = r.Revision+1, digest, &manifest.Body
-	update.Review, err = review(ctx, p.store.Bodies, r, before, o)
+	update.Review, err = review(ctx, p.store, r, before, o)
 	return update, manifest, err
 }
 
-// updateEvent describes a change, with as many of its tools' names as fit.
-func updateEvent(diff events.Diff) *events.Event {
-	room := maxEventNameBytes
+// updateEvent describes a change, with as many of its tools' names as fit in so many bytes.
+func updateEvent(diff events.Diff, room int) *events.Event {
 	update := &events.Event{Type: events.CatalogUpdated, Breaking: diff.Breaking()}
 	fitting := func(op events.Op) (names []string) {
 		for _, name := range diff.Names(events.Tool, op) {

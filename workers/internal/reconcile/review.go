@@ -17,11 +17,11 @@ const heldOverhead = 40
 
 // review says what the revision after the record's means under drift: hold, or returns nil if
 // its event says all. The record's catalog is before, which is nil after a change of identity.
-func review(ctx context.Context, bodies store.Bodies, r *events.Record, before *events.Catalog, o offered) (*events.Review, error) {
+func review(ctx context.Context, s *store.Store, r *events.Record, before *events.Catalog, o offered) (*events.Review, error) {
 	if r.Private != nil || before == nil && !r.Hold {
 		return nil, nil
 	}
-	kept := keptRevisions{bodies, r}
+	kept := keptRevisions{s.Bodies, r}
 	last, err := kept.event(ctx, r.Revision)
 	if err != nil || !r.Hold && len(registry.HeldIn(last)) == 0 {
 		return nil, err
@@ -32,13 +32,14 @@ func review(ctx context.Context, bodies store.Bodies, r *events.Record, before *
 			return nil, err
 		}
 	}
+	room := store.ChunkSize(s.Conn) / 32 // a record, with its events, is one message
 	was := registry.Revision{Catalog: before, Held: registry.HeldIn(last)}
-	is := registry.Revision{Catalog: o.catalog, Held: stillHeld(was, r.Revision, o.held)}
+	is := registry.Revision{Catalog: o.catalog, Held: stillHeld(was, r.Revision, o.held, room)}
 	diff, _, err := registry.CompareRevisions(was, is, read)
 	if err != nil {
 		return nil, err
 	}
-	update := updateEvent(diff)
+	update := updateEvent(diff, min(room, maxEventNameBytes))
 	v := &events.Review{
 		Held: is.Held, Restored: diff.Names(events.Tool, events.Restored),
 		Added: update.Added, Changed: update.Changed, Removed: update.Removed, More: update.More, Breaking: update.Breaking,
@@ -52,10 +53,9 @@ func review(ctx context.Context, bodies store.Bodies, r *events.Record, before *
 	return v, nil
 }
 
-// stillHeld returns those of the held definitions that were published at or before a revision.
+// stillHeld returns those of the held definitions that were published at or before a revision, as many as fit.
 // The others are new, and even their names await approval.
-func stillHeld(was registry.Revision, revision uint64, held map[owned.Name]bool) (published []events.HeldDefinition) {
-	room := 4 * maxEventNameBytes
+func stillHeld(was registry.Revision, revision uint64, held map[owned.Name]bool, room int) (published []events.HeldDefinition) {
 	add := func(h events.HeldDefinition) {
 		if size := len(h.Name) + heldOverhead; held[owned.Name{Kind: h.Kind, Name: h.Name}] && size <= room {
 			room -= size
