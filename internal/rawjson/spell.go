@@ -68,7 +68,7 @@ func codeUnit(text string) (rune, bool) {
 		return 0, false
 	}
 	unit, err := strconv.ParseUint(text[2:6], 16, 16)
-	return rune(unit), err == nil //nolint:gosec // it has 16 bits
+	return rune(unit), err == nil
 }
 
 // blanks are drawn as nothing, or stand for something else, though Unicode calls them symbols.
