@@ -24,12 +24,10 @@ type launcher struct {
 // run runs a node on the fleet that the global flags name, until ctx ends.
 func (l launcher) run(ctx context.Context, o node.Options) (err error) {
 	o.Version = l.version
-	maxStore := o.Fleet.MaxStore
 	o.Fleet, err = l.flags.fleetOptions(l.log)
 	if err != nil {
 		return err
 	}
-	o.Fleet.MaxStore = maxStore
 	err = node.Run(ctx, l.abort, o)
 	if errors.Is(err, node.ErrNotLoopback) {
 		return usageError{err}
@@ -78,8 +76,7 @@ func (r *roleFlags) options() (o node.Options, err error) {
 	case r.maxStore != 0 && r.maxStore < store.LeastMaxBytes:
 		return o, usagef("--max-store must be at least 16MiB")
 	}
-	o = node.Options{Role: r.name, Replicas: r.replicas, Drain: r.drain, MaxInFlight: int64(r.inFlight)}
-	o.Fleet.MaxStore = int64(r.maxStore)
+	o = node.Options{Role: r.name, Replicas: r.replicas, Drain: r.drain, MaxInFlight: int64(r.inFlight), MaxStore: int64(r.maxStore)}
 	if o.Embeddings, err = r.embeddings.endpoint(); err != nil {
 		return o, err
 	}

@@ -31,15 +31,17 @@ type FleetOptions struct {
 	// KeyFile is where Key came from, if anywhere. It is read again at a rotation.
 	KeyFile   string
 	Namespace string
-	// Domain and MaxStore are the Domain and MaxBytes of a [store.Store].
-	Domain   string
-	MaxStore int64
+	// Domain is that of a [store.Store].
+	Domain string
 	// Tenant gets the config files' servers, and is that of a caller with no token.
 	Tenant string
 	// Actor names this process's own acts in the audit stream.
 	Actor string
 	// Logger is required.
 	Logger *slog.Logger
+
+	// maxStore is [Options.MaxStore]. Only a node makes the store with limits.
+	maxStore int64
 }
 
 // Fleet is a process's one connection to a fleet. Everything in the process
@@ -64,7 +66,7 @@ func newFleet(nc *nats.Conn, o FleetOptions, at Location) (*Fleet, error) {
 		nc.Close()
 		return nil, err
 	}
-	s.MaxBytes = o.MaxStore
+	s.MaxBytes = o.maxStore
 	f := &Fleet{Store: s, options: o, at: at}
 	if at.Key == "" {
 		return f, nil

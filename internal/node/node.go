@@ -31,6 +31,8 @@ type Options struct {
 	Embeddings *embeddings.Endpoint
 	// Replicas is the number of copies of each stream.
 	Replicas int
+	// MaxStore, if set, is what the byte limits of the store's streams add up to.
+	MaxStore int64
 	// Drain is how long calls may take to finish on shutdown.
 	Drain time.Duration
 	// MaxInFlight is the budget for the bytes of calls, which all its parts share.
@@ -85,6 +87,7 @@ func run(ctx, abort context.Context, o Options) error {
 		return err
 	}
 
+	o.Fleet.maxStore = o.MaxStore
 	fleet, err := openFleet(ctx, o.Fleet, o.Serve)
 	if err != nil {
 		return err
