@@ -61,7 +61,7 @@ func (noDomainError) Unwrap() error { return ErrNoJetStream }
 // domain has none. Two such stores would each acknowledge the other's jobs and events.
 func (s *Store) checkAlone(ctx context.Context) error {
 	missing := func() bool {
-		return errors.Is(s.Beats.link.api(ctx, "STREAM.INFO."+s.Beats.Name, nil, nil), ErrNoStore)
+		return errors.Is(s.link.api(ctx, "STREAM.INFO."+s.Beats.Name, nil, nil), ErrNoStore)
 	}
 	if !missing() {
 		return nil

@@ -49,7 +49,7 @@ func (s *Store) AnnounceFailure(cause string) (*nats.Subscription, error) {
 func (s *Store) AskFailure(ctx context.Context, tenant string) *WriteFailure {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	msg, err := s.Beats.link.request(ctx, s.Subject("call."+events.Token(tenant)+"."+failureAddress), nil)
+	msg, err := s.link.request(ctx, s.Subject("call."+events.Token(tenant)+"."+failureAddress), nil)
 	var failure WriteFailure
 	if err != nil || json.Unmarshal(msg.Data, &failure) != nil || failure.Cause == "" {
 		return nil
@@ -72,7 +72,7 @@ func (s *Store) FindFailure(ctx context.Context) *WriteFailure {
 		if stream.Name == s.Jobs.Name && !s.noJobs(ctx) {
 			continue // any purge would put off the jobs that await redelivery
 		}
-		err := s.Beats.link.api(ctx, "STREAM.PURGE."+stream.Name, nothing, nil)
+		err := s.link.api(ctx, "STREAM.PURGE."+stream.Name, nothing, nil)
 		refusal, answered := errors.AsType[*jetstream.APIError](err)
 		switch {
 		case err == nil:
@@ -89,5 +89,5 @@ func (s *Store) FindFailure(ctx context.Context) *WriteFailure {
 
 func (s *Store) noJobs(ctx context.Context) bool {
 	var info jetstream.StreamInfo
-	return s.Beats.link.api(ctx, "STREAM.INFO."+s.Jobs.Name, nil, &info) == nil && info.State.Msgs == 0
+	return s.link.api(ctx, "STREAM.INFO."+s.Jobs.Name, nil, &info) == nil && info.State.Msgs == 0
 }

@@ -51,7 +51,7 @@ func (s *Store) wantedStreams(ctx context.Context) ([]jetstream.StreamConfig, er
 	var falling, others []jetstream.StreamConfig
 	for _, want := range s.limit(s.streams()) {
 		var now jetstream.StreamInfo
-		err := s.Beats.link.api(ctx, "STREAM.INFO."+want.Name, nil, &now)
+		err := s.link.api(ctx, "STREAM.INFO."+want.Name, nil, &now)
 		switch {
 		case err != nil && !errors.Is(err, ErrNoStore) && !s.Tasks.canWait(want.Name, err):
 			return nil, fmt.Errorf("reading stream %s: %w", want.Name, err)

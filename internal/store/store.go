@@ -32,6 +32,8 @@ type Store struct {
 	Jobs          Jobs
 	Events, Audit Stream
 	Beats         Beats
+
+	link link
 }
 
 // New returns the store of a namespace; "" is the default one. It does no I/O.
@@ -56,7 +58,7 @@ func NewInDomain(nc *nats.Conn, namespace, domain string) (*Store, error) {
 	}
 	stream := func(name, word string) Stream { return Stream{prefix + name, string(ns) + "." + word + ".", l} }
 	return &Store{
-		Conn: nc, JetStream: js, Namespace: ns, Domain: domain,
+		Conn: nc, JetStream: js, Namespace: ns, Domain: domain, link: l,
 		Records: Records{bucket(ns.CatalogBucket(), ofRecords)},
 		Bodies:  Bodies{bucket(prefix+"bodies", ofPassing)},
 		State:   State{bucket(prefix+"state", ofState)},
