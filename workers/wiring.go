@@ -109,10 +109,7 @@ func (w *Worker) join(ctx context.Context, env *owned.Env) (err error) {
 		}
 		w.intake.start(consumer.Run)
 	}
-	onDuty := func() bool {
-		live := w.members.Live()
-		return len(live) > 0 && live[0].ID == w.opts.ID
-	}
+	onDuty := func() bool { return upkeep.OnDuty(w.members.Live(), w.opts.ID, "") }
 	sweeper := &upkeep.Sweeper{Store: env.Store, Key: env.Key, Mirrored: w.table.Record, OnDuty: onDuty}
 	w.intake.start(sweeper.Run)
 	eventSweeper := &upkeep.EventSweeper{Store: env.Store, Log: env.Log, Keep: w.opts.KeepRemoved, Mirrored: w.table.Record, OnDuty: onDuty}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/workers/internal/upkeep"
 )
 
 const (
@@ -101,12 +102,7 @@ func (k *heldKeeper) review(ctx context.Context, now time.Time) {
 }
 
 func (k *heldKeeper) onDuty() bool {
-	for _, w := range k.fleet.Live() {
-		if slices.Contains(w.Features, rpc.ApprovalsFeature) {
-			return w.ID == k.records.Worker
-		}
-	}
-	return false
+	return upkeep.OnDuty(k.fleet.Live(), k.records.Worker, rpc.ApprovalsFeature)
 }
 
 // ending returns what ends a held call, or nil if it goes on waiting.

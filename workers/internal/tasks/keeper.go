@@ -13,6 +13,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/workers/internal/calls"
+	"github.com/toolberth/toolberth/workers/internal/upkeep"
 )
 
 const (
@@ -73,7 +74,7 @@ func (k *keeper) run(ctx context.Context) {
 // wait returns when no chore is under way.
 func (k *keeper) wait() { _, _, _ = k.chores.Wait(), k.sends.Wait(), k.removals.Wait() }
 
-// able returns the live workers that have tasks. The first is on duty.
+// able returns the live workers that have tasks.
 func (k *keeper) able() (ids []string) {
 	for _, w := range k.fleet.Live() {
 		if slices.Contains(w.Features, rpc.TasksFeature) {
@@ -83,12 +84,15 @@ func (k *keeper) able() (ids []string) {
 	return ids
 }
 
+func (k *keeper) onDuty() bool {
+	return upkeep.OnDuty(k.fleet.Live(), k.records.Worker, rpc.TasksFeature)
+}
+
 func (k *keeper) review(ctx context.Context, tasks []*record, unowned map[string]time.Time) {
 	if len(tasks) == 0 {
 		return
 	}
-	able, now := k.able(), time.Now()
-	onDuty := len(able) > 0 && able[0] == k.records.Worker
+	able, onDuty, now := k.able(), k.onDuty(), time.Now()
 	tasks = slices.DeleteFunc(tasks, func(r *record) bool { return r.State.Over() && len(r.Unsent) == 0 && !r.expired(now) })
 	slices.SortFunc(tasks, func(a, b *record) int { return a.Created.Compare(b.Created) })
 	for _, r := range tasks {

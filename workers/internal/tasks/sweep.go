@@ -17,7 +17,7 @@ func (k *keeper) sweep(ctx context.Context, suspects map[string]bool) map[string
 		return nil
 	}
 	k.usage.readLimit(ctx, bucket) // which another worker's --max-store may have changed
-	if able := k.able(); len(able) == 0 || able[0] != k.records.Worker {
+	if !k.onDuty() {
 		return nil
 	}
 	keys, err := bucket.Keys(ctx, "body.*.*.0")
