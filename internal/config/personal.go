@@ -34,7 +34,7 @@ func (e *entry) readPersonal(sharing field) {
 	if keys == nil {
 		for _, values := range []map[string]string{ep.Headers, ep.Env} {
 			for name, value := range values {
-				if secretName.MatchString(name) && !slices.Contains(publicVariables, name) {
+				if environ.IsLikelySecretName(name) && !slices.Contains(publicVariables, name) {
 					keys = append(keys, name)
 				} else if e.mayBeSecret(value) {
 					e.note(credentials, "still gives every caller the entry's %s; if that is a credential, name it in personalKeys", name)
@@ -67,7 +67,7 @@ func (e *entry) personalKeys(named field) (keys []string) {
 func hasCredential(address string, args []string) bool {
 	if u, err := url.Parse(address); err == nil && u.Host != "" {
 		for name, values := range u.Query() {
-			if secretName.MatchString(name) && !commonplace.MatchString(values[0]) {
+			if environ.IsLikelySecretName(name) && !environ.IsCommonplace(values[0]) {
 				return true
 			}
 		}
@@ -78,7 +78,7 @@ func hasCredential(address string, args []string) bool {
 		if !joined && i+1 < len(args) {
 			value = args[i+1]
 		}
-		named := plainFlag.MatchString(flag) && secretName.MatchString(flag) && !strings.HasPrefix(value, "-") && !commonplace.MatchString(value)
+		named := plainFlag.MatchString(flag) && environ.IsLikelySecretName(flag) && !strings.HasPrefix(value, "-") && !environ.IsCommonplace(value)
 		if named || setsCredential(arg) || hasCredential(arg, nil) {
 			return true
 		}
@@ -90,11 +90,11 @@ func hasCredential(address string, args []string) bool {
 // of mcp-remote's --header and docker's -e do. A reference is left for the child to fill.
 func setsCredential(arg string) bool {
 	m := namedValue.FindStringSubmatch(arg)
-	if m == nil || !secretName.MatchString(m[1]) || imageTag.MatchString(arg) {
+	if m == nil || !environ.IsLikelySecretName(m[1]) || imageTag.MatchString(arg) {
 		return false
 	}
 	value := authScheme.ReplaceAllString(m[2], "")
-	return !commonplace.MatchString(value) && !strings.HasPrefix(value, "$")
+	return !environ.IsCommonplace(value) && !strings.HasPrefix(value, "$")
 }
 
 // imageTag is an argument such as valkey:latest, which is no header.
@@ -104,7 +104,7 @@ var imageTag = lazyregexp.New(`^[a-z0-9._-]+:(latest|v?\d+\.[\w.-]+|//.*)$`)
 func (e *entry) hasSecretVariable(texts []string) bool {
 	for value, shownAs := range e.origins {
 		name := strings.Trim(shownAs, "${}")
-		if variableName.MatchString(name) && secretName.MatchString(name) && !commonplace.MatchString(value) &&
+		if variableName.MatchString(name) && environ.IsLikelySecretName(name) && !environ.IsCommonplace(value) &&
 			slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, value) }) {
 			return true
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
@@ -15,11 +16,8 @@ var (
 	// publicVariables say where things are. Striking them would make every
 	// path in an error unreadable.
 	publicVariables = []string{"HOME", "USER", "USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PATH", "PWD", "TMPDIR", "TEMP", "TMP", "LANG", "SHELL"}
-	// commonplace values turn up in any log by chance.
-	commonplace = lazyregexp.New(`(?is)^(.{0,3}|\d{4,5}|true|false)$`)
-	secretName  = lazyregexp.New(`(?i)token|secret|passw|pass$|pwd|key$|key[_-]|auth$|authorization|credential|bearer|cookie|signature|^sig$|(^|[_-])pat$|dsn`)
-	namedValue  = lazyregexp.New(`(?s)^([\w.-]+)(?:=|: ?)(.+)$`)
-	authScheme  = lazyregexp.New(`(?i)^(bearer|basic|token) +`)
+	namedValue      = lazyregexp.New(`(?s)^([\w.-]+)(?:=|: ?)(.+)$`)
+	authScheme      = lazyregexp.New(`(?i)^(bearer|basic|token) +`)
 )
 
 // secret records that value must never be printed, and returns it.
@@ -32,7 +30,7 @@ func (e *entry) secret(value, shownAs string) string {
 }
 
 func (e *entry) fromVariable(name, value string) string {
-	if slices.Contains(publicVariables, name) || commonplace.MatchString(value) && !secretName.MatchString(name) {
+	if slices.Contains(publicVariables, name) || environ.IsCommonplace(value) && !environ.IsLikelySecretName(name) {
 		return value
 	}
 	return e.secret(value, "${"+name+"}")
@@ -64,7 +62,7 @@ func (e *entry) findLiteralSecrets() {
 }
 
 func (e *entry) findInValue(name, value string) {
-	if secretName.MatchString(name) && !commonplace.MatchString(value) {
+	if environ.IsLikelySecretName(name) && !environ.IsCommonplace(value) {
 		e.secret(authScheme.ReplaceAllString(value, ""), hidden)
 	}
 	u, err := url.Parse(value)
@@ -75,7 +73,7 @@ func (e *entry) findInValue(name, value string) {
 		e.secret(password, hidden)
 	}
 	for key, values := range u.Query() {
-		if secretName.MatchString(key) && !commonplace.MatchString(values[0]) {
+		if environ.IsLikelySecretName(key) && !environ.IsCommonplace(values[0]) {
 			e.secret(values[0], hidden)
 		}
 	}

@@ -13,11 +13,6 @@ import (
 var (
 	// ownToken is the form of a bearer token of toolberth's, and of an assertion.
 	ownToken = lazyregexp.New(`\btb[ta]_\w{20,}`)
-	// secretName matches whole words of a name, so that KEYMAP and AUTHOR are not secret.
-	secretName = lazyregexp.New(`(?i)token|secret|passw|passphrase|credential|cookie|key$|_pwd$|(^|_)(keys?|pass|auth|authorization|pat|dsn|webhook|bearer)(_|$)`)
-	// aboutSecret matches the names of settings that concern a secret, and are none.
-	aboutSecret = lazyregexp.New(`(?i)_(file|path|dir|sock|type|mode|method|provider|store|helper|name|user|username|host|region|scopes?)$`)
-	commonplace = lazyregexp.New(`(?is)^(.{0,3}|\d{4,5}|true|false)$`)
 	// secretValue is the form of well-known services' tokens, of a JWT and of a private key.
 	secretValue = lazyregexp.New(`(?s)^((gh[pousr]_|github_pat_|glpat-|[sr]k[-_]|xox[a-z]-|hf_|AKIA|ASIA|AIza|eyJ)[\w.+/=-]{16,}|-----BEGIN .*PRIVATE KEY.*)$`)
 	// password finds one in a connection string or a list of options.
@@ -31,7 +26,7 @@ func Secrets(variables map[string]string) []string {
 	var secrets []string
 	for name, value := range variables {
 		value = strings.TrimSpace(value)
-		if secretValue.MatchString(value) || IsSecretName(name) && !commonplace.MatchString(value) && !isPath(value) {
+		if secretValue.MatchString(value) || IsSecretName(name) && !IsCommonplace(value) && !isPath(value) {
 			for line := range strings.Lines(value) {
 				secrets = append(secrets, strings.TrimSpace(line))
 			}
@@ -47,14 +42,9 @@ func Secrets(variables map[string]string) []string {
 			secrets = append(secrets, m[1])
 		}
 	}
-	secrets = slices.DeleteFunc(secrets, commonplace.MatchString)
+	secrets = slices.DeleteFunc(secrets, IsCommonplace)
 	slices.Sort(secrets)
 	return slices.Compact(secrets)
-}
-
-// IsSecretName reports whether a variable's name marks its value as a secret.
-func IsSecretName(name string) bool {
-	return secretName.MatchString(name) && !aboutSecret.MatchString(name)
 }
 
 // isPath tells the path of a file with a secret from a secret in base64 that starts with a slash.

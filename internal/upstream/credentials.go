@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -74,7 +75,7 @@ func (c *credentials) addIfOrdinary(name, value string) bool {
 	switch {
 	case publicName.MatchString(name):
 		c.public = append(c.public, value)
-	case secretName.MatchString(name) && !placeName.MatchString(name):
+	case environ.IsPossibleSecretName(name) && !placeName.MatchString(name):
 		return modeWord.MatchString(value)
 	case isURL(value):
 		c.addURL(value, &c.doubtful)
@@ -114,7 +115,7 @@ func (c *credentials) addArgument(flag, arg string) {
 	case isPair && plainFlag.MatchString(name):
 		c.addArgument(name, value)
 	case c.addIfOrdinary(flag, arg):
-	case secretName.MatchString(flag) || userFlag.MatchString(flag) && strings.Contains(arg, ":"):
+	case environ.IsPossibleSecretName(flag) || userFlag.MatchString(flag) && strings.Contains(arg, ":"):
 		c.addWhole(flag, arg)
 		c.secret.add(arg[strings.IndexAny(arg, "=:")+1:], minSecret)
 	case strings.ContainsAny(arg, " \t\n\"';"): // a shell's line, JSON or a connection string
@@ -135,7 +136,7 @@ func (c *credentials) addArgument(flag, arg string) {
 // addPairs adds the values that have a telling name inside a longer text.
 func (c *credentials) addPairs(text string) {
 	for _, m := range namedPair.FindAllStringSubmatch(text, -1) {
-		if name, value := m[1], m[2]+m[3]+m[4]; secretName.MatchString(name) && !c.addIfOrdinary(name, value) {
+		if name, value := m[1], m[2]+m[3]+m[4]; environ.IsPossibleSecretName(name) && !c.addIfOrdinary(name, value) {
 			c.secret.addNamed(name, value)
 		}
 	}
@@ -174,7 +175,7 @@ func (c *credentials) addURL(raw string, query *secretList) {
 		plain, _ := url.QueryUnescape(value) // "" if it is not an encoding of anything
 		switch {
 		case c.addIfOrdinary(name, plain):
-		case secretName.MatchString(name):
+		case environ.IsPossibleSecretName(name):
 			c.secret.add(value, minSecret)
 			c.secret.add(plain, minSecret)
 		default:
@@ -206,7 +207,7 @@ func (l *secretList) add(value string, shortest int) {
 // addNamed adds a value and its lines. A telling name makes a shorter one count.
 func (l *secretList) addNamed(name, value string) {
 	shortest := minValue
-	if secretName.MatchString(name) {
+	if environ.IsPossibleSecretName(name) {
 		shortest = minSecret
 	}
 	l.add(value, shortest)

@@ -9,7 +9,6 @@ import (
 
 // These tell a credential from an ordinary value, by its name and by its shape.
 var (
-	secretName = lazyregexp.New(`(?i)key|token|secret|pass|pwd|auth|cred|cookie|bearer|webhook|signature|(^|[_-])(pat|pin|pw|sig|dsn)$`)
 	// A placeName, such as --token-file or AUTH_URL, says where a secret is and is none itself.
 	placeName = lazyregexp.New(`(?i)(file|path|dir|home|credentials|(auth[a-z]*|token)[_-]?(url|uri|endpoint|server|issuer))$`)
 	// Values with a publicName are the open parts of a login link.
