@@ -9,11 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/config"
 )
-
-var byteUnits = map[string]float64{
-	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
-}
 
 // sizeFlag is an amount of memory, in bytes.
 type sizeFlag int64
@@ -35,9 +32,9 @@ func (f *sizeFlag) String() string {
 func (f *sizeFlag) Set(text string) error {
 	unit := strings.TrimLeft(text, "0123456789.")
 	number, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
-	scale, known := byteUnits[strings.ToLower(strings.TrimSpace(unit))]
+	scale := config.SizeUnit(strings.TrimSpace(unit))
 	switch size := number * scale; {
-	case err != nil || !known || size > math.MaxInt64/4:
+	case err != nil || scale == 0 || size > math.MaxInt64/4:
 		return errors.New("give a number of bytes, or a size such as 512MiB, 2GiB or 500MB")
 	case size < budget.Least:
 		return errors.New("it must be at least 1MiB")

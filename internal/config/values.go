@@ -112,8 +112,6 @@ func (f field) child(m member) field {
 var (
 	decimal  = lazyregexp.New(`^[+-]?\d+(\.\d*)?([eE][+-]?\d+)?$`)
 	withUnit = lazyregexp.New(`^([\d.]+)\s*([A-Za-z]+)$`)
-
-	sizeUnits = map[string]float64{"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
 )
 
 func number(text string) (float64, bool) {
@@ -133,13 +131,18 @@ func (e *entry) count(f field, most int) int {
 	return int(n)
 }
 
+var sizeUnits = map[string]float64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
+
+// SizeUnit returns the bytes in a unit such as MiB, in a file or a flag, or 0 if it is none.
+func SizeUnit(name string) float64 { return sizeUnits[strings.ToLower(name)] }
+
 func (e *entry) size(f field) int {
 	if !f.set() {
 		return 0
 	}
 	text, unit := e.word(f), 1.0
 	if parts := withUnit.FindStringSubmatch(text); parts != nil {
-		text, unit = parts[1], sizeUnits[strings.ToLower(parts[2])]
+		text, unit = parts[1], SizeUnit(parts[2])
 	}
 	n, ok := number(text)
 	if n *= unit; !ok || n < 1 || n > 1<<30 || unit == 1 && n != math.Trunc(n) {
