@@ -129,11 +129,9 @@ func changedTool(p *page, up *mcptest.Server, proxy *lossyProxy) {
 }
 
 func everyField(p *page, up *mcptest.Server) {
-	up.SetTools(`{"name":"echo","inputSchema":{"type":"object","required":["level"],"$defs":{"level":{"type":"string","enum":["low","high"]}},"properties":{
+	up.SetTools(`{"name":"shape","inputSchema":{"type":"object","required":["level"],"$defs":{"level":{"type":"string","enum":["low","high"]}},"properties":{
 		"level":{"$ref":"#/$defs/level"},"body":{"type":"string"},"mixed":{"enum":[1,"1",null]},"count":{"type":"integer"},"nested":{"type":"object"}}}}`)
-	p.goTo("#/")
-	p.shows(row("plain"), "")
-	p.goTo("#/server?name=plain&tool=echo")
+	p.goTo("#/server?name=plain&tool=shape")
 	p.shows("#definition", "$defs")
 	p.click("#call")
 	p.shows("#fault", "“level” is required")

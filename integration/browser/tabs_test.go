@@ -49,6 +49,7 @@ func signIns(a *page, box *harness.Box, url string) {
 	a.staySignedIn(admin)
 	a.shows(".who", "root")
 
+	b.shows("#forget", "") // it moves the form
 	b.staySignedIn(guest)
 	b.shows(".who", "guest")
 	a.goTo("#/server?name=plain")
