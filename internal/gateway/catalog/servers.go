@@ -105,7 +105,11 @@ func (x *serverIndex) get(name string) *entry {
 		delete(x.entries, name)
 	} else {
 		record := s.Record()
-		record.Events, record.Spec = nil, nil // a third of the copy, and of no use here
+		// These are a third of the copy. Only a project's server needs its spec here, for its name.
+		record.Events = nil
+		if !registry.HasProject(record) {
+			record.Spec = nil
+		}
 		if x.spills == nil && !x.standalone {
 			record.View.SpillOver = 0
 		}
