@@ -183,6 +183,7 @@ func TestSignInFromABareURL(t *testing.T) {
 		p.logIn("olga")
 		p.reaches(".who")
 		p.shows(".who", "olga@example.com · admin")
+		p.shows(`.top a[href="/connections"]`, "Connections")
 		p.await("location.search === '' && location.hash === '#/workers'")
 
 		p.eval("sessionStorage.setItem('toolberth.token', 'expired')")

@@ -157,7 +157,13 @@ func (e event) labels() string {
 		said += "\nbreaking"
 	}
 	if len(e.Held) > 0 {
-		said += "\nchange held"
+		said += "\nchange held for approval"
+	}
+	if len(e.Restored) > 0 {
+		said += "\nback unchanged"
+	}
+	if e.Type == events.WorkerLost {
+		said += "\nis gone; moved to"
 	}
 	if e.ApprovedBy != "" {
 		said += "\napproved by"
