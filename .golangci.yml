@@ -90,7 +90,7 @@ linters:
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
         2-edges:
-          files: ["**/internal/{budget,config,environ,mend,oauth,search,shell,store,toolset,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
+          files: ["**/internal/{budget,config,environ,mend,oauth,redact,search,shell,store,toolset,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -111,6 +111,7 @@ linters:
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
             - github.com/toolberth/toolberth/internal/upstream/
             - github.com/toolberth/toolberth/internal/toolset
+            - github.com/toolberth/toolberth/internal/redact
         2-rules:
           files: ["**/internal/rules/**", "!$test"]
           list-mode: lax
@@ -359,6 +360,7 @@ linters:
             - github.com/toolberth/toolberth/internal/telemetry/
             - github.com/toolberth/toolberth/internal/tenants
             - github.com/toolberth/toolberth/internal/upstream$
+            - github.com/toolberth/toolberth/internal/redact
         9-node:
           files: ["**/internal/node/**", "!$test"]
           list-mode: lax
@@ -376,7 +378,7 @@ linters:
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,forward,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"
-            - "!**/internal/{budget,config,environ,mend,oauth,search,shell,store,toolset,upstream}/**"
+            - "!**/internal/{budget,config,environ,mend,oauth,redact,search,shell,store,toolset,upstream}/**"
             - "!**/internal/telemetry/metrics/**"
             - "!**/internal/{audit,registry,rpc}/**"
             - "!**/internal/{access,backup,secondcopy}/**"

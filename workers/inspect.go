@@ -10,8 +10,8 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/environ"
+	"github.com/toolberth/toolberth/internal/redact"
 	"github.com/toolberth/toolberth/internal/rpc"
-	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/wake"
@@ -24,7 +24,7 @@ func inspectOne(_ context.Context, r *calls.Request) rpc.Reply {
 	if r.Caller.May(access.SeeOutput, access.Target{}) {
 		a.Stderr, a.LoginLink = r.Server.Memory.Stderr(), awaitedLink(r.Server.Server, a)
 		if record, settings := r.Server.Record.Current(); settings.Spec != nil && !owned.OnDemand(record) {
-			a.Endpoint, a.Sandbox = upstream.Show(&settings.Spec.Endpoint), upstream.ShowSandbox(&settings.Spec.Endpoint)
+			a.Endpoint, a.Sandbox = redact.Show(&settings.Spec.Endpoint), redact.ShowSandbox(&settings.Spec.Endpoint)
 			a.Withheld = withheld(r.Server.Server, a.Stderr)
 		}
 	}

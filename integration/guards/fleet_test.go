@@ -34,9 +34,9 @@ var fleetGuards = []guard{
 			edit("internal/registry/registry.go", "key.Seal(plain, specBinding(r)...)", "plain"),
 			edit("internal/registry/registry.go", "key.Open(r.Spec, specBinding(r)...)", "r.Spec, error(nil)"))},
 	{"F4", "errors are struck", "internal/upstream", "TestErrorsQuoteNoSecret",
-		edit("internal/upstream/secrets.go", "text = s.strike(text[:min(len(text), 4*maxQuote+s.margin())], 0)", "")},
+		edit("internal/redact/secrets.go", "text = s.Strike(text[:min(len(text), 4*maxQuote+s.Margin())], 0)", "")},
 	{"F4", "stderr is struck", "internal/upstream", "TestExitedChildIsReportedWithItsStatusAndLastWords",
-		edit("internal/upstream/memory.go", "t.secrets.strike(printable(t.secrets.strike(raw, max(0, len(raw)-tailBytes))), 0)", "printable(raw)")},
+		edit("internal/upstream/output/output.go", "t.secrets.Strike(redact.Printable(t.secrets.Strike(raw, max(0, len(raw)-tailBytes))), 0)", "redact.Printable(raw)")},
 	{"F4", "a child inherits little", "internal/upstream", "TestChildInheritsOnlySafeVariables",
 		edit("internal/environ/environ.go", "glob.Match(basic, strings.ToUpper(name))", "true")},
 }

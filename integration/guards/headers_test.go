@@ -6,7 +6,7 @@ var headerGuards = []guard{
 	{"F4", "a worker forwards only what is listed", "workers", "TestAWorkerForwardsOnlyTheListedHeadersWhateverIsSent",
 		edit("workers/internal/calls/forward.go", "if len(r.Headers) == 0 {", "if true {")},
 	{"F4", "forwarded headers are struck", "workers", "TestForwardedHeadersGoWithOneCallAndIntoNoError",
-		edit("internal/upstream/secrets.go", "s.tokens, s.forwarded)", "s.tokens)")},
+		edit("internal/redact/secrets.go", "s.tokens, s.forwarded)", "s.tokens)")},
 	{"F4", "a command's output is a secret", "internal/config", "TestCommandsFillInTheirPlaces",
 		edit("internal/config/command.go", "return e.secret(text, commandShown)", "return text")},
 }

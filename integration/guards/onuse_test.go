@@ -9,6 +9,6 @@ var onUseGuards = []guard{
 		edit("workers/internal/reconcile/schedule_sleep.go", "if f.use.Busy {", "if false {")},
 	{"P8", "only earlier users are told", "workers", "TestOnlyThoseWhoUsedAnEarlierChildAreToldOfLostState",
 		edit("workers/internal/connections/sleep.go", "slices.Contains(u.earlier, user)", "true")},
-	{"F4", "errors have no login link", "internal/upstream", "TestALoginLinkIsFoundWholeAndKeptOutOfErrors",
-		edit("internal/upstream/memory.go", "withoutLoginLinks(o.String())", "o.String()")},
+	{"F4", "errors have no login link", "internal/upstream/output", "TestALoginLinkIsFoundWholeAndKeptOutOfErrors",
+		edit("internal/upstream/output/output.go", "withoutLoginLinks(c.text())", "c.text()")},
 }

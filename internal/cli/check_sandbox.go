@@ -8,7 +8,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/node"
-	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/internal/redact"
 	"github.com/toolberth/toolberth/internal/upstream/child"
 	"github.com/toolberth/toolberth/internal/upstream/sandbox"
 )
@@ -26,9 +26,9 @@ func examineSandboxes(file *config.File, fleet node.FleetOptions) {
 			Sandbox: ep.Sandbox, SecretFiles: slices.Concat(fleet.SecretFiles(), s.Spec.SecretFiles),
 		})
 		if refusal, ok := errors.AsType[*sandbox.Error](err); ok && refusal.Missing {
-			s.NotFound = "on this machine, " + upstream.Strike(ep, err.Error())
+			s.NotFound = "on this machine, " + redact.Strike(ep, err.Error())
 		} else if err != nil {
-			s.Spec.Invalid = upstream.Strike(ep, err.Error())
+			s.Spec.Invalid = redact.Strike(ep, err.Error())
 			s.Shown.Invalid = s.Spec.Invalid
 		}
 		for _, folder := range split {
@@ -39,5 +39,5 @@ func examineSandboxes(file *config.File, fleet node.FleetOptions) {
 
 func splitNote(ep *events.Endpoint, folder string) config.Note {
 	return config.Note{Text: fmt.Sprintf("%s holds toolberth's own files, or a denied path, so the sandbox gives only the rest of what is in it at the start; "+
-		"the server can make no new file beside those, nor in the folders above them", upstream.Strike(ep, folder))}
+		"the server can make no new file beside those, nor in the folders above them", redact.Strike(ep, folder))}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // caller makes the calls to tools, prompts, resources and completions.
@@ -21,7 +22,7 @@ type caller struct {
 	checkup   *checkup
 	tasks     *tasks
 	roots     roots
-	secrets   *secrets
+	secrets   *redact.Secrets
 	logLevel  *logLevel
 	listeners listeners
 	limits    func() events.Limits
@@ -34,7 +35,7 @@ func (c *caller) call(ctx context.Context, r *Request, headers []mcpwire.ParamHe
 		return Result{}, err
 	}
 	if len(r.Headers) > 0 {
-		defer c.secrets.during(r.Headers)()
+		defer c.secrets.During(r.Headers)()
 	}
 	c.checkup.await(ctx)
 	c.tasks.offer(r)

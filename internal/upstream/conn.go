@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // Conn is a connection to one server. It is safe for concurrent use.
@@ -26,7 +27,7 @@ type Conn struct {
 
 // connect puts a connection's parts together, opens its transport and shakes hands.
 func connect(ctx context.Context, e *events.Endpoint, o Options, a approach) (*Conn, *Error) {
-	life, protocol, secrets := newLifetime(), new(protocol), &secrets{endpoint: e}
+	life, protocol, secrets := newLifetime(), new(protocol), redact.New(e)
 	transport, err := newTransport(a.transport, e, o, life, protocol, secrets)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // Caps on the cookies of one connection. A cookie that would pass one is ignored.
@@ -20,7 +22,7 @@ const maxCookies, maxCookieBytes = 50, 16 << 10
 type cookies struct {
 	// host is the configured Host header, under which the server knows itself.
 	host    string
-	secrets *secrets
+	secrets *redact.Secrets
 
 	jar atomic.Pointer[cookiejar.Jar] // nil until a cookie is set
 	// kept counts what is in the jar, which has no bound of its own.
@@ -87,11 +89,11 @@ func (c *cookies) keep(resp *http.Response, u *url.URL) {
 			c.jar.Load().SetCookies(c.named(u), []*http.Cookie{cookie})
 		}
 	}
-	var values []namedValue
+	var values []redact.Cookie
 	for key, kept := range c.kept {
-		values = append(values, namedValue{key.name, kept.value}, namedValue{key.name, kept.previous})
+		values = append(values, redact.Cookie{Name: key.name, Value: kept.value}, redact.Cookie{Name: key.name, Value: kept.previous})
 	}
-	c.secrets.setCookies(values)
+	c.secrets.SetCookies(values)
 }
 
 // admitLocked counts a cookie, and reports whether there is room for it.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // Error is the type of every error that this package's connections return.
@@ -124,26 +125,26 @@ func noRoom(refusal error) *Error {
 }
 
 // serverError wraps a JSON-RPC error object.
-func serverError(object []byte, secrets *secrets) *Error {
+func serverError(object []byte, secrets *redact.Secrets) *Error {
 	v := rawjson.View(object)
 	if !v.IsObject() || rawjson.Check(object) != nil {
-		return errorf(events.CauseProtocol, "the server answered with a malformed error: %s", secrets.quote(string(object)))
+		return errorf(events.CauseProtocol, "the server answered with a malformed error: %s", secrets.Quote(string(object)))
 	}
-	code, said := v.Get("code").Int(), secrets.quote(v.Get("message").Str)
+	code, said := v.Get("code").Int(), secrets.Quote(v.Get("message").Str)
 	e := errorf(events.CauseProtocol, "the server answered with error %d: %s", code, said)
 	e.Server, e.code, e.said = object, code, said
 	return e
 }
 
 // networkError classes a failure to send a request or to read its answer.
-func networkError(err error, connected bool, secrets *secrets) *Error {
+func networkError(err error, connected bool, secrets *redact.Secrets) *Error {
 	var (
 		dns       *net.DNSError
 		verify    *tls.CertificateVerificationError
 		forbidden *forbiddenError
 		coding    *codingError
 	)
-	text := secrets.quote(err.Error())
+	text := secrets.Quote(err.Error())
 	var e *Error
 	switch {
 	case errors.As(err, &forbidden):
@@ -152,7 +153,7 @@ func networkError(err error, connected bool, secrets *secrets) *Error {
 		e = errorf(events.CauseProtocol, "%s", text)
 	case errors.As(err, &dns):
 		// The full text has the resolver's address, which is not for an untrusted caller.
-		e = errorf(events.CauseDNS, "the host name %q did not resolve: %s", secrets.quote(dns.Name),
+		e = errorf(events.CauseDNS, "the host name %q did not resolve: %s", secrets.Quote(dns.Name),
 			strings.TrimSpace(dns.Err[strings.LastIndex(dns.Err, ": ")+1:]))
 	case errors.As(err, &verify):
 		e = errorf(events.CauseTLS, "the server's certificate was not accepted (set its CA if it has a private one): %s", text)
@@ -167,11 +168,11 @@ func networkError(err error, connected bool, secrets *secrets) *Error {
 	return e
 }
 
-func authorizerError(ctx context.Context, err error, status int, secrets *secrets) *Error {
+func authorizerError(ctx context.Context, err error, status int, secrets *redact.Secrets) *Error {
 	if ctx.Err() != nil {
 		return interrupted(ctx, true)
 	}
-	e := &Error{Cause: events.CauseAuth, Message: secrets.quote(err.Error()), NotRun: true, status: status, wrapped: err}
+	e := &Error{Cause: events.CauseAuth, Message: secrets.Quote(err.Error()), NotRun: true, status: status, wrapped: err}
 	var temporary interface{ Temporary() bool }
 	if errors.As(err, &temporary) && temporary.Temporary() {
 		e.Cause, e.status = events.CauseUnreachable, 0

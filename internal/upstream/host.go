@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 const (
@@ -84,7 +85,7 @@ func (h Host) Probe(ctx context.Context) error {
 
 // HostDown words the error of a [Host.Probe] as the failure of one server there.
 func HostDown(e events.Endpoint, probe error) *Error {
-	return networkError(probe, false, &secrets{endpoint: &e})
+	return networkError(probe, false, redact.New(&e))
 }
 
 // Unanswered reports whether nothing came from the server, so that the fault may be its

@@ -16,6 +16,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/mcpwire/loop"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 const (
@@ -34,7 +35,7 @@ var (
 type httpClient struct {
 	life      *lifetime
 	protocol  *protocol
-	secrets   *secrets
+	secrets   *redact.Secrets
 	auth      Authorizer
 	pool      *socketPool
 	route     *route
@@ -89,7 +90,7 @@ func (r *httpRequest) markRepeatable() {
 	r.header[repeatableHeader] = nil
 }
 
-func newHTTPClient(e *events.Endpoint, o Options, life *lifetime, p *protocol, s *secrets) (*httpClient, *Error) {
+func newHTTPClient(e *events.Endpoint, o Options, life *lifetime, p *protocol, s *redact.Secrets) (*httpClient, *Error) {
 	u, err := url.Parse(e.URL)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, errorf(events.CauseDestination, "the server's URL is not a valid http:// or https:// URL")
@@ -106,7 +107,7 @@ func newHTTPClient(e *events.Endpoint, o Options, life *lifetime, p *protocol, s
 	c.url.Store(u)
 	for name, value := range e.Headers {
 		if !mcpwire.IsHeaderName(name) || !mcpwire.IsHeaderValue(value) {
-			return nil, errorf(events.CauseProtocol, "the header %q has a character that HTTP does not allow", s.quote(name))
+			return nil, errorf(events.CauseProtocol, "the header %q has a character that HTTP does not allow", s.Quote(name))
 		}
 		name = http.CanonicalHeaderKey(name)
 		switch name {
@@ -182,7 +183,7 @@ func (c *httpClient) do(ctx context.Context, r *httpRequest) (*http.Response, *E
 				return nil, authorizerError(ctx, err, 0, c.secrets)
 			}
 			if token != "" {
-				c.secrets.addToken(token)
+				c.secrets.AddToken(token)
 				r.header["Authorization"] = []string{"Bearer " + token}
 			}
 		}

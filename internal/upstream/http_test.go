@@ -22,6 +22,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/redact"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
@@ -102,7 +103,7 @@ func TestHTTP2RepeatsOnlyARequestThatWasNotTaken(t *testing.T) {
 		}}
 		s.StartTLS()
 		e := &events.Endpoint{URL: s.URL, TLS: material}
-		w, failed := newHTTPClient(e, Options{}, newLifetime(), new(protocol), &secrets{endpoint: e})
+		w, failed := newHTTPClient(e, Options{}, newLifetime(), new(protocol), redact.New(e))
 		if failed != nil {
 			t.Fatal(failed)
 		}
@@ -197,7 +198,7 @@ func TestRefusedTokenIsReplacedOnce(t *testing.T) {
 
 		auth.err.Store(new(error(temporaryError{errors.New("token-3 cannot be renewed now")})))
 		_, err = c.Call(t.Context(), tool("echo", "{}"))
-		equal(t, "message", wantCause(t, err, events.CauseUnreachable).Message, struck+" cannot be renewed now")
+		equal(t, "message", wantCause(t, err, events.CauseUnreachable).Message, "[secret] cannot be renewed now")
 		equal(t, "the connection's error", c.Err(), nil)
 
 		auth.err.Store(new(errors.New("log in")))
@@ -209,6 +210,6 @@ func TestRefusedTokenIsReplacedOnce(t *testing.T) {
 
 func TestDNSFailureIsClassedAndHidesTheResolver(t *testing.T) {
 	t.Parallel()
-	err := networkError(&net.OpError{Err: &net.DNSError{Name: "a.test", Server: "resolver", Err: "read udp resolver: i/o timeout"}}, false, &secrets{endpoint: new(events.Endpoint)})
+	err := networkError(&net.OpError{Err: &net.DNSError{Name: "a.test", Server: "resolver", Err: "read udp resolver: i/o timeout"}}, false, redact.New(new(events.Endpoint)))
 	equal(t, "message", wantCause(t, err, events.CauseDNS).Message, `the host name "a.test" did not resolve: i/o timeout`)
 }

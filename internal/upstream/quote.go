@@ -4,9 +4,9 @@ package upstream
 // connection's secrets or the values of the headers that were forwarded with the call.
 func (c *Conn) Quote(text string, headers map[string]string) string {
 	if len(headers) > 0 {
-		defer c.caller.secrets.during(headers)()
+		defer c.caller.secrets.During(headers)()
 	}
-	return c.caller.secrets.quote(text)
+	return c.caller.secrets.Quote(text)
 }
 
 // Status returns the HTTP status of a refusal, or 0.

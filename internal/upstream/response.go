@@ -39,7 +39,7 @@ func (c *httpClient) statusError(r *httpRequest, resp *http.Response) *Error {
 	})
 	e.garbled = !isMCP && !e.NotRun
 	if !isMCP && mcpwire.MediaType(resp.Header) != "text/html" {
-		e.said = c.secrets.quote(rawText(body))
+		e.said = c.secrets.Quote(rawText(body))
 	}
 	e.Message = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.status, http.StatusText(e.status)))
 	if e.said != "" {
@@ -76,8 +76,8 @@ func rawText(body []byte) string {
 func (c *httpClient) notMCP(resp *http.Response) *Error {
 	coding := ""
 	if name := resp.Header.Get("Content-Encoding"); name != "" {
-		coding = fmt.Sprintf(", content coding %q", c.secrets.quote(name))
+		coding = fmt.Sprintf(", content coding %q", c.secrets.Quote(name))
 	}
 	return errorf(events.CauseNotMCP, "the answer (HTTP %d, content type %q%s) is not MCP; check the URL's path",
-		resp.StatusCode, c.secrets.quote(mcpwire.MediaType(resp.Header)), coding).asGarbled()
+		resp.StatusCode, c.secrets.Quote(mcpwire.MediaType(resp.Header)), coding).asGarbled()
 }

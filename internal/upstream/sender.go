@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // sender sends a request once, and turns what comes of it into a result or an error.
@@ -18,7 +19,7 @@ type sender struct {
 	transport transport
 	pending   *pending
 	outbox    *outbox
-	secrets   *secrets
+	secrets   *redact.Secrets
 	limits    func() events.Limits
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // profileAge is how long what a modern server said about itself is trusted. It
@@ -27,7 +28,7 @@ type session struct {
 	protocol  *protocol
 	encoder   *encoder
 	sender    *sender
-	secrets   *secrets
+	secrets   *redact.Secrets
 	limits    func() events.Limits
 	pinned    string // the version that the endpoint asks for, if any
 	auth      Authorizer
@@ -59,7 +60,7 @@ func (s *session) discover(ctx context.Context, version string, keepToken bool) 
 		}
 		if shared == "" || retried {
 			err = errorf(events.CauseProtocol, "the server does not speak protocol %s; it offers %s",
-				version, cmp.Or(s.secrets.quote(offered.Raw), "no other"))
+				version, cmp.Or(s.secrets.Quote(offered.Raw), "no other"))
 			if offered.IsArray() {
 				err.code = mcp.CodeUnsupportedProtocolVersion
 			}
@@ -95,7 +96,7 @@ func (s *session) initialize(ctx context.Context, keepToken bool) *Error {
 	version := strings.Clone(result.Get("protocolVersion").Str)
 	if !mcpwire.IsVersion(version) || version < "2024" || version > mcpwire.Versions[0] {
 		return errorf(events.CauseProtocol, "the server chose protocol version %q; toolberth speaks %s",
-			s.secrets.quote(version), strings.Join(mcpwire.Versions, ", "))
+			s.secrets.Quote(version), strings.Join(mcpwire.Versions, ", "))
 	}
 	s.protocol.set(min(version, mcpwire.LatestLegacy))
 	s.profile.Store(newProfile(result, result.Get("serverInfo")))

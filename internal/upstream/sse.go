@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // sse is the transport over the HTTP+SSE transport of 2024: one event stream carries
@@ -19,7 +20,7 @@ type sse struct {
 	client  *httpClient
 	shared  *sharedRoom
 	life    *lifetime
-	secrets *secrets
+	secrets *redact.Secrets
 	limits  func() events.Limits
 }
 
@@ -73,7 +74,7 @@ func (t *sse) findEndpoint(stream *mcpwire.Events) *Error {
 }
 
 // receiveEvents handles the messages of a shared stream until it ends.
-func receiveEvents(stream *mcpwire.Events, room *sharedRoom, to receiver, s *secrets) *Error {
+func receiveEvents(stream *mcpwire.Events, room *sharedRoom, to receiver, s *redact.Secrets) *Error {
 	stream.CountIn(room)
 	for {
 		event, err := stream.Next()

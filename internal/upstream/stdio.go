@@ -13,7 +13,9 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/redact"
 	"github.com/toolberth/toolberth/internal/upstream/child"
+	"github.com/toolberth/toolberth/internal/upstream/output"
 	"github.com/toolberth/toolberth/internal/upstream/sandbox"
 )
 
@@ -29,7 +31,7 @@ type stdio struct {
 	endpoint *events.Endpoint
 	shared   *sharedRoom
 	life     *lifetime
-	secrets  *secrets
+	secrets  *redact.Secrets
 	limits   func() events.Limits
 	log      *slog.Logger
 	to       receiver
@@ -37,7 +39,7 @@ type stdio struct {
 	secretFiles []string
 
 	process *child.Process
-	output  *output
+	output  *output.Child
 	stdin   *stdin
 	// underWay counts the requests that have yet to be answered.
 	underWay atomic.Int32
@@ -50,7 +52,7 @@ func (t *stdio) open(_ context.Context, to receiver) *Error {
 	e := t.endpoint
 	var err error
 	t.process, err = child.Start(child.Command{
-		Name: e.Command, Args: e.Args, Env: e.Env, Inherited: e.Inherited, Dir: e.Dir, Stderr: &t.output.stderr,
+		Name: e.Command, Args: e.Args, Env: e.Env, Inherited: e.Inherited, Dir: e.Dir, Stderr: t.output.Stderr(),
 		Sandbox: e.Sandbox, SecretFiles: t.secretFiles,
 	})
 	if err != nil {
@@ -62,7 +64,7 @@ func (t *stdio) open(_ context.Context, to receiver) *Error {
 		}
 		// A command line given as the command has its arguments after a space.
 		name, _, _ := bytes.Cut([]byte(e.Command), []byte(" -"))
-		return errorf(cause, "cannot start %q: %s", t.secrets.quote(filepath.Base(string(name))), t.secrets.quote(err.Error()))
+		return errorf(cause, "cannot start %q: %s", t.secrets.Quote(filepath.Base(string(name))), t.secrets.Quote(err.Error()))
 	}
 	if !t.process.Watched() && runtime.GOOS != "windows" {
 		t.log.Warn("there is no /bin/sh to act as watchdog, so the child may outlive a killed worker")
@@ -78,7 +80,7 @@ func (t *stdio) run() {
 	defer pumps.Wait()
 	pumps.Go(func() {
 		defer close(readEnded)
-		stdout := &promptReader{from: t.process.Stdout, prompt: &t.output.prompt}
+		stdout := t.output.Stdout(t.process.Stdout)
 		_ = mcpwire.ReadLines(stdout, frameLimit(t.limits), t.shared, func(f mcpwire.Frame) bool { // any error is the end
 			t.shared.clear()
 			t.read(f)
@@ -109,7 +111,7 @@ func (t *stdio) run() {
 // that introduce them, for callers who are not admins.
 func (t *stdio) withOutput(err *Error) *Error {
 	e := *err
-	if printed := t.output.lastLines(); printed != "" {
+	if printed := t.output.LastLines(); printed != "" {
 		e.Message += "; its last output:\n" + printed
 	}
 	return &e
@@ -132,7 +134,7 @@ func (t *stdio) read(f mcpwire.Frame) {
 	}
 	// Malformed messages are worth reporting to their calls only on a line of their own.
 	if !found || !bytes.HasPrefix(f.Data, []byte(`{"`)) {
-		t.noise(f.Data)
+		t.output.Noise(f.Data)
 		return
 	}
 	for _, m := range malformed {
@@ -155,17 +157,12 @@ func (t *stdio) salvage(text []byte) (found bool) {
 			news := m.Method != "" && m.ID == nil && m.Method != mcpwire.NotifyCancelled && m.Method != mcpwire.NotifyInitialized
 			if m.Flaw == mcpwire.Sound && (answer || news) {
 				found = true
-				t.noise(text[:at])
+				t.output.Noise(text[:at])
 				t.to.receive(m, nil)
 			}
 		})
 	}
 	return found
-}
-
-func (t *stdio) noise(text []byte) {
-	_, _ = t.output.noise.Write(text) // a tail never fails
-	_, _ = t.output.noise.Write([]byte("\n"))
 }
 
 func (t *stdio) send(ctx context.Context, body []byte) *Error {

@@ -18,7 +18,7 @@ func TestNoiseAndFloodsCostAChildNothing(t *testing.T) {
 		child := r.Child(t, 0)
 		child.FloodStderr(4 << 20)
 		wantWorking(t, c)
-		if n := len(r.opts.Memory.Stderr()); n == 0 || n > tailBytes {
+		if n := len(r.opts.Memory.Stderr()); n == 0 || n > 8<<10 {
 			t.Errorf("the tail has %d bytes", n)
 		}
 		for _, noise := range []string{"hello\r\n", "\n", `{"level":"info","id":3,"result":1}` + "\n", "[1,\n", "\xef\xbb\xbf", "no newline... ", `[log] {"a":1} `, `{"a":1}`} {

@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // endSessionWait is how long the server is given to end a session.
@@ -25,7 +26,7 @@ type streamable struct {
 	client    *httpClient
 	shared    *sharedRoom
 	life      *lifetime
-	secrets   *secrets
+	secrets   *redact.Secrets
 	limits    func() events.Limits
 	untrusted bool
 	to        receiver

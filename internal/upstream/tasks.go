@@ -12,6 +12,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // Task is a call that is one of toolberth's tasks, or may become one.
@@ -69,7 +70,7 @@ type tasks struct {
 	encoder *encoder
 	health  *health
 	pending *pending
-	secrets *secrets
+	secrets *redact.Secrets
 	roots   roots
 	limits  func() events.Limits
 }

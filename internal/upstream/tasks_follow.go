@@ -86,7 +86,7 @@ func (f *follower) run(ctx context.Context, state gjson.Result) ([]byte, *Error)
 			return f.outcome(ctx, status, state)
 		case mcpwire.TaskWorking, mcpwire.TaskInputRequired:
 		default:
-			return nil, errorf(events.CauseProtocol, "the server's task has the status %q, which is none of MCP's", f.tasks.secrets.quote(status))
+			return nil, errorf(events.CauseProtocol, "the server's task has the status %q, which is none of MCP's", f.tasks.secrets.Quote(status))
 		}
 		if f.modern {
 			f.ask(ctx, state.Get("inputRequests"))
@@ -144,7 +144,7 @@ func (f *follower) report(state gjson.Result) {
 	if call.Clock != nil {
 		call.Clock.Progress()
 	}
-	message := f.tasks.secrets.quote(state.Get("statusMessage").Str)
+	message := f.tasks.secrets.Quote(state.Get("statusMessage").Str)
 	if f.reports > 0 && message == f.message {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // transport carries messages to a server and back: [stdio], [streamable] or [sse].
@@ -31,10 +32,10 @@ type receiver interface {
 	receive(m mcpwire.Message, from *exchange)
 }
 
-func newTransport(kind events.Transport, e *events.Endpoint, o Options, life *lifetime, p *protocol, s *secrets) (transport, *Error) {
+func newTransport(kind events.Transport, e *events.Endpoint, o Options, life *lifetime, p *protocol, s *redact.Secrets) (transport, *Error) {
 	shared := newSharedRoom(o, life)
 	if kind == events.Stdio {
-		return &stdio{endpoint: e, secretFiles: o.SecretFiles, shared: shared, life: life, secrets: s, limits: o.Limits, log: o.Logger, output: o.Memory.newOutput(s), stdin: newStdin()}, nil
+		return &stdio{endpoint: e, secretFiles: o.SecretFiles, shared: shared, life: life, secrets: s, limits: o.Limits, log: o.Logger, output: o.Memory.printed.Begin(s), stdin: newStdin()}, nil
 	}
 	client, err := newHTTPClient(e, o, life, p, s)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 // listenFunc holds a stream open until it ends, and calls opened when it is open.
@@ -25,7 +26,7 @@ type streams struct {
 	limits    func() events.Limits
 	log       *slog.Logger
 	transport transport
-	secrets   *secrets
+	secrets   *redact.Secrets
 	// beforeReopen is as in Options.
 	beforeReopen func(context.Context) error
 

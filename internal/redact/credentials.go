@@ -1,4 +1,4 @@
-package upstream
+package redact
 
 import (
 	"encoding/base64"

@@ -1,6 +1,9 @@
-package upstream
+// Package redact strikes a server's secrets from text: its errors, its output, and its own
+// URL or command. It finds them in the endpoint, by their names and their shapes.
+package redact
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,9 +22,9 @@ const (
 	keptTokens          = 4
 )
 
-// secrets strikes an endpoint's secrets from text. It works out what they are
+// Secrets strikes an endpoint's secrets from text. It works out what they are
 // only when there is something to strike, which most connections never have.
-type secrets struct {
+type Secrets struct {
 	endpoint *events.Endpoint
 	// forAdmins leaves the doubtful values in.
 	forAdmins bool
@@ -31,20 +34,29 @@ type secrets struct {
 
 	mu      sync.Mutex
 	tokens  []string // the latest bearer tokens
-	cookies []namedValue
+	cookies []Cookie
 	// forwarded has the values of the headers of the calls under way.
 	forwarded []string
 }
 
-type namedValue struct{ name, value string }
+// New returns the secrets of an endpoint, which must not change afterwards.
+func New(e *events.Endpoint) *Secrets { return &Secrets{endpoint: e} }
 
-func (s *secrets) setCookies(cookies []namedValue) {
+// ForAdmins returns the secrets of the endpoint alone, less the values that look like plain words.
+func (s *Secrets) ForAdmins() *Secrets { return &Secrets{endpoint: s.endpoint, forAdmins: true} }
+
+// Cookie is one that the server has set.
+type Cookie struct{ Name, Value string }
+
+// SetCookies replaces the cookies that are struck.
+func (s *Secrets) SetCookies(cookies []Cookie) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cookies = cookies
 }
 
-func (s *secrets) addToken(token string) {
+// AddToken has a bearer token struck, until several newer ones have followed it.
+func (s *Secrets) AddToken(token string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !slices.Contains(s.tokens, token) {
@@ -52,7 +64,7 @@ func (s *secrets) addToken(token string) {
 	}
 }
 
-func (s *secrets) all() []string {
+func (s *Secrets) all() []string {
 	s.once.Do(func() {
 		found := credentialsOf(s.endpoint)
 		s.fixed = found.secret
@@ -64,22 +76,38 @@ func (s *secrets) all() []string {
 	defer s.mu.Unlock()
 	all := secretList(slices.Concat(s.fixed, s.tokens, s.forwarded))
 	for _, cookie := range s.cookies {
-		all.addNamed(cookie.name, cookie.value)
+		all.addNamed(cookie.Name, cookie.Value)
 	}
 	return all
 }
 
-// margin is how much text before a cut is needed to see a secret that spans it.
-func (s *secrets) margin() (longest int) {
+// During has a call's headers struck until the returned function is called.
+func (s *Secrets) During(headers map[string]string) (end func()) {
+	values := slices.DeleteFunc(slices.Collect(maps.Values(headers)), func(value string) bool { return len(value) < minSecret })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forwarded = append(s.forwarded, values...)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, value := range values {
+			i := slices.Index(s.forwarded, value)
+			s.forwarded = slices.Delete(s.forwarded, i, i+1)
+		}
+	}
+}
+
+// Margin is how much text before a cut is needed to see a secret that spans it.
+func (s *Secrets) Margin() (longest int) {
 	for _, secret := range s.all() {
 		longest = max(longest, len(secret))
 	}
 	return longest
 }
 
-// strike returns text[from:] without secrets: also without those that overlap,
+// Strike returns text[from:] without secrets: also without those that overlap,
 // that begin before from, or whose rest has not been written yet.
-func (s *secrets) strike(text string, from int) string {
+func (s *Secrets) Strike(text string, from int) string {
 	hidden := make([]bool, len(text))
 	for _, secret := range s.all() {
 		done := 0
@@ -114,10 +142,10 @@ func (s *secrets) strike(text string, from int) string {
 	return b.String()
 }
 
-// quote makes a server's or a library's words fit for an error message.
-func (s *secrets) quote(text string) string {
-	text = s.strike(text[:min(len(text), 4*maxQuote+s.margin())], 0)
-	text = strings.Join(strings.Fields(printable(text)), " ")
+// Quote makes a server's or a library's words fit for an error message.
+func (s *Secrets) Quote(text string) string {
+	text = s.Strike(text[:min(len(text), 4*maxQuote+s.Margin())], 0)
+	text = strings.Join(strings.Fields(Printable(text)), " ")
 	if len(text) > maxQuote {
 		text = strings.ToValidUTF8(text[:maxQuote], "") + "…"
 	}
@@ -126,8 +154,8 @@ func (s *secrets) quote(text string) string {
 
 var colour = regexp.MustCompile("\x1b\\[[0-9;]*[a-zA-Z]")
 
-// printable removes what a terminal would act on.
-func printable(text string) string {
+// Printable removes what a terminal would act on.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return -1

@@ -1,4 +1,4 @@
-package upstream
+package output
 
 import (
 	"bytes"
@@ -34,11 +34,11 @@ func loginLinks(text string) (links []string) {
 
 // LoginLink returns the login link that the latest child has printed, or "". Of several,
 // such as the provider's address and a callback's, the longest is the one to follow.
-func (m *Memory) LoginLink() (longest string) {
-	m.mu.Lock()
-	latest := m.children[1]
-	m.mu.Unlock()
-	for _, found := range loginLinks(latest.String()) {
+func (h *History) LoginLink() (longest string) {
+	h.mu.Lock()
+	latest := h.children[1]
+	h.mu.Unlock()
+	for _, found := range loginLinks(latest.text()) {
 		if len(found) >= len(longest) {
 			longest = found
 		}

@@ -1,4 +1,4 @@
-package upstream
+package redact
 
 import (
 	"slices"
@@ -14,7 +14,7 @@ const maxShown = 8 << 10
 // Show returns an endpoint's URL, or its command with the arguments, without secrets.
 // It is for admins.
 func Show(e *events.Endpoint) string {
-	strike := (&secrets{endpoint: e, forAdmins: true}).strikeWord
+	strike := New(e).ForAdmins().strikeWord
 	shown := strike(e.URL)
 	if e.Command != "" {
 		words := slices.Concat([]string{e.Command}, e.Args)
@@ -39,12 +39,12 @@ func ShowSandbox(e *events.Endpoint) string {
 
 // Strike returns a text about an endpoint without its secrets, for admins.
 func Strike(e *events.Endpoint, text string) string {
-	return cutShown((&secrets{endpoint: e, forAdmins: true}).strikeWord(text))
+	return cutShown(New(e).ForAdmins().strikeWord(text))
 }
 
 // strikeWord strikes a text that is whole, so that its end is not the start of a secret.
-func (s *secrets) strikeWord(word string) string {
-	return printable(strings.TrimSuffix(s.strike(word+"\x00", 0), "\x00"))
+func (s *Secrets) strikeWord(word string) string {
+	return Printable(strings.TrimSuffix(s.Strike(word+"\x00", 0), "\x00"))
 }
 
 func cutShown(shown string) string {

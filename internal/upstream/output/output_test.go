@@ -1,4 +1,4 @@
-package upstream
+package output
 
 import (
 	"fmt"
@@ -6,15 +6,20 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/redact"
 )
+
+const struck = "[secret]"
 
 // printed returns what an admin reads of a child's line, and what its record keeps.
 func printed(e events.Endpoint, line string) (admin, record string) {
-	var m Memory
-	o := m.newOutput(&secrets{endpoint: &e})
+	var h History
+	o := h.Begin(redact.New(&e))
 	fmt.Fprintln(&o.stderr, line)
-	return strings.TrimSpace(m.Stderr()), o.lastLines()
+	return strings.TrimSpace(h.String()), o.LastLines()
 }
 
 func TestOrdinaryValuesAreNotStruckFromAChildsOutput(t *testing.T) {
@@ -76,24 +81,9 @@ func TestCredentialsAmongArgumentsAreStruckForAdminsToo(t *testing.T) {
 		e := events.Endpoint{Command: "run", Args: args}
 		admin, _ := printed(e, "("+secret+")")
 		equal(t, secret, admin, "("+struck+")")
-		if shown := Show(&e); strings.Contains(shown, secret) || !strings.Contains(shown, struck) {
+		if shown := redact.Show(&e); strings.Contains(shown, secret) || !strings.Contains(shown, struck) {
 			t.Errorf("the command is shown as %s", shown)
 		}
-	}
-}
-
-func TestAnAdminIsShownTheCommandOrURLLessItsSecrets(t *testing.T) {
-	t.Parallel()
-	for want, e := range map[string]events.Endpoint{
-		"/usr/bin/npx -y @scope/server '/my files' --token [secret] stdio": {
-			Command: "/usr/bin/npx", Args: []string{"-y", "@scope/server", "/my files", "--token", "stdio-and-more", "stdio"},
-		},
-		"https://ann:[secret]@example.test/teams/billing/[secret]/mcp?k=[secret]&v=2": {
-			URL: "https://ann:a%2fb%21@example.test/teams/billing/Zq81xXv02LmPa7/mcp?k=plainword&v=2",
-		},
-		"https://example.test/[secret]/mcp": {URL: "https://example.test/acme/mcp", Secrets: []string{"acme"}},
-	} {
-		equal(t, "shown", Show(&e), want)
 	}
 }
 
@@ -102,11 +92,42 @@ func TestALoginLinkIsFoundWholeAndKeptOutOfErrors(t *testing.T) {
 	const whole = "https://id.example.test/o/start?state=Zq81&redirect_uri=http%3A%2F%2Flocalhost%3A3334"
 	const text = "Using https://registry.example.test/a/very/long/address/of/something/else/that/is/longer/than/the/link\n\n\nPlease sign in at:\n\n" + whole + "."
 	for _, end := range []string{"\nAuth callback at http://127.0.0.1:3334\n", " Then press enter: "} {
-		var m Memory
-		o := m.newOutput(&secrets{endpoint: &events.Endpoint{}})
-		all, _ := io.ReadAll(&promptReader{from: strings.NewReader(text + end), prompt: &o.prompt})
+		var h History
+		o := h.Begin(redact.New(&events.Endpoint{}))
+		all, _ := io.ReadAll(o.Stdout(strings.NewReader(text + end)))
 		_, _ = o.noise.Write(all[:strings.LastIndex(string(all), "\n")+1])
-		equal(t, "link", m.LoginLink(), whole)
-		contains(t, o.lastLines(), "https://id.example.test/….")
+		equal(t, "link", h.LoginLink(), whole)
+		if last := o.LastLines(); !strings.Contains(last, "https://id.example.test/….") {
+			t.Errorf("the link is not cut down in %q", last)
+		}
+	}
+}
+
+func TestTailShowsNoPartOfASecretHoweverItIsSplitOrCut(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		const secret = "ABCDEFGHIJKLMNOP"
+		var h History
+		o := h.Begin(redact.New(&events.Endpoint{Secrets: []string{secret}}))
+		pad := strings.Repeat(".", rapid.SampledFrom([]int{0, tailBytes - 20, tailBytes - 5, 3 * tailBytes}).Draw(t, "padding"))
+		for _, part := range []string{pad, secret, pad, secret + secret} {
+			for part != "" {
+				n := rapid.IntRange(max(1, len(part)/2), len(part)).Draw(t, "write")
+				fmt.Fprint(&o.stderr, part[:n])
+				fmt.Fprint(&o.noise, "noise")
+				part = part[n:]
+				shown := h.String()
+				if len(shown) > tailBytes || strings.ContainsAny(shown, secret[3:]) {
+					t.Fatalf("shown: %d bytes, %q", len(shown), strings.ReplaceAll(shown, ".", ""))
+				}
+			}
+		}
+	})
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
