@@ -206,7 +206,7 @@ func TestRefusedTextsCostOthersNothing(t *testing.T) {
 	}
 
 	// A job that went to the store would meet this lease.
-	check(t, r.store.Bodies.Vectors(tenant, "m").Lease(t.Context(), "another", time.Hour))
+	check(t, r.store.Bodies.Vectors(tenant, "m").Lease("another", time.Hour).Take(t.Context()))
 	refused := search.TextOf("s", "poison", gjson.Get(mcptest.Tools("poison")[0], "description").Str)
 	check(t, s.runner.run(t.Context(), &job{tenant: tenant, wanted: texts{refused.Digest: refused}}))
 }

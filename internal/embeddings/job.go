@@ -44,10 +44,11 @@ func (r *runner) run(ctx context.Context, j *job) error {
 		return err
 	}
 	vectors := r.store.Bodies.Vectors(j.tenant, r.batcher.health.endpoint.model)
-	if err := vectors.Lease(ctx, r.id, leaseTime); err != nil {
+	lease := vectors.Lease(r.id, leaseTime)
+	if err := lease.Take(ctx); err != nil {
 		return err
 	}
-	defer func() { _ = vectors.Lease(context.WithoutCancel(ctx), r.id, 0) }() // or it runs out
+	defer lease.Release(ctx)
 	needed, stored, err := r.read(ctx, j, vectors)
 	if err != nil {
 		return err
@@ -63,7 +64,7 @@ func (r *runner) run(ctx context.Context, j *job) error {
 	}
 	r.log.Debug("embedding tools", "tenant", j.tenant, "tools", len(needed))
 	return r.batcher.embed(ctx, slices.Collect(maps.Values(needed)), func() error {
-		return errors.Join(vectors.Lease(ctx, r.id, leaseTime), vectors.CheckRoom(ctx))
+		return errors.Join(lease.Take(ctx), vectors.CheckRoom(ctx))
 	}, func(d search.Digest, v *search.Vector) error {
 		return vectors.Put(ctx, d, v.Bytes())
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -13,8 +12,7 @@ import (
 )
 
 const (
-	vectorFormat      = 1
-	vectorLeaseFormat = 1
+	vectorFormat = 1
 
 	// The keys are "<tenant>.=vectors-<model>.<digest>=cache". No server's token starts so,
 	// the sweep of bodies passes over keys of three words, and backups leave out these endings.
@@ -103,32 +101,10 @@ func (v Vectors) CheckRoom(ctx context.Context) error {
 	return err
 }
 
-// embeddingLease says which process may embed. It stays when released, and its age
-// tells whether the model is still in use.
-type embeddingLease struct {
-	Format int       `json:"v"`
-	Holder string    `json:"holder"`
-	Until  time.Time `json:"until"`
-}
-
-// Lease lets holder alone write vectors for a while, or with zero no longer. The error is
-// ErrConflict while another has the lease.
-func (v Vectors) Lease(ctx context.Context, holder string, d time.Duration) error {
-	entry, err := v.bucket.Latest(ctx, v.prefix+vectorLease)
-	if err != nil {
-		return err
-	}
-	var lease embeddingLease
-	if json.Unmarshal(entry.Value, &lease) == nil && lease.Holder != holder && time.Now().Before(lease.Until) {
-		return ErrConflict
-	}
-	lease = embeddingLease{Format: vectorLeaseFormat, Holder: holder}
-	if d > 0 {
-		lease.Until = time.Now().Add(d).UTC()
-	}
-	value, _ := json.Marshal(lease) // plain data always encodes
-	_, err = v.bucket.Swap(ctx, v.prefix+vectorLease, value, entry.Seq)
-	return err
+// Lease returns a process's handle on the right to write vectors. Its key stays when it is
+// released, and the age of that tells whether the model is still in use.
+func (v Vectors) Lease(holder string, term time.Duration) *Lease {
+	return &Lease{bucket: v.bucket, swap: v.bucket.Swap, key: v.prefix + vectorLease, holder: holder, term: term}
 }
 
 // ExpireVectors drops all the vectors of each tenant and model whose lease was last taken before a time.

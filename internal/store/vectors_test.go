@@ -8,7 +8,7 @@ import (
 )
 
 func TestVectorsKeepTheirFormat(t *testing.T) {
-	goldentest.Pin[embeddingLease](t, "embedding-lease")
+	goldentest.Pin[claim](t, "embedding-lease")
 	const want = "a=20b.=vectors-62c66a7a5dd70c31.ff000000000000000000000000000000=cache"
 	if got := (Bodies{}).Vectors("a b", "m").key(VectorDigest{255}); got != want {
 		t.Errorf("%q must stay %q", got, want)

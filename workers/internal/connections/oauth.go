@@ -98,7 +98,7 @@ func (s *grantStore) Update(ctx context.Context, f func(stored []byte) ([]byte, 
 	return err
 }
 
-// oauthRefreshLocks takes locks that hold across the fleet, as keys in the state bucket.
+// oauthRefreshLocks waits for a [store.Lease] on behalf of one of the worker's servers.
 type oauthRefreshLocks struct {
 	state  store.State
 	worker string
@@ -110,29 +110,22 @@ type oauthRefreshLocks struct {
 var errLocked = errors.New("another worker is refreshing the token")
 
 func (l *oauthRefreshLocks) lock(ctx context.Context, key string) (release func(), err error) {
-	var taken, waitingOn uint64
-	var since time.Time
+	lease := l.state.Lease(key, l.worker, lockLimit, l.dead)
 	err = store.Retry(ctx, func() error {
 		if _, held := l.held.LoadOrStore(key, true); held {
 			return errLocked
 		}
-		entry, err := l.state.Latest(ctx, key)
-		if entry.Seq != waitingOn {
-			waitingOn, since = entry.Seq, time.Now()
-		}
-		if holder := string(entry.Value); holder != "" && holder != l.worker && !l.dead(holder) && time.Since(since) < lockLimit {
-			err = errLocked
-		}
-		if err == nil {
-			taken, err = l.state.Swap(ctx, key, []byte(l.worker), entry.Seq)
-		}
+		err := lease.Take(ctx)
 		if err != nil {
 			l.held.Delete(key)
+		}
+		if errors.Is(err, store.ErrConflict) {
+			return errLocked
 		}
 		return err
 	})
 	return func() {
-		_, _ = l.state.Swap(context.WithoutCancel(ctx), key, nil, taken) // or it runs out
+		lease.Release(ctx)
 		l.held.Delete(key)
 	}, err
 }
