@@ -38,8 +38,7 @@ func (f *File) fit(size int) error {
 		}
 		// No key is ever written with two contents.
 		next := events.Body{Key: body.Key + "-" + strconv.Itoa(size), Size: body.Size, Sum: body.Sum}
-		for chunk := range slices.Chunk(data, size) {
-			key := next.Key + "." + strconv.Itoa(next.Chunks)
+		for key, chunk := range store.Chunks(next.Key, size, data) {
 			f.bodies[key] = store.Entry{Key: key, Value: chunk}
 			next.Chunks++
 		}

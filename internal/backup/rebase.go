@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
@@ -62,7 +61,7 @@ func SealedKeys(r *events.Record) (keys []string) {
 func chunkKeys(body events.Body) (keys []string) {
 	const mostChunks = 1 << 21 // of the largest body, at the smallest size of a chunk
 	for i := range min(body.Chunks, mostChunks) {
-		keys = append(keys, body.Key+"."+strconv.Itoa(i))
+		keys = append(keys, store.ChunkKey(body.Key, i))
 	}
 	return keys
 }

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -28,12 +27,8 @@ import (
 // reached the replica that answered.
 var ErrNoBody = errors.New("the catalog is not in the store")
 
-const (
-	// SealedSlot stands in a body's key where a published one has its revision.
-	SealedSlot = "sealed"
-	// maxBodyBytes bounds what a forged manifest can make a reader allocate.
-	maxBodyBytes = 1 << 30
-)
+// SealedSlot stands in a body's key where a published one has its revision.
+const SealedSlot = "sealed"
 
 var (
 	gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
@@ -75,8 +70,7 @@ func (b Bodies) writeCatalog(ctx context.Context, r *events.Record, slot string,
 		Key:  fmt.Sprintf("%s.%s.%d-%s", BodyPrefix(r), slot, r.Epoch, rand.Text()[:8]),
 		Size: len(plain), Sum: hex.EncodeToString(sum[:]),
 	}
-	for chunk := range slices.Chunk(data, ChunkSize(b.stream.link.conn)) {
-		key := body.Key + "." + strconv.Itoa(body.Chunks)
+	for key, chunk := range Chunks(body.Key, ChunkSize(b.stream.link.conn), data) {
 		if err := Retry(ctx, func() error { return b.putChunk(ctx, body, key, chunk) }); err != nil {
 			return nil, fmt.Errorf("storing the catalog of %q: %w", r.Name, err)
 		}
@@ -155,16 +149,15 @@ func (b Bodies) ReadSealedCatalog(ctx context.Context, body events.Body, key *se
 }
 
 func readBody(ctx context.Context, body events.Body, get func(context.Context, string) (Entry, error)) ([]byte, error) {
-	var data []byte
-	for i := 0; i < body.Chunks && len(data) < maxBodyBytes; i++ {
-		entry, err := get(ctx, body.Key+"."+strconv.Itoa(i))
+	data, err := appendChunks(nil, body.Key, body.Chunks, func(key string) ([]byte, error) {
+		entry, err := get(ctx, key)
 		if err == nil && entry.Value == nil {
 			err = ErrNoBody
 		}
-		if err != nil {
-			return nil, fmt.Errorf("reading catalog %s: %w", body.Key, err)
-		}
-		data = append(data, entry.Value...)
+		return entry.Value, err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading catalog %s: %w", body.Key, err)
 	}
 	if sum := sha256.Sum256(data); hex.EncodeToString(sum[:]) != body.Sum || body.Size < 0 || body.Size > maxBodyBytes {
 		return nil, fmt.Errorf("catalog %s does not match its checksum: %w", body.Key, ErrNoBody)

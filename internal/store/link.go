@@ -102,6 +102,3 @@ func Refused(err error, codes ...jetstream.ErrorCode) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && slices.Contains(codes, api.ErrorCode)
 }
-
-// ChunkSize is the most that one NATS message carries, leaving room for its headers.
-func ChunkSize(nc *nats.Conn) int { return max(min(int(nc.MaxPayload()), 1<<20)-2048, 512) }

@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -101,8 +99,8 @@ func ResealBody(ctx context.Context, body events.Body, key *seal.Key, size int, 
 	next := events.Body{Size: body.Size, Sum: hex.EncodeToString(sum[:])}
 	next.Key = body.Key[:max(len(body.Key)-8, 0)] + next.Sum[:8] // in place of the random part
 	var chunks []Entry
-	for chunk := range slices.Chunk(data, size) {
-		chunks = append(chunks, Entry{Key: next.Key + "." + strconv.Itoa(next.Chunks), Value: chunk})
+	for at, chunk := range Chunks(next.Key, size, data) {
+		chunks = append(chunks, Entry{Key: at, Value: chunk})
 		next.Chunks++
 	}
 	return next, chunks, nil

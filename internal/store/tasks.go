@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -82,14 +81,11 @@ func (t Tasks) WriteBody(ctx context.Context, key *seal.Key, task string, parts 
 // writeChunks seals chunk by chunk, so that it needs no second copy of a large body.
 func (t Tasks) writeChunks(key *seal.Key, name string, parts [][]byte, put func(at string, sealed []byte) error) (TaskBody, error) {
 	body := TaskBody{Key: name}
-	for _, part := range parts {
-		for chunk := range slices.Chunk(part, t.chunkSize()) {
-			at := body.chunk(body.Chunks)
-			if err := put(at, key.Seal(chunk, "task-body", at)); err != nil {
-				return body, err
-			}
-			body.Chunks, body.Size = body.Chunks+1, body.Size+len(chunk)
+	for at, chunk := range Chunks(name, t.chunkSize(), parts...) {
+		if err := put(at, key.Seal(chunk, "task-body", at)); err != nil {
+			return body, err
 		}
+		body.Chunks, body.Size = body.Chunks+1, body.Size+len(chunk)
 	}
 	return body, nil
 }
@@ -101,9 +97,7 @@ func (t Tasks) chunkSize() int {
 
 // AppendBody appends a body to data.
 func (t Tasks) AppendBody(ctx context.Context, data []byte, key *seal.Key, body TaskBody) ([]byte, error) {
-	data = slices.Grow(data, body.Size)
-	for i := range body.Chunks {
-		at := body.chunk(i)
+	return appendChunks(slices.Grow(data, body.Size), body.Key, body.Chunks, func(at string) ([]byte, error) {
 		entry, err := t.Get(ctx, at)
 		if err != nil || entry.Value == nil { // that replica may be behind
 			entry, err = t.Latest(ctx, at)
@@ -115,9 +109,8 @@ func (t Tasks) AppendBody(ctx context.Context, data []byte, key *seal.Key, body 
 		if err != nil {
 			return nil, ErrNoTaskBody
 		}
-		data = append(data, chunk...)
-	}
-	return data, nil
+		return chunk, nil
+	})
 }
 
 // PurgeBodies drops all of a task's bodies.
@@ -150,4 +143,4 @@ func (t Tasks) LastLoss(ctx context.Context) (time.Time, error) {
 	return last.Time, err
 }
 
-func (b TaskBody) chunk(n int) string { return b.Key + "." + strconv.Itoa(n) }
+func (b TaskBody) chunk(n int) string { return ChunkKey(b.Key, n) }
