@@ -94,6 +94,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/roster
             - github.com/toolberth/toolberth/internal/rules
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/forward
@@ -112,6 +113,12 @@ linters:
             - github.com/toolberth/toolberth/internal/upstream/
             - github.com/toolberth/toolberth/internal/toolset
             - github.com/toolberth/toolberth/internal/redact
+        2-roster:
+          files: ["**/internal/roster/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/toolberth/toolberth/events
         2-rules:
           files: ["**/internal/rules/**", "!$test"]
           list-mode: lax
@@ -174,6 +181,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/roster
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/forward
             - github.com/toolberth/toolberth/internal/audit
@@ -313,6 +321,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/roster
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/forward
             - github.com/toolberth/toolberth/pool
@@ -388,12 +397,12 @@ linters:
             - "!**/internal/signin/**"
             - "!**/internal/setup/**"
             - "!**/internal/local/**"
-            - "!**/internal/rules/**"
+            - "!**/internal/{roster,rules}/**"
             - "!**/internal/{background,bridge}/**"
           list-mode: lax
           deny: *module
         no-io:
-          files: ["**/{events,pool}/*.go", "**/internal/{glob,rawjson,seal}/**", "!$test"]
+          files: ["**/{events,pool}/*.go", "**/internal/{glob,rawjson,roster,seal}/**", "!$test"]
           list-mode: lax
           allow: [net/url]
           deny:

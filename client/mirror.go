@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/roster"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -26,7 +27,7 @@ type mirror struct {
 
 	wanted func(server string) bool
 	log    *slog.Logger
-	roster *store.Roster // set before the first record arrives
+	roster *roster.Roster // set before the first record arrives
 	root   atomic.Pointer[node]
 
 	synced   chan struct{} // closed once the first read, catalogs included, is done

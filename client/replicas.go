@@ -6,7 +6,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
-	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/roster"
 )
 
 // Replicas is where the connections of a server with replicas stand.
@@ -41,7 +41,7 @@ func (s *Server) Replicas() *Replicas {
 
 // replicasOf returns what a record and the heartbeats say of its replicas, or nil. The status is
 // that of the owner's connection.
-func replicasOf(r *events.Record, own Status, roster *store.Roster) *Replicas {
+func replicasOf(r *events.Record, own Status, roster *roster.Roster) *Replicas {
 	if r.Replicas == nil || !r.Runs() {
 		return nil
 	}

@@ -39,7 +39,7 @@ type spillHead struct {
 
 // Spills is [link.Spills] in a fleet's bucket of tasks, where the texts are sealed.
 type Spills struct {
-	bucket store.Tasks
+	stored store.Spills
 	key    *seal.Key
 	log    *slog.Logger
 	// turn is held from counting what is stored to storing more, so that a burst keeps to the caps.
@@ -48,7 +48,7 @@ type Spills struct {
 
 // NewSpills returns the fleet's store of results. It does no I/O.
 func NewSpills(s *store.Store, key *seal.Key, log *slog.Logger) *Spills {
-	return &Spills{bucket: s.Tasks, key: key, log: log, turn: make(chan struct{}, 1)}
+	return &Spills{stored: s.Spills, key: key, log: log, turn: make(chan struct{}, 1)}
 }
 
 // Keep stores a text for a caller, and returns its ID or else a short reason for the model. The
@@ -77,7 +77,7 @@ func (s *Spills) put(ctx context.Context, spill store.Spill, data []byte) error 
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return s.bucket.PutSpill(ctx, s.key, spill, data, spillLife)
+	return s.stored.Put(ctx, s.key, spill, data, spillLife)
 }
 
 // Open returns one of a caller's texts. Room counts it, and the copy that a search makes.
@@ -87,7 +87,7 @@ func (s *Spills) Open(ctx context.Context, caller *access.Caller, id string, roo
 	}
 	ctx, cancel := context.WithTimeout(ctx, spillWait)
 	defer cancel()
-	data, err := s.bucket.ReadSpill(ctx, s.key, store.SpillOwner(s.key, caller.Tenant, caller.Name), id, room.Grow)
+	data, err := s.stored.Read(ctx, s.key, store.SpillOwner(s.key, caller.Tenant, caller.Name), id, room.Grow)
 	if errors.Is(err, store.ErrNoTaskBody) {
 		return "", from, link.ErrNoSpill
 	} else if err != nil {

@@ -3,11 +3,15 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
 )
+
+// BeatInterval is the time between a worker's heartbeats.
+const BeatInterval = 500 * time.Millisecond
 
 // Beats is the stream of the workers' heartbeats.
 type Beats struct {

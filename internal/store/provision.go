@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/toolberth/toolberth/internal/roster"
 	"github.com/toolberth/toolberth/internal/seal"
 )
 
@@ -154,7 +155,7 @@ func (s *Store) streams() []jetstream.StreamConfig {
 			// A beat reaches subscribers only once stored, so a worker that hears
 			// its own knows that it can reach a quorum.
 			Name: s.Beats.Name, Subjects: []string{s.Beats.Subject("*")},
-			MaxAge: (missedBeats + 1) * BeatInterval, MaxMsgsPerSubject: 1, AllowDirect: true,
+			MaxAge: (roster.MissedBeats + 1) * BeatInterval, MaxMsgsPerSubject: 1, AllowDirect: true,
 			RePublish: &jetstream.RePublish{Source: s.Beats.Subject("*"), Destination: s.Beats.echo + "{{wildcard(1)}}"},
 		},
 		s.Tasks.config(),

@@ -22,6 +22,9 @@ const (
 // ErrNoSpillRoom is a result that the caps on stored results refused.
 var ErrNoSpillRoom = errors.New("there is no room for the result; start a worker with a larger --max-store")
 
+// Spills are the stored results, which live in the room that tasks leave in their bucket.
+type Spills struct{ tasks Tasks }
+
 // Spill is a large result in the bucket of tasks: a body at "spill.<owner>.<id>.<stamp>", which
 // NATS drops when it expires. It has no record, since its keys say all that the caps need.
 type Spill struct {
@@ -45,11 +48,11 @@ func (s Spill) body() TaskBody {
 	return TaskBody{Key: key, Chunks: s.chunks, Size: s.Size}
 }
 
-// spills lists the results under a pattern of owner and ID, oldest first.
-func (t Tasks) spills(ctx context.Context, pattern string) (found []Spill, err error) {
+// list lists the results under a pattern of owner and ID, oldest first.
+func (b Spills) list(ctx context.Context, pattern string) (found []Spill, err error) {
 	var keys []string
 	err = Retry(ctx, func() (err error) {
-		keys, err = t.Keys(ctx, spillPrefix+pattern+".*.*")
+		keys, err = b.tasks.Keys(ctx, spillPrefix+pattern+".*.*")
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return backoff.Permanent(err)
 		}
@@ -72,33 +75,33 @@ func (t Tasks) spills(ctx context.Context, pattern string) (found []Spill, err e
 	return found, err
 }
 
-// PutSpill stores a result, unless it is there already and will be for as long as enough. It
+// Put stores a result, unless it is there already and will be for as long as enough. It
 // drops older ones if it must.
-func (t Tasks) PutSpill(ctx context.Context, key *seal.Key, s Spill, data []byte, enough time.Duration) error {
-	all, err := t.spills(ctx, "*.*")
+func (b Spills) Put(ctx context.Context, key *seal.Key, s Spill, data []byte, enough time.Duration) error {
+	all, err := b.list(ctx, "*.*")
 	if err != nil {
 		return err
 	}
 	for _, old := range all {
 		if old.Owner == s.Owner && old.ID == s.ID && old.stored == old.chunks && time.Until(old.Expires) > enough {
-			if gone, err := t.dropped(ctx, old); err != nil || !gone {
+			if gone, err := b.dropped(ctx, old); err != nil || !gone {
 				return err
 			}
 		}
 	}
-	if err := t.makeSpillRoom(ctx, all, s); err != nil {
+	if err := b.makeRoom(ctx, all, s); err != nil {
 		return err
 	}
-	s.chunks = (len(data) + t.chunkSize() - 1) / t.chunkSize()
-	_, err = t.writeChunks(key, s.body().Key, [][]byte{data}, func(at string, sealed []byte) error {
-		return t.putExpiring(ctx, at, sealed, time.Until(s.Expires))
+	s.chunks = (len(data) + b.tasks.chunkSize() - 1) / b.tasks.chunkSize()
+	_, err = b.tasks.writeChunks(key, s.body().Key, [][]byte{data}, func(at string, sealed []byte) error {
+		return b.putExpiring(ctx, at, sealed, time.Until(s.Expires))
 	})
 	return err
 }
 
-func (t Tasks) putExpiring(ctx context.Context, at string, value []byte, ttl time.Duration) error {
+func (b Spills) putExpiring(ctx context.Context, at string, value []byte, ttl time.Duration) error {
 	return Retry(ctx, func() error {
-		_, err := t.stream.Publish(ctx, at, value, jetstream.WithMsgTTL(max(ttl, time.Second)))
+		_, err := b.tasks.stream.Publish(ctx, at, value, jetstream.WithMsgTTL(max(ttl, time.Second)))
 		if errors.Is(err, errFull) {
 			return backoff.Permanent(ErrNoSpillRoom)
 		}
@@ -106,8 +109,8 @@ func (t Tasks) putExpiring(ctx context.Context, at string, value []byte, ttl tim
 	})
 }
 
-func (t Tasks) makeSpillRoom(ctx context.Context, all []Spill, s Spill) error {
-	used, limit, err := t.usage(ctx)
+func (b Spills) makeRoom(ctx context.Context, all []Spill, s Spill) error {
+	used, limit, err := b.tasks.usage(ctx)
 	if err != nil {
 		return err
 	}
@@ -118,7 +121,7 @@ func (t Tasks) makeSpillRoom(ctx context.Context, all []Spill, s Spill) error {
 	if !ok || used+int64(s.Size) > limit/8*7 { // the last eighth is for the records of tasks
 		return ErrNoSpillRoom
 	}
-	return t.dropSpills(ctx, drop)
+	return b.drop(ctx, drop)
 }
 
 // spillsToDrop picks what must go for a new result to fit. One caller's may take an eighth of the
@@ -147,22 +150,22 @@ func spillsToDrop(all []Spill, next Spill, limit int64) (drop []Spill, ok bool) 
 	return drop, true
 }
 
-// dropped reports whether a result's keys are only the markers that last a second after dropSpills.
-func (t Tasks) dropped(ctx context.Context, s Spill) (bool, error) {
-	first, err := t.Latest(ctx, s.body().chunk(0))
+// dropped reports whether a result's keys are only the markers that last a second after drop.
+func (b Spills) dropped(ctx context.Context, s Spill) (bool, error) {
+	first, err := b.tasks.Latest(ctx, s.body().chunk(0))
 	return first.Value == nil, err
 }
 
-// dropSpills writes over each chunk, since a gateway's permissions allow no purge.
-func (t Tasks) dropSpills(ctx context.Context, spills []Spill) error {
+// drop writes over each chunk, since a gateway's permissions allow no purge.
+func (b Spills) drop(ctx context.Context, spills []Spill) error {
 	for _, s := range spills {
-		if gone, err := t.dropped(ctx, s); err != nil {
+		if gone, err := b.dropped(ctx, s); err != nil {
 			return err
 		} else if gone { // or a flood would keep its markers alive
 			continue
 		}
 		for i := range s.chunks {
-			if err := t.putExpiring(ctx, s.body().chunk(i), nil, 0); err != nil {
+			if err := b.putExpiring(ctx, s.body().chunk(i), nil, 0); err != nil {
 				return err
 			}
 		}
@@ -170,9 +173,9 @@ func (t Tasks) dropSpills(ctx context.Context, spills []Spill) error {
 	return nil
 }
 
-// ReadSpill returns a stored result, if reserve allows its size. The error is [ErrNoTaskBody] if there is none.
-func (t Tasks) ReadSpill(ctx context.Context, key *seal.Key, owner, id string, reserve func(size int) error) ([]byte, error) {
-	copies, err := t.spills(ctx, owner+"."+id)
+// Read returns a stored result, if reserve allows its size. The error is [ErrNoTaskBody] if there is none.
+func (b Spills) Read(ctx context.Context, key *seal.Key, owner, id string, reserve func(size int) error) ([]byte, error) {
+	copies, err := b.list(ctx, owner+"."+id)
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +184,7 @@ func (t Tasks) ReadSpill(ctx context.Context, key *seal.Key, owner, id string, r
 			if err := reserve(s.Size); err != nil {
 				return nil, err
 			}
-			return t.AppendBody(ctx, nil, key, s.body())
+			return b.tasks.AppendBody(ctx, nil, key, s.body())
 		}
 	}
 	return nil, ErrNoTaskBody

@@ -31,12 +31,12 @@ func TestSpillsKeepToTheirCapsAndMakeWayForTasks(t *testing.T) {
 
 	data := bytes.Repeat([]byte("x"), int(limit/20)) // two for a caller, and five in all
 	put := func(caller, id string, data []byte, ttl time.Duration) error {
-		return s.Tasks.PutSpill(ctx, key, Spill{Owner: SpillOwner(key, "t", caller), ID: id, Expires: time.Now().Add(ttl), Size: len(data)}, data, time.Minute)
+		return s.Spills.Put(ctx, key, Spill{Owner: SpillOwner(key, "t", caller), ID: id, Expires: time.Now().Add(ttl), Size: len(data)}, data, time.Minute)
 	}
 	expect := func(what string, want map[string]bool) {
 		t.Helper()
 		for id, kept := range want {
-			got, err := s.Tasks.ReadSpill(ctx, key, SpillOwner(key, "t", id[:1]), id, func(int) error { return nil })
+			got, err := s.Spills.Read(ctx, key, SpillOwner(key, "t", id[:1]), id, func(int) error { return nil })
 			if kept && !bytes.Equal(got, data) || !kept && !errors.Is(err, ErrNoTaskBody) {
 				t.Errorf("%s: %s has %d bytes and error %v", what, id, len(got), err)
 			}

@@ -27,7 +27,9 @@ type Store struct {
 	Bodies  Bodies
 	// State has the fleet's ID, tokens and credentials.
 	State State
-	Tasks Tasks
+	// Tasks and Spills share a bucket.
+	Tasks  Tasks
+	Spills Spills
 
 	Jobs          Jobs
 	Events, Audit Stream
@@ -57,12 +59,14 @@ func NewInDomain(nc *nats.Conn, namespace, domain string) (*Store, error) {
 		return Bucket{name, Stream{"KV_" + name, "$KV." + name + ".", l}, of}
 	}
 	stream := func(name, word string) Stream { return Stream{prefix + name, string(ns) + "." + word + ".", l} }
+	tasks := Tasks{bucket(prefix+"tasks", ofPassing)}
 	return &Store{
 		Conn: nc, JetStream: js, Namespace: ns, Domain: domain, link: l,
 		Records: Records{bucket(ns.CatalogBucket(), ofRecords)},
 		Bodies:  Bodies{bucket(prefix+"bodies", ofPassing)},
 		State:   State{bucket(prefix+"state", ofState)},
-		Tasks:   Tasks{bucket(prefix+"tasks", ofPassing)},
+		Tasks:   tasks,
+		Spills:  Spills{tasks},
 		Jobs:    Jobs{stream("jobs", "job")},
 		Events:  stream("events", "event"),
 		Audit:   stream("audit", "audit"),

@@ -33,9 +33,10 @@ func (t Tasks) RemoveCallers(ctx context.Context, key *seal.Key, tenant, caller 
 			return removed, err
 		}
 	}
-	spills, err := t.spills(ctx, SpillOwner(key, tenant, caller)+".*")
+	spills := Spills{t}
+	theirs, err := spills.list(ctx, SpillOwner(key, tenant, caller)+".*")
 	if err != nil {
 		return removed, err
 	}
-	return removed, t.dropSpills(ctx, spills)
+	return removed, spills.drop(ctx, theirs)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/roster"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -42,7 +43,7 @@ type MemberOptions struct {
 // Members sends this worker's heartbeats and judges the others'.
 type Members struct {
 	opts     MemberOptions
-	roster   store.Roster
+	roster   roster.Roster
 	beats    *nats.Subscription
 	draining atomic.Bool
 

@@ -1,20 +1,17 @@
-package store
+// Package roster judges from their heartbeats which workers live. It does no I/O.
+package roster
 
 import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/toolberth/toolberth/events"
 )
 
-// BeatInterval is the time between a worker's heartbeats.
-const BeatInterval = 500 * time.Millisecond
-
 const (
-	// missedBeats is how many ticks without a beat make a worker dead.
-	missedBeats = 6
+	// MissedBeats is how many ticks without a beat make a worker dead.
+	MissedBeats = 6
 	// forgetTicks is when a dead worker is dropped from memory: an hour.
 	forgetTicks = 7200
 )
@@ -74,7 +71,7 @@ func (r *Roster) Estranged(id string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p := r.peers[id]
-	return p != nil && p.strange == 2*missedBeats
+	return p != nil && p.strange == 2*MissedBeats
 }
 
 // SetStore names our store. A worker that names another is left out of Live, and
@@ -101,7 +98,7 @@ func (r *Roster) Tick(frozen bool) bool {
 		switch silence := r.ticks - p.heard; {
 		case silence > forgetTicks:
 			delete(r.peers, id)
-		case silence >= missedBeats && !p.dead && !frozen:
+		case silence >= MissedBeats && !p.dead && !frozen:
 			p.dead, changed = true, true
 		}
 	}
@@ -129,8 +126,8 @@ func (r *Roster) Live() []events.Worker {
 	return r.live
 }
 
-// heardOf reports whether any beat of the worker is remembered.
-func (r *Roster) heardOf(id string) bool {
+// HeardOf reports whether any beat of the worker is remembered.
+func (r *Roster) HeardOf(id string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p := r.peers[id]

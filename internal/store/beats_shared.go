@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/roster"
 )
 
 // place is one stream as one connection reaches it. What its readers share, they could
@@ -27,7 +28,7 @@ var rosters struct {
 
 // sharedRoster hears the beats and counts the ticks for all the clients on one connection.
 type sharedRoster struct {
-	Roster
+	roster.Roster
 	beats   *nats.Subscription
 	stop    chan struct{}
 	ticking sync.WaitGroup
@@ -38,7 +39,7 @@ type sharedRoster struct {
 
 // Share returns the connection's roster, which is kept current until leave is called. Tell is
 // called at every tick and change, with whether the live workers have changed. It must be quick.
-func (b Beats) Share(ctx context.Context, tell func(changed bool)) (_ *Roster, leave func(), err error) {
+func (b Beats) Share(ctx context.Context, tell func(changed bool)) (_ *roster.Roster, leave func(), err error) {
 	r, err := b.joinRoster(&tell)
 	if err != nil {
 		return nil, nil, err
@@ -46,7 +47,7 @@ func (b Beats) Share(ctx context.Context, tell func(changed bool)) (_ *Roster, l
 	// Without this, workers are missing until their next beats. A stored beat may be
 	// seconds old, so it must not prolong the life of one that is known.
 	_ = b.Read(ctx, func(w events.Worker) {
-		if !r.heardOf(w.ID) {
+		if !r.HeardOf(w.ID) {
 			r.hear(w)
 		}
 	})

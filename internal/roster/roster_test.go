@@ -1,4 +1,4 @@
-package store
+package roster
 
 import (
 	"slices"
@@ -85,7 +85,7 @@ func TestAWorkerOfAnotherStoreOwnsNothingOfOurs(t *testing.T) {
 	beat("B")
 	r.SetStore("A")
 	live("ours", "released")
-	for range missedBeats - 1 {
+	for range MissedBeats - 1 {
 		r.Tick(false)
 		beat("B")
 	}
