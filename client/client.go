@@ -84,8 +84,10 @@ func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
 		return nil, fmt.Errorf("tenant: %w", err)
 	}
 	var err error
-	if c.store, err = store.NewInDomain(nc, o.Namespace, o.JetStreamDomain); err != nil {
-		return nil, err
+	if c.store = store.From(ctx); c.store == nil {
+		if c.store, err = store.NewInDomain(nc, o.Namespace, o.JetStreamDomain); err != nil {
+			return nil, err
+		}
 	}
 	if c.rpc, err = rpc.NewClient(rpc.Link{Conn: nc, Namespace: c.store.Namespace}, c.tenant); err != nil {
 		return nil, err

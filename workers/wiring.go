@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/natsapi"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/tenants"
 	"github.com/toolberth/toolberth/pool"
 	"github.com/toolberth/toolberth/workers/internal/connections"
@@ -135,7 +136,7 @@ func (w *Worker) listen(env *owned.Env) (err error) {
 	if lend == nil {
 		w.lookout = env.Store.Records.StartLookout()
 		w.clients = tenants.New(tenants.DefaultLimit, func(ctx context.Context, tenant string) (*client.Client, error) {
-			return client.New(ctx, link.Conn, client.Options{Tenant: tenant, Namespace: w.opts.Namespace, JetStreamDomain: w.opts.JetStreamDomain, Logger: env.Log})
+			return client.New(store.With(ctx, env.Store), link.Conn, client.Options{Tenant: tenant, Namespace: w.opts.Namespace, JetStreamDomain: w.opts.JetStreamDomain, Logger: env.Log})
 		})
 		lend = w.clients.Borrow
 	}

@@ -139,7 +139,7 @@ func (f *Fleet) NewClient(ctx context.Context, tenant string, catalogs func(serv
 	defer fail(nil)
 	checking.Go(func() { f.checkJetStream(ctx, fail) })
 	o := f.options
-	c, err := client.New(ctx, f.Store.Conn, client.Options{
+	c, err := client.New(store.With(ctx, f.Store), f.Store.Conn, client.Options{
 		Tenant: tenant, Namespace: o.Namespace, JetStreamDomain: o.Domain, Key: f.at.Key, Actor: o.Actor, Catalogs: catalogs, Logger: o.Logger,
 	})
 	switch {

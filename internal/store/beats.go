@@ -16,7 +16,8 @@ const BeatInterval = 500 * time.Millisecond
 // Beats is the stream of the workers' heartbeats.
 type Beats struct {
 	Stream
-	echo string // what the subjects start with on which stored beats are sent again
+	echo  string // what the subjects start with on which stored beats are sent again
+	inUse *rosterInUse
 }
 
 // Send stores a heartbeat. Its success proves that the store has a quorum.

@@ -11,22 +11,13 @@ import (
 	"github.com/toolberth/toolberth/internal/roster"
 )
 
-// place is one stream as one connection reaches it. What its readers share, they could
-// each have read, since they have the same login.
-type place struct {
-	conn           *nats.Conn
-	domain, stream string
-}
-
-func (s Stream) place() place { return place{s.link.conn, s.link.domain, s.Name} }
-
-// rosters has the rosters that are in use. Its lock comes before that of any of them.
-var rosters struct {
+// rosterInUse has a store's roster while anyone shares it. Its lock comes before that of the roster.
+type rosterInUse struct {
 	sync.Mutex
-	at map[place]*sharedRoster
+	roster *sharedRoster
 }
 
-// sharedRoster hears the beats and counts the ticks for all the clients on one connection.
+// sharedRoster hears the beats and counts the ticks for all the clients of one [Store].
 type sharedRoster struct {
 	roster.Roster
 	beats   *nats.Subscription
@@ -37,7 +28,7 @@ type sharedRoster struct {
 	users   map[*func(bool)]struct{}
 }
 
-// Share returns the connection's roster, which is kept current until leave is called. Tell is
+// Share returns the store's roster, which is kept current until leave is called. Tell is
 // called at every tick and change, with whether the live workers have changed. It must be quick.
 func (b Beats) Share(ctx context.Context, tell func(changed bool)) (_ *roster.Roster, leave func(), err error) {
 	r, err := b.joinRoster(&tell)
@@ -55,19 +46,16 @@ func (b Beats) Share(ctx context.Context, tell func(changed bool)) (_ *roster.Ro
 }
 
 func (b Beats) joinRoster(user *func(bool)) (r *sharedRoster, err error) {
-	rosters.Lock()
-	defer rosters.Unlock()
-	r = rosters.at[b.place()]
+	b.inUse.Lock()
+	defer b.inUse.Unlock()
+	r = b.inUse.roster
 	if r == nil {
 		r = &sharedRoster{stop: make(chan struct{}), users: map[*func(bool)]struct{}{}}
 		if r.beats, err = b.Hear(r.hear); err != nil {
 			return nil, err
 		}
 		r.ticking.Go(r.tick)
-		if rosters.at == nil {
-			rosters.at = map[place]*sharedRoster{}
-		}
-		rosters.at[b.place()] = r
+		b.inUse.roster = r
 	}
 	r.usersMu.Lock()
 	defer r.usersMu.Unlock()
@@ -76,15 +64,15 @@ func (b Beats) joinRoster(user *func(bool)) (r *sharedRoster, err error) {
 }
 
 func (b Beats) leaveRoster(r *sharedRoster, user *func(bool)) {
-	rosters.Lock()
+	b.inUse.Lock()
 	r.usersMu.Lock()
 	delete(r.users, user)
 	last := len(r.users) == 0
 	r.usersMu.Unlock()
 	if last {
-		delete(rosters.at, b.place())
+		b.inUse.roster = nil
 	}
-	rosters.Unlock()
+	b.inUse.Unlock()
 	if last {
 		_ = r.beats.Unsubscribe() // the connection may have closed
 		close(r.stop)

@@ -116,10 +116,10 @@ func (k Bucket) Follow(ctx context.Context, pattern string, f Follower) {
 }
 
 // FollowTenant is [Bucket.Follow] for one tenant's records. It leaves the checking of its
-// consumer to the connection's [Lookout], if there is one.
+// consumer to the store's [Lookout], if there is one.
 func (k Records) FollowTenant(ctx context.Context, tenant string, f Follower) {
 	token := events.Token(tenant)
-	k.follow(ctx, token+".*", f, func() *quietRead { return k.lookout().enter(token) })
+	k.follow(ctx, token+".*", f, func() *quietRead { return k.lookout.Load().enter(token) })
 }
 
 func (k Bucket) follow(ctx context.Context, pattern string, f Follower, enter func() *quietRead) {

@@ -12,10 +12,7 @@ import (
 // fewTenants is how many tenants' consumers check themselves before a lookout is worth its own.
 const fewTenants = 16
 
-// lookouts has the open lookouts, by place.
-var lookouts sync.Map
-
-// Lookout stands in for the heartbeats of many tenants' consumers on one connection. It hears
+// Lookout stands in for the heartbeats of many tenants' consumers of one [Store]. It hears
 // which tenant each write of a record is for, but not its value, and raises the alarm of a read
 // that has not had that write a moment later. Records still come through each tenant's own consumer.
 type Lookout struct {
@@ -30,25 +27,18 @@ type Lookout struct {
 	quiet   map[string][]*quietRead // by the tenant's token
 }
 
-// StartLookout gives the connection a lookout, which costs nothing until many tenants are
+// StartLookout gives the store a lookout, which costs nothing until many tenants are
 // followed. That must happen only where the login may read every tenant. Call Close when done.
 func (k Records) StartLookout() *Lookout {
 	l := &Lookout{records: k, quiet: map[string][]*quietRead{}}
 	l.ctx, l.stop = context.WithCancel(context.Background())
-	lookouts.Store(k.stream.place(), l)
-	return l
-}
-
-// lookout returns nil if the connection has none.
-func (k Records) lookout() *Lookout {
-	found, _ := lookouts.Load(k.stream.place())
-	l, _ := found.(*Lookout)
+	k.lookout.Store(l)
 	return l
 }
 
 // Close has the reads that relied on it start over.
 func (l *Lookout) Close() {
-	lookouts.CompareAndDelete(l.records.stream.place(), l)
+	l.records.lookout.CompareAndSwap(l, nil)
 	l.mu.Lock()
 	l.stop()
 	l.mu.Unlock()

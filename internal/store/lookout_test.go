@@ -96,7 +96,7 @@ func TestAWriteHasAQuietConsumerCheckedIfItsReaderLacksIt(t *testing.T) {
 	}
 }
 
-func TestClientsOnOneConnectionShareARosterUntilTheLastLeaves(t *testing.T) {
+func TestClientsOfOneStoreShareARosterUntilTheLastLeaves(t *testing.T) {
 	t.Parallel()
 	server := natstest.Start(t)
 	s, changes := provisioned(t, server.Connect()), make(chan struct{}, 16)
@@ -104,7 +104,7 @@ func TestClientsOnOneConnectionShareARosterUntilTheLastLeaves(t *testing.T) {
 	before := subscriptions()
 	first, leaveFirst, err := s.Beats.Share(patient(t), func(bool) {})
 	must(t, err)
-	second, leaveSecond, err := newStore(t, s.Conn).Beats.Share(patient(t), func(changed bool) {
+	second, leaveSecond, err := s.Beats.Share(patient(t), func(changed bool) {
 		if changed {
 			changes <- struct{}{}
 		}
@@ -114,7 +114,7 @@ func TestClientsOnOneConnectionShareARosterUntilTheLastLeaves(t *testing.T) {
 	must(t, err)
 	leaveApart()
 	if first != second || first == apart {
-		t.Errorf("one connection has the rosters %p and %p, and another %p", first, second, apart)
+		t.Errorf("one store has the rosters %p and %p, and another %p", first, second, apart)
 	}
 	leaveFirst()
 	for _, gone := range []bool{false, true} {

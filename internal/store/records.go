@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	fastjson "github.com/segmentio/encoding/json"
 	"github.com/tidwall/gjson"
@@ -18,7 +19,10 @@ import (
 var ErrMalformed = errors.New("something other than toolberth has overwritten it; apply the server again, or remove it")
 
 // Records is the catalog bucket.
-type Records struct{ Bucket }
+type Records struct {
+	Bucket
+	lookout *atomic.Pointer[Lookout] // empty unless one is open
+}
 
 // Stored is a record, nil if the key has none, with the sequence to swap against.
 // The record is shared, and never changed.

@@ -4,7 +4,9 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -12,7 +14,8 @@ import (
 	"github.com/toolberth/toolberth/events"
 )
 
-// Store names one fleet's buckets and streams. It owns no goroutine.
+// Store names one fleet's buckets and streams. It needs no closing. The clients that are
+// handed one Store share its roster and its [Lookout], so that an idle tenant costs little.
 type Store struct {
 	Conn      *nats.Conn
 	JetStream jetstream.JetStream
@@ -62,7 +65,7 @@ func NewInDomain(nc *nats.Conn, namespace, domain string) (*Store, error) {
 	tasks := Tasks{bucket(prefix+"tasks", ofPassing)}
 	return &Store{
 		Conn: nc, JetStream: js, Namespace: ns, Domain: domain, link: l,
-		Records: Records{bucket(ns.CatalogBucket(), ofRecords)},
+		Records: Records{bucket(ns.CatalogBucket(), ofRecords), new(atomic.Pointer[Lookout])},
 		Bodies:  Bodies{bucket(prefix+"bodies", ofPassing)},
 		State:   State{bucket(prefix+"state", ofState)},
 		Tasks:   tasks,
@@ -70,9 +73,23 @@ func NewInDomain(nc *nats.Conn, namespace, domain string) (*Store, error) {
 		Jobs:    Jobs{stream("jobs", "job")},
 		Events:  stream("events", "event"),
 		Audit:   stream("audit", "audit"),
-		Beats:   Beats{stream("beats", "beat"), string(ns) + ".alive."},
+		Beats:   Beats{stream("beats", "beat"), string(ns) + ".alive.", new(rosterInUse)},
 	}, nil
 }
 
 // Subject returns a subject in the fleet's namespace.
 func (s *Store) Subject(rest string) string { return string(s.Namespace) + "." + rest }
+
+type storeKey struct{}
+
+// With returns a context with which a client is made, to have it use s in place of a store of
+// its own. Its connection, namespace and domain must be those of s.
+func With(ctx context.Context, s *Store) context.Context {
+	return context.WithValue(ctx, storeKey{}, s)
+}
+
+// From returns the store given to [With], or nil.
+func From(ctx context.Context) *Store {
+	s, _ := ctx.Value(storeKey{}).(*Store)
+	return s
+}
