@@ -73,7 +73,7 @@ linters:
     depguard:
       rules:
         0-leaves:
-          files: ["**/pool/*.go", "**/internal/{descriptors,glob,lazyregexp,pace,rawjson,seal,stall}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
+          files: ["**/pool/*.go", "**/internal/{descriptors,glob,lazyregexp,netaddr,pace,rawjson,seal,stall}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
           list-mode: lax
           deny: &module
             - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
@@ -90,7 +90,7 @@ linters:
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/telemetry/logthrottle
         2-edges:
-          files: ["**/internal/{budget,config,environ,mend,oauth,redact,search,shell,store,toolset,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
+          files: ["**/internal/{budget,config,environ,mend,netguard,oauth,redact,search,shell,store,toolset,upstream}/**", "**/internal/telemetry/metrics/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -113,6 +113,8 @@ linters:
             - github.com/toolberth/toolberth/internal/upstream/
             - github.com/toolberth/toolberth/internal/toolset
             - github.com/toolberth/toolberth/internal/redact
+            - github.com/toolberth/toolberth/internal/netaddr
+            - github.com/toolberth/toolberth/internal/netguard
         2-roster:
           files: ["**/internal/roster/**", "!$test"]
           list-mode: lax
@@ -344,6 +346,7 @@ linters:
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
             - github.com/toolberth/toolberth/internal/upstream$
+            - github.com/toolberth/toolberth/internal/netguard
         8-workers:
           files: ["**/workers/*.go", "!$test"]
           list-mode: lax
@@ -370,6 +373,7 @@ linters:
             - github.com/toolberth/toolberth/internal/tenants
             - github.com/toolberth/toolberth/internal/upstream$
             - github.com/toolberth/toolberth/internal/redact
+            - github.com/toolberth/toolberth/internal/netguard
         9-node:
           files: ["**/internal/node/**", "!$test"]
           list-mode: lax
@@ -383,11 +387,11 @@ linters:
             - "!**/internal/{cli,node,testkit}/**"
             - "!**/workers/internal/**"
             - "!**/internal/keyring/**"
-            - "!**/internal/{descriptors,glob,lazyregexp,pace,rawjson,seal,stall}/**"
+            - "!**/internal/{descriptors,glob,lazyregexp,netaddr,pace,rawjson,seal,stall}/**"
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,forward,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"
-            - "!**/internal/{budget,config,environ,mend,oauth,redact,search,shell,store,toolset,upstream}/**"
+            - "!**/internal/{budget,config,environ,mend,netguard,oauth,redact,search,shell,store,toolset,upstream}/**"
             - "!**/internal/telemetry/metrics/**"
             - "!**/internal/{audit,registry,rpc}/**"
             - "!**/internal/{access,backup,secondcopy}/**"

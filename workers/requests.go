@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/netguard"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/telemetry/tracing"
 	"github.com/toolberth/toolberth/internal/upstream"
@@ -62,7 +63,7 @@ func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
 			}
 		},
 	}, Tokens: w.tokens, WebhookClient: func(guarded bool) (*http.Client, error) {
-		return upstream.NewGuard(w.opts.AllowNetworks).HTTPClient(events.Endpoint{Guarded: guarded})
+		return upstream.HTTPClient(events.Endpoint{Guarded: guarded}, netguard.New(w.opts.AllowNetworks))
 	}})
 	accept := calls.Accept(o, w.tasks.Start)
 	decide := calls.Chain(w.tasks.Approvals.Decide, authenticate, calls.LimitRate)

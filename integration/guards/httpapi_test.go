@@ -8,5 +8,5 @@ var apiGuards = []guard{
 	{"H1", "the address is guarded", "integration", "TestAServerFromTheHTTPAPIReachesNoPrivateAddress",
 		edit("workers/internal/connections/connect.go", "owned.OnDemand(r) || e.Guarded", "owned.OnDemand(r)")},
 	{"H1", "OAuth's addresses are guarded", "integration", "TestAServerFromTheHTTPAPIReachesNoPrivateAddress",
-		edit("internal/upstream/sockets.go", "return oauthClient(e, g)", "return oauthClient(e, nil)")},
+		edit("internal/upstream/web.go", "if e.Guarded && guard != nil {", "if false {")},
 }

@@ -134,7 +134,7 @@ func (c Credentials) Login(ctx context.Context, server, holder string, prompt Pr
 }
 
 func (c Credentials) login(ctx context.Context, r *events.Record, spec *events.Spec, holder string, prompt Prompt) error {
-	web, err := upstream.HTTPClient(spec.Endpoint)
+	web, err := upstream.HTTPClient(spec.Endpoint, nil)
 	if err != nil {
 		return err
 	}

@@ -6,9 +6,9 @@ import (
 	"net/url"
 
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/netguard"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/signin"
-	"github.com/toolberth/toolberth/internal/upstream"
 )
 
 // signInOptions are what signing in needs besides the listener's URLs.
@@ -47,7 +47,7 @@ func readSignIn(o Options, web *listener) (s signInOptions, err error) {
 
 // addSignIn adds the routes by which clients and people sign in.
 func (r *routes) addSignIn(s *services, o routeOptions, key *seal.Key, anonymous *access.Caller) {
-	guard := upstream.NewGuard(o.signIn.networks)
+	guard := netguard.New(o.signIn.networks)
 	options := signin.Options{
 		URL: o.public, Own: o.url, Policy: o.signIn.policy, Directory: r.tokens, Store: s.fleet.Store,
 		Tenant: s.fleet.options.Tenant, Key: key, Open: anonymous, Log: s.log,

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/internal/access"
-	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/internal/netguard"
 )
 
 func TestACodeGoesOnlyToTheClientsOwnRedirect(t *testing.T) {
@@ -101,7 +101,7 @@ func TestAClientMayBeItsMetadataDocument(t *testing.T) {
 	}))
 	t.Cleanup(host.Close)
 
-	guarded := newSite(t, Options{Guarded: upstream.NewGuard(nil)})
+	guarded := newSite(t, Options{Guarded: netguard.New(nil)})
 	guarded.expect("a document on loopback", guarded.authorize("client_id", host.URL+"/client.json"), 400, "no public address")
 	offline := guarded.serve(Options{})
 	offline.expect("where none is fetched", offline.authorize("client_id", host.URL+"/client.json"), 400, "not registered")

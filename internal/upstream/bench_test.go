@@ -17,6 +17,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/upstream/sockets"
 )
 
 const benchmarkVariable = "UPSTREAM_TEST_BENCHMARK_SERVER"
@@ -70,7 +71,7 @@ func BenchmarkCall(b *testing.B) {
 			x, _ := c.caller.encoder.call(&request)
 			sent := c.transport.(*streamable).requestFor(x, false)
 			proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: sent.url.Host})
-			proxy.Transport, proxy.BufferPool = sharedPool.transport, make(oneBuffer, 32<<10)
+			proxy.Transport, proxy.BufferPool = sockets.Shared.Transport, make(oneBuffer, 32<<10)
 			b.ReportAllocs()
 			for b.Loop() {
 				w := httptest.NewRecorder()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/netguard"
 )
 
 // Dial connects to a server and shakes hands, within Limits.Connect. A URL with no
@@ -56,7 +57,7 @@ func Dial(ctx context.Context, e events.Endpoint, o Options) (*Conn, error) {
 	return c, nil
 }
 
-func firstApproach(e *events.Endpoint, guard *Guard) (approach, *Error) {
+func firstApproach(e *events.Endpoint, guard *netguard.Guard) (approach, *Error) {
 	switch {
 	case e.Protocol != "" && !mcpwire.IsVersion(e.Protocol):
 		return approach{}, errorf(events.CauseProtocol, "the protocol %q is not an MCP version such as %s", e.Protocol, mcpwire.LatestLegacy)

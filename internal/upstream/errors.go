@@ -7,12 +7,18 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/descriptors"
+	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/netguard"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/redact"
+	"github.com/toolberth/toolberth/internal/upstream/coding"
 )
 
 // Error is the type of every error that this package's connections return.
@@ -139,17 +145,16 @@ func serverError(object []byte, secrets *redact.Secrets) *Error {
 // networkError classes a failure to send a request or to read its answer.
 func networkError(err error, connected bool, secrets *redact.Secrets) *Error {
 	var (
-		dns       *net.DNSError
-		verify    *tls.CertificateVerificationError
-		forbidden *forbiddenError
-		coding    *codingError
+		dns         *net.DNSError
+		verify      *tls.CertificateVerificationError
+		undecodable *coding.Error
 	)
 	text := secrets.Quote(err.Error())
 	var e *Error
 	switch {
-	case errors.As(err, &forbidden):
-		e = errorf(events.CauseDestination, "%s", forbidden.Error())
-	case errors.As(err, &coding):
+	case errors.Is(err, netguard.ErrForbidden):
+		e = errorf(events.CauseDestination, "%v", netguard.ErrForbidden)
+	case errors.As(err, &undecodable):
 		e = errorf(events.CauseProtocol, "%s", text)
 	case errors.As(err, &dns):
 		// The full text has the resolver's address, which is not for an untrusted caller.
@@ -178,4 +183,15 @@ func authorizerError(ctx context.Context, err error, status int, secrets *redact
 		e.Cause, e.status = events.CauseUnreachable, 0
 	}
 	return e
+}
+
+func foreignOrigin(does string, target *url.URL) *Error {
+	return errorf(events.CauseDestination,
+		"the server %s another origin, %.200q, where credentials are not sent; if you trust it, configure that URL", does, mcpwire.Origin(target))
+}
+
+// shortOfDescriptors reports whether a dial failed for this process's own lack, which
+// says nothing of the server.
+func shortOfDescriptors(err error) bool {
+	return errors.Is(err, descriptors.ErrShort) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }

@@ -2,32 +2,17 @@ package upstream
 
 import (
 	"net/netip"
-	"strings"
 	"testing"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/netguard"
 )
-
-// No address here is dialled.
-func TestGuardPermitsOnlyPublicOrAllowedAddresses(t *testing.T) {
-	t.Parallel()
-	g := NewGuard(prefixes("10.1.0.0/16"))
-	for want, addresses := range map[bool]string{
-		true: "203.0.113.1 2001:db8::1 ::ffff:203.0.113.1 64:ff9b::203.0.113.1 2002:cb00:7101:: 10.1.2.3 ::ffff:10.1.2.3",
-		false: `127.0.0.1 127.9.9.9 ::1 0.0.0.0 0.1.2.3 :: 10.2.0.1 172.16.0.1 192.168.0.1 fd00::1 169.254.1.1 fe80::1%eth0 fec0::1%eth0
-			100.64.0.1 224.0.0.1 ff02::1 255.255.255.255 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::10.2.0.1 64:ff9b:1::1 2002:7f00:1:: 2001::1`,
-	} {
-		for address := range strings.FieldsSeq(addresses) {
-			equal(t, address, g.permits(netip.MustParseAddr(address)), want)
-		}
-	}
-}
 
 func TestGuardChecksTheDialledAddress(t *testing.T) {
 	each(t, []way{legacyHTTP, legacySSE, legacyStdio}, func(t *testing.T, r *rig) {
-		r.opts.Guard = NewGuard(nil)
+		r.opts.Guard = netguard.New(nil)
 		defer r.opts.Guard.Close()
-		equal(t, "has a proxy", r.opts.Guard.pool.transport.Proxy != nil, false)
+		equal(t, "has a proxy", r.opts.Guard.Pool(nil).Transport.Proxy != nil, false)
 		for _, material := range []*events.TLS{nil, {CA: newCertificate(t).CA}} {
 			r.endpoint.TLS = material
 			_, err := r.tryDial()
@@ -35,7 +20,7 @@ func TestGuardChecksTheDialledAddress(t *testing.T) {
 		}
 		equal(t, "requests and children", r.Requests("")+r.Counts().Children, 0)
 		if r.transport != events.Stdio {
-			r.opts.Guard, r.endpoint.TLS = NewGuard(prefixes("127.0.0.1/32")), nil
+			r.opts.Guard, r.endpoint.TLS = netguard.New([]netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}), nil
 			wantWorking(t, r.dial())
 		}
 	})

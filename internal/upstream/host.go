@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/netguard"
 	"github.com/toolberth/toolberth/internal/redact"
 )
 
@@ -34,11 +35,11 @@ var (
 // Hosts can be compared. What is dialled under a guard is a host of its own.
 type Host struct {
 	scheme, address string
-	guard           *Guard
+	guard           *netguard.Guard
 }
 
 // HostOf returns an endpoint's host, or false if it has none that can be probed.
-func HostOf(e events.Endpoint, guard *Guard) (Host, bool) {
+func HostOf(e events.Endpoint, guard *netguard.Guard) (Host, bool) {
 	u, err := url.Parse(e.URL)
 	if err != nil || e.Command != "" {
 		return Host{}, false
@@ -62,14 +63,10 @@ func HostOf(e events.Endpoint, guard *Guard) (Host, bool) {
 // holds for every server there. The guard's refusal and this process's lack of descriptors
 // say nothing of the host.
 func (h Host) Probe(ctx context.Context) error {
-	sockets := sharedPool
-	if h.guard != nil {
-		sockets = h.guard.pool
-	}
 	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
 	defer cancel()
-	conn, err := sockets.transport.DialContext(ctx, "tcp", h.address)
-	if _, forbidden := errors.AsType[*forbiddenError](err); forbidden || shortOfDescriptors(err) {
+	conn, err := poolFor(h.guard, nil).Transport.DialContext(ctx, "tcp", h.address)
+	if errors.Is(err, netguard.ErrForbidden) || shortOfDescriptors(err) {
 		return nil
 	}
 	if err != nil {

@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/netguard"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/natstest"
 	"github.com/toolberth/toolberth/internal/upstream"
 )
 
 func TestAHostIsWhatIsDialled(t *testing.T) {
-	guard := upstream.NewGuard(nil) // under which there is no proxy
+	guard := netguard.New(nil) // under which there is no proxy
 	of := func(url string) upstream.Host {
 		host, _ := upstream.HostOf(events.Endpoint{URL: url}, guard)
 		return host
@@ -35,7 +36,7 @@ func TestTheProbeFindsAPortThatHangsUpUnlessTheGuardForbidsIt(t *testing.T) {
 	t.Parallel()
 	port := natstest.NewProxy(t, strings.TrimPrefix(mcptest.StartFarm(t).URL(), "http://"))
 	e := events.Endpoint{URL: "http://" + port.Addr(), Secrets: []string{port.Addr()}}
-	allowed, _ := upstream.HostOf(e, upstream.NewGuard([]netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}))
+	allowed, _ := upstream.HostOf(e, netguard.New([]netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}))
 	if err := allowed.Probe(t.Context()); err != nil {
 		t.Fatalf("a host that is up: %v", err)
 	}
@@ -52,7 +53,7 @@ func TestTheProbeFindsAPortThatHangsUpUnlessTheGuardForbidsIt(t *testing.T) {
 	if failure := upstream.HostDown(e, down); failure.Cause != events.CauseUnreachable || !failure.NotRun || strings.Contains(failure.Message, port.Addr()) {
 		t.Errorf("failure = %+v", failure)
 	}
-	if forbidden, _ := upstream.HostOf(e, upstream.NewGuard(nil)); forbidden.Probe(t.Context()) != nil {
+	if forbidden, _ := upstream.HostOf(e, netguard.New(nil)); forbidden.Probe(t.Context()) != nil {
 		t.Error("the probe reached an address that the guard forbids")
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -17,6 +16,8 @@ import (
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/redact"
+	"github.com/toolberth/toolberth/internal/upstream/coding"
+	"github.com/toolberth/toolberth/internal/upstream/sockets"
 )
 
 const (
@@ -33,14 +34,12 @@ var (
 
 // httpClient makes the HTTP requests of one connection.
 type httpClient struct {
-	life      *lifetime
-	protocol  *protocol
-	secrets   *redact.Secrets
-	auth      Authorizer
-	pool      *socketPool
-	route     *route
-	transport http.RoundTripper
-	cookies   cookies
+	life     *lifetime
+	protocol *protocol
+	secrets  *redact.Secrets
+	auth     Authorizer
+	route    *sockets.Route
+	cookies  cookies
 
 	// url moves if the handshake is redirected within its origin.
 	url    atomic.Pointer[url.URL]
@@ -87,7 +86,7 @@ func (r *httpRequest) size() int {
 // markRepeatable says that r does no harm if it arrives twice.
 func (r *httpRequest) markRepeatable() {
 	r.repeatable = true
-	r.header[repeatableHeader] = nil
+	sockets.MarkRepeatable(r.header)
 }
 
 func newHTTPClient(e *events.Endpoint, o Options, life *lifetime, p *protocol, s *redact.Secrets) (*httpClient, *Error) {
@@ -121,21 +120,18 @@ func newHTTPClient(e *events.Endpoint, o Options, life *lifetime, p *protocol, s
 			c.header[name] = []string{value}
 		}
 	}
-	var failed *Error
-	if c.pool, failed = acquirePool(e, o.Guard); failed != nil {
-		return nil, failed
+	config, err := sockets.TLSConfig(e.TLS)
+	if err != nil {
+		return nil, errorf(events.CauseTLS, "%v", err)
 	}
-	c.route = c.pool.acquire(mcpwire.Origin(u))
-	c.transport, c.cookies = c.route, cookies{host: c.host, secrets: s}
+	c.route = poolFor(o.Guard, config).Route(mcpwire.Origin(u))
+	c.cookies = cookies{host: c.host, secrets: s}
 	return c, nil
 }
 
-func (c *httpClient) close() {
-	c.pool.release(c.route)
-	c.pool.leave()
-}
+func (c *httpClient) close() { c.route.Release() }
 
-func (c *httpClient) renew(silentSince time.Time) { c.pool.renew(c.route, silentSince) }
+func (c *httpClient) renew(silentSince time.Time) { c.route.Renew(silentSince) }
 
 func (c *httpClient) newRequest(method string, body []byte) *httpRequest {
 	r := &httpRequest{method: method, url: c.url.Load(), header: make(http.Header, 8), body: body}
@@ -246,17 +242,16 @@ func (c *httpClient) roundTrip(ctx context.Context, r *httpRequest) (*http.Respo
 		req.ContentLength, req.GetBody = int64(r.size()), r.newBody
 		req.Body, _ = r.newBody() // it never fails
 	}
-	resp, err := c.transport.RoundTrip(req.WithContext(ctx))
+	resp, err := c.route.RoundTrip(req.WithContext(ctx))
 	if err == nil {
 		if !r.forwards { // or one caller's cookie would go out with another's calls
 			c.cookies.keep(resp, r.url)
 		}
-		decode(resp)
+		coding.Decode(resp)
 		return resp, nil
 	}
-	_, unsent := errors.AsType[notSent](err)
-	failed := networkError(err, !unsent, c.secrets)
-	failed.NotRun = failed.NotRun || untakenStream.MatchString(err.Error())
+	failed := networkError(err, !sockets.Unsent(err), c.secrets)
+	failed.NotRun = failed.NotRun || sockets.Untaken(err)
 	failed.gone = failed.gone && ctx.Err() == nil
 	return nil, failed
 }

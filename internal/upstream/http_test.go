@@ -25,6 +25,7 @@ import (
 	"github.com/toolberth/toolberth/internal/redact"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
+	"github.com/toolberth/toolberth/internal/upstream/sockets"
 )
 
 // newCertificate returns one self-signed certificate as CA, server and client.
@@ -43,7 +44,7 @@ func newCertificate(t *testing.T) events.TLS {
 // secureServer returns a server, not yet started, that wants a client certificate.
 func secureServer(t *testing.T, h http.Handler) (*httptest.Server, *events.TLS) {
 	material := newCertificate(t)
-	config, err := tlsConfig(&material)
+	config, err := sockets.TLSConfig(&material)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +65,7 @@ func TestOwnCAAndClientCertificate(t *testing.T) {
 	endpoint := events.Endpoint{URL: s.URL, TLS: material}
 	wantWorking(t, rigFor(t, endpoint).dial())
 
-	client, err := HTTPClient(endpoint)
+	client, err := HTTPClient(endpoint, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,7 +87,7 @@ func TestHTTP2RepeatsOnlyARequestThatWasNotTaken(t *testing.T) {
 	}{{protocolError, false, 1}, {protocolError, true, 1}, {refusedStream, true, 3}} {
 		var arrivals atomic.Int32
 		s, material := secureServer(t, nil)
-		// This server resets each request once it has the body.
+		// This server resets each request that has a body, once it has it.
 		s.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 			_, _ = io.CopyN(io.Discard, conn, 24)                // the preface
 			_, _ = conn.Write([]byte{0, 0, 0, 4, 0, 0, 0, 0, 0}) // SETTINGS
@@ -95,6 +96,9 @@ func TestHTTP2RepeatsOnlyARequestThatWasNotTaken(t *testing.T) {
 					return
 				}
 				_, _ = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(head)>>8))
+				if head[3] == 1 && head[4]&1 == 1 { // HEADERS with END_STREAM, which get a 200
+					_, _ = conn.Write([]byte{0, 0, 1, 1, 5, head[5], head[6], head[7], head[8], 0x88})
+				}
 				if head[3] == 0 && head[4]&1 == 1 { // DATA with END_STREAM
 					arrivals.Add(1)
 					_, _ = conn.Write([]byte{0, 0, 4, 3, 0, head[5], head[6], head[7], head[8], 0, 0, 0, test.code})
@@ -107,10 +111,15 @@ func TestHTTP2RepeatsOnlyARequestThatWasNotTaken(t *testing.T) {
 		if failed != nil {
 			t.Fatal(failed)
 		}
-		once := &atMostOnce{standard: w.pool.transport}
-		once.http2.Store(test.known)
-		w.transport = once
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		if test.known {
+			resp, failed := w.roundTrip(ctx, w.newRequest(http.MethodGet, nil))
+			if failed != nil {
+				t.Fatal(failed)
+			}
+			equal(t, "the first answer's protocol", resp.ProtoMajor, 2)
+			_ = resp.Body.Close()
+		}
 		_, failed = w.roundTrip(ctx, w.newRequest(http.MethodPost, []byte("{}"))) //nolint:bodyclose // there is no response
 		cancel()
 		equal(t, fmt.Sprint(test, " not run"), wantCause(t, failed, events.CauseTransport).NotRun, test.code == refusedStream)
@@ -135,7 +144,7 @@ func TestCredentialsNeverReachAnotherOrigin(t *testing.T) {
 			wantCause(t, err, events.CauseDestination)
 		}
 	}
-	client, _ := HTTPClient(events.Endpoint{})
+	client, _ := HTTPClient(events.Endpoint{}, nil)
 	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, serve(t, http.RedirectHandler(other, http.StatusTemporaryRedirect)).endpoint.URL, strings.NewReader("secret"))
 	_, err := client.Do(req) //nolint:bodyclose // there is no response
 	wantCause(t, err, events.CauseDestination)

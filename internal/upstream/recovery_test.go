@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,8 +16,10 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/netguard"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
 	"github.com/toolberth/toolberth/internal/testkit/waittest"
+	"github.com/toolberth/toolberth/internal/upstream/sockets"
 )
 
 func TestChangesAndResourceUpdatesAreReported(t *testing.T) {
@@ -116,10 +119,10 @@ func TestServerThatGoesAwayIsNoticedWithoutACall(t *testing.T) {
 func TestCallThatCannotConnectEndsTheConnection(t *testing.T) {
 	t.Parallel()
 	r := rigWith(t, legacyHTTP, mcptest.Options{Stateless: true})
-	r.endpoint.TLS = &events.TLS{CA: newCertificate(t).CA} // for a socket pool of its own
+	r.opts.Guard = netguard.New([]netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}) // for a socket pool of its own
 	c := r.dial()
 	c.life.goroutines.Wait()
-	c.transport.(*streamable).client.pool.transport.CloseIdleConnections()
+	r.opts.Guard.Pool(nil).Transport.CloseIdleConnections()
 	r.Down()
 	_, err := c.Call(t.Context(), tool("echo", "{}"))
 	equal(t, "not run", wantCause(t, err, events.CauseUnreachable).NotRun, true)
@@ -238,7 +241,7 @@ func TestLargeAnswerOnTheChangeStreamIsAcceptedFromATrustedServer(t *testing.T) 
 	text(t, answersOnChangeStream(t).dialStreaming(), tool("echo", "{}"))
 
 	r := answersOnChangeStream(t)
-	r.opts.Guard = NewGuard(prefixes("127.0.0.1/32"))
+	r.opts.Guard = netguard.New([]netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")})
 	_, err := r.dialStreaming().Call(t.Context(), tool("echo", "{}"))
 	wantCause(t, err, events.CauseSizeCap)
 }
@@ -286,6 +289,6 @@ func TestAShortageClosesTheIdleSocketsOfEveryPool(t *testing.T) {
 	c := r.dial()
 	c.life.goroutines.Wait()
 	equal(t, "has an idle socket", open.Load() > 0, true)
-	closeIdleSockets()
+	sockets.CloseAllIdle()
 	waittest.Until(t, "no open socket", func() bool { return open.Load() == 0 })
 }

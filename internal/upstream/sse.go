@@ -11,6 +11,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/redact"
+	"github.com/toolberth/toolberth/internal/upstream/coding"
 )
 
 // sse is the transport over the HTTP+SSE transport of 2024: one event stream carries
@@ -51,7 +52,7 @@ func (t *sse) open(ctx context.Context, to receiver) *Error {
 func (t *sse) findEndpoint(stream *mcpwire.Events) *Error {
 	for {
 		event, err := stream.Next()
-		if _, undecodable := errors.AsType[*codingError](err); undecodable {
+		if _, undecodable := errors.AsType[*coding.Error](err); undecodable {
 			return networkError(err, true, t.secrets)
 		}
 		if err != nil {

@@ -11,7 +11,7 @@
 //     pending, and health decides whether its failure ends the connection.
 //   - checkup looks into a call that met silence, or an answer that is not JSON-RPC.
 //   - A transport (stdio, streamable or sse) carries messages both ways. The last
-//     two use httpClient, which keeps cookies and sends through a route.
+//     two use httpClient, which keeps cookies and sends through a [sockets.Route].
 //   - inbox routes what the server sends, and questions answers its requests.
 //   - lifetime says whether the connection works, and owns its goroutines.
 //
@@ -29,6 +29,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/netguard"
 )
 
 // Options configure a connection.
@@ -53,7 +54,7 @@ type Options struct {
 	// SecretFiles are the files and folders that a child in a sandbox never gets.
 	SecretFiles []string
 	// Guard is set for an untrusted endpoint, which must then be a URL.
-	Guard *Guard
+	Guard *netguard.Guard
 	Auth  Authorizer
 	// BeforeReopen, if set, is asked before a broken stream is opened again. An error is
 	// that of a [Host.Probe], and ends the connection.

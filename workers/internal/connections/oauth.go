@@ -11,6 +11,7 @@ import (
 	"github.com/toolberth/toolberth/internal/oauth"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/upstream"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 )
 
@@ -34,7 +35,7 @@ func (s *Slot) renewTokens(ctx context.Context, r *events.Record, e events.Endpo
 			return errors.Join(err, errors.New("the server that this instance belongs to was removed"))
 		}
 	}
-	web, err := s.pool.guard.HTTPClient(e)
+	web, err := upstream.HTTPClient(e, s.pool.guard)
 	if err != nil {
 		return err
 	}

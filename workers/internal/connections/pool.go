@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/budget"
-	"github.com/toolberth/toolberth/internal/upstream"
+	"github.com/toolberth/toolberth/internal/netguard"
 	"github.com/toolberth/toolberth/pool"
 	"github.com/toolberth/toolberth/workers/internal/hosts"
 	"github.com/toolberth/toolberth/workers/internal/owned"
@@ -43,7 +43,7 @@ type Pool struct {
 	conns *pool.Pool[*Conn]
 	dials dialQueue
 	hosts hosts.Table
-	guard *upstream.Guard
+	guard *netguard.Guard
 	locks *oauthRefreshLocks
 }
 
@@ -56,7 +56,7 @@ func NewPool(o Options) *Pool {
 		opts:  o,
 		conns: pool.New[*Conn](pool.Options{MaxOnDemand: o.MaxOnDemand, Drain: o.Drain, OnRemove: o.OnRemove}),
 		dials: dialQueue{newDialLimiter(o.MaxDials, o.MaxDialsPerHost), newDialLimiter(o.MaxDials, o.MaxDialsPerHost)},
-		guard: upstream.NewGuard(o.AllowNetworks),
+		guard: netguard.New(o.AllowNetworks),
 		locks: &oauthRefreshLocks{state: o.Store.State, worker: o.Worker, dead: o.Dead},
 	}
 }

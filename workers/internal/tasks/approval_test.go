@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/netguard"
 	"github.com/toolberth/toolberth/internal/testkit/goldentest"
 	"github.com/toolberth/toolberth/internal/upstream"
 )
@@ -56,7 +57,7 @@ func TestAGuardedWebhookReachesNoPrivateAddress(t *testing.T) {
 	own := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer own.Close()
 	newClient := func(guarded bool) (*http.Client, error) {
-		return upstream.NewGuard(nil).HTTPClient(events.Endpoint{Guarded: guarded})
+		return upstream.HTTPClient(events.Endpoint{Guarded: guarded}, netguard.New(nil))
 	}
 	for _, guarded := range []bool{false, true} {
 		hook := events.Webhook{URL: own.URL + "/swordfish", Secret: "a key of enough bytes", Guarded: guarded}

@@ -1,4 +1,4 @@
-package upstream
+package sockets
 
 import (
 	"crypto/tls"
@@ -16,6 +16,18 @@ import (
 // repeatableHeader, with a nil value, is net/http's mark of a request that may be
 // sent again when an idle socket proves dead. It is never written.
 const repeatableHeader = "Idempotency-Key"
+
+// MarkRepeatable says that a request with this header does no harm if it arrives twice.
+func MarkRepeatable(h http.Header) { h[repeatableHeader] = nil }
+
+// Unsent reports whether a route's error is that of a request of which no byte was written.
+func Unsent(err error) bool {
+	_, unsent := errors.AsType[notSent](err)
+	return unsent
+}
+
+// Untaken reports whether a route's error is that of a request which the server did not process.
+func Untaken(err error) bool { return untakenStream.MatchString(err.Error()) }
 
 // notSent is a RoundTripper's error for a request of which no byte was written.
 type notSent interface {
@@ -100,7 +112,7 @@ func (t *atMostOnce) RoundTrip(original *http.Request) (*http.Response, error) {
 		case err == nil:
 			t.http2.Store(resp.ProtoMajor == 2)
 			return resp, nil
-		case tries < maxTries(err) && untakenStream.MatchString(err.Error()):
+		case tries < maxTries(err) && Untaken(err):
 		case !connected.Load():
 			return nil, noSocketError{err}
 		default:

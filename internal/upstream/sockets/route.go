@@ -1,24 +1,24 @@
-package upstream
+package sockets
 
 import (
 	"maps"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolberth/toolberth/internal/upstream/inline"
 )
 
-// route sends the requests of all connections to one origin. It delivers each at most
-// once, and tells one that was not sent with a [notSent] error.
+// Route sends the requests of all connections to one origin. It delivers each at most
+// once, and tells one that was not sent with an error for which [Unsent] is true.
 //
 // It uses its pool's sockets until one of them goes silent, and then gets sockets of
 // its own: net/http can neither drop one host's idle sockets, nor keep new requests
 // off an HTTP/2 socket without ending those that are on it.
-type route struct {
+type Route struct {
+	pool    *Pool
 	origin  string
-	users   int // under the lock of routes
+	users   int // under the pool's lock
 	current atomic.Pointer[sockets]
 }
 
@@ -52,68 +52,65 @@ func (s *sockets) retire() {
 	}
 }
 
-func (r *route) RoundTrip(req *http.Request) (*http.Response, error) {
+// RoundTrip implements [http.RoundTripper]. A body must have GetBody.
+func (r *Route) RoundTrip(req *http.Request) (*http.Response, error) {
 	return r.current.Load().RoundTrip(req)
 }
 
-// routes has a pool's routes.
-type routes struct {
-	transport *http.Transport
-	inline    *inline.Pool
-
-	mu       sync.Mutex
-	byOrigin map[string]*route
-	// silentAt is when an origin last went silent, for as long as the pool may still
-	// have idle sockets to it.
-	silentAt map[string]time.Time
-}
-
-func (rs *routes) acquire(origin string) *route {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	r := rs.byOrigin[origin]
+// Route returns the route to an origin, which the caller must release.
+func (p *Pool) Route(origin string) *Route {
+	p.addUsers(1)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.byOrigin[origin]
 	if r == nil {
-		s := newSockets(rs.transport, rs.inline, time.Time{})
-		if rs.mayBeIdle(rs.silentAt[origin]) {
+		s := newSockets(p.Transport, p.inline, time.Time{})
+		if p.mayBeIdle(p.silentAt[origin]) {
 			s = s.successor()
 		}
-		r = &route{origin: origin}
+		r = &Route{pool: p, origin: origin}
 		r.current.Store(s)
-		rs.byOrigin[origin] = r
+		p.byOrigin[origin] = r
 	}
 	r.users++
 	return r
 }
 
-func (rs *routes) release(r *route) {
-	rs.mu.Lock()
+// Release ends one use of the route.
+func (r *Route) Release() {
+	p := r.pool
+	p.mu.Lock()
 	r.users--
 	last := r.users == 0
 	if last {
-		delete(rs.byOrigin, r.origin)
+		delete(p.byOrigin, r.origin)
 	}
-	rs.mu.Unlock()
+	p.mu.Unlock()
 	if last {
 		r.current.Load().retire()
 	}
+	if p.addUsers(-1) == 0 {
+		p.CloseIdle()
+	}
 }
 
-// renew keeps later requests off every socket that r had at the given time.
-func (rs *routes) renew(r *route, silentSince time.Time) {
-	rs.mu.Lock()
+// Renew keeps later requests off every socket that r had at the given time.
+func (r *Route) Renew(silentSince time.Time) {
+	p := r.pool
+	p.mu.Lock()
 	old := r.current.Load()
 	due := r.users > 0 && !old.renewed.After(silentSince)
 	if due {
 		r.current.Store(old.successor())
-		maps.DeleteFunc(rs.silentAt, func(_ string, at time.Time) bool { return !rs.mayBeIdle(at) })
-		rs.silentAt[r.origin] = time.Now()
+		maps.DeleteFunc(p.silentAt, func(_ string, at time.Time) bool { return !p.mayBeIdle(at) })
+		p.silentAt[r.origin] = time.Now()
 	}
-	rs.mu.Unlock()
+	p.mu.Unlock()
 	if due {
 		old.retire()
 	}
 }
 
-func (rs *routes) mayBeIdle(since time.Time) bool {
-	return time.Since(since) < 2*rs.transport.IdleConnTimeout
+func (p *Pool) mayBeIdle(since time.Time) bool {
+	return time.Since(since) < 2*p.Transport.IdleConnTimeout
 }

@@ -1,4 +1,6 @@
-package upstream
+// Package coding undoes the content codings of an HTTP response, without holding back
+// any part of a stream.
+package coding
 
 import (
 	"bufio"
@@ -26,19 +28,19 @@ const (
 
 var errUnknownCoding = errors.New("toolberth reads only gzip, deflate, br and zstd")
 
-// codingError is a body that arrived, but cannot be decoded.
-type codingError struct {
+// Error is a body that arrived, but cannot be decoded.
+type Error struct {
 	codings string
 	err     error
 }
 
-func (e *codingError) Error() string {
+func (e *Error) Error() string {
 	return fmt.Sprintf("the answer's content coding %q cannot be decoded: %v", e.codings, e.err)
 }
 
-// decode has resp's body read without its content codings, asked for or not. Whoever
+// Decode has resp's body read without its content codings, asked for or not. Whoever
 // reads it therefore applies size limits to the decoded bytes.
-func decode(resp *http.Response) {
+func Decode(resp *http.Response) {
 	codings := resp.Header["Content-Encoding"]
 	if codings == nil || resp.Body == http.NoBody {
 		return
@@ -85,7 +87,7 @@ func (b *decodedBody) Read(p []byte) (n int, err error) {
 		// A stream that is flushed but never finished has all its messages.
 		return n, io.EOF
 	}
-	return n, &codingError{b.codings, b.err}
+	return n, &Error{b.codings, b.err}
 }
 
 // newDecoders undoes codings, which are in the order in which they were applied.
