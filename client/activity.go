@@ -31,24 +31,24 @@ func (c *Client) Workers() []events.Worker {
 func (c *Client) Activity(ctx context.Context, server string, caller Caller) (events.Activity, error) {
 	r := c.mirror.latest(server).Record
 	if r == nil {
-		return events.Activity{}, c.unknown(server)
+		return events.Activity{}, c.mirror.unknown(server)
 	}
 	if !c.mirror.roster.Beating(r.Owner) {
-		return events.Activity{}, c.unowned(r)
+		return events.Activity{}, c.sender.unowned(r)
 	}
-	found, err := c.inspect(ctx, rpc.Place{Key: r.Key(), Owner: r.Owner}, Request{Caller: caller})
+	found, err := c.sender.inspect(ctx, rpc.Place{Key: r.Key(), Owner: r.Owner}, Request{Caller: caller})
 	if err != nil {
 		return events.Activity{}, err
 	}
 	if len(found) == 0 {
-		return events.Activity{}, c.unowned(r)
+		return events.Activity{}, c.sender.unowned(r)
 	}
 	if r.Sharing == "" && !registry.HasReplicas(r) && !registry.IsLocal(r) {
 		return found[0], nil
 	}
 	// Its calls run in instances or replicas, on any worker.
 	outputOf, _ := json.Marshal(rpc.Inspect{OutputOf: server}) // plain data always encodes
-	all, err := c.activities(ctx, Request{Caller: caller, Params: outputOf})
+	all, err := c.sender.activities(ctx, Request{Caller: caller, Params: outputOf})
 	if output := all[server].Stderr; output != "" && r.Retry == nil { // or else its own says why it fails
 		found[0].Stderr = output
 	}
@@ -81,15 +81,15 @@ func failedAt(a events.Activity) time.Time {
 // without stderr, in one request to each worker. If some workers fail to answer
 // it returns the others' servers together with the error.
 func (c *Client) Activities(ctx context.Context, caller Caller) (map[string]events.Activity, error) {
-	return c.activities(ctx, Request{Caller: caller})
+	return c.sender.activities(ctx, Request{Caller: caller})
 }
 
-func (c *Client) activities(ctx context.Context, req Request) (map[string]events.Activity, error) {
-	workers := c.mirror.roster.Live()
+func (s *sender) activities(ctx context.Context, req Request) (map[string]events.Activity, error) {
+	workers := s.mirror.roster.Live()
 	found, failures := make([][]events.Activity, len(workers)), make([]error, len(workers))
 	var group sync.WaitGroup
 	for i, w := range workers {
-		group.Go(func() { found[i], failures[i] = c.inspect(ctx, rpc.Place{Owner: w.ID}, req) })
+		group.Go(func() { found[i], failures[i] = s.inspect(ctx, rpc.Place{Owner: w.ID}, req) })
 	}
 	group.Wait()
 	all := map[string]events.Activity{}
@@ -103,8 +103,8 @@ func (c *Client) activities(ctx context.Context, req Request) (map[string]events
 	return all, errors.Join(failures...)
 }
 
-func (c *Client) inspect(ctx context.Context, to rpc.Place, req Request) ([]events.Activity, error) {
-	reply := c.send(ctx, to, nil, rpc.OpInspect, req)
+func (s *sender) inspect(ctx context.Context, to rpc.Place, req Request) ([]events.Activity, error) {
+	reply := s.send(ctx, to, nil, rpc.OpInspect, req)
 	if reply.Error != nil {
 		return nil, reply.Error
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/store"
 )
@@ -29,32 +30,40 @@ type Held struct {
 // is the change in the catalog of that caller's own credential. It needs the
 // fleet key.
 func (c *Client) Held(ctx context.Context, server, caller string) (*Held, error) {
-	_, held, err := c.held(ctx, server, caller)
+	_, held, err := c.approver.held(ctx, server, caller)
 	return held, err
 }
 
-func (c *Client) held(ctx context.Context, server, caller string) (*events.Record, *Held, error) {
-	if err := c.checkKey(ctx); err != nil {
+// approver reads and releases held changes to catalogs.
+type approver struct {
+	store         *store.Store
+	tenant, actor string
+	mirror        *mirror
+	keys          *keyring.Holder
+}
+
+func (a approver) held(ctx context.Context, server, caller string) (*events.Record, *Held, error) {
+	if err := checkKey(ctx, a.keys); err != nil {
 		return nil, nil, err
 	}
-	stored, err := c.store.Records.Read(ctx, events.KeyOf(c.tenant, server))
+	stored, err := a.store.Records.Read(ctx, events.KeyOf(a.tenant, server))
 	r := stored.Record
 	if err != nil {
 		return nil, nil, err
 	}
 	if r == nil || r.Removed {
-		return nil, nil, c.unknown(server)
+		return nil, nil, a.mirror.unknown(server)
 	}
 	candidate, ok := r.Held[caller]
 	if !ok {
 		return nil, nil, fmt.Errorf("server %q: %w", server, ErrNothingHeld)
 	}
 	held := new(Held)
-	if held.Candidate, err = c.store.Bodies.ReadSealedCatalog(ctx, candidate.Body, c.key, registry.HeldBinding(r, caller)...); err != nil {
+	if held.Candidate, err = a.store.Bodies.ReadSealedCatalog(ctx, candidate.Body, a.keys.Key, registry.HeldBinding(r, caller)...); err != nil {
 		return nil, nil, err
 	}
 	held.Digest = held.Candidate.Digest()
-	held.Approved, err = c.store.Bodies.ReadSealedCatalog(ctx, r.Approved[caller].Body, c.key, registry.ApprovedBinding(r, caller)...)
+	held.Approved, err = a.store.Bodies.ReadSealedCatalog(ctx, r.Approved[caller].Body, a.keys.Key, registry.ApprovedBinding(r, caller)...)
 	if errors.Is(err, store.ErrNoBody) {
 		// The owner then holds everything back, and approving is the way out.
 		held.Approved, err = &events.Catalog{}, nil
@@ -67,17 +76,17 @@ func (c *Client) held(ctx context.Context, server, caller string) (*events.Recor
 // change is published. It needs the fleet key.
 func (c *Client) Approve(ctx context.Context, server, caller, digest string) error {
 	began := time.Now()
-	err := c.approve(ctx, server, caller, digest)
+	err := c.approver.approve(ctx, server, caller, digest)
 	what := digest
 	if caller != "" {
 		what += " for " + caller
 	}
-	c.audit(ctx, c.act(ctx, audit.Approve, server, what, began, err))
+	c.auditor.record(ctx, c.auditor.act(ctx, audit.Approve, server, what, began, err))
 	return err
 }
 
-func (c *Client) approve(ctx context.Context, server, caller, digest string) error {
-	r, held, err := c.held(ctx, server, caller)
+func (a approver) approve(ctx context.Context, server, caller, digest string) error {
+	r, held, err := a.held(ctx, server, caller)
 	if err != nil {
 		return err
 	}
@@ -85,14 +94,14 @@ func (c *Client) approve(ctx context.Context, server, caller, digest string) err
 	if held.Digest != digest {
 		return changedAgain
 	}
-	approved, err := c.store.Bodies.WriteSealedCatalog(ctx, r, held.Candidate, c.key, registry.ApprovedBinding(r, caller)...)
+	approved, err := a.store.Bodies.WriteSealedCatalog(ctx, r, held.Candidate, a.keys.Key, registry.ApprovedBinding(r, caller)...)
 	if err != nil {
 		return err
 	}
-	if _, err := c.store.Records.Update(ctx, r.Key(), nil, func(now *events.Record) (*events.Record, error) {
+	if _, err := a.store.Records.Update(ctx, r.Key(), nil, func(now *events.Record) (*events.Record, error) {
 		switch {
 		case now == nil || now.UID != r.UID:
-			return nil, c.unknown(server)
+			return nil, a.mirror.unknown(server)
 		case now.Approved[caller] == *approved:
 			return nil, store.Unchanged
 		case now.Held[caller].Digest != digest:
@@ -101,13 +110,13 @@ func (c *Client) approve(ctx context.Context, server, caller, digest string) err
 		delete(now.Held, caller)
 		now.Approved = registry.With(now.Approved, caller, *approved)
 		if caller == "" {
-			now.ApprovedBy = cmp.Or(audit.Person(ctx), audit.Actor(ctx, c.actor))
+			now.ApprovedBy = cmp.Or(audit.Person(ctx), audit.Actor(ctx, a.actor))
 		}
 		return now, nil
 	}); err != nil {
 		return err
 	}
-	c.catchUp(ctx, server, func(s *Server) bool {
+	a.mirror.catchUp(ctx, server, func(s *Server) bool {
 		if s == nil {
 			return true
 		}
@@ -120,7 +129,7 @@ func (c *Client) approve(ctx context.Context, server, caller, digest string) err
 		return nil
 	}
 	// If no owner had the candidate in hand, only a listing publishes it.
-	_, err = c.store.Records.Update(ctx, r.Key(), nil, func(now *events.Record) (*events.Record, error) {
+	_, err = a.store.Records.Update(ctx, r.Key(), nil, func(now *events.Record) (*events.Record, error) {
 		if now == nil || !now.Asleep || now.Catalog == nil || now.Catalog.Digest == digest {
 			return nil, store.Unchanged
 		}

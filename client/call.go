@@ -134,7 +134,7 @@ func (c *Client) do(ctx context.Context, name string, pin *rpc.Pin, op rpc.Op, r
 	for {
 		r := c.mirror.latest(name).Record
 		if r == nil {
-			return Result{}, c.unknown(name)
+			return Result{}, c.mirror.unknown(name)
 		}
 		if err := req.pickHeaders(r); err != nil {
 			return Result{}, err
@@ -145,54 +145,25 @@ func (c *Client) do(ctx context.Context, name string, pin *rpc.Pin, op rpc.Op, r
 			return Result{}, rpc.ErrDown(r)
 		case pin != nil && !pin.Holds(r):
 			return Result{}, rpc.ErrStale(name)
-		case r.Sharing != "" || c.brings(r, req.Caller):
-			return c.doPrivate(ctx, c.instanceIdentity(r, req.Caller), nil, op, req)
+		case r.Sharing != "" || c.sender.brings(r, req.Caller):
+			return c.doPrivate(ctx, c.privates.instanceIdentity(r, req.Caller), nil, op, req)
 		case r.State == events.LocalOnly:
 			return Result{}, rpc.ErrDown(r)
 		}
 		if registry.HasReplicas(r) {
-			if reply, child := c.spread(ctx, r, pin, op, req); !reply.Moved {
+			if reply, child := c.spreader.spread(ctx, r, pin, op, req); !reply.Moved {
 				return c.result(ctx, child, req, reply)
 			}
 		} else if r.Owner != "" {
-			reply := c.send(ctx, rpc.Place{Key: r.Key(), Owner: r.Owner}, pin, op, req)
+			reply := c.sender.send(ctx, rpc.Place{Key: r.Key(), Owner: r.Owner}, pin, op, req)
 			if !reply.Moved {
 				return c.result(ctx, name, req, reply)
 			}
 		}
 		if !wait.pause(ctx, r.ConnectionWait, c.mirror.changed(name)) {
-			return Result{}, withContext(ctx, c.unowned(r))
+			return Result{}, withContext(ctx, c.sender.unowned(r))
 		}
 	}
-}
-
-func (c *Client) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op, req Request) rpc.Reply {
-	if c.ctx.Err() != nil {
-		return rpc.Fail(events.Unavailable, "%v", errClosed)
-	}
-	request := rpc.Request{
-		Op: op, Key: to.Key, Pin: pin, Method: req.Method, Body: req.Params,
-		Token: req.Caller.credential(c.token), Session: req.Caller.Session, Agent: req.Caller.Agent,
-		LogLevel: req.LogLevel, Capabilities: events.Raw(req.Capabilities), IfFree: req.ifFree, Headers: req.forwarded,
-	}
-	if req.mayBeHeld && op == rpc.OpCall {
-		request.IfHeld = rpc.Attend
-		if req.TaskIfHeld {
-			request.IfHeld = rpc.Detach
-		}
-	}
-	if req.Task != nil && op == rpc.OpCall {
-		req.Task.apply(&request)
-		if request.Op == rpc.OpTask && lacksTasks(c.mirror.roster.Live(), to.Owner) {
-			return rpc.Reply{Error: rpc.ErrWorkerLacks(rpc.TasksFeature)}
-		}
-	}
-	reply := c.deliver(ctx, to.Owner, request, rpc.Listener{Notify: req.OnNotify, Ask: req.OnAsk})
-	if reply.Task && reply.Error != nil && !req.mayBeHeld { // the owner has heard of the rules first
-		req.mayBeHeld = true
-		return c.send(ctx, to, pin, op, req)
-	}
-	return reply
 }
 
 func (c *Client) result(ctx context.Context, name string, req Request, reply rpc.Reply) (Result, error) {
@@ -220,16 +191,6 @@ func withContext(ctx context.Context, failure *events.Error) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("%w (%w)", failure, ctx.Err())
 	}
-	return failure
-}
-
-func (c *Client) unowned(r *events.Record) *events.Error {
-	reason := cmp.Or(unplaceable(r, c.mirror.roster.Live()), "no worker has taken it over yet")
-	if !c.store.Conn.IsConnected() {
-		reason = "the connection to NATS is down"
-	}
-	failure := events.Errorf(events.Unavailable, "server %q cannot be reached: %s", r.Name, reason)
-	failure.RetryAfter = events.Duration(time.Second)
 	return failure
 }
 

@@ -15,7 +15,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -25,7 +24,6 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/rpc"
-	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -55,95 +53,74 @@ type Options struct {
 
 // Client is one tenant's view of a fleet. It is safe for concurrent use.
 type Client struct {
-	tenant string
-	token  string
-	actor  string
-	keys   *keyring.Holder // nil without Options.Key
-	key    *seal.Key       // the holder's
 	store  *store.Store
-	rpc    *rpc.Client
 	mirror *mirror
+	life   *lifetime
+	keys   *keyring.Holder // nil without Options.Key
 
-	privates privates
-	inFlight inFlight
+	sender   *sender
+	spreader *spreader
+	privates *privates
 	children sync.Map // server name, or a replica's key → the stdio child that last answered
 
-	ctx  context.Context // ends with Close
-	stop context.CancelFunc
-	// mu orders starting a goroutine against Close waiting for them all.
-	mu         sync.Mutex
-	background sync.WaitGroup
+	auditor   auditor
+	registrar registrar
+	approver  approver
 }
 
 // New returns a client once its mirror is current. The context bounds only that
 // wait. The connection stays the caller's; give it nats.MaxReconnects(-1), so
 // that it outlasts any outage.
 func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
-	c := &Client{tenant: cmp.Or(o.Tenant, events.DefaultTenant), token: o.Token, actor: o.Actor}
-	if err := events.CheckName(c.tenant); err != nil {
+	tenant := cmp.Or(o.Tenant, events.DefaultTenant)
+	if err := events.CheckName(tenant); err != nil {
 		return nil, fmt.Errorf("tenant: %w", err)
 	}
+	c := &Client{store: store.From(ctx)}
 	var err error
-	if c.store = store.From(ctx); c.store == nil {
+	if c.store == nil {
 		if c.store, err = store.NewInDomain(nc, o.Namespace, o.JetStreamDomain); err != nil {
 			return nil, err
 		}
 	}
-	if c.rpc, err = rpc.NewClient(rpc.Link{Conn: nc, Namespace: c.store.Namespace}, c.tenant); err != nil {
+	bus, err := rpc.NewClient(rpc.Link{Conn: nc, Namespace: c.store.Namespace}, tenant)
+	if err != nil {
 		return nil, err
 	}
-	if err := c.holdKey(o); err != nil {
-		c.rpc.Close()
+	if c.keys, err = holdKey(c.store, o); err != nil {
+		bus.Close()
 		return nil, err
 	}
-	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	c.privates.servers, c.privates.fetches = map[identity]*Server{}, map[identity]*fetch{}
-	c.mirror = newMirror(c.store, c.tenant, c.newServer, c.ctx.Done(), o)
-	c.start(c.mirror.run)
-	c.start(c.privates.expire)
+	c.life = newLifetime(ctx)
+	c.mirror = newMirror(c.store, tenant, c.newServer, c.life.ctx.Done(), o)
+	c.sender = &sender{rpc: bus, mirror: c.mirror, life: c.life, token: o.Token}
+	c.spreader = &spreader{sender: c.sender, mirror: c.mirror}
+	c.privates = newPrivates(c.sender, c.mirror, c.life)
+	c.auditor = auditor{store: c.store, tenant: tenant, actor: o.Actor, log: c.mirror.log}
+	c.registrar = registrar{store: c.store, tenant: tenant, mirror: c.mirror, keys: c.keys}
+	c.approver = approver{store: c.store, tenant: tenant, mirror: c.mirror, keys: c.keys, actor: o.Actor}
+
+	c.life.start(c.mirror.run)
+	c.life.start(c.privates.expire)
 	if c.keys != nil {
-		c.start(c.releaseKey)
+		c.life.start(func(ctx context.Context) {
+			<-ctx.Done()
+			c.keys.Release()
+		})
 	}
 	if err := c.mirror.awaitSynced(ctx); err != nil {
 		c.Close()
-		return nil, fmt.Errorf("reading the catalogs of tenant %q: %w", c.tenant, err)
+		return nil, fmt.Errorf("reading the catalogs of tenant %q: %w", tenant, err)
 	}
 	return c, nil
 }
 
 // Close stops the mirror and ends every watch. Snapshots stay readable.
 func (c *Client) Close() {
-	c.mu.Lock()
-	c.stop()
-	c.mu.Unlock()
-	c.background.Wait()
-	c.rpc.Close()
-}
-
-var errClosed = errors.New("the client is closed")
-
-// start runs f until the client closes, unless it already has.
-func (c *Client) start(f func(context.Context)) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx.Err() != nil {
-		return false
-	}
-	c.background.Go(func() { f(c.ctx) })
-	return true
-}
-
-// bound returns a context that also ends when the client closes.
-func (c *Client) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(c.ctx, cancel)
-	return ctx, func() { stop(); cancel() }
+	c.life.end()
+	c.sender.rpc.Close()
 }
 
 func (c *Client) newServer(r *events.Record, status Status, catalog *contents) *Server {
 	return &Server{client: c, record: r, status: status, contents: catalog}
-}
-
-func (c *Client) unknown(server string) *events.Error {
-	return rpc.ErrNoServer(c.tenant, server)
 }

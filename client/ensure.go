@@ -34,7 +34,7 @@ func (c *Client) Ensure(ctx context.Context, server OnDemand) (*Server, error) {
 		open.Headers[name] = value
 	}
 	body, _ := json.Marshal(open) // plain data always encodes, and maps do so in order
-	return c.ensure(ctx, identity{open: string(body), caller: Caller{Token: c.token}})
+	return c.privates.ensure(ctx, identity{open: string(body), caller: Caller{Token: c.sender.token}})
 }
 
 // Instance returns a server as one caller has it. For a server that is shared per
@@ -44,17 +44,17 @@ func (c *Client) Instance(ctx context.Context, server string, caller Caller) (*S
 	shared, ok := c.Snapshot().Server(server)
 	switch {
 	case !ok:
-		return nil, c.unknown(server)
-	case shared.record.Sharing == "" && !c.brings(shared.record, caller) || !shared.record.Runs():
+		return nil, c.mirror.unknown(server)
+	case shared.record.Sharing == "" && !c.sender.brings(shared.record, caller) || !shared.record.Runs():
 		return shared, nil
 	}
-	return c.ensure(ctx, c.instanceIdentity(shared.record, caller))
+	return c.privates.ensure(ctx, c.privates.instanceIdentity(shared.record, caller))
 }
 
-func (c *Client) instanceIdentity(r *events.Record, caller Caller) identity {
+func (p *privates) instanceIdentity(r *events.Record, caller Caller) identity {
 	body, _ := json.Marshal(rpc.Open{Server: r.Name})
-	caller.Token, caller.Agent = cmp.Or(caller.Token, c.token), ""
-	if !c.brings(r, caller) {
+	caller.Token, caller.Agent = cmp.Or(caller.Token, p.sender.token), ""
+	if !p.sender.brings(r, caller) {
 		caller.Local = nil
 	}
 	if r.Sharing != events.PerSession || caller.Local != nil {

@@ -13,7 +13,7 @@ import (
 func (c *Client) History(ctx context.Context, server string) ([]events.Event, error) {
 	r := c.mirror.latest(server).Record
 	if r == nil {
-		return nil, c.unknown(server)
+		return nil, c.mirror.unknown(server)
 	}
 	var history []events.Event
 	// A restored server lacks the revisions that came after its backup.
@@ -35,7 +35,7 @@ func (c *Client) History(ctx context.Context, server string) ([]events.Event, er
 func (c *Client) CatalogAt(ctx context.Context, server string, revision uint64) (*events.Catalog, error) {
 	r := c.mirror.latest(server).Record
 	if r == nil {
-		return nil, c.unknown(server)
+		return nil, c.mirror.unknown(server)
 	}
 	e, err := registry.ReadRevision(ctx, c.store.Bodies, r, revision)
 	if err != nil {

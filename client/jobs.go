@@ -31,7 +31,7 @@ func (s *Server) Refresh(ctx context.Context) (*Server, error) {
 	if s.private == nil {
 		return c.Refresh(ctx, s.Name())
 	}
-	fresh, err := c.describe(ctx, s.private.identity, s, rpc.OpRefresh)
+	fresh, err := c.privates.describe(ctx, s.private.identity, s, rpc.OpRefresh)
 	c.privates.set(s.private.identity, fresh)
 	return fresh, err
 }
@@ -44,10 +44,10 @@ func (c *Client) Queue(ctx context.Context, kind events.JobKind, server string) 
 
 func (c *Client) queue(ctx context.Context, kind events.JobKind, server string) (seq uint64, err error) {
 	if c.mirror.latest(server).Record == nil {
-		return 0, c.unknown(server)
+		return 0, c.mirror.unknown(server)
 	}
 	err = store.Retry(ctx, func() (err error) {
-		seq, err = c.store.Jobs.Queue(ctx, kind, events.KeyOf(c.tenant, server), events.Job{By: audit.Actor(ctx, c.actor)})
+		seq, err = c.store.Jobs.Queue(ctx, kind, events.KeyOf(c.mirror.tenant, server), events.Job{By: audit.Actor(ctx, c.auditor.actor)})
 		return err
 	})
 	return seq, err
@@ -58,7 +58,7 @@ func (c *Client) work(ctx context.Context, kind events.JobKind, name string, cou
 	before := c.mirror.latest(name).Record
 	switch {
 	case before == nil:
-		return nil, c.unknown(name)
+		return nil, c.mirror.unknown(name)
 	case !before.Runs():
 		return nil, rpc.ErrDown(before)
 	}

@@ -10,35 +10,25 @@ import (
 	"github.com/toolberth/toolberth/internal/store"
 )
 
-// holdKey keeps the fleet key, if there is one, current until the client closes.
-func (c *Client) holdKey(o Options) error {
+// holdKey keeps the fleet key current until it is released. It returns nil if there is none.
+func holdKey(s *store.Store, o Options) (*keyring.Holder, error) {
 	if o.Key == "" {
-		return nil
+		return nil, nil
 	}
-	keys, isNew, err := keyring.Hold(c.store, o.Key, keyring.Options{Logger: o.Logger})
-	if err != nil {
-		return err
-	}
-	if isNew { // or else whoever shares it knows better when to
+	keys, isNew, err := keyring.Hold(s, o.Key, keyring.Options{Logger: o.Logger})
+	if err == nil && isNew { // or else whoever shares it knows better when to
 		keys.Follow()
 	}
-	c.keys, c.key = keys, keys.Key
-	return nil
-}
-
-// releaseKey does so once the client has closed.
-func (c *Client) releaseKey(ctx context.Context) {
-	<-ctx.Done()
-	c.keys.Release()
+	return keys, err
 }
 
 // checkKey keeps a client with the wrong key from sealing what no worker can open.
-func (c *Client) checkKey(ctx context.Context) error {
-	if c.keys == nil {
+func checkKey(ctx context.Context, keys *keyring.Holder) error {
+	if keys == nil {
 		return errors.New("this needs the fleet key: set TOOLBERTH_KEY or --key-file, or Options.Key in a program")
 	}
 	return store.Retry(ctx, func() error {
-		_, err := c.keys.Sync(ctx)
+		_, err := keys.Sync(ctx)
 		if errors.Is(err, store.ErrWrongKey) || errors.Is(err, store.ErrNewerFormat) {
 			return backoff.Permanent(err)
 		}

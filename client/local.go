@@ -12,24 +12,24 @@ import (
 )
 
 // brings reports whether the caller brings its own folder and variables to the server.
-func (c *Client) brings(r *events.Record, caller Caller) bool {
+func (s *sender) brings(r *events.Record, caller Caller) bool {
 	if caller.Local == nil || !registry.IsLocal(r) {
 		return false
 	}
-	_, elsewhere := caller.Local.Worker(r, c.mirror.roster.Live())
+	_, elsewhere := caller.Local.Worker(r, s.mirror.roster.Live())
 	return !elsewhere
 }
 
 // sendLocal sends what a local caller brings for a server to the worker on its machine.
-func (c *Client) sendLocal(ctx context.Context, op rpc.Op, server string, pin *rpc.Pin, caller Caller) rpc.Reply {
-	r := c.mirror.latest(server).Record
+func (s *sender) sendLocal(ctx context.Context, op rpc.Op, server string, pin *rpc.Pin, caller Caller) rpc.Reply {
+	r := s.mirror.latest(server).Record
 	if r == nil {
-		return rpc.Reply{Error: rpc.ErrNoServer(c.tenant, server)}
+		return rpc.Reply{Error: s.mirror.unknown(server)}
 	}
 	if !r.Runs() {
 		return rpc.Reply{Error: rpc.ErrDown(r)}
 	}
-	worker, _ := caller.Local.Worker(r, c.mirror.roster.Live())
+	worker, _ := caller.Local.Worker(r, s.mirror.roster.Live())
 	if worker == "" {
 		return rpc.Reply{Moved: true}
 	}
@@ -38,28 +38,28 @@ func (c *Client) sendLocal(ctx context.Context, op rpc.Op, server string, pin *r
 		return rpc.Reply{Error: failure}
 	}
 	body, _ := json.Marshal(rpc.Open{Server: server, SpecSum: r.SpecSum, Local: sealed}) // plain data always encodes
-	return c.send(ctx, rpc.Place{Owner: worker}, pin, op, Request{Params: body, Caller: caller})
+	return s.send(ctx, rpc.Place{Owner: worker}, pin, op, Request{Params: body, Caller: caller})
 }
 
 // open asks for the place of a private server.
-func (c *Client) open(ctx context.Context, id identity) rpc.Reply {
+func (p *privates) open(ctx context.Context, id identity) rpc.Reply {
 	if id.caller.Local != nil {
-		return c.sendLocal(ctx, rpc.OpOpen, id.server, nil, id.caller)
+		return p.sender.sendLocal(ctx, rpc.OpOpen, id.server, nil, id.caller)
 	}
 	opener := rpc.AnyWorker
 	// An older worker would refuse to open a server with personal credentials. Its owner is new enough.
-	if r := c.mirror.latest(id.server).Record; r != nil && registry.IsPersonal(r) && c.mirror.roster.Beating(r.Owner) {
+	if r := p.mirror.latest(id.server).Record; r != nil && registry.IsPersonal(r) && p.mirror.roster.Beating(r.Owner) {
 		opener = r.Owner
 	}
-	return c.send(ctx, rpc.Place{Owner: opener}, nil, rpc.OpOpen, Request{Params: []byte(id.open), Caller: id.caller})
+	return p.sender.send(ctx, rpc.Place{Owner: opener}, nil, rpc.OpOpen, Request{Params: []byte(id.open), Caller: id.caller})
 }
 
 // sharedInstead returns what stands for the instance of a local caller who needs none,
 // since the server's own connection is the same. It holds while that keeps its owner.
-func (c *Client) sharedInstead(id identity, place rpc.Place) (*Server, error) {
-	shared, ok := c.Snapshot().Server(id.server)
-	if !ok {
-		return nil, c.unknown(id.server)
+func (p *privates) sharedInstead(id identity, place rpc.Place) (*Server, error) {
+	shared := p.mirror.root.Load().get(id.server)
+	if shared == nil {
+		return nil, p.mirror.unknown(id.server)
 	}
 	s, until := *shared, time.Now().Add(time.Minute)
 	s.private = &private{identity: id, place: place, renewAt: until, expires: until}
@@ -70,7 +70,7 @@ func (c *Client) sharedInstead(id identity, place rpc.Place) (*Server, error) {
 // and whether an instance runs for it. Unlike [Client.Instance] it starts one only if no
 // stored catalog will do. known is what it last returned, or nil.
 func (c *Client) Look(ctx context.Context, server string, caller Caller, known *Server) (s *Server, running bool, err error) {
-	caller.Token = cmp.Or(caller.Token, c.token)
+	caller.Token = cmp.Or(caller.Token, c.sender.token)
 	var pin *rpc.Pin
 	if known != nil && known.record.Catalog != nil {
 		pin = new(rpc.PinOf(known.record))
@@ -78,24 +78,24 @@ func (c *Client) Look(ctx context.Context, server string, caller Caller, known *
 	for wait := (ownerWait{}); ; {
 		shared, ok := c.Snapshot().Server(server)
 		if !ok {
-			return nil, false, c.unknown(server)
+			return nil, false, c.mirror.unknown(server)
 		}
-		if !c.brings(shared.record, caller) || !shared.record.Runs() {
+		if !c.sender.brings(shared.record, caller) || !shared.record.Runs() {
 			return shared, false, nil
 		}
-		reply := c.sendLocal(ctx, rpc.OpLook, server, pin, caller)
+		reply := c.sender.sendLocal(ctx, rpc.OpLook, server, pin, caller)
 		switch {
 		case reply.Error == nil && !reply.Moved:
-			return c.looked(shared, known, reply.Body)
+			return c.privates.looked(shared, known, reply.Body)
 		case reply.Error != nil && reply.Error.Code != events.OutcomeUnknown:
 			return nil, false, withContext(ctx, reply.Error)
 		case !wait.pause(ctx, 0, nil):
-			return nil, false, withContext(ctx, c.unowned(shared.record))
+			return nil, false, withContext(ctx, c.sender.unowned(shared.record))
 		}
 	}
 }
 
-func (c *Client) looked(shared, known *Server, body []byte) (s *Server, running bool, err error) {
+func (p *privates) looked(shared, known *Server, body []byte) (s *Server, running bool, err error) {
 	var d rpc.Description
 	err = json.Unmarshal(body, &d)
 	switch {
@@ -104,11 +104,5 @@ func (c *Client) looked(shared, known *Server, body []byte) (s *Server, running 
 	case err != nil || d.Record.Catalog == nil || d.Catalog == nil && known == nil:
 		return nil, false, events.Errorf(events.Unavailable, "a worker's answer could not be read")
 	}
-	s = &Server{client: c, record: d.Record, status: statusOf(d.Record)}
-	if d.Catalog != nil {
-		s.contents = newContents(d.Catalog, d.Record.Catalog.Digest)
-	} else {
-		s.contents = known.contents
-	}
-	return s, d.Running, nil
+	return p.described(d, known), d.Running, nil
 }

@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 
+	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -55,3 +57,14 @@ func (m *mirror) await(ctx context.Context, name string, done func(*Server) bool
 		}
 	}
 }
+
+// catchUp lets the client read its own write. The wait is bounded, since another
+// write may have replaced this one before the mirror saw it.
+func (m *mirror) catchUp(ctx context.Context, name string, seen func(*Server) bool) {
+	ctx, cancel := context.WithTimeout(ctx, 2*loadTimeout)
+	defer cancel()
+	_, _ = m.await(ctx, name, seen)
+}
+
+// unknown is the error for a server that the tenant does not have.
+func (m *mirror) unknown(server string) *events.Error { return rpc.ErrNoServer(m.tenant, server) }

@@ -39,6 +39,10 @@ type private struct {
 
 // privates has the on-demand servers and instances that a client has used lately.
 type privates struct {
+	sender *sender
+	mirror *mirror
+	life   *lifetime
+
 	mu      sync.Mutex
 	servers map[identity]*Server
 	fetches map[identity]*fetch
@@ -49,6 +53,10 @@ type fetch struct {
 	done   chan struct{}
 	server *Server
 	err    error
+}
+
+func newPrivates(s *sender, m *mirror, life *lifetime) *privates {
+	return &privates{sender: s, mirror: m, life: life, servers: map[identity]*Server{}, fetches: map[identity]*fetch{}}
 }
 
 func (p *privates) expire(ctx context.Context) {
@@ -78,8 +86,8 @@ func (p *privates) set(id identity, s *Server) {
 }
 
 // ensure returns a private server, from memory if its record has not expired.
-func (c *Client) ensure(ctx context.Context, id identity) (*Server, error) {
-	p, now := &c.privates, time.Now()
+func (p *privates) ensure(ctx context.Context, id identity) (*Server, error) {
+	now := time.Now()
 	p.mu.Lock()
 	known := p.servers[id]
 	if known != nil && now.Before(known.private.renewAt) {
@@ -89,7 +97,7 @@ func (c *Client) ensure(ctx context.Context, id identity) (*Server, error) {
 	f := p.fetches[id]
 	if f == nil {
 		f = &fetch{done: make(chan struct{})}
-		if !c.start(func(ctx context.Context) { c.runFetch(ctx, id, known, f) }) {
+		if !p.life.start(func(ctx context.Context) { p.runFetch(ctx, id, known, f) }) {
 			p.mu.Unlock()
 			return nil, events.Errorf(events.Unavailable, "%v", errClosed)
 		}
@@ -109,20 +117,20 @@ func (c *Client) ensure(ctx context.Context, id identity) (*Server, error) {
 
 // runFetch runs on the client's context, so that a caller who gives up cancels
 // nothing for the others.
-func (c *Client) runFetch(ctx context.Context, id identity, known *Server, f *fetch) {
+func (p *privates) runFetch(ctx context.Context, id identity, known *Server, f *fetch) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	f.server, f.err = c.describe(ctx, id, known, rpc.OpDescribe)
-	c.privates.set(id, f.server)
-	c.privates.mu.Lock()
-	delete(c.privates.fetches, id)
-	c.privates.mu.Unlock()
+	f.server, f.err = p.describe(ctx, id, known, rpc.OpDescribe)
+	p.set(id, f.server)
+	p.mu.Lock()
+	delete(p.fetches, id)
+	p.mu.Unlock()
 	close(f.done)
 }
 
 // describe asks the owner for a private server, opening it first if its place
 // is not known or no longer right.
-func (c *Client) describe(ctx context.Context, id identity, known *Server, op rpc.Op) (*Server, error) {
+func (p *privates) describe(ctx context.Context, id identity, known *Server, op rpc.Op) (*Server, error) {
 	var place rpc.Place
 	var pin *rpc.Pin
 	if known != nil && known.private.place.Key.Private() {
@@ -132,18 +140,18 @@ func (c *Client) describe(ctx context.Context, id identity, known *Server, op rp
 		asked := time.Now()
 		var reply rpc.Reply
 		if place.Owner == "" {
-			reply = c.open(ctx, id)
+			reply = p.open(ctx, id)
 			if reply.Error == nil && !reply.Moved && json.Unmarshal(reply.Body, &place) != nil {
 				return nil, events.Errorf(events.Unavailable, "a worker's answer could not be read")
 			}
 		}
 		if place.Owner != "" && !place.Key.Private() {
-			return c.sharedInstead(id, place)
+			return p.sharedInstead(id, place)
 		}
 		if place.Owner != "" {
-			reply = c.send(ctx, place, pin, op, Request{Caller: id.caller})
+			reply = p.sender.send(ctx, place, pin, op, Request{Caller: id.caller})
 			if reply.Error == nil && !reply.Moved {
-				return c.privateServer(&private{identity: id, place: place}, known, reply.Body, asked)
+				return p.privateServer(&private{identity: id, place: place}, known, reply.Body, asked)
 			}
 		}
 		// Neither request runs a tool, so one that was lost can be sent again.
@@ -156,19 +164,23 @@ func (c *Client) describe(ctx context.Context, id identity, known *Server, op rp
 	}
 }
 
-func (c *Client) privateServer(p *private, known *Server, body []byte, asked time.Time) (*Server, error) {
+func (p *privates) privateServer(at *private, known *Server, body []byte, asked time.Time) (*Server, error) {
 	var d rpc.Description
 	if err := json.Unmarshal(body, &d); err != nil || d.Record == nil || d.Record.Catalog == nil || d.Catalog == nil && known == nil {
 		return nil, events.Errorf(events.Unavailable, "a worker's answer could not be read")
 	}
-	p.renewAt, p.expires = asked.Add(min(renewEvery, d.Idle.Std()/4)), asked.Add(d.Idle.Std())
-	s := &Server{client: c, record: d.Record, status: statusOf(d.Record), private: p}
-	if d.Catalog != nil {
-		s.contents = newContents(d.Catalog, d.Record.Catalog.Digest)
-	} else {
-		s.contents = known.contents
-	}
+	at.renewAt, at.expires = asked.Add(min(renewEvery, d.Idle.Std()/4)), asked.Add(d.Idle.Std())
+	s := p.described(d, known)
+	s.private = at
 	return s, nil
+}
+
+// described returns the server of a description, which leaves out a catalog that is known.
+func (p *privates) described(d rpc.Description, known *Server) *Server {
+	if d.Catalog == nil {
+		return p.mirror.newServer(d.Record, statusOf(d.Record), known.contents)
+	}
+	return p.mirror.newServer(d.Record, statusOf(d.Record), newContents(d.Catalog, d.Record.Catalog.Digest))
 }
 
 // doPrivate is do for a private server, which is opened again if it has expired.
@@ -177,12 +189,12 @@ func (c *Client) doPrivate(ctx context.Context, id identity, pin *rpc.Pin, op rp
 		req.Caller.Token, req.Caller.Assertion = id.caller.Token, id.caller.Assertion
 	}
 	for wait := (ownerWait{}); ; {
-		s, err := c.ensure(ctx, id)
+		s, err := c.privates.ensure(ctx, id)
 		if err != nil {
 			return Result{}, err
 		}
 		req.mayBeHeld = registry.HasRules(s.record)
-		reply := c.send(ctx, s.private.place, pin, op, req)
+		reply := c.sender.send(ctx, s.private.place, pin, op, req)
 		if reply.Moved || reply.Error != nil && errors.Is(reply.Error, events.StaleSnapshot) {
 			c.privates.set(id, nil)
 		}
@@ -194,7 +206,7 @@ func (c *Client) doPrivate(ctx context.Context, id identity, pin *rpc.Pin, op rp
 			return c.result(ctx, s.Name(), req, reply)
 		}
 		if !wait.pause(ctx, s.record.ConnectionWait, nil) {
-			return Result{}, withContext(ctx, c.unowned(s.record))
+			return Result{}, withContext(ctx, c.sender.unowned(s.record))
 		}
 	}
 }

@@ -15,10 +15,17 @@ import (
 // maxAsked bounds the replicas that a call asks whether they are free, before it waits at one.
 const maxAsked = 4
 
+// spreader shares a client's requests out among the replicas of a server.
+type spreader struct {
+	sender   *sender
+	mirror   *mirror
+	inFlight inFlight
+}
+
 // servingPlaces returns where a server with replicas can be reached now: at its owner, if
 // that is serving, and then at the others. With none, it is the owner, where a call can wait.
-func (c *Client) servingPlaces(r *events.Record) []rpc.Place {
-	alive := func(worker string) bool { return c.mirror.roster.Beating(worker) || c.rpc.Local(worker) }
+func (s *spreader) servingPlaces(r *events.Record) []rpc.Place {
+	alive := func(worker string) bool { return s.mirror.roster.Beating(worker) || s.sender.rpc.Local(worker) }
 	parent := rpc.Place{Key: r.Key(), Owner: r.Owner}
 	var others []events.Replica
 	if r.Replicas != nil {
@@ -41,21 +48,21 @@ func (c *Client) servingPlaces(r *events.Record) []rpc.Place {
 
 // spread sends a request to one of a server's replicas, and returns its reply and the name by
 // which its child is remembered. It moves on only after a reply that proves that nothing ran.
-func (c *Client) spread(ctx context.Context, r *events.Record, pin *rpc.Pin, op rpc.Op, req Request) (reply rpc.Reply, child string) {
-	places := c.servingPlaces(r)
+func (s *spreader) spread(ctx context.Context, r *events.Record, pin *rpc.Pin, op rpc.Op, req Request) (reply rpc.Reply, child string) {
+	places := s.servingPlaces(r)
 	if op == rpc.OpSubscribe {
-		return c.subscribeAt(ctx, r, places, req), r.Name
+		return s.subscribeAt(ctx, r, places, req), r.Name
 	}
-	route := newRoute(places, req.Params, c.rpc.Local)
+	route := newRoute(places, req.Params, s.sender.rpc.Local)
 	reply = rpc.Reply{Moved: true}
 	for unavailable := 0; unavailable < 2; {
-		to, ifFree, ok := c.inFlight.take(&route)
+		to, ifFree, ok := s.inFlight.take(&route)
 		if !ok {
 			break
 		}
 		req.ifFree = ifFree
-		answer := c.send(ctx, to, pin, op, req)
-		c.inFlight.release(to.Key)
+		answer := s.sender.send(ctx, to, pin, op, req)
+		s.inFlight.release(to.Key)
 		switch {
 		case answer.Moved && answer.Load > 0:
 			route.noteBusy(to, answer.Load)

@@ -15,12 +15,12 @@ import (
 // subscribeAt holds a subscription to a server with replicas until it must be made again. Every
 // connection to a remote server hears of the same updates, so one is enough. A child knows only
 // of its own, so each is asked.
-func (c *Client) subscribeAt(ctx context.Context, r *events.Record, places []rpc.Place, req Request) rpc.Reply {
+func (s *spreader) subscribeAt(ctx context.Context, r *events.Record, places []rpc.Place, req Request) rpc.Reply {
 	if r.Transport == events.Stdio {
-		return c.subscribeAtEach(ctx, r.Name, places, req)
+		return s.subscribeAtEach(ctx, r.Name, places, req)
 	}
 	for _, to := range places {
-		if reply := c.send(ctx, to, nil, rpc.OpSubscribe, req); !reply.Moved {
+		if reply := s.sender.send(ctx, to, nil, rpc.OpSubscribe, req); !reply.Moved {
 			return reply
 		}
 	}
@@ -29,7 +29,7 @@ func (c *Client) subscribeAt(ctx context.Context, r *events.Record, places []rpc
 
 // subscribeAtEach merges the subscriptions at all the places into one. That is accepted when each
 // has answered and some have accepted, and ends when one of those does or the places change.
-func (c *Client) subscribeAtEach(ctx context.Context, name string, places []rpc.Place, req Request) rpc.Reply {
+func (s *spreader) subscribeAtEach(ctx context.Context, name string, places []rpc.Place, req Request) rpc.Reply {
 	var group sync.WaitGroup
 	defer group.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -46,7 +46,7 @@ func (c *Client) subscribeAtEach(ctx context.Context, name string, places []rpc.
 	one.OnNotify = notify
 	for _, to := range places {
 		group.Go(func() {
-			if c.subscribeAtOne(ctx, to, one, answers) {
+			if s.subscribeAtOne(ctx, to, one, answers) {
 				cancel()
 			}
 		})
@@ -63,13 +63,13 @@ func (c *Client) subscribeAtEach(ctx context.Context, name string, places []rpc.
 		return refusal
 	}
 	notify(rpc.Subscribed, nil)
-	c.awaitOtherPlaces(ctx, name, places)
+	s.awaitOtherPlaces(ctx, name, places)
 	return rpc.Reply{}
 }
 
 // subscribeAtOne gives the first answer of a place, which is nil if it has accepted, and reports
 // whether a subscription there has ended. A place that was not ready for it is asked again.
-func (c *Client) subscribeAtOne(ctx context.Context, to rpc.Place, req Request, answers chan<- *rpc.Reply) (ended bool) {
+func (s *spreader) subscribeAtOne(ctx context.Context, to rpc.Place, req Request, answers chan<- *rpc.Reply) (ended bool) {
 	var first sync.Once
 	var accepted atomic.Bool
 	notify := req.OnNotify
@@ -82,7 +82,7 @@ func (c *Client) subscribeAtOne(ctx context.Context, to rpc.Place, req Request, 
 		first.Do(func() { answers <- nil })
 	}
 	for {
-		reply := c.send(ctx, to, nil, rpc.OpSubscribe, req)
+		reply := s.sender.send(ctx, to, nil, rpc.OpSubscribe, req)
 		first.Do(func() { answers <- &reply })
 		if accepted.Load() || !reply.Moved {
 			return accepted.Load()
@@ -96,10 +96,10 @@ func (c *Client) subscribeAtOne(ctx context.Context, to rpc.Place, req Request, 
 }
 
 // awaitOtherPlaces returns when ctx ends, or a server is served at other places than those.
-func (c *Client) awaitOtherPlaces(ctx context.Context, name string, places []rpc.Place) {
+func (s *spreader) awaitOtherPlaces(ctx context.Context, name string, places []rpc.Place) {
 	for {
-		changed := c.mirror.changed(name)
-		if r := c.mirror.latest(name).Record; !registry.HasReplicas(r) || !slices.Equal(c.servingPlaces(r), places) {
+		changed := s.mirror.changed(name)
+		if r := s.mirror.latest(name).Record; !registry.HasReplicas(r) || !slices.Equal(s.servingPlaces(r), places) {
 			return
 		}
 		select {

@@ -42,12 +42,12 @@ func (o *TaskOptions) apply(req *rpc.Request) {
 // Tasks are the tasks of one caller, whichever process started them. One that is
 // unknown, has expired or is another caller's gives [events.UnknownTask].
 type Tasks struct {
-	client *Client
+	sender *sender
 	caller Caller
 }
 
 // Tasks returns a caller's tasks, and with the zero Caller the client's own.
-func (c *Client) Tasks(of Caller) Tasks { return Tasks{c, of} }
+func (c *Client) Tasks(of Caller) Tasks { return Tasks{c.sender, of} }
 
 // Get returns a task as it is now, with its result if it has one.
 func (t Tasks) Get(ctx context.Context, id string) (events.Task, error) {
@@ -71,7 +71,7 @@ func (t Tasks) Next(ctx context.Context, id string, version uint64) (events.Task
 
 // passing reports whether a request that failed so is worth another try.
 func (t Tasks) passing(err error) bool {
-	return (errors.Is(err, events.Unavailable) || errors.Is(err, events.Busy)) && t.client.ctx.Err() == nil
+	return (errors.Is(err, events.Unavailable) || errors.Is(err, events.Busy)) && t.sender.life.ctx.Err() == nil
 }
 
 // Wait returns a task once it is over. Until then onChange, if set, is told how the task
@@ -144,12 +144,12 @@ func (t Tasks) one(ctx context.Context, op rpc.Op, about rpc.Task, body []byte) 
 
 // request asks a worker that has the feature. Each of these requests is safe to send again.
 func (t Tasks) request(ctx context.Context, feature string, req rpc.Request) ([]byte, error) {
-	c := t.client
-	for wait := (ownerWait{}); c.ctx.Err() == nil; {
-		req.Token = t.caller.credential(c.token)
-		live := c.mirror.roster.Live()
+	s := t.sender
+	for wait := (ownerWait{}); s.life.ctx.Err() == nil; {
+		req.Token = t.caller.credential(s.token)
+		live := s.mirror.roster.Live()
 		if worker := pickWorkerWith(feature, live); worker != "" {
-			switch reply := c.deliver(ctx, worker, req, rpc.Listener{}); {
+			switch reply := s.deliver(ctx, worker, req, rpc.Listener{}); {
 			case reply.Error != nil && reply.Error.Code != events.OutcomeUnknown:
 				return nil, withContext(ctx, reply.Error)
 			case reply.Error == nil && !reply.Moved:

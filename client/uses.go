@@ -30,7 +30,7 @@ func (c *Client) ToolUses(ctx context.Context, server string, tools []string) ([
 	for _, tool := range tools {
 		wanted[tool] = true
 	}
-	err := audit.Read(ctx, c.store, audit.Query{Tenant: c.tenant, Server: server}, func(r audit.Record) bool {
+	err := audit.Read(ctx, c.store, audit.Query{Tenant: c.mirror.tenant, Server: server}, func(r audit.Record) bool {
 		refused := r.Outcome == string(events.Denied) || r.Outcome == string(events.UnknownTool)
 		if r.Act == "tools/call" && wanted[r.Name] && !refused {
 			key := [2]string{r.Name, r.Caller}

@@ -92,7 +92,7 @@ func (c *Client) Watch(ctx context.Context) iter.Seq[Change] {
 			delete(m.watchers, w)
 			m.mu.Unlock()
 		}()
-		for ctx.Err() == nil && c.ctx.Err() == nil {
+		for ctx.Err() == nil && c.life.ctx.Err() == nil {
 			if change, ok := w.next(); ok {
 				if !yield(change) {
 					return
@@ -102,7 +102,7 @@ func (c *Client) Watch(ctx context.Context) iter.Seq[Change] {
 			select {
 			case <-w.wake:
 			case <-ctx.Done():
-			case <-c.ctx.Done():
+			case <-c.life.ctx.Done():
 			}
 		}
 	}
@@ -114,14 +114,14 @@ func (c *Client) Watch(ctx context.Context) iter.Seq[Change] {
 // Events are pulled from the stream, so a slow watcher builds no queue.
 func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
-		ctx, cancel := c.bound(ctx)
+		ctx, cancel := c.life.bound(ctx)
 		defer cancel()
-		tail := store.Tail{Filter: events.Token(c.tenant) + ".>", After: after}
+		tail := store.Tail{Filter: events.Token(c.mirror.tenant) + ".>", After: after}
 		var newest store.Message
 		var resumes bool
 		if store.Retry(ctx, func() (err error) {
 			if newest, err = c.store.Events.Newest(ctx, tail.Filter); err == nil {
-				resumes, err = c.store.CanResume(ctx, c.tenant, after)
+				resumes, err = c.store.CanResume(ctx, c.mirror.tenant, after)
 			}
 			return err
 		}) != nil {
@@ -129,7 +129,7 @@ func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change]
 		}
 		if !resumes {
 			tail.After = newest.Seq
-			c.changeAt(ctx, newest) // lets the mirror catch up with that position
+			c.mirror.changeAt(ctx, newest) // lets the mirror catch up with that position
 			snapshot, n := c.Snapshot(), 0
 			for server := range snapshot.Servers() {
 				change := Change{Name: server.Name(), Server: server}
@@ -143,7 +143,7 @@ func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change]
 			}
 		}
 		_ = c.store.Events.Tail(ctx, tail, func(m store.Message) bool { // it fails only when ctx ends
-			change, ok := c.changeAt(ctx, m)
+			change, ok := c.mirror.changeAt(ctx, m)
 			return !ok || yield(change)
 		})
 	}
@@ -151,19 +151,19 @@ func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change]
 
 // changeAt returns the change for a stored event. An event and its record travel
 // apart, so if the event is fresh it waits a little for the mirror.
-func (c *Client) changeAt(ctx context.Context, m store.Message) (Change, bool) {
+func (m *mirror) changeAt(ctx context.Context, stored store.Message) (Change, bool) {
 	e := new(events.Event)
-	if json.Unmarshal(m.Data, e) != nil || e.ID == "" {
+	if json.Unmarshal(stored.Data, e) != nil || e.ID == "" {
 		return Change{}, false
 	}
-	ctx, cancel := context.WithTimeout(ctx, min(loadTimeout-time.Since(m.Time), loadTimeout))
+	ctx, cancel := context.WithTimeout(ctx, min(loadTimeout-time.Since(stored.Time), loadTimeout))
 	defer cancel()
-	_, _ = c.mirror.await(ctx, e.Server, func(s *Server) bool {
+	_, _ = m.await(ctx, e.Server, func(s *Server) bool {
 		if s == nil || s.record.UID != e.UID {
-			return e.Type == events.Removed || c.mirror.wasRemoved(e.UID)
+			return e.Type == events.Removed || m.wasRemoved(e.UID)
 		}
 		seen := s.record.Events
 		return len(seen) > 0 && seen[len(seen)-1].Seq >= e.Seq
 	})
-	return Change{Name: e.Server, Server: c.mirror.root.Load().get(e.Server), Event: e, Position: m.Seq}, true
+	return Change{Name: e.Server, Server: m.root.Load().get(e.Server), Event: e, Position: stored.Seq}, true
 }
