@@ -14,11 +14,15 @@ import (
 // maxBytes bounds what waits to be sent. A write that does not fit waits for the peer.
 const maxBytes = 16 << 10
 
+// lastReads is how long what has arrived can still be read after a failed write. It may
+// hold other requests' answers, or the peer's word that it did not take them.
+const lastReads = time.Second
+
 // An idle connection holds no buffer.
 var buffers = sync.Pool{New: func() any { return new([maxBytes]byte) }}
 
 // Conn is a connection whose writes, after [Conn.Start], return before they are sent. If one
-// then fails, the connection is closed. Only one goroutine at a time may write.
+// then fails, later writes fail, and soon reads too. Only one goroutine at a time may write.
 type Conn struct {
 	net.Conn
 
@@ -81,7 +85,7 @@ func (c *Conn) send() {
 			return
 		}
 		if _, err = c.Conn.Write(data); err != nil {
-			_ = c.Conn.Close() // or the reader would wait for answers to what was never sent
+			_ = c.Conn.SetReadDeadline(time.Now().Add(lastReads)) // or the reader would wait for answers to what was never sent
 		}
 		buffers.Put((*[maxBytes]byte)(data[:maxBytes]))
 	}

@@ -93,3 +93,15 @@ func TestAFailedSendEndsReadsAndLaterWrites(t *testing.T) {
 		}
 	})
 }
+
+func TestAFailedSendLosesNoAnswerThatHadArrived(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *Conn, peer net.Conn) {
+		c.Conn = brokenWrites{c.Conn}
+		go func() { _, _ = io.WriteString(peer, "answer") }()
+		_, _ = io.WriteString(c, "lost")
+		synctest.Wait()
+		if got, err := io.ReadAll(c); string(got) != "answer" {
+			t.Errorf("read %q: %v", got, err)
+		}
+	})
+}
