@@ -2,8 +2,12 @@ package workers_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
@@ -58,6 +62,36 @@ func TestAHostsServersComeBackWhenItAnswers(t *testing.T) {
 		if c := farm.Server(spec.Name).Counts(); c.Connections != 2 || len(f.Events(spec.Name, events.Evicted)) == 0 {
 			t.Fatalf("%s: counts = %+v, evicted = %v", spec.Name, c, f.Events(spec.Name, events.Evicted))
 		}
+	}
+}
+
+func TestServersComeBackOnAHostThatHangsUpOnEveryProbe(t *testing.T) {
+	t.Parallel()
+	var broken atomic.Bool
+	broken.Store(true)
+	server := mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})
+	host := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if broken.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		server.ServeHTTP(w, r)
+	}))
+	host.Config.ReadHeaderTimeout = 50 * time.Millisecond
+	host.Start()
+	t.Cleanup(host.Close)
+	f, names := fleettest.Start(t), []string{"a", "b", "c", "d"}
+	for _, name := range names {
+		f.Register(events.Spec{
+			Name: name, Endpoint: events.Endpoint{Transport: events.HTTP, URL: host.URL + "/mcp"},
+			Limits: events.Limits{BackoffMin: ms(50), BackoffMax: ms(50)}, Exclusive: true, // which disconnects before each try
+		})
+	}
+	for _, name := range names {
+		f.Await(name, awaitsHost)
+	}
+	broken.Store(false)
+	for _, name := range names {
+		f.Await(name, fleettest.Ready)
 	}
 }
 

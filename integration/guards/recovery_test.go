@@ -9,6 +9,8 @@ var recoveryGuards = []guard{
 		edit("workers/internal/reconcile/schedule.go", "due = never", "")},
 	{"R1", "a host that answers has its servers recalled", "workers", "TestAHostsServersComeBackWhenItAnswers",
 		edit("workers/internal/hosts/probe.go", "m.wake()", "")},
+	{"R1", "a real try can overrule the probe", "workers/internal/hosts", "TestAServerThatConnectsOverrulesTheProbeUntilOnePasses",
+		edit("workers/internal/hosts/probe.go", "h.startTrial()", "")},
 	{"R3", "only the probe takes a host for down", "workers/internal/hosts", "TestOnlyTheProbeTakesAHostForDown",
 		edit("workers/internal/hosts/hosts.go", "if h.down != nil {", "if len(h.failed) >= minFailed {")},
 	{"R2", "a dead connection wakes its owner", "workers", "TestALostConnectionIsNoticedWithoutACall",

@@ -3,6 +3,7 @@ package connections
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
@@ -36,7 +37,7 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 		return nil, err
 	}
 
-	take := s.pool.conns.Get
+	began, take := time.Now(), s.pool.conns.Get
 	if s.conn != nil {
 		take = s.pool.conns.Replace
 	}
@@ -59,7 +60,7 @@ func (s *Slot) Connect(ctx context.Context, r *events.Record, spec *events.Spec,
 		return nil, err
 	}
 	defer lease.Release()
-	s.host.Note(false)
+	s.host.Connected(began)
 	s.conn, s.evict = lease.Conn(), lease.Evict
 	return s.conn, nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Host returns the server's place among those of its host, from its first dial until it
-// is disconnected or sleeps. It is nil for a child.
+// retires or sleeps. It is nil for a child.
 func (s *Slot) Host() *hosts.Member { return s.host }
 
 func (s *Slot) joinHost(e events.Endpoint, o *upstream.Options) {

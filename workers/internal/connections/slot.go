@@ -139,5 +139,7 @@ func (s *Slot) Disconnect(drain bool) {
 	defer cancel()
 	_ = s.pool.conns.Remove(ctx, s.key) // it is complete whatever it returns
 	s.conn = nil
-	s.leaveHost()
+	if wake.Closed(s.server.Exit.Retired()) { // an exclusive server keeps its standing for the try that follows
+		s.leaveHost()
+	}
 }

@@ -1,8 +1,8 @@
 // Package hosts lets one probe speak for all of a worker's servers on a host that is down.
 //
 // Servers' failures only start the probe (probe.go), and it alone decides that a host is
-// down. So no server or tenant can hold up another by failing. The package starts no try:
-// a server's schedule reads its [Member]'s standing.
+// down. So no server or tenant can hold up another by failing. A server that connects all the
+// same overrules it. The package starts no try: a server's schedule reads its [Member]'s standing.
 package hosts
 
 import (
@@ -37,7 +37,7 @@ const (
 	Alone Standing = iota
 	// Waiting is one whose host was down when it failed, and has not answered since.
 	Waiting
-	// Recalled is one whose host has come back, and whose turn it is.
+	// Recalled is one whose turn it is, since its host has come back or for a trial of that.
 	Recalled
 )
 
@@ -58,11 +58,19 @@ type host struct {
 	// failed has the members whose last try got no answer, and recalls those among them
 	// that are yet to be told that the host is back.
 	failed, recalls map[*Member]bool
-	down            error     // nil unless the latest probe failed
-	doubted         bool      // another probe is wanted
-	probedAt        time.Time // when the latest ended
-	probed          wake.Broadcast
-	stop            context.CancelFunc // nil unless the probe's goroutine runs
+	batch           int // how many are recalled at a time
+
+	down               error // nil unless the latest probe failed, and is believed
+	downSince, trialAt time.Time
+	// overruled says that a server connected while the host counted as down, and that no
+	// probe has passed since. Until one does, none is believed.
+	overruled bool
+
+	doubted  bool // another probe is wanted
+	probing  bool
+	probedAt time.Time // when the latest ended
+	probed   wake.Broadcast
+	stop     context.CancelFunc // nil unless watch runs
 
 	reopens      int // since reopensSince
 	reopensSince time.Time
@@ -73,6 +81,7 @@ type Member struct {
 	host     *host
 	wake     func()
 	standing atomic.Int32
+	onTrial  bool // its next try is made though the host is down
 }
 
 // Join adds a server, which must Leave. wake is called when it is recalled, and must not block.
@@ -121,17 +130,38 @@ func (m *Member) Standing() Standing {
 	return Standing(m.standing.Load())
 }
 
-// Down returns why the server's host is known to be down, or nil.
+// Down returns why the server should take its host for down, or nil.
 func (m *Member) Down() error {
 	if m == nil {
 		return nil
 	}
 	m.host.mu.Lock()
 	defer m.host.mu.Unlock()
+	if m.onTrial {
+		return nil
+	}
 	return m.host.down
 }
 
-// Note takes the end of a try or of a connection: whether it failed with no answer.
+// Connected takes the success of a try that began at that time.
+func (m *Member) Connected(began time.Time) {
+	if m == nil {
+		return
+	}
+	h := m.host
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	m.clearLocked()
+	if h.down != nil && began.After(h.downSince) {
+		h.overruled = true
+		h.upLocked()
+	}
+	if h.overruled { // most often the host has only come back between two probes
+		h.doubtLocked()
+	}
+}
+
+// Note takes the failure of a try or of a connection, and whether it had no answer.
 // It returns the server's new standing.
 func (m *Member) Note(unanswered bool) Standing {
 	if m == nil {
@@ -159,6 +189,7 @@ func (m *Member) Note(unanswered bool) Standing {
 func (m *Member) clearLocked() {
 	delete(m.host.failed, m)
 	delete(m.host.recalls, m)
+	m.onTrial = false
 	m.standing.Store(int32(Alone))
 }
 
@@ -182,7 +213,7 @@ func (h *host) askForReopen() <-chan struct{} {
 		h.reopens, h.reopensSince = 0, time.Now()
 	}
 	h.reopens++
-	if h.down != nil || h.reopens <= freeReopens || time.Since(h.probedAt) < probeEvery || h.members < minFailed {
+	if h.down != nil || h.overruled || h.reopens <= freeReopens || time.Since(h.probedAt) < probeEvery || h.members < minFailed {
 		return nil
 	}
 	h.doubtLocked()

@@ -3,6 +3,7 @@ package hosts
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,11 +14,15 @@ import (
 type fakeAddress struct {
 	down   atomic.Bool
 	probes atomic.Int32
+	slow   atomic.Bool
 }
 
 func (a *fakeAddress) Probe(context.Context) error {
 	a.probes.Add(1)
 	time.Sleep(time.Millisecond)
+	if a.slow.Load() {
+		time.Sleep(3 * time.Second)
+	}
 	if a.down.Load() {
 		return errors.New("refused")
 	}
@@ -66,11 +71,12 @@ func TestOneProbeSpeaksForAllAndTheyReturnAtAPace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		address, members := join(t, 2000, true)
 		failAll(members, time.Second/2)
-		if got := failAll(members, time.Minute); got[Waiting] != 2000 || address.probes.Load() > 61 {
+		const trials = 6 // after 1, 2, 4, 8, 16 and 32 s
+		if got := failAll(members, time.Minute); got[Waiting] != 2000-trials || got[Recalled] != trials || address.probes.Load() > 61 {
 			t.Fatalf("standings = %v after %d probes", got, address.probes.Load())
 		}
 		address.down.Store(false)
-		if got := standingsAfter(members, 1500*time.Millisecond); got[Recalled] == 0 || got[Recalled] > 400 {
+		if got := standingsAfter(members, 1500*time.Millisecond); got[Recalled] <= trials+1 || got[Recalled] > 400 {
 			t.Fatalf("standings = %v soon after the return", got)
 		}
 		if got := standingsAfter(members, recallWithin); got[Recalled] != 2000 {
@@ -94,6 +100,54 @@ func TestAHostThatFailsAgainKeepsTheRestWaiting(t *testing.T) {
 		members[0].Note(true)
 		if got := standingsAfter(members, time.Minute); got[Waiting] < 1000 {
 			t.Fatalf("standings = %v", got)
+		}
+	})
+}
+
+func TestASlowProbeHoldsUpNoRecall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		address, members := join(t, 2000, true)
+		failAll(members, time.Second/2)
+		failAll(members, 0)
+		address.down.Store(false)
+		standingsAfter(members, time.Second)
+		address.slow.Store(true)
+		if got := failAll(members[:1], 0); got[Alone] != 1 {
+			t.Fatalf("standings = %v once the host was back", got)
+		}
+		if got := standingsAfter(members, recallWithin); got[Waiting] > 0 {
+			t.Fatalf("standings = %v", got)
+		}
+	})
+}
+
+func TestAServerThatConnectsOverrulesTheProbeUntilOnePasses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		address, members := join(t, 100, true)
+		before := time.Now()
+		failAll(members, time.Second/2)
+		members[0].Connected(before)
+		if got := failAll(members, time.Second); got[Waiting] != 99 || got[Recalled] != 1 {
+			t.Fatalf("standings = %v, after a try from before the outage", got)
+		}
+		trial := members[slices.IndexFunc(members, func(m *Member) bool { return m.Standing() == Recalled })]
+		if trial.Down() != nil {
+			t.Fatal("the probe would answer for the server on trial")
+		}
+		trial.Connected(time.Now())
+		if got := standingsAfter(members, 2*time.Second); got[Recalled] != 99 {
+			t.Fatalf("standings = %v after the trial", got)
+		}
+		if failAll(members, time.Minute); members[0].Down() != nil {
+			t.Fatal("a probe that has been wrong was believed")
+		}
+
+		address.down.Store(false)
+		trial.Connected(time.Now())
+		standingsAfter(members, time.Second)
+		address.down.Store(true)
+		if failAll(members, time.Second/2); members[0].Down() == nil {
+			t.Fatal("the probe was not believed after it had passed")
 		}
 	})
 }
