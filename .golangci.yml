@@ -154,6 +154,7 @@ linters:
             - github.com/toolberth/toolberth/internal/config
             - github.com/toolberth/toolberth/internal/lazyregexp
             - github.com/toolberth/toolberth/internal/setup/
+            - github.com/toolberth/toolberth/internal/netaddr
         3-stored:
           files: ["**/internal/{audit,registry,rpc}/**", "!$test"]
           list-mode: lax
@@ -198,6 +199,7 @@ linters:
             - github.com/toolberth/toolberth/internal/store
             - github.com/toolberth/toolberth/internal/telemetry/
             - github.com/toolberth/toolberth/internal/toolset
+            - github.com/toolberth/toolberth/internal/netaddr
         4-local:
           files: ["**/internal/local/**", "!$test"]
           list-mode: lax
@@ -318,6 +320,7 @@ linters:
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/store$
+            - github.com/toolberth/toolberth/internal/netaddr
         7-worker-parts:
           files: ["**/workers/internal/**", "!**/workers/internal/wake/**", "!$test"]
           list-mode: lax

@@ -3,9 +3,10 @@ package access
 import (
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/toolberth/toolberth/internal/netaddr"
 )
 
 // ResourceMetadataPath is where a client that was refused learns how to sign in. The path
@@ -39,14 +40,8 @@ func (p PublicURL) Of(r *http.Request) string {
 	if r.TLS != nil {
 		origin = "https://" + r.Host
 	}
-	if u, err := url.Parse(origin); err != nil || u.Host != r.Host || !IsLoopback(u.Hostname()) {
+	if u, err := url.Parse(origin); err != nil || u.Host != r.Host || !netaddr.IsLoopback(u.Hostname()) {
 		return ""
 	}
 	return origin
-}
-
-// IsLoopback reports whether a URL's host, with no port, is this machine.
-func IsLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && addr.IsLoopback()
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/netaddr"
 	"github.com/toolberth/toolberth/internal/node"
 )
 
@@ -43,7 +44,7 @@ func (l *listenFlags) options() (*node.ListenOptions, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.NoAuth && !access.IsLoopback(host) {
+	if o.NoAuth && !netaddr.IsLoopback(host) {
 		return nil, usagef("--no-auth is refused on %s, which is not a loopback address; listen on 127.0.0.1, or give clients a token from `toolberth token create`", o.Addr)
 	}
 	if err := (access.Site{Hosts: o.Hosts, Origins: o.Origins}).Check(); err != nil {

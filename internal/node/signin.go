@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/netaddr"
 	"github.com/toolberth/toolberth/internal/netguard"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/signin"
@@ -29,7 +30,7 @@ func readSignIn(o Options, web *listener) (s signInOptions, err error) {
 	if o.Worker != nil {
 		s.networks = o.Worker.Options.AllowNetworks
 	}
-	if u, _ := url.Parse(string(o.Listen.PublicURL)); u.Scheme == "http" && !access.IsLoopback(u.Hostname()) {
+	if u, _ := url.Parse(string(o.Listen.PublicURL)); u.Scheme == "http" && !netaddr.IsLoopback(u.Hostname()) {
 		o.Fleet.Logger.Warn("--public-url is not https: tokens cross the network in the clear, and most clients refuse to sign in")
 	}
 	path := o.Listen.SignInFile

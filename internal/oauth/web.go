@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/netaddr"
 )
 
 const (
@@ -156,18 +157,11 @@ func (w *web) quoteError(code, description string, secrets ...string) string {
 	return w.quote(strings.TrimSuffix(code+": "+description, ": "), secrets...)
 }
 
-var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
-
 // isPrivateIP reports whether u's host is written as an address that is neither
 // public nor loopback.
 func isPrivateIP(u *url.URL) bool {
 	ip, err := netip.ParseAddr(u.Hostname())
-	ip = ip.WithZone("").Unmap()
-	return err == nil && !ip.IsLoopback() && (!ip.IsGlobalUnicast() || ip.IsPrivate() || carrierNAT.Contains(ip))
+	return err == nil && !netaddr.IsPublic(ip) && !netaddr.IsLoopback(u.Hostname())
 }
 
-func isLoopback(u *url.URL) bool {
-	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
-	ip, _ := netip.ParseAddr(host)
-	return ip.Unmap().IsLoopback() || ip.Unmap().IsUnspecified() || host == "localhost" || strings.HasSuffix(host, ".localhost")
-}
+func isLoopback(u *url.URL) bool { return netaddr.MayBeLoopback(u.Hostname()) }

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/toolberth/toolberth/internal/lazyregexp"
+	"github.com/toolberth/toolberth/internal/netaddr"
 )
 
 // endpoint is the part of an entry that says what to run or dial. Entries whose
@@ -162,9 +162,5 @@ var ownListener = lazyregexp.New(`//(localhost|127\.0\.0\.1):8722/mcp|\btbt_\w+_
 // isLoopback reports whether a URL is one of this machine.
 func (ep endpoint) isLoopback() bool {
 	u, err := url.Parse(ep.URL)
-	if err != nil {
-		return false
-	}
-	ip, _ := netip.ParseAddr(u.Hostname()) // a name gives an address that is no loopback
-	return u.Hostname() == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
+	return err == nil && netaddr.MayBeLoopback(u.Hostname())
 }

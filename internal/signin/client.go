@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/netaddr"
 )
 
 const (
@@ -56,7 +56,7 @@ func checkRedirect(redirect string) error {
 	return nil
 }
 
-func onLoopback(u *url.URL) bool { return u.Scheme == "http" && access.IsLoopback(u.Hostname()) }
+func onLoopback(u *url.URL) bool { return u.Scheme == "http" && netaddr.IsLoopback(u.Hostname()) }
 
 // allows reports whether a code may go to this URI: one of the client's own, letter for letter.
 // On loopback the port may differ, since a program there takes whichever is free (RFC 8252).
