@@ -99,6 +99,7 @@ linters:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/forward
             - github.com/toolberth/toolberth/internal/budget
+            - github.com/toolberth/toolberth/internal/config/
             - github.com/toolberth/toolberth/internal/descriptors
             - github.com/toolberth/toolberth/internal/environ
             - github.com/toolberth/toolberth/internal/glob
@@ -151,7 +152,7 @@ linters:
           allow:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/background$
-            - github.com/toolberth/toolberth/internal/config
+            - github.com/toolberth/toolberth/internal/config$
             - github.com/toolberth/toolberth/internal/lazyregexp
             - github.com/toolberth/toolberth/internal/setup/
             - github.com/toolberth/toolberth/internal/netaddr
@@ -206,7 +207,7 @@ linters:
           deny: *module
           allow:
             - github.com/toolberth/toolberth/events
-            - github.com/toolberth/toolberth/internal/config
+            - github.com/toolberth/toolberth/internal/config$
             - github.com/toolberth/toolberth/internal/environ
             - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/seal
@@ -297,7 +298,7 @@ linters:
             - github.com/toolberth/toolberth/internal/admin
             - github.com/toolberth/toolberth/internal/audit
             - github.com/toolberth/toolberth/internal/budget
-            - github.com/toolberth/toolberth/internal/config
+            - github.com/toolberth/toolberth/internal/config$
             - github.com/toolberth/toolberth/internal/gateway$
             - github.com/toolberth/toolberth/internal/httpapi$
             - github.com/toolberth/toolberth/internal/lazyregexp
@@ -316,7 +317,7 @@ linters:
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/access
             - github.com/toolberth/toolberth/internal/audit
-            - github.com/toolberth/toolberth/internal/config
+            - github.com/toolberth/toolberth/internal/config$
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/store$

@@ -8,5 +8,5 @@ var headerGuards = []guard{
 	{"F4", "forwarded headers are struck", "workers", "TestForwardedHeadersGoWithOneCallAndIntoNoError",
 		edit("internal/redact/secrets.go", "s.tokens, s.forwarded)", "s.tokens)")},
 	{"F4", "a command's output is a secret", "internal/config", "TestCommandsFillInTheirPlaces",
-		edit("internal/config/command.go", "return e.secret(text, commandShown)", "return text")},
+		edit("internal/config/expand/placeholder.go", "return x.Secrets.Add(text, commandShown)", "return text")},
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/config/disk"
 )
 
 // withCommands reads an entry in dir, and runs its commands.
@@ -72,8 +74,8 @@ func TestOnlyACommandThatIsWrittenInAUsableEntryRuns(t *testing.T) {
 		`"args": ["-c", "echo ${cmd:echo '; touch ran'}"]`:          "as code",
 	} {
 		s := withCommands(t, dir, `{"command": "sh", `+entry+`}`)
-		if !strings.Contains(s.Spec.Invalid, invalid) || (invalid == "") != (s.Spec.Invalid == "") || exists(filepath.Join(dir, "ran")) {
-			t.Fatalf("%s: %q; ran: %t", entry, s.Spec.Invalid, exists(filepath.Join(dir, "ran")))
+		if !strings.Contains(s.Spec.Invalid, invalid) || (invalid == "") != (s.Spec.Invalid == "") || disk.Exists(filepath.Join(dir, "ran")) {
+			t.Fatalf("%s: %q; ran: %t", entry, s.Spec.Invalid, disk.Exists(filepath.Join(dir, "ran")))
 		}
 	}
 }
@@ -96,8 +98,8 @@ func TestAFailedCommandGivesItsCauseAndNoSecret(t *testing.T) {
 
 func TestASlowCommandIsEnded(t *testing.T) {
 	t.Parallel()
-	got := Command{line: "sleep 600 & sleep 600", dir: t.TempDir()}.run(context.Background(), time.Millisecond)
-	if !strings.Contains(got.failure, "did not end within") {
+	got := Command{Line: "sleep 600 & sleep 600", Dir: t.TempDir()}.Run(context.Background(), time.Millisecond)
+	if !strings.Contains(got.Failure, "did not end within") {
 		t.Errorf("%+v", got)
 	}
 }

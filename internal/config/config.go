@@ -4,6 +4,8 @@
 // A file of any syntax becomes one tree. The tree's shape and the file's name
 // give the dialect, and each entry is then read alone, so that a bad one costs
 // no other. No error, note or reason quotes a value: any may be a secret.
+//
+// The packages below this one are its parts, and entry.go has the order in which they read an entry.
 package config
 
 import (
@@ -15,6 +17,14 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/config/dialect"
+	"github.com/toolberth/toolberth/internal/config/disk"
+	"github.com/toolberth/toolberth/internal/config/expand"
+	"github.com/toolberth/toolberth/internal/config/field"
+	"github.com/toolberth/toolberth/internal/config/layout"
+	"github.com/toolberth/toolberth/internal/config/own"
+	"github.com/toolberth/toolberth/internal/config/restrict"
+	"github.com/toolberth/toolberth/internal/config/tree"
 )
 
 // Options say how a file is read. The zero value suits a command line.
@@ -45,6 +55,18 @@ func (o Options) withDefaults() Options {
 	}
 	return o
 }
+
+// scope returns what placeholders refer to in an entry of the file whose paths start at base.
+func (o Options) scope(file *layout.File, base string) expand.Scope {
+	return expand.Scope{
+		Literal: o.Literal, LookupEnv: o.LookupEnv, Home: o.Home, Outputs: o.Outputs, Base: base,
+		Forms: file.Dialect.Placeholders, Backquotes: file.Dialect.Backquotes,
+		Inputs: []*tree.Node{file.Top.Get("inputs"), file.Top.Get("mcp", "inputs")},
+	}
+}
+
+// Dialects returns the names that [Options].Dialect accepts.
+func Dialects() []string { return dialect.Names() }
 
 // File is a config file as understood.
 type File struct {
@@ -85,19 +107,7 @@ type Server struct {
 }
 
 // Note tells of something ignored, or of the reading taken where there were two.
-type Note struct {
-	// Line counts from 1, and is 0 when the note has no one place.
-	Line int    `json:"line,omitempty"`
-	Text string `json:"text"`
-}
-
-// String returns the text, after its line number if it has one.
-func (n Note) String() string {
-	if n.Line == 0 {
-		return n.Text
-	}
-	return fmt.Sprintf("line %d: %s", n.Line, n.Text)
-}
+type Note = tree.Note
 
 // Specs returns the spec of every server, invalid and disabled ones included.
 func (f *File) Specs() []events.Spec {
@@ -123,7 +133,7 @@ func Load(path string, o Options) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading config %s: %w", path, err)
 	}
-	data, err := readCapped(abs)
+	data, err := disk.Read(abs)
 	if err != nil {
 		return nil, fmt.Errorf("reading config %s: %w", path, err)
 	}
@@ -135,32 +145,23 @@ func Load(path string, o Options) (*File, error) {
 }
 
 func parse(path string, data []byte, o Options) (*File, error) {
-	top, syntax, err := parseTree(filepath.Ext(path), data)
+	found, err := layout.Read(path, data, o.Dialect, own.Keys)
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{Options: o.withDefaults(), top: top, name: filepath.Base(path), base: baseFolder(path), ruleMatched: map[Note]bool{}}
-	entries, rootKey, err := doc.findEntries()
-	if err != nil {
-		return nil, err
+	o = o.withDefaults()
+	file := &File{Path: path, Dialect: found.Dialect.Name, Servers: make([]Server, len(found.Entries))}
+	restrictions := restrict.New(found, filepath.Base(path))
+	var reads []string
+	for i, src := range found.Entries {
+		scope := o.scope(found, src.Base)
+		scope.Reads = &reads
+		file.Servers[i] = readEntry(found, restrictions, src, scope)
 	}
-	if err := doc.chooseDialect(detect(path, syntax, rootKey, top, entries), entries); err != nil {
-		return nil, err
-	}
-	doc.readDefaults()
-	doc.serverNames = map[string]bool{}
-	for _, src := range entries {
-		doc.serverNames[src.listedAs] = true
-	}
-	file := &File{Path: path, Dialect: doc.dialect.name, Servers: make([]Server, len(entries))}
-	for i, src := range entries {
-		file.Servers[i] = doc.readEntry(src)
-	}
-	doc.noteIdleRules()
-	doc.noteAgentRules()
 	slices.SortFunc(file.Servers, func(a, b Server) int { return strings.Compare(a.Spec.Name, b.Spec.Name) })
-	file.Toolsets = doc.readToolsets(file.Servers)
-	file.Notes, file.Reads = sortedNotes(doc.notes), sortedSet(doc.reads)
+	sets, notes := readToolsets(found, file.Servers)
+	file.Toolsets, file.Reads = sets, field.SortedSet(reads)
+	file.Notes = tree.SortedNotes(slices.Concat(found.Notes, restrictions.Notes(), notes))
 	keepFromSandboxes(file.Servers, append([]string{path}, file.Reads...))
 	if slices.ContainsFunc(file.Servers, func(s Server) bool { return len(s.Commands) > 0 }) {
 		file.again = func(outputs map[Command]Output) *File {
@@ -173,44 +174,11 @@ func parse(path string, data []byte, o Options) (*File, error) {
 	return file, nil
 }
 
-// Entry reads one server's entry, given as JSON. Relative paths are resolved
-// against dir, which is also where a child runs unless the entry has a cwd.
-func Entry(name string, entryJSON []byte, dir string, o Options) Server {
-	server, err := readLoneEntry(name, entryJSON, dir, o)
-	if err != nil {
-		reason := "reading the entry: " + err.Error()
-		return Server{Spec: events.Spec{Name: name, Invalid: reason}, Shown: Shown{Name: name, Invalid: reason}}
+// keepFromSandboxes names, in each sandboxed server's spec, the files that the entries came from.
+func keepFromSandboxes(servers []Server, files []string) {
+	for i := range servers {
+		if spec := &servers[i].Spec; spec.Endpoint.Sandbox != nil {
+			spec.SecretFiles = files
+		}
 	}
-	return server
-}
-
-func readLoneEntry(name string, entryJSON []byte, dir string, o Options) (Server, error) {
-	if err := checkName(name); err != nil {
-		return Server{}, err
-	}
-	value, _, err := parseTree(".json", entryJSON)
-	if err != nil {
-		return Server{}, err
-	}
-	doc := &document{Options: o.withDefaults()}
-	if doc.base, err = filepath.Abs(dir); err != nil {
-		return Server{}, err
-	}
-	src := source{name: name, value: value, base: doc.base}
-	if err := doc.chooseDialect("", []source{src}); err != nil {
-		return Server{}, err
-	}
-	servers := []Server{doc.readEntry(src)}
-	keepFromSandboxes(servers, sortedSet(doc.reads))
-	return servers[0], nil
-}
-
-func sortedSet(items []string) []string {
-	slices.Sort(items)
-	return slices.Compact(items)
-}
-
-func sortedNotes(notes []Note) []Note {
-	slices.SortFunc(notes, func(a, b Note) int { return cmp.Or(a.Line-b.Line, strings.Compare(a.Text, b.Text)) })
-	return slices.Compact(notes)
 }

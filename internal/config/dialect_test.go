@@ -99,7 +99,7 @@ func TestServersThatWereNotReadGetANote(t *testing.T) {
 		"hooks": {"Stop": [{"command": "x", "args": []}]}, "provider": {"p": {"url": "https://h.test/v1"}},
 		"extensions": {"recommendations": ["a"]}}`)
 	const ignored = " is ignored: it looks like a server, but lies outside the list of servers"
-	equal(t, "notes", file.Notes, []Note{{2, `"profiles.work.mcpServers.a"` + ignored}, {3, `"more.0"` + ignored}})
+	equal(t, "notes", file.Notes, []Note{{Line: 2, Text: `"profiles.work.mcpServers.a"` + ignored}, {Line: 3, Text: `"more.0"` + ignored}})
 	noted(t, load(t, "c.yaml", "extensions:\n  todo: {type: builtin}").Notes, `"todo" is left out: only Goose can run it`)
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/config/disk"
 )
 
 func aliasBomb() string {
@@ -75,8 +76,8 @@ func TestUnusableFilesSayWhyAndQuoteNoValue(t *testing.T) {
 func TestSizeAndDepthLimitsAreExact(t *testing.T) {
 	t.Parallel()
 	dir, empty := t.TempDir(), `{"mcpServers": {}}`
-	full := empty + strings.Repeat(" ", maxFileBytes-len(empty))
-	_, err := readCapped(write(t, dir, "full.json", full))
+	full := empty + strings.Repeat(" ", disk.MaxBytes-len(empty))
+	_, err := disk.Read(write(t, dir, "full.json", full))
 	must(t, err)
 	_, err = Load(write(t, dir, "over.json", full+" "), Options{})
 	contains(t, "over the size", fmt.Sprint(err), "larger than 16 MiB")

@@ -6,9 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/config/expand"
+	"github.com/toolberth/toolberth/internal/config/field"
+	"github.com/toolberth/toolberth/internal/config/tree"
 )
 
 // checkServer holds for whatever is read.
@@ -25,7 +26,7 @@ func checkServer(t *testing.T, s Server) {
 
 // namesFiles keeps a fuzzer from reading the machine's own files.
 func namesFiles(text string) bool {
-	text = fold(text)
+	text = tree.Fold(text)
 	return strings.Contains(text, "file") || strings.Contains(text, "tls")
 }
 
@@ -40,7 +41,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add("", []byte(`{"projects": {"/p": {"mcpServers": {"a": {}}}}, "mcpServers": {"a": {}}}`))
 	f.Fuzz(func(t *testing.T, ext string, data []byte) {
 		if namesFiles(string(data)) {
-			_, _, _ = parseTree(ext, data)
+			_, _, _ = tree.Parse(ext, data)
 			return
 		}
 		file, err := parse("/conf/c"+ext, data, exampleOptions)
@@ -59,17 +60,6 @@ func FuzzLoad(f *testing.F) {
 	})
 }
 
-// What the library's own decoder accepts must not be refused, but for its depth.
-func FuzzTOML(f *testing.F) {
-	f.Add("[a.b]\nc = [1, {d.e = 'f'}]\n[a]\ng = 2\n[[h]]\n[h.i]\n[[h]]\n[h.i]\n[[h.j]]")
-	f.Fuzz(func(t *testing.T, text string) {
-		_, err := parseTOML([]byte(text))
-		if err != nil && !strings.Contains(err.Error(), tooDeep) && toml.Unmarshal([]byte(text), new(map[string]any)) == nil {
-			t.Errorf("valid TOML was refused: %v", err)
-		}
-	})
-}
-
 func FuzzEntry(f *testing.F) {
 	f.Add(uint8(0), `{"command": "A=b run 'c d' ${DOCS_URL:-${E}} ~/f", "args": ["--k=$DOCS_TOKEN"], "timeout": 1e3}`)
 	f.Add(uint8(5), `{"url": "https://u:p@h/a?b=$C", "oauth": {"redirectUri": "http://localhost:1"}, "includeTools": ["a(b)"]}`)
@@ -79,7 +69,7 @@ func FuzzEntry(f *testing.F) {
 			return
 		}
 		o := exampleOptions
-		o.Dialect = dialects[int(dialect)%len(dialects)].name
+		o.Dialect = Dialects()[int(dialect)%len(Dialects())]
 		checkServer(t, Entry("s", []byte(entry), "/conf", o))
 	})
 }
@@ -90,9 +80,9 @@ func FuzzEnvFile(f *testing.F) {
 		if namesFiles(text) {
 			return
 		}
-		e := entry{doc: &document{Options: exampleOptions}, ownEnv: map[string]string{}, origins: map[string]string{}}
-		e.readEnvFile(field{}, text)
-		for name := range e.ownEnv {
+		x := expand.New(new(field.Reader), expand.Scope{LookupEnv: exampleOptions.LookupEnv, Home: exampleOptions.Home})
+		x.ReadEnvFile(field.Field{}, text)
+		for name := range x.Variables.Own {
 			if name == "" || strings.ContainsAny(name, "= \n") {
 				t.Errorf("read a variable named %q", name)
 			}

@@ -160,7 +160,7 @@ func TestARuleThatMatchesNothingIsReported(t *testing.T) {
 		`"amp.tools.disable": ["Bash", "mcp__a__t", "mcp__c__t"], "amp.mcpServers"`:    `amp.tools.disable[2] ("mcp__c__t")`,
 		`"agent": {"tool_permissions": {"tools": {"mcp:c:t": {}}}}, "context_servers"`: `agent.tool_permissions.tools ("mcp:c:t")`,
 	} {
-		equal(t, top, load(t, "c.json", "{"+top+": "+servers+"}").Notes, []Note{{1, want + " matches no server of this file, and has no effect"}})
+		equal(t, top, load(t, "c.json", "{"+top+": "+servers+"}").Notes, []Note{{Line: 1, Text: want + " matches no server of this file, and has no effect"}})
 	}
 	noted(t, load(t, "opencode.json", `{"agent": {"plan": {"tools": {"a_*": false}}}, "mcp": `+servers+`}`).Notes, "agent.plan has rules for one agent")
 }
@@ -182,7 +182,7 @@ func TestClaudeCodesSettingsApplyToItsServers(t *testing.T) {
 	equal(t, "offered", offered(), []string{"deleted", "disabled"})
 	write(t, dir, ".claude/settings.json", `{"permissions": `)
 	equal(t, "with broken settings", offered(), []string{"invalid", "disabled"})
-	o.Dialect = generic
+	o.Dialect = "generic"
 	equal(t, "as another dialect", offered(), []string{allTools, allTools})
 }
 

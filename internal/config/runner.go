@@ -5,10 +5,13 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/config/command"
 )
 
 const (
 	commandsAtOnce = 32
+	commandTimeout = 15 * time.Second
 	// A command that runs again waits firstPause after its last run, and each time twice as long.
 	firstPause = time.Second
 	// The longest pause after a run that failed, and after one whose output is refused.
@@ -17,6 +20,12 @@ const (
 	// file may be only half saved.
 	keepUnused = 10 * time.Minute
 )
+
+// Command is one whose output an entry needs. Reading a file runs none: a [Runner] does.
+type Command = command.Command
+
+// Output is what came of a [Command].
+type Output = command.Output
 
 // Runner runs entries' commands, each once however many entries name it, and keeps their
 // outputs for [Options.Outputs]. It is safe for concurrent use.
@@ -115,7 +124,7 @@ func (r *Runner) start(server *Server, due func(*commandState) bool) {
 			case <-r.ctx.Done():
 				return
 			}
-			if output := c.run(r.ctx, r.limit); r.ctx.Err() == nil {
+			if output := c.Run(r.ctx, r.limit); r.ctx.Err() == nil {
 				r.finish(name, s, output)
 			}
 		})
@@ -125,7 +134,7 @@ func (r *Runner) start(server *Server, due func(*commandState) bool) {
 func (r *Runner) finish(server string, s *commandState, output Output) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	failed, longest := output.failure != "", maxRefusedPause
+	failed, longest := output.Failure != "", maxRefusedPause
 	if failed {
 		longest = maxFailedPause
 	}
@@ -133,9 +142,9 @@ func (r *Runner) finish(server string, s *commandState, output Output) {
 	if time.Since(s.ended) > s.pause+time.Minute || s.failed && !failed {
 		s.pause = 0
 	}
-	if failed && s.output.text != "" {
+	if failed && s.output.Text != "" {
 		if !s.failed {
-			r.log.Warn("a server's command failed; its last output stays in use", "server", server, "reason", output.failure)
+			r.log.Warn("a server's command failed; its last output stays in use", "server", server, "reason", output.Failure)
 		}
 		output = s.output
 	}

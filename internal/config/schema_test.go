@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/toolberth/toolberth/internal/config/own"
 )
 
 func loadSchema(t *testing.T) *jsonschema.Schema {
@@ -23,10 +25,10 @@ func loadSchema(t *testing.T) *jsonschema.Schema {
 
 func TestSchemaAndManualNameEveryOwnKey(t *testing.T) {
 	t.Parallel()
-	equal(t, "keys", slices.Sorted(maps.Keys(loadSchema(t).Defs["server"].Properties)), slices.Sorted(slices.Values(ownKeys)))
+	equal(t, "keys", slices.Sorted(maps.Keys(loadSchema(t).Defs["server"].Properties)), slices.Sorted(slices.Values(own.Keys)))
 	manual, err := os.ReadFile("../../docs/config.md")
 	must(t, err)
-	for _, word := range append(Dialects(), ownKeys...) {
+	for _, word := range append(Dialects(), own.Keys...) {
 		if !strings.Contains(string(manual), "`"+word+"`") {
 			t.Errorf("docs/config.md does not mention %s", word)
 		}

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/lazyregexp"
+	"github.com/toolberth/toolberth/internal/config/redact"
 )
 
 // Shown is an entry as understood, in a form that is safe to print. A value that
@@ -48,42 +48,13 @@ func (s Shown) Target() string {
 	return strings.Join(words, " ")
 }
 
-var (
-	// A short flag may have its value attached, as in -phunter2.
-	plainFlag = lazyregexp.New(`^(--|-[A-Za-z]{1,2}|--[a-z][a-zA-Z.-]{0,40})$`)
-	plainWord = lazyregexp.New(`^(run|exec|serve|start|stdio|sse|http|tool|x|dlx|/c|true|false|npx|uvx|node|` +
-		`@[a-z0-9-]+/[a-z0-9.-]+(@[\w.^~-]+)?|([a-z.-]+[/_-])*mcp([/_.-][a-z-]+)*([@:](latest|[\d.]+))?|[a-z_./-]+\.(js|mjs|ts|py|jar|sh))$`)
-	plainSegment = lazyregexp.New(`^(|mcp|sse|api|http|stream|messages?|v\d{1,2})$`)
-	plainName    = lazyregexp.New(`^[A-Za-z_][A-Za-z_.-]{0,40}$`)
-	urlParts     = lazyregexp.New(`(?s)^([A-Za-z][\w+.-]*://)(.*@)?([^/?#]*)([^?#]*)(\?[^#]*)?(#.*)?$`)
-	plainHost    = lazyregexp.New(`^([\w.${}*-]+|\[[\da-fA-F:.]+\])(:(\d{1,5}|\$\{\w+\}))?$`)
-)
-
-// mask hides the values of one entry.
-type mask struct {
-	origins map[string]string
-	known   *strings.Replacer
-	dir     string
-}
-
-func (e *entry) show() Shown {
-	secrets := e.secrets()
-	// The longest goes first, in case one secret is part of another.
-	slices.SortStableFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, secret := range secrets {
-		// A very short one is hidden only where it is a whole value.
-		if len(secret) > 3 {
-			pairs = append(pairs, secret, e.origins[secret])
-		}
-	}
-	ep := &e.spec.Endpoint
-	m := mask{e.origins, strings.NewReplacer(pairs...), ep.Dir}
+func show(spec *events.Spec, m redact.Mask) Shown {
+	ep := &spec.Endpoint
 	s := Shown{
-		Name: e.spec.Name, Disabled: e.spec.Disabled, Invalid: e.spec.Invalid,
-		Command: m.command(ep.Command), Args: m.args(ep.Args), Dir: m.known.Replace(ep.Dir), URL: m.url(ep.URL),
+		Name: spec.Name, Disabled: spec.Disabled, Invalid: spec.Invalid,
+		Command: m.Command(ep.Command), Args: m.Args(ep.Args), Dir: m.Known(ep.Dir), URL: m.URL(ep.URL),
 		Env: slices.Sorted(maps.Keys(ep.Env)), Headers: slices.Sorted(maps.Keys(ep.Headers)),
-		Settings: m.settings(&e.spec),
+		Settings: shownSettings(spec, m),
 	}
 	if ep.Command != "" || ep.URL != "" {
 		s.Transport = cmp.Or(string(ep.Transport), "auto")
@@ -91,82 +62,7 @@ func (e *entry) show() Shown {
 	return s
 }
 
-func (m mask) exists(path string) bool { return exists(resolve(m.dir, path)) }
-
-// command allows for a command line that was taken for a path with spaces.
-func (m mask) command(command string) string {
-	shown := m.known.Replace(command)
-	if first, _, ok := strings.Cut(shown, " "); ok && !m.exists(command) && !windowsExe.MatchString(command) {
-		return first + " " + hidden
-	}
-	if name, _, ok := strings.Cut(shown, "="); ok {
-		return name + "=" + hidden
-	}
-	return shown
-}
-
-func (m mask) args(args []string) []string {
-	var shown []string
-	for _, arg := range args {
-		name, value, ok := strings.Cut(arg, "=")
-		if _, known := m.origins[arg]; ok && !known && value != "" && value != "=" && (plainFlag.MatchString(name) || looksLikeName(name)) {
-			shown = append(shown, m.known.Replace(name)+"="+m.value(value))
-		} else {
-			shown = append(shown, m.value(arg))
-		}
-	}
-	return shown
-}
-
-func (m mask) value(value string) string {
-	if origin, ok := m.origins[value]; ok {
-		return origin
-	}
-	switch {
-	case urlParts.MatchString(value):
-		return m.url(value)
-	case value == "" || plainFlag.MatchString(value) || plainWord.MatchString(value) || m.exists(value):
-		return m.known.Replace(value)
-	}
-	return hidden
-}
-
-// url keeps the scheme, the host, the usual path segments and the query's names.
-func (m mask) url(address string) string {
-	if origin, ok := m.origins[address]; ok || address == "" {
-		return origin
-	}
-	parts := urlParts.FindStringSubmatch(m.known.Replace(address))
-	// An "@" after the host may belong to a password or to the path, and there
-	// is no telling which part is the host.
-	if parts == nil || !plainHost.MatchString(parts[3]) || strings.ContainsAny(parts[2], "/?#") {
-		return hidden
-	}
-	shown := parts[1]
-	if parts[2] != "" {
-		shown += hidden + "@"
-	}
-	segments := strings.Split(parts[4], "/")
-	for i, segment := range segments {
-		if !plainSegment.MatchString(segment) {
-			segments[i] = hidden
-		}
-	}
-	shown += parts[3] + strings.Join(segments, "/")
-	if parts[5] == "" {
-		return shown
-	}
-	pairs := strings.Split(parts[5][1:], "&")
-	for i, pair := range pairs {
-		pairs[i] = hidden
-		if name, value, _ := strings.Cut(pair, "="); value != "" && value != "=" && plainName.MatchString(name) {
-			pairs[i] = name + "=" + hidden
-		}
-	}
-	return shown + "?" + strings.Join(pairs, "&")
-}
-
-func (m mask) settings(spec *events.Spec) map[string]string {
+func shownSettings(spec *events.Spec, m redact.Mask) map[string]string {
 	ep := &spec.Endpoint
 	public := struct {
 		events.View
@@ -202,7 +98,7 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 		settings["forwardHeaders"] = strings.Join(spec.ForwardHeaders, " ")
 	}
 	if ep.Sandbox != nil {
-		settings["sandbox"] = m.known.Replace(ep.Sandbox.String())
+		settings["sandbox"] = m.Known(ep.Sandbox.String())
 	}
 	if len(spec.Rules) > 0 {
 		settings["rules"] = fmt.Sprint(len(spec.Rules))
@@ -211,7 +107,7 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 		settings["approvals.timeout"] = a.Timeout.Std().String()
 	}
 	if a := spec.Approvals; a != nil && a.Webhook != nil {
-		settings["approvals.webhook"] = m.url(a.Webhook.URL)
+		settings["approvals.webhook"] = m.URL(a.Webhook.URL)
 	}
 	if len(ep.InheritEnv) > 0 {
 		settings["inheritEnv"] = strings.Join(ep.InheritEnv, " ")
@@ -234,8 +130,8 @@ func (m mask) settings(spec *events.Spec) map[string]string {
 	if len(ep.Roots) > 0 {
 		roots := slices.Clone(ep.Roots)
 		for i, root := range roots {
-			if roots[i] = m.known.Replace(root); !strings.HasPrefix(root, "file:///") {
-				roots[i] = m.url(root)
+			if roots[i] = m.Known(root); !strings.HasPrefix(root, "file:///") {
+				roots[i] = m.URL(root)
 			}
 		}
 		settings["roots"] = strings.Join(roots, " ")

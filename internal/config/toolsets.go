@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolberth/toolberth/internal/config/layout"
+	"github.com/toolberth/toolberth/internal/config/tree"
 	"github.com/toolberth/toolberth/internal/glob"
 	"github.com/toolberth/toolberth/internal/toolset"
 )
@@ -26,36 +28,22 @@ func (f *File) Sets() []toolset.Set {
 	return sets
 }
 
-// toolsetsRoot returns the object of the tool sets, or nil. In a file with no wrapper, a server may have its name.
-func (d *document) toolsetsRoot() *node {
-	if n := d.top.get("toolsets"); n.is(object) && !looksLikeEntry(n) {
-		return n
+// readToolsets returns the sets, in order of name, and notes for the file. A bad set costs no other.
+func readToolsets(file *layout.File, servers []Server) (sets []Toolset, notes []Note) {
+	if n := file.Top.Get("toolsets"); n.Is(tree.List) || n.Is(tree.Scalar) {
+		notes = append(notes, Note{Line: n.Line, Text: `"toolsets" is ignored: it must be an object, such as {"review": {"db": ["get_*"]}}`})
 	}
-	return nil
-}
-
-// holdsOnlyToolsets is strict, or a file whose servers are under a misspelt key would be taken to have none.
-func (d *document) holdsOnlyToolsets(members []member) bool {
-	root := d.toolsetsRoot()
-	return root != nil && !slices.ContainsFunc(members, func(m member) bool { return m.value != root && !isRemark(m.key) })
-}
-
-// readToolsets reads the sets, in order of name. A bad one costs no other.
-func (d *document) readToolsets(servers []Server) (sets []Toolset) {
-	if n := d.top.get("toolsets"); n.is(list) || n.is(scalar) {
-		d.notes = append(d.notes, Note{n.line, `"toolsets" is ignored: it must be an object, such as {"review": {"db": ["get_*"]}}`})
-	}
-	members, twice := d.toolsetsRoot().distinct(exact)
-	d.notes = append(d.notes, twice...)
+	members, twice := file.Toolsets().Distinct(tree.Exact)
+	notes = append(notes, twice...)
 	for _, m := range members {
-		if isRemark(m.key) && !m.value.is(object) {
+		if tree.IsRemark(m.Key) && !m.Value.Is(tree.Object) {
 			continue
 		}
-		if err := toolset.CheckName(m.key); err != nil {
-			d.notes = append(d.notes, Note{m.line, err.Error() + "; it is ignored"})
+		if err := toolset.CheckName(m.Key); err != nil {
+			notes = append(notes, Note{Line: m.Line, Text: err.Error() + "; it is ignored"})
 			continue
 		}
-		set := Toolset{Set: toolset.Set{Name: m.key}}
+		set := Toolset{Set: toolset.Set{Name: m.Key}}
 		if fault := set.read(m); fault != nil {
 			set.Servers, set.Invalid = nil, fault.String()
 		} else {
@@ -63,34 +51,34 @@ func (d *document) readToolsets(servers []Server) (sets []Toolset) {
 		}
 		sets = append(sets, set)
 	}
-	return sets
+	return sets, notes
 }
 
 // read returns the first fault. A server that is named twice gets both lists, so that no exclusion is lost.
-func (t *Toolset) read(set member) (fault *Note) {
-	if !set.value.is(object) {
-		return &Note{set.line, `a tool set must give each server a list of tools, as in {"db": ["*", "!migrate_*"]}`}
+func (t *Toolset) read(set tree.Member) (fault *Note) {
+	if !set.Value.Is(tree.Object) {
+		return &Note{Line: set.Line, Text: `a tool set must give each server a list of tools, as in {"db": ["*", "!migrate_*"]}`}
 	}
-	for _, m := range set.value.members {
-		servers := strings.TrimSpace(m.key)
-		if isRemark(servers) && !m.value.is(list) {
+	for _, m := range set.Value.Members {
+		servers := strings.TrimSpace(m.Key)
+		if tree.IsRemark(servers) && !m.Value.Is(tree.List) {
 			continue
 		}
 		if err := toolset.CheckServers(servers); err != nil {
-			return &Note{m.line, fmt.Sprintf("the server %s %v", quoteKey(servers), err)}
+			return &Note{Line: m.Line, Text: fmt.Sprintf("the server %s %v", tree.QuoteKey(servers), err)}
 		}
-		items := []*node{m.value}
-		if m.value.is(list) {
-			items = m.value.items
+		items := []*tree.Node{m.Value}
+		if m.Value.Is(tree.List) {
+			items = m.Value.Items
 		}
 		globs := append([]string{}, t.Servers[servers]...)
 		for _, item := range items {
-			if !item.is(scalar) || item.text == "true" || item.text == "false" {
-				return &Note{cmp.Or(item.line, m.line), fmt.Sprintf(`%s must have a list of globs, such as ["*"]`, quoteKey(servers))}
+			if !item.Is(tree.Scalar) || item.Text == "true" || item.Text == "false" {
+				return &Note{Line: cmp.Or(item.Line, m.Line), Text: fmt.Sprintf(`%s must have a list of globs, such as ["*"]`, tree.QuoteKey(servers))}
 			}
-			g := strings.TrimSpace(item.text)
+			g := strings.TrimSpace(item.Text)
 			if err := toolset.CheckTools(g); err != nil {
-				return &Note{item.line, fmt.Sprintf("a glob of %s %v", quoteKey(servers), err)}
+				return &Note{Line: item.Line, Text: fmt.Sprintf("a glob of %s %v", tree.QuoteKey(servers), err)}
 			}
 			globs = append(globs, g)
 		}
@@ -100,24 +88,24 @@ func (t *Toolset) read(set member) (fault *Note) {
 		t.Servers[servers] = globs
 	}
 	if err := t.Check(); err != nil {
-		return &Note{set.line, err.Error()}
+		return &Note{Line: set.Line, Text: err.Error()}
 	}
 	return nil
 }
 
 // noteIdleParts points out what has no effect on the file's own servers, and was probably meant to.
-func (t *Toolset) noteIdleParts(set member, servers []Server) {
+func (t *Toolset) noteIdleParts(set tree.Member, servers []Server) {
 	if len(t.Servers) == 0 {
-		t.Notes = append(t.Notes, Note{set.line, "it is empty, and so has no tool"})
+		t.Notes = append(t.Notes, Note{Line: set.Line, Text: "it is empty, and so has no tool"})
 	}
-	for _, m := range set.value.members {
-		key := strings.TrimSpace(m.key)
+	for _, m := range set.Value.Members {
+		key := strings.TrimSpace(m.Key)
 		globs, read := t.Servers[key]
 		if !read {
 			continue
 		}
 		note := func(format string, args ...any) {
-			t.Notes = append(t.Notes, Note{m.line, quoteKey(key) + " " + fmt.Sprintf(format, args...)})
+			t.Notes = append(t.Notes, Note{Line: m.Line, Text: tree.QuoteKey(key) + " " + fmt.Sprintf(format, args...)})
 		}
 		if !strings.ContainsAny(key, "*?") && !t.HasServer(key) && !slices.Contains(globs, "!*") {
 			note(`is given no tool; for all but those excluded, add "*"`)
@@ -130,7 +118,7 @@ func (t *Toolset) noteIdleParts(set member, servers []Server) {
 			matched = true
 			for _, own := range slices.Sorted(maps.Keys(s.Spec.View.Rename)) {
 				if shown := s.Spec.View.Rename[own]; shown != own && (slices.Contains(globs, shown) || slices.Contains(globs, "!"+shown)) {
-					note("names a tool by its new name; a tool set goes by the server's own, %s", quoteKey(own))
+					note("names a tool by its new name; a tool set goes by the server's own, %s", tree.QuoteKey(own))
 				}
 			}
 			if slices.ContainsFunc(globs, func(g string) bool { return strings.HasPrefix(strings.TrimPrefix(g, "!"), s.Spec.Name+"__") }) {
@@ -141,5 +129,5 @@ func (t *Toolset) noteIdleParts(set member, servers []Server) {
 			note("matches no server of this file")
 		}
 	}
-	t.Notes = sortedNotes(t.Notes)
+	t.Notes = tree.SortedNotes(t.Notes)
 }

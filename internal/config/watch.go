@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/toolberth/toolberth/internal/config/disk"
 )
 
 const (
@@ -78,7 +80,7 @@ func readContents(paths []string) contents {
 	c := contents{}
 	for _, path := range paths {
 		c[path] = [sha256.Size]byte{}
-		if data, err := readRegular(path); err == nil {
+		if data, err := disk.ReadRegular(path); err == nil {
 			c[path] = sha256.Sum256(data)
 		}
 	}
@@ -125,14 +127,9 @@ func trace(path string, names map[string]bool) {
 		case names[name]:
 		case err == nil:
 			names[name] = true
-			trace(resolve(parent, target), names)
-		case step == path || !exists(name):
+			trace(disk.Resolve(parent, target), names)
+		case step == path || !disk.Exists(name):
 			names[name] = true
 		}
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
