@@ -60,7 +60,7 @@ func (a *attendant) wait(ctx context.Context) error {
 	keepAlive := time.NewTicker(keepAliveInterval)
 	defer keepAlive.Stop()
 	for a.reportWaiting(); !a.task.State.Over(); {
-		leaving := a.req.Leaving
+		leaving := a.req.Withdraw
 		if a.task.Decision != nil {
 			leaving = nil
 		}

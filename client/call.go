@@ -64,8 +64,8 @@ type Request struct {
 	// TaskIfHeld has a call that a rule holds for approval come back as a task. Without it
 	// the call waits for the decision, and is withdrawn if its context ends first.
 	TaskIfHeld bool
-	// Leaving, once closed, also withdraws a call that awaits a decision. It ends no other.
-	Leaving <-chan struct{}
+	// Withdraw, once closed, also withdraws a call that awaits a decision. It ends no other.
+	Withdraw <-chan struct{}
 
 	// Header is that of the HTTP request which this one serves. Only what the server's
 	// [events.Spec.ForwardHeaders] names leaves this process.

@@ -66,10 +66,10 @@ func (p *privates) sharedInstead(id identity, place rpc.Place) (*Server, error) 
 	return &s, nil
 }
 
-// Look returns a server with the catalog that a caller with [Caller.Local] should be shown,
-// and whether an instance runs for it. Unlike [Client.Instance] it starts one only if no
-// stored catalog will do. known is what it last returned, or nil.
-func (c *Client) Look(ctx context.Context, server string, caller Caller, known *Server) (s *Server, running bool, err error) {
+// PreviewInstance returns a server with the catalog that a caller with [Caller.Local] should be
+// shown, and whether an instance runs for it. Unlike [Client.Instance] it starts one only if
+// no stored catalog will do. known is what it last returned, or nil.
+func (c *Client) PreviewInstance(ctx context.Context, server string, caller Caller, known *Server) (s *Server, running bool, err error) {
 	caller.Token = cmp.Or(caller.Token, c.sender.token)
 	var pin *rpc.Pin
 	if known != nil && known.record.Catalog != nil {

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Approvals has a server's settings for the calls that its rules hold for a person.
-type Approvals struct {
+// ApprovalSettings are a server's settings for the calls that its rules hold for a person.
+type ApprovalSettings struct {
 	// Timeout is how long a call waits before it is denied: 15 minutes if zero.
 	Timeout Duration `json:"timeout,omitempty"`
 	Webhook *Webhook `json:"webhook,omitempty"`

@@ -25,9 +25,9 @@ const (
 	Added   Op = "added"
 	Changed Op = "changed"
 	Deleted Op = "deleted"
-	// Withheld and Restored come only between revisions under drift: hold. The first is
+	// HeldBack and Restored come only between revisions under drift: hold. The first is
 	// withdrawn until a change to it is approved, and the second is back as it was.
-	Withheld Op = "held"
+	HeldBack Op = "held"
 	Restored Op = "restored"
 )
 

@@ -45,7 +45,7 @@ type Spec struct {
 	// Rules allow, deny or hold tool calls by their arguments and callers.
 	Rules []Rule `json:"rules,omitempty"`
 	// Approvals has the settings for the calls that a rule holds.
-	Approvals *Approvals `json:"approvals,omitempty"`
+	Approvals *ApprovalSettings `json:"approvals,omitempty"`
 	// AuditPayloads adds arguments and results to the audit records of calls.
 	AuditPayloads bool `json:"auditPayloads,omitempty"`
 	// Login has the settings of a person's OAuth login.

@@ -29,8 +29,8 @@ type View struct {
 	SpillOver int `json:"spillOver,omitempty"`
 }
 
-// LeastSpillOver is the smallest [View.SpillOver].
-const LeastSpillOver = 1000
+// MinSpillOver is the smallest [View.SpillOver].
+const MinSpillOver = 1000
 
 // Offers reports whether the view lets the tool through.
 func (v View) Offers(tool string) bool {

@@ -270,7 +270,7 @@ func TestAHeldCallThatIsGivenUpExpiresOrIsRevokedNeverRuns(t *testing.T) {
 		t.Errorf("the admin is told %v", e)
 	}
 
-	f.spec.Name, f.spec.Approvals = "brief", &events.Approvals{Timeout: ms(1)}
+	f.spec.Name, f.spec.Approvals = "brief", &events.ApprovalSettings{Timeout: ms(1)}
 	f.Add(f.spec)
 	_, err = f.Call(fleettest.Context(t), "brief", "echo", nil)
 	if e := failureOf(t, err, events.Denied); !strings.Contains(e.Message, "expired") {

@@ -38,7 +38,7 @@ func TestAWebhookIsToldOfAHeldCallUntilItTakesIt(t *testing.T) {
 	}))
 	t.Cleanup(hook.Close)
 	f := startApproving(t, mcptest.Modern, func(s *events.Spec) {
-		s.Approvals = &events.Approvals{Webhook: &events.Webhook{URL: hook.URL + "/hook", Secret: "whsec_" + base64.StdEncoding.EncodeToString([]byte(key))}}
+		s.Approvals = &events.ApprovalSettings{Webhook: &events.Webhook{URL: hook.URL + "/hook", Secret: "whsec_" + base64.StdEncoding.EncodeToString([]byte(key))}}
 	})
 	id := mustStart(t, f.Client, taskCall("echo", `{"word":"swordfish"}`))
 	body := waittest.Receive(t, bodies)

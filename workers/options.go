@@ -19,7 +19,6 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
 	"github.com/toolberth/toolberth/internal/rpc"
-	"github.com/toolberth/toolberth/internal/search"
 	"github.com/toolberth/toolberth/internal/store"
 )
 
@@ -84,8 +83,6 @@ type Options struct {
 	// Clients, if set, lends the request API a tenant's client until done is called.
 	// A program that has such clients already then mirrors no tenant twice.
 	Clients func(ctx context.Context, tenant string) (c *client.Client, done func(), err error)
-	// Meaning is for toolberth's own commands, whose search may have embeddings. Other programs leave it nil.
-	Meaning search.Meaning
 
 	// Version is shown to servers and in the worker's heartbeat.
 	Version string

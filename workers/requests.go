@@ -55,7 +55,7 @@ func (w *Worker) routes(env *owned.Env) map[rpc.Op]calls.Handler {
 		Record: func(key events.Key) *events.Record { return w.table.Record(key).Record },
 		Owns:   func(key events.Key) bool { return o.Find(key) != nil },
 		Live:   w.members.Live, Dead: w.members.Dead,
-		Approvals: func(key events.Key) (events.Approvals, bool) { return o.Find(key).Approvals() },
+		Approvals: func(key events.Key) (events.ApprovalSettings, bool) { return o.Find(key).Approvals() },
 		Renew: func(key events.Key) {
 			if s := o.Find(key); s != nil {
 				s.Usage.Enter()

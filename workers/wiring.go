@@ -140,7 +140,7 @@ func (w *Worker) listen(env *owned.Env) (err error) {
 		})
 		lend = w.clients.Borrow
 	}
-	w.api, err = natsapi.Start(w.drained, natsapi.Options{Link: link, Worker: w.opts.ID, Tokens: w.tokens, Clients: lend, Meaning: w.opts.Meaning})
+	w.api, err = natsapi.Start(w.drained, natsapi.Options{Link: link, Worker: w.opts.ID, Tokens: w.tokens, Clients: lend, Meaning: w.meaning})
 	return err
 }
 

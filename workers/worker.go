@@ -26,6 +26,7 @@ import (
 	"github.com/toolberth/toolberth/internal/natsapi"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/rules"
+	"github.com/toolberth/toolberth/internal/search"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/tenants"
 	"github.com/toolberth/toolberth/workers/internal/connections"
@@ -55,6 +56,7 @@ type Worker struct {
 	callsInHand atomic.Int64
 	tasks       *tasks.Service
 	api         *natsapi.Service
+	meaning     search.Meaning // for its search, if the process has embeddings
 	clients     *tenants.Cache // the request API's, unless Options.Clients is set
 	lookout     *store.Lookout // of those clients
 
@@ -89,6 +91,7 @@ func Start(ctx context.Context, nc *nats.Conn, o Options) (*Worker, error) {
 	env.Key = keys.Key
 	w := &Worker{opts: o, keys: keys, keeper: upkeep.NewKeeper(env.Store, keys, o.Replicas, env.Log), failed: make(chan error, 1)}
 	w.budget = cmp.Or(budget.From(ctx), budget.New(o.MaxInFlight, 0))
+	w.meaning = search.MeaningFrom(ctx)
 	env.OnStoreError = w.keeper.Notice
 	if err := w.keeper.Provision(ctx); err != nil {
 		keys.Release()

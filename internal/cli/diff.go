@@ -134,9 +134,9 @@ func printComparison(ui *console, d *admin.Comparison) {
 	}
 	marks := map[events.Op]display.Text{
 		events.Added: display.Green.Of("+"), events.Changed: display.Yellow.Of("~"), events.Deleted: display.Red.Of("-"),
-		events.Withheld: display.Yellow.Of("?"), events.Restored: display.Faint.Of("="),
+		events.HeldBack: display.Yellow.Of("?"), events.Restored: display.Faint.Of("="),
 	}
-	remarks := map[events.Op]string{events.Withheld: "  held: withdrawn until its change is approved", events.Restored: "  back unchanged"}
+	remarks := map[events.Op]string{events.HeldBack: "  held: withdrawn until its change is approved", events.Restored: "  back unchanged"}
 	for _, change := range d.Changes {
 		ui.out.Printf("%s %s", marks[change.Op], strings.TrimSpace(string(change.Kind)+" "+change.Name))
 		if change.Breaking {

@@ -88,7 +88,7 @@ func (d *Dashboard) call(r request) (any, error) {
 
 	req := client.ToolCall(tool, arguments)
 	req.Caller = client.Caller{Token: r.viewer.Assertion(), Session: "dashboard"}
-	req.Leaving = d.options.Draining
+	req.Withdraw = d.options.Draining
 	began := time.Now()
 	result, err := send(r, tool, req)
 	if err != nil {

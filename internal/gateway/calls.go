@@ -151,9 +151,9 @@ func (c *calls) relay(r *request, to catalog.Target, params string) reply {
 	if to.Interactive {
 		req.Capabilities = rawjson.Bytes(r.capabilities)
 	}
-	req.Leaving = c.draining
+	req.Withdraw = c.draining
 	if r.session != nil && r.session.InputEnded != nil {
-		req.Leaving = r.session.InputEnded
+		req.Withdraw = r.session.InputEnded
 	}
 	req.TaskIfHeld = r.modern && r.method == mcpwire.MethodCallTool && r.takesTasks()
 	if mayBeTask {

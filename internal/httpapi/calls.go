@@ -80,7 +80,7 @@ func readCall(ctx context.Context, x *exchange) (Call, client.Request, error) {
 	}
 	req := client.ToolCall(call.Tool, rawjson.Bytes(string(call.Arguments)))
 	req.Caller, call.Arguments = client.Caller{Assertion: x.caller.Signed(), Session: call.Session}, ""
-	req.Leaving = x.Draining
+	req.Withdraw = x.Draining
 	return call, req, nil
 }
 

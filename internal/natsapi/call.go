@@ -28,7 +28,7 @@ func (x *exchange) callRequest() (req client.Request, err error) {
 	default:
 		return req, badRequest(`a call needs either "tool" with its "arguments", or "method" with its "params"`)
 	}
-	req.Caller, req.AnyCatalog, req.LogLevel, req.Leaving = x.on(), x.pin == nil, x.LogLevel, x.closing
+	req.Caller, req.AnyCatalog, req.LogLevel, req.Withdraw = x.on(), x.pin == nil, x.LogLevel, x.closing
 	if x.Progress != "" {
 		if !rpc.InInbox(x.Progress) {
 			return req, badRequest(`"progress" must be a subject under the caller's inbox`)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/search"
 	"github.com/toolberth/toolberth/workers"
 )
 
@@ -60,14 +61,14 @@ func (w *worker) start(ctx context.Context, s *services, replicas int, drain tim
 	o.SecretFiles = slices.Concat(o.SecretFiles, s.fleet.options.SecretFiles())
 	o.Replicas, o.Drain, o.Version = replicas, drain, s.version
 	o.Metrics, o.Traces, o.Clients = s.metrics, s.traces, s.clients.Borrow
-	o.Meaning = s.meaning()
 	if s.fleet.embedded != nil {
 		o.Predecessors, err = s.fleet.embedded.SwapWorkerID(o.ID)
 		if err != nil {
 			return err
 		}
 	}
-	w.running, err = workers.Start(budget.With(ctx, s.budget), s.fleet.Store.Conn, o)
+	ctx = search.WithMeaning(budget.With(ctx, s.budget), s.meaning())
+	w.running, err = workers.Start(ctx, s.fleet.Store.Conn, o)
 	if err != nil {
 		return fmt.Errorf("starting the worker: %w", err)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 )
 
-func checkApprovals(a *events.Approvals) error {
+func checkApprovals(a *events.ApprovalSettings) error {
 	switch {
 	case a == nil:
 		return nil

@@ -224,8 +224,8 @@ func check(spec events.Spec) error {
 	}
 	e := spec.Endpoint
 	switch {
-	case spec.View.SpillOver != 0 && spec.View.SpillOver < events.LeastSpillOver:
-		return fmt.Errorf("spillOver must be at least %d bytes", events.LeastSpillOver)
+	case spec.View.SpillOver != 0 && spec.View.SpillOver < events.MinSpillOver:
+		return fmt.Errorf("spillOver must be at least %d bytes", events.MinSpillOver)
 	case spec.Sharing != "" && spec.Sharing != events.PerCaller && spec.Sharing != events.PerSession && spec.Sharing != events.PerProject:
 		return fmt.Errorf("sharing %q is not known", spec.Sharing)
 	case spec.Sharing != "" && spec.Exclusive:

@@ -64,7 +64,7 @@ func CompareRevisions(before, after Revision, read CatalogReader) (events.Diff, 
 	}
 	for _, h := range after.Held {
 		if !slices.Contains(before.Held, h) {
-			diff.Changes = append(diff.Changes, events.Change{Kind: h.Kind, Name: h.Name, Op: events.Withheld})
+			diff.Changes = append(diff.Changes, events.Change{Kind: h.Kind, Name: h.Name, Op: events.HeldBack})
 		}
 	}
 	for _, h := range before.Held {

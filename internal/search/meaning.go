@@ -19,6 +19,19 @@ type Meaning interface {
 	OfTools(tenant string, texts []Text, query *Vector, private bool) []*Vector
 }
 
+type meaningKey struct{}
+
+// WithMeaning returns a context with which a worker is started, to have its search use m.
+func WithMeaning(ctx context.Context, m Meaning) context.Context {
+	return context.WithValue(ctx, meaningKey{}, m)
+}
+
+// MeaningFrom returns what was given to [WithMeaning], or nil.
+func MeaningFrom(ctx context.Context) Meaning {
+	m, _ := ctx.Value(meaningKey{}).(Meaning)
+	return m
+}
+
 // Digest names a [Text].
 type Digest [16]byte
 

@@ -11,7 +11,7 @@ import (
 )
 
 // approvals reads the settings for the calls that a rule holds.
-func approvals(r *field.Reader, x *expand.Expander, f field.Field) *events.Approvals {
+func approvals(r *field.Reader, x *expand.Expander, f field.Field) *events.ApprovalSettings {
 	if !f.Is(tree.Object) {
 		if f.Set() {
 			r.Fail(f, `must be an object, such as {"timeout": "30m"}`)
@@ -25,7 +25,7 @@ func approvals(r *field.Reader, x *expand.Expander, f field.Field) *events.Appro
 	if given && wait == 0 {
 		r.Fail(timeout, "must be above zero")
 	}
-	if a := (events.Approvals{Timeout: wait, Webhook: webhook(r, x, keys.Take("webhook"))}); a != (events.Approvals{}) {
+	if a := (events.ApprovalSettings{Timeout: wait, Webhook: webhook(r, x, keys.Take("webhook"))}); a != (events.ApprovalSettings{}) {
 		return &a
 	}
 	return nil

@@ -90,7 +90,7 @@ func spillOver(r *field.Reader, f field.Field) int {
 		return 0
 	}
 	size := r.Size(f)
-	if size > 0 && size < events.LeastSpillOver {
+	if size > 0 && size < events.MinSpillOver {
 		r.Fail(f, `must be at least 1kB, to leave room for the note on how to read the rest; "40kB" is usual`)
 		return 0
 	}

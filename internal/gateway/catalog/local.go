@@ -193,7 +193,7 @@ func (c *localCatalogs) look(l *look, shared, old *entry) {
 	if old != nil {
 		known = old.source
 	}
-	s, running, err := c.tenant.client.Look(c.ctx, shared.server, c.caller, known)
+	s, running, err := c.tenant.client.PreviewInstance(c.ctx, shared.server, c.caller, known)
 	var e *entry
 	if err != nil {
 		e = withoutLocalInstance(shared, old, err)

@@ -16,7 +16,7 @@ import (
 
 const someID = "0123456789abcdef"
 
-var limits = []int{events.LeastSpillOver, 4000, 40_000}
+var limits = []int{events.MinSpillOver, 4000, 40_000}
 
 // awkward has characters of every length, and of every length once escaped.
 var awkward = strings.Repeat("a\"é\\\x01€\u2028😀<\t", 4000)

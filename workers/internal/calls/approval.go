@@ -34,7 +34,7 @@ type Definition struct {
 type Holder func(context.Context, *Request, Definition) rpc.Reply
 
 // Approvals returns the server's settings for held calls, and whether they are known. The server may be nil.
-func (s *Server) Approvals() (settings events.Approvals, known bool) {
+func (s *Server) Approvals() (settings events.ApprovalSettings, known bool) {
 	if s == nil {
 		return settings, false
 	}

@@ -39,7 +39,7 @@ type Fleet struct {
 	// Owns reports whether this worker takes that server's calls.
 	Owns func(events.Key) bool
 	// Approvals returns a server's settings, which are known if this worker owns it.
-	Approvals func(events.Key) (settings events.Approvals, known bool)
+	Approvals func(events.Key) (settings events.ApprovalSettings, known bool)
 	// Renew starts the idle time of a private instance over, if this worker owns it.
 	Renew func(events.Key)
 	Live  func() []events.Worker
