@@ -86,7 +86,7 @@ func find(r *request, k catalog.Kind, name string) (catalog.Target, *events.Erro
 	case r.searchMode && to.AppOnly():
 		return catalog.Target{}, events.Errorf(events.UnknownTool, "tool %q is only for its server's app", name)
 	case !r.searchMode && failure != nil && failure.Code == events.UnknownTool:
-		names, certain := r.view.FindForApp(r.ctx, name)
+		names, certain := r.view.Apps().Find(r.ctx, name)
 		if certain {
 			to, failure = r.view.Find(r.ctx, k, names[0])
 		}

@@ -68,7 +68,7 @@ func (c *calls) metaTool(r *request) reply {
 }
 
 func searchTools(r *request, meaning search.Meaning, query string, limit int) reply {
-	found, matches := r.view.Search(r.ctx, meaning, query, min(max(limit, 1), maxHits))
+	found, matches := r.view.Searcher().Search(r.ctx, meaning, query, min(max(limit, 1), maxHits))
 	if r.ctx.Err() != nil {
 		return errorf(jsonrpc.CodeInternalError, "the request ended before its turn came")
 	}
@@ -79,7 +79,7 @@ func searchTools(r *request, meaning search.Meaning, query string, limit int) re
 	}
 	answer := []rawjson.Member{rawjson.Set("tools", rawjson.Array(tools)), rawjson.Set("matches", strconv.Itoa(matches))}
 	if len(found) == 0 { // servers may have come since the client's list
-		answer = append(answer, rawjson.Set("servers", rawjson.Quote(r.view.Overview(r.ctx))))
+		answer = append(answer, rawjson.Set("servers", rawjson.Quote(r.view.Searcher().Overview(r.ctx))))
 	}
 	return r.result(structured(rawjson.Object(answer...)))
 }

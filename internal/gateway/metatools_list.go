@@ -35,7 +35,7 @@ func metaToolsFor(r *request) string {
 	if r.view.MarkedForTasks() {
 		tools[0] = `"execution":{"taskSupport":"optional"},` + callMembers
 	}
-	if r.view.MayHaveReadOnly(r.ctx) {
+	if r.view.Searcher().MayHaveReadOnly(r.ctx) {
 		tools = append(tools, callReadOnlyMembers)
 	}
 	// The servers are named here too, since many clients drop instructions.
@@ -50,7 +50,7 @@ func searchInstructions(r *request) string {
 
 // aboutServers returns a sentence that tells the model what there is to search, or "".
 func aboutServers(r *request) string {
-	if servers := r.view.Overview(r.ctx); servers != "" {
+	if servers := r.view.Searcher().Overview(r.ctx); servers != "" {
 		return " The servers, with how many tools each has: " + servers + "."
 	}
 	return ""

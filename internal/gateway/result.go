@@ -124,7 +124,7 @@ func promptChanges(res serverResult, to catalog.Target) []rawjson.Member {
 }
 
 func readChanges(r *request, res serverResult, to catalog.Target) (changes []rawjson.Member) {
-	names, isPage := r.view.AppNames(to)
+	names, isPage := r.view.Apps().Names(to)
 	if to.URIPrefix != "" || isPage {
 		changes = mapArray(res.body, "contents", func(content gjson.Result) string {
 			if isPage {

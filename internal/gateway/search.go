@@ -12,6 +12,6 @@ func (g *Gateway) Search(ctx context.Context, caller *access.Caller, query strin
 	if err != nil {
 		return nil, err
 	}
-	found, _ := tenant.View(caller, "").Search(ctx, g.meaning, query, limit)
+	found, _ := tenant.View(caller, "").Searcher().Search(ctx, g.meaning, query, limit)
 	return found, ctx.Err()
 }

@@ -28,13 +28,13 @@ func spilled(r *request, to catalog.Target, body gjson.Result, stateLost bool) g
 	if limit == 0 || len(body.Raw)+spare <= limit || r.wantsWhole() {
 		return body
 	}
-	schema, forModel := r.view.Output(r.ctx, to, r.showsApps())
+	schema, forModel := r.view.Spills().Output(r.ctx, to, r.showsApps())
 	if !forModel {
 		return body
 	}
 	s := spill.Summarize(body, limit)
-	s.Schema, s.Spare, s.Reader = schema, spare, r.view.ReaderName(r.ctx)
-	s.ID, s.Failure = r.view.Spills().Keep(r.ctx, r.view.Caller, link.Origin{Server: to.Server, Tool: to.Name, Limit: limit}, s.Text)
+	s.Schema, s.Spare, s.Reader = schema, spare, r.view.Spills().ReaderName(r.ctx)
+	s.ID, s.Failure = r.view.Spills().Store().Keep(r.ctx, r.view.Caller, link.Origin{Server: to.Server, Tool: to.Name, Limit: limit}, s.Text)
 	return gjson.Parse(s.JSON())
 }
 
@@ -47,7 +47,7 @@ func listedReader(r *request, k catalog.Kind, follows bool) string {
 	if k != catalog.Tools {
 		return ""
 	}
-	to, ok := r.view.Reader(r.ctx)
+	to, ok := r.view.Spills().Reader(r.ctx)
 	switch {
 	case !ok:
 		return ""
@@ -59,7 +59,7 @@ func listedReader(r *request, k catalog.Kind, follows bool) string {
 
 // namesReader reports whether a name is that of the tool that reads stored results.
 func namesReader(r *request, name string) bool {
-	_, ok := r.view.FindReader(r.ctx, catalog.Tools, name)
+	_, ok := r.view.Spills().FindReader(r.ctx, catalog.Tools, name)
 	return ok
 }
 
@@ -73,7 +73,7 @@ func readSpilled(r *request, to catalog.Target, params string) reply {
 		return failureReply(r, events.Errorf(events.BadRequest, "in the arguments of %s, %v", to.Name, err))
 	}
 	// As arguments, since a refusal for lack of room loses nothing.
-	text, from, err := r.view.Spills().Open(r.ctx, r.view.Caller, query.ID, r.held.Arguments(r.ctx))
+	text, from, err := r.view.Spills().Store().Open(r.ctx, r.view.Caller, query.ID, r.held.Arguments(r.ctx))
 	if err == nil && !r.view.ShowsTool(from.Server, from.Tool) {
 		err = link.ErrNoSpill
 	}

@@ -52,27 +52,33 @@ func mentionsApps(c *events.Catalog) bool {
 	return slices.ContainsFunc(c.Resources, listsPage) || slices.ContainsFunc(c.Templates, listsPage) || slices.ContainsFunc(c.Tools, forApp)
 }
 
+// Apps is a view as the pages of its servers' apps have it, which know only those servers' own names.
+type Apps struct{ view View }
+
+// Apps returns the view for apps.
+func (v View) Apps() Apps { return Apps{v} }
+
 // hasPage reports whether a tool that the caller may see names the page with that URI of its own.
-func (v View) hasPage(e *entry, uri string) bool {
+func (a Apps) hasPage(e *entry, uri string) bool {
 	return strings.HasPrefix(uri, mcpwire.AppScheme) && slices.ContainsFunc(e.catalog().Tools, func(tool events.Definition) bool {
-		return namesPage(string(tool.JSON), func(named gjson.Result) bool { return named.Str == uri }) && v.shows(Tools, e.server, tool.Name)
+		return namesPage(string(tool.JSON), func(named gjson.Result) bool { return named.Str == uri }) && a.view.shows(Tools, e.server, tool.Name)
 	})
 }
 
-// FindForApp returns the merged names of the tools that an app may mean by a server's own
+// Find returns the merged names of the tools that an app may mean by a server's own
 // name for one. The request does not say whose app sent it, so the name is certain only if
 // one server with apps could have it. A tool that the caller may not call counts too, or
 // its app would get another server's.
-func (v View) FindForApp(ctx context.Context, own string) (names []string, certain bool) {
+func (a Apps) Find(ctx context.Context, own string) (names []string, certain bool) {
 	// A name that starts like a server's merged ones was meant for that server.
-	if server := v.serverOf(own); v.naming() != merged || v.sees(server) && v.tenant.servers.get(server) != nil {
+	if server := a.view.serverOf(own); a.view.naming() != merged || a.view.sees(server) && a.view.tenant.servers.get(server) != nil {
 		return nil, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, pendingWait) // for all the caller's personal catalogs together
 	defer cancel()
 	claims := 0
-	for s := range v.tenant.client.Snapshot().Servers() {
-		e := v.server(ctx, s.Name())
+	for s := range a.view.tenant.client.Snapshot().Servers() {
+		e := a.view.server(ctx, s.Name())
 		if e == nil || !e.hasApps() {
 			continue
 		}
@@ -81,7 +87,7 @@ func (v View) FindForApp(ctx context.Context, own string) (names []string, certa
 			claims++
 		}
 		for _, it := range e.items(merged, Tools) {
-			if it.own == own && v.shows(Tools, e.server, own) && !mcpwire.ModelOnly(it.json) && v.serverOf(it.name) == e.server {
+			if it.own == own && a.view.shows(Tools, e.server, own) && !mcpwire.ModelOnly(it.json) && a.view.serverOf(it.name) == e.server {
 				names = append(names, it.name)
 			}
 		}
@@ -99,16 +105,16 @@ type AppNames struct {
 	PagePrefix string `json:"pagePrefix"`
 }
 
-// AppNames returns the names for a page that has been read. It reports false for any other
+// Names returns the names for a page that has been read. It reports false for any other
 // target, and where the server's own names serve.
-func (v View) AppNames(t Target) (AppNames, bool) {
-	if v.naming() != merged || t.entry == nil || !strings.HasPrefix(t.Name, mcpwire.AppScheme) {
+func (a Apps) Names(t Target) (AppNames, bool) {
+	if a.view.naming() != merged || t.entry == nil || !strings.HasPrefix(t.Name, mcpwire.AppScheme) {
 		return AppNames{}, false
 	}
 	e := t.entry
 	names := AppNames{Tools: [][2]string{}, ToolPrefix: e.namer.short + separator, URIPrefix: e.uriPrefix, PagePrefix: pagePrefix(e.uriPrefix)}
 	for _, it := range e.items(merged, Tools) {
-		if v.shows(Tools, e.server, it.own) {
+		if a.view.shows(Tools, e.server, it.own) {
 			names.Tools = append(names.Tools, [2]string{it.own, it.name})
 		}
 	}

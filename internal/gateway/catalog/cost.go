@@ -65,23 +65,26 @@ func (v View) Cost(ctx context.Context, q CostQuery) (cost Cost, err error) {
 		entries = []*entry{e}
 	}
 	err = v.tenant.pacer.Do(ctx, v.Caller.ID, func() int {
-		cost = v.cost(ctx, entries, q)
+		cost = meter{v}.cost(ctx, entries, q)
 		return 0
 	})
 	return cost, err
 }
 
-func (v View) cost(ctx context.Context, entries []*entry, q CostQuery) Cost {
-	cost := Cost{BytesPerToken: bytesPerToken, Total: v.sizeOf("", entries), Servers: []Size{}, Toolsets: []Size{}, Warnings: []Warning{}}
+// meter measures what a view offers to a model.
+type meter struct{ view View }
+
+func (m meter) cost(ctx context.Context, entries []*entry, q CostQuery) Cost {
+	cost := Cost{BytesPerToken: bytesPerToken, Total: m.sizeOf("", entries), Servers: []Size{}, Toolsets: []Size{}, Warnings: []Warning{}}
 	if q.Server == "" {
-		cost.Total = v.withReader(ctx, cost.Total)
+		cost.Total = m.withReader(ctx, cost.Total)
 		cost.Warnings = append(cost.Warnings, tooMany(Warning{}, "/mcp", cost.Total.Tools)...)
 	}
 	for _, e := range entries {
-		size := v.sizeOf(e.server, []*entry{e})
+		size := m.sizeOf(e.server, []*entry{e})
 		cost.Servers = append(cost.Servers, size)
 		cost.Warnings = append(cost.Warnings, tooMany(Warning{Server: e.server}, fmt.Sprintf("server %q", e.server), size.Tools)...)
-		for _, it := range v.offeredToModel(e) {
+		for _, it := range m.view.offeredToModel(e) {
 			cost.Warnings = append(cost.Warnings, refusalsOf(e.server, it)...)
 			if q.Server != "" {
 				cost.Tools = append(cost.Tools, Size{Name: it.own, Tools: 1, Bytes: len(it.json)}.estimated())
@@ -89,8 +92,8 @@ func (v View) cost(ctx context.Context, entries []*entry, q CostQuery) Cost {
 		}
 	}
 	for _, set := range q.Toolsets {
-		within := v
-		within.Caller = v.Caller.Within(toolset.Fixed(set))
+		within := m
+		within.view.Caller = m.view.Caller.Within(toolset.Fixed(set))
 		size := within.sizeOf(set.Name, entries)
 		if q.Server == "" {
 			size = within.withReader(ctx, size)
@@ -102,37 +105,28 @@ func (v View) cost(ctx context.Context, entries []*entry, q CostQuery) Cost {
 }
 
 // sizeOf measures the view of those servers.
-func (v View) sizeOf(name string, entries []*entry) Size {
+func (m meter) sizeOf(name string, entries []*entry) Size {
 	size := Size{Name: name}
 	var seen []*entry
 	for _, e := range entries {
-		if !v.sees(e.server) {
+		if !m.view.sees(e.server) {
 			continue
 		}
 		seen = append(seen, e)
-		for _, it := range v.offeredToModel(e) {
+		for _, it := range m.view.offeredToModel(e) {
 			size.Tools++
 			size.Bytes += len(it.json)
 		}
 	}
-	size.InstructionBytes = len(v.instructions(seen))
+	size.InstructionBytes = len(m.view.instructions(seen))
 	return size.estimated()
 }
 
 // withReader adds the gateway's own tool for stored results, if the view has that.
-func (v View) withReader(ctx context.Context, size Size) Size {
-	if reader, ok := v.Reader(ctx); ok {
+func (m meter) withReader(ctx context.Context, size Size) Size {
+	if reader, ok := m.view.Spills().Reader(ctx); ok {
 		size.Tools++
 		size.Bytes += len(reader.Definition())
 	}
 	return size.estimated()
-}
-
-func (v View) offeredToModel(e *entry) (items []item) {
-	for _, it := range e.list(merged, Tools).forModel().items {
-		if v.shows(Tools, e.server, it.own) {
-			items = append(items, it)
-		}
-	}
-	return items
 }

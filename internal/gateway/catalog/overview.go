@@ -12,15 +12,15 @@ import (
 const maxOverview = 1000
 
 // Overview names the servers that have tools to search, or is "" if there are none.
-func (v View) Overview(ctx context.Context) string {
+func (s Searcher) Overview(ctx context.Context) string {
 	var names []string
 	size, more := 0, 0
-	for _, e := range v.servers(ctx) {
-		tools := len(v.offeredToModel(e))
+	for _, e := range s.view.servers(ctx) {
+		tools := len(s.view.offeredToModel(e))
 		if tools == 0 {
 			continue
 		}
-		name := fmt.Sprintf("%s (%d)", v.nameOf(e), tools)
+		name := fmt.Sprintf("%s (%d)", s.nameOf(e), tools)
 		size += len(name) + len(", ")
 		if size <= maxOverview {
 			names = append(names, name)
@@ -35,24 +35,24 @@ func (v View) Overview(ctx context.Context) string {
 }
 
 // nameOf returns the name by which the client knows a server.
-func (v View) nameOf(e *entry) string {
-	if v.local != nil {
-		return v.local.projects.nameOf(e.server)
+func (s Searcher) nameOf(e *entry) string {
+	if s.view.local != nil {
+		return s.view.local.projects.nameOf(e.server)
 	}
 	return e.server
 }
 
 // MayHaveReadOnly reports false if the view is known to have tools, and none that is read-only.
 // Some clients list only once, perhaps before a server has.
-func (v View) MayHaveReadOnly(ctx context.Context) bool {
-	for s := range v.tenant.client.Snapshot().Servers() {
-		if !s.Status().Listed && v.sees(s.Name()) {
+func (s Searcher) MayHaveReadOnly(ctx context.Context) bool {
+	for server := range s.view.tenant.client.Snapshot().Servers() {
+		if !server.Status().Listed && s.view.sees(server.Name()) {
 			return true
 		}
 	}
 	tools := 0
-	for _, e := range v.servers(ctx) {
-		for _, it := range v.offeredToModel(e) {
+	for _, e := range s.view.servers(ctx) {
+		for _, it := range s.view.offeredToModel(e) {
 			if search.ReadOnly(it.json) {
 				return true
 			}

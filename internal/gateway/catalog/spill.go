@@ -36,15 +36,21 @@ func spillSchema(tool string, limit int) []rawjson.Member {
 	return []rawjson.Member{rawjson.Remove("outputSchema")}
 }
 
-// Spills returns where large results are stored. In a gateway, it is nil only if no server of the view has spillOver.
-func (v View) Spills() link.Spills { return v.tenant.servers.spills }
+// Spills is what a view has for large results: their store, and the tool that reads them.
+type Spills struct{ view View }
+
+// Spills returns that part of the view.
+func (v View) Spills() Spills { return Spills{v} }
+
+// Store returns where large results are stored. In a gateway, it is nil only if no server of the view has spillOver.
+func (s Spills) Store() link.Spills { return s.view.tenant.servers.spills }
 
 // Output returns a tool's own output schema, if it has one, and whether its results are for a model
 // alone. An app reads those of its own tools, and of the tool that opens it if the client shows apps.
-func (v View) Output(ctx context.Context, t Target, showsApps bool) (schema string, forModel bool) {
+func (s Spills) Output(ctx context.Context, t Target, showsApps bool) (schema string, forModel bool) {
 	e := t.entry
 	if e == nil { // it is a task's
-		e = v.server(ctx, t.Server)
+		e = s.view.server(ctx, t.Server)
 	}
 	if e == nil {
 		return "", true
@@ -58,19 +64,14 @@ func (v View) Output(ctx context.Context, t Target, showsApps bool) (schema stri
 	return gjson.Get(tool, "outputSchema").Raw, !mcpwire.AppOnly(tool) && (!showsApps || !namesPage(tool, isPage))
 }
 
-// ShowsTool reports whether the view has a tool, or would have, by its server's name for it.
-func (v View) ShowsTool(server, tool string) bool {
-	return v.sees(server) && v.shows(Tools, server, tool)
-}
-
 // ReaderName returns the name of the tool that reads stored results. It has no separator, so only
 // at a server's own endpoint can another tool have it, and there it gives way.
-func (v View) ReaderName(ctx context.Context) string {
+func (s Spills) ReaderName(ctx context.Context) string {
 	name := spill.ReaderName
-	if v.Server == "" {
+	if s.view.Server == "" {
 		return name
 	}
-	e := v.server(ctx, v.Server)
+	e := s.view.server(ctx, s.view.Server)
 	for n := 2; e != nil && e.list(original, Tools).find(name) != nil; n++ {
 		name = spill.ReaderName + "_" + strconv.Itoa(n)
 	}
@@ -78,18 +79,18 @@ func (v View) ReaderName(ctx context.Context) string {
 }
 
 // Reader returns the tool that reads stored results, if some tool of the view can have such.
-func (v View) Reader(ctx context.Context) (Target, bool) {
-	if v.tenant.servers.spilling.Load() == 0 {
+func (s Spills) Reader(ctx context.Context) (Target, bool) {
+	if s.view.tenant.servers.spilling.Load() == 0 {
 		return Target{}, false
 	}
-	for s := range v.tenant.client.Snapshot().Servers() {
-		if !v.sees(s.Name()) || !v.tenant.servers.get(s.Name()).spills() {
+	for server := range s.view.tenant.client.Snapshot().Servers() {
+		if !s.view.sees(server.Name()) || !s.view.tenant.servers.get(server.Name()).spills() {
 			continue
 		}
 		// One that is down counts too, as its results can still be read.
-		e := v.server(ctx, s.Name())
-		if e != nil && e.record.Runs() && (!v.filtersTools() || slices.ContainsFunc(e.offered(Tools), func(o mend.Offer) bool { return v.shows(Tools, e.server, o.Name) })) {
-			name := v.ReaderName(ctx)
+		e := s.view.server(ctx, server.Name())
+		if e != nil && e.record.Runs() && (!s.view.filtersTools() || slices.ContainsFunc(e.offered(Tools), func(o mend.Offer) bool { return s.view.shows(Tools, e.server, o.Name) })) {
+			name := s.ReaderName(ctx)
 			return Target{Name: name, entry: e, item: &item{own: name, name: name, json: spill.Reader(name)}, reads: true}, true
 		}
 	}
@@ -97,11 +98,11 @@ func (v View) Reader(ctx context.Context) (Target, bool) {
 }
 
 // FindReader returns the reader if that is what a name means.
-func (v View) FindReader(ctx context.Context, k Kind, name string) (Target, bool) {
+func (s Spills) FindReader(ctx context.Context, k Kind, name string) (Target, bool) {
 	if k != Tools || !strings.HasPrefix(name, spill.ReaderName) {
 		return Target{}, false
 	}
-	to, ok := v.Reader(ctx)
+	to, ok := s.Reader(ctx)
 	return to, ok && to.Name == name
 }
 

@@ -57,7 +57,7 @@ func (t Target) Lacks(capability string) bool {
 // has been away for longer than staleFor is still found, so that its caller is
 // told of the outage.
 func (v View) Find(ctx context.Context, k Kind, name string) (Target, *events.Error) {
-	if to, ok := v.FindReader(ctx, k, name); ok {
+	if to, ok := v.Spills().FindReader(ctx, k, name); ok {
 		return to, nil
 	}
 	server := v.serverOf(name)
@@ -143,7 +143,7 @@ func (v View) locateUnprefixed(ctx context.Context, uri string) []Target {
 	}
 	var listing, matching []Target
 	for _, e := range v.servers(ctx) {
-		if e.list(original, Resources).find(uri) != nil || v.hasPage(e, uri) {
+		if e.list(original, Resources).find(uri) != nil || v.Apps().hasPage(e, uri) {
 			listing = append(listing, e.target(uri, "", nil))
 		} else if slices.ContainsFunc(e.list(original, Templates).items, startsAlike) {
 			matching = append(matching, e.target(uri, "", nil))

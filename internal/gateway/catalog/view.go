@@ -112,3 +112,18 @@ func (v View) instructionsOf(e *entry) string {
 	}
 	return text
 }
+
+// offeredToModel returns those of a server's tools that the caller's model is given.
+func (v View) offeredToModel(e *entry) (items []item) {
+	for _, it := range e.list(merged, Tools).forModel().items {
+		if v.shows(Tools, e.server, it.own) {
+			items = append(items, it)
+		}
+	}
+	return items
+}
+
+// ShowsTool reports whether the view has a tool, or would have, by its server's name for it.
+func (v View) ShowsTool(server, tool string) bool {
+	return v.sees(server) && v.shows(Tools, server, tool)
+}
