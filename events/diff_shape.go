@@ -3,11 +3,12 @@ package events
 import (
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 // set is a set of strings. As a constraint, nil allows everything.
@@ -51,16 +52,14 @@ type shape struct {
 
 // schema reads the shapes of one schema document.
 type schema struct {
-	root gjson.Result
-	// objects has the members of each object that a reference led through.
-	objects map[string]map[string]gjson.Result
+	refs rawjson.Refs
 	// used has every reference that was followed, unescaped, and open those being followed.
 	used, open set
 	work       *int
 }
 
 func newSchema(root gjson.Result, work *int) *schema {
-	return &schema{root: root, objects: map[string]map[string]gjson.Result{}, used: set{}, open: set{}, work: work}
+	return &schema{refs: rawjson.Refs{Root: root}, used: set{}, open: set{}, work: work}
 }
 
 func (s *schema) shapeOf(node gjson.Result) shape {
@@ -201,36 +200,15 @@ func (s *schema) follow(ref string) shape {
 	if s.open[ref] {
 		return s.shapeOf(gjson.Result{})
 	}
-	pointer, _ := url.PathUnescape(ref) // it has been resolved
-	s.used[unescapePointer.Replace(pointer)], s.open[ref] = true, true
+	keys, _ := rawjson.Pointer(ref) // it has been resolved
+	s.used["#/"+strings.Join(keys, "/")], s.open[ref] = true, true
 	defer delete(s.open, ref)
 	return s.shapeOf(s.resolve(ref))
 }
 
-var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
-
 // resolve returns what a reference such as "#/$defs/Name" points at, if it is local.
 func (s *schema) resolve(ref string) gjson.Result {
-	pointer, err := url.PathUnescape(ref)
-	steps := strings.Split(pointer, "/")
-	if err != nil || steps[0] != "#" {
-		return gjson.Result{}
-	}
-	node, at := s.root, ""
-	for _, step := range steps[1:] {
-		if s.objects[at] == nil {
-			s.objects[at] = members(node)
-			if node.IsArray() {
-				for i, element := range node.Array() {
-					s.objects[at][fmt.Sprint(i)] = element
-				}
-			}
-			*s.work -= len(node.Raw)
-		}
-		if node = s.objects[at][unescapePointer.Replace(step)]; !node.Exists() {
-			break
-		}
-		at += "/" + step
-	}
-	return node
+	target, read := s.refs.Resolve(ref)
+	*s.work -= read
+	return target
 }

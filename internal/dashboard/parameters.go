@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"cmp"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -33,13 +32,12 @@ const (
 
 // schemaReader reads one input schema.
 type schemaReader struct {
-	root    gjson.Result
-	targets map[string]gjson.Result // by reference
-	read    int
+	refs rawjson.Refs
+	read int
 }
 
 func parameters(schema gjson.Result) (fields []parameter) {
-	r := schemaReader{root: schema, targets: map[string]gjson.Result{}}
+	r := schemaReader{refs: rawjson.Refs{Root: schema}}
 	required, seen := map[string]bool{}, map[string]bool{}
 	for _, part := range r.parts(schema, 0) {
 		for _, name := range part.Get("required").Array() {
@@ -85,31 +83,14 @@ func (r *schemaReader) parts(schema gjson.Result, depth int) []gjson.Result {
 	}
 	all := []gjson.Result{schema}
 	if ref := rawjson.Get(schema, "$ref"); ref.Exists() {
-		all = append(all, r.parts(r.resolve(ref.Str), depth+1)...)
+		target, read := r.refs.Resolve(ref.Str)
+		r.read += read
+		all = append(all, r.parts(target, depth+1)...)
 	}
 	for _, part := range schema.Get("allOf").Array() {
 		all = append(all, r.parts(part, depth+1)...)
 	}
 	return all
-}
-
-// resolve follows a JSON pointer within the schema. Any other reference gives nothing.
-func (r *schemaReader) resolve(ref string) gjson.Result {
-	if target, ok := r.targets[ref]; ok {
-		return target
-	}
-	pointer, err := url.PathUnescape(ref)
-	steps := strings.Split(pointer, "/")
-	if err != nil || steps[0] != "#" {
-		return gjson.Result{}
-	}
-	at := r.root
-	for _, step := range steps[1:] {
-		r.read += len(at.Raw)
-		at = at.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(step)))
-	}
-	r.targets[ref] = at
-	return at
 }
 
 // values returns the types that a schema allows, and its choices if it allows no other value.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/internal/lazyregexp"
+	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
 const (
@@ -22,10 +23,11 @@ var (
 	anchorForm = lazyregexp.New(`^[A-Za-z_][\w.-]*$`)
 	// doubtfulEscape matches what a client's normalizing of a URI could turn into another pointer.
 	doubtfulEscape = lazyregexp.New(`(?i)%2[5f]|[\x00-\x1f#\x{fffd}]`)
-	pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 )
 
-// references resolves the references within one schema.
+// references resolves the references within one schema. It is not a [rawjson.Refs], which
+// reads what a reference means: this says whether every client's validator would accept it,
+// anchors and ids included, in the decoded form that is being checked.
 type references struct {
 	root    map[string]any
 	id      string
@@ -110,10 +112,11 @@ func (r references) resolve(ref string) any {
 		return r.anchors[fragment]
 	}
 	var at any = r.root
-	for step := range strings.SplitSeq(pointer[1:], "/") {
+	keys, _ := rawjson.Pointer("#" + fragment) // it has been seen to be one
+	for _, step := range keys {
 		switch v := at.(type) {
 		case map[string]any:
-			at = v[pointerEscapes.Replace(step)]
+			at = v[step]
 		case []any:
 			i, err := strconv.Atoi(step)
 			if err != nil || i < 0 || i >= len(v) || step != strconv.Itoa(i) {

@@ -1,7 +1,6 @@
 package spill
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 
@@ -20,15 +19,15 @@ const (
 // rules are the parts of an output schema that may apply to one value. The alternatives of
 // anyOf are all among them: what keeps to all of them keeps to the one that the value matched.
 type rules struct {
-	root  gjson.Result
+	refs  *rawjson.Refs
 	parts []gjson.Result
 	// unsure is set by a keyword under which only a validator can tell whether a shorter value fits.
 	unsure bool
 }
 
 func rootRules(schema string) rules {
-	r := rules{root: gjson.Parse(schema)}
-	r.add(r.root)
+	r := rules{refs: &rawjson.Refs{Root: gjson.Parse(schema)}}
+	r.add(r.refs.Root)
 	return r
 }
 
@@ -44,14 +43,14 @@ func (r *rules) add(schema gjson.Result) {
 	for key, v := range schema.ForEach {
 		switch key.Str {
 		case "$ref":
-			target := follow(r.root, v.Str)
+			target, _ := r.refs.Resolve(v.Str)
 			r.unsure = r.unsure || !target.Exists()
 			r.add(target)
 		case "allOf", "anyOf", "oneOf":
 			r.unsure = r.unsure || key.Str == "oneOf"
 			r.addEach(v)
 		case "$id": // references below it mean something else
-			r.unsure = r.unsure || schema.Raw != r.root.Raw
+			r.unsure = r.unsure || schema.Raw != r.refs.Root.Raw
 		case "uniqueItems":
 			r.unsure = r.unsure || v.Bool() && schema.Get("minItems").Int() > 1
 		case "not", "if", "contains", "minProperties", "dependencies", "dependentRequired", "dependentSchemas", "$dynamicRef", "$recursiveRef":
@@ -67,21 +66,9 @@ func (r *rules) addEach(schemas gjson.Result) {
 	}
 }
 
-// follow returns what a JSON pointer into the schema itself refers to.
-func follow(root gjson.Result, ref string) gjson.Result {
-	pointer, err := url.PathUnescape(ref)
-	if err != nil || pointer != "#" && !strings.HasPrefix(pointer, "#/") {
-		return gjson.Result{}
-	}
-	for _, token := range strings.Split(pointer, "/")[1:] {
-		root = root.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(token)))
-	}
-	return root
-}
-
 // member returns the rules of an object's member.
 func (r rules) member(key string) rules {
-	inner := rules{root: r.root}
+	inner := rules{refs: r.refs}
 	for _, part := range r.parts {
 		if named := rawjson.Get(part.Get("properties"), key); named.Exists() {
 			inner.add(named)
@@ -98,7 +85,7 @@ func (r rules) member(key string) rules {
 
 // item returns the rules of an array's items.
 func (r rules) item() rules {
-	inner := rules{root: r.root}
+	inner := rules{refs: r.refs}
 	for _, part := range r.parts {
 		for _, keyword := range [...]string{"items", "prefixItems", "additionalItems", "unevaluatedItems"} {
 			inner.addEach(part.Get(keyword))

@@ -217,3 +217,9 @@ func TestTheReadersArguments(t *testing.T) {
 		}
 	}
 }
+
+func TestACircleBehindARepeatedKeyGetsNoValidator(t *testing.T) {
+	if validator(`{"$ref":"#/$defs/a","$defs":{"a":{},"a":{"$ref":"#/$defs/a"}}}`) != nil {
+		t.Error("the validator would follow the circle")
+	}
+}

@@ -11,9 +11,9 @@ import (
 
 // validator returns a function that reports whether a value fits a schema, or nil if that cannot be told.
 func validator(schema string) func(value string) bool {
-	root, steps := gjson.Parse(schema), 0
+	refs, steps := &rawjson.Refs{Root: gjson.Parse(schema)}, 0
 	var parsed jsonschema.Schema
-	if !finite(root, root, &steps) || json.Unmarshal(rawjson.Bytes(schema), &parsed) != nil {
+	if !finite(refs, refs.Root, &steps) || json.Unmarshal(rawjson.Bytes(schema), &parsed) != nil {
 		return nil
 	}
 	resolved, err := parsed.Resolve(nil)
@@ -28,7 +28,7 @@ func validator(schema string) func(value string) bool {
 
 // finite reports whether a schema is of modest size with its references written out. The
 // validator has no limit of its own, and a circle of references would overflow its stack.
-func finite(root, v gjson.Result, steps *int) bool {
+func finite(refs *rawjson.Refs, v gjson.Result, steps *int) bool {
 	if v.Type != gjson.JSON {
 		return true
 	}
@@ -37,11 +37,11 @@ func finite(root, v gjson.Result, steps *int) bool {
 		switch {
 		case inner.Type != gjson.String:
 		case key.Str == "$ref":
-			inner = follow(root, inner.Str)
-		case key.Str == "$dynamicRef", key.Str == "$id" && v.Raw != root.Raw:
+			inner, _ = refs.Resolve(inner.Str)
+		case key.Str == "$dynamicRef", key.Str == "$id" && v.Raw != refs.Root.Raw:
 			return false
 		}
-		if *steps > maxSteps || !inner.Exists() || !finite(root, inner, steps) {
+		if *steps > maxSteps || !inner.Exists() || !finite(refs, inner, steps) {
 			return false
 		}
 	}
