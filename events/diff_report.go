@@ -2,9 +2,7 @@ package events
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -80,15 +78,5 @@ func (r *report) presence(subject string, was, is gjson.Result, wasRequired, isR
 // show writes a value on one line that is safe for a terminal.
 func show(v gjson.Result) string { return plain(canonical(v)) }
 
-// plain escapes the characters of s that cannot be seen.
-func plain(s string) string {
-	var b strings.Builder
-	for _, c := range s {
-		if rawjson.Shows(c) || c == utf8.RuneError { // which may stand for what was not text
-			b.WriteRune(c)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(c), "'"))
-		}
-	}
-	return b.String()
-}
+// plain escapes the characters of s that cannot be seen. U+FFFD may stand for what was not text, and stays.
+func plain(s string) string { return rawjson.SpellTextBut(s, "\ufffd") }

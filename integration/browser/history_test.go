@@ -45,7 +45,7 @@ func TestThePageTellsWhatReallyHappened(t *testing.T) {
 		guarded.SetTools(tool("\ufe01\U000e0100 else"), mcptest.Tool("new\u3164\ufe02"))
 		visit(p, "#/server?name=guarded")
 		p.shows(".review ins", `\ufe01\U000e0100 else`)
-		p.shows(".review strong", `new\u{3164}\u{fe02}`)
+		p.shows(".review strong", `new\u3164\ufe02`)
 		p.lacks(".review del")
 		harness.Contains(t, box.Must("diff", "guarded"), `anything{+\ufe01\U000e0100 else+} on the disk`, `new\u3164\ufe02`)
 	})

@@ -11,7 +11,7 @@ import (
 
 // Spell returns JSON of the same value for a person to judge. In its strings every character
 // that does not show is an escape, and every one that does is itself. Keys, their order and
-// numbers stay as they are.
+// numbers stay as they are. Its escapes are not those of [SpellText], some of which JSON lacks.
 func Spell(json string) string {
 	var b strings.Builder
 	for json != "" {
@@ -23,30 +23,34 @@ func Spell(json string) string {
 			} else {
 				b.WriteRune(r)
 			}
-		case r < ' ': // only between tokens
+		case r < ' ' || Shows(r): // a control is only between tokens
 			b.WriteRune(r)
 		default:
-			b.WriteString(SpellText(json[:size]))
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&b, `\u%04x`, unit)
+			}
 		}
 		json = json[size:]
 	}
 	return b.String()
 }
 
-// SpellText returns plain text with a JSON escape for every character that does not show.
-func SpellText(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return !Shows(r) }) {
-		return text
-	}
+// SpellText returns plain text with an escape, as Go writes it, for every character that does
+// not show and every byte that is not text. The dashboard's dom.js writes the same escapes.
+func SpellText(text string) string { return SpellTextBut(text, "") }
+
+// SpellTextBut is [SpellText], but leaves in the characters of keep. If U+FFFD is among them,
+// it also takes the place of a byte that is not text.
+func SpellTextBut(text, keep string) string {
 	var b strings.Builder
-	for _, r := range text {
-		if Shows(r) {
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if Shows(r) || strings.ContainsRune(keep, r) {
 			b.WriteRune(r)
-			continue
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
 		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&b, `\u%04x`, unit)
-		}
+		text = text[size:]
 	}
 	return b.String()
 }

@@ -24,3 +24,13 @@ func TestSpellShowsEveryCharacterAndKeepsTheValue(t *testing.T) {
 		}
 	}
 }
+
+func TestSpellTextWritesGosEscapes(t *testing.T) {
+	const text = "é\\\"\n\x1b\x7f\u0085\ufe01\U000e0100\ufffd\xff"
+	if got, want := rawjson.SpellText(text), `é\"\n\x1b\x7f\u0085\ufe01\U000e0100\ufffd\xff`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if got, want := rawjson.SpellTextBut("\n\t\xff", "\n\ufffd"), "\n\\t\ufffd"; got != want {
+		t.Errorf("got %+q, want %+q", got, want)
+	}
+}

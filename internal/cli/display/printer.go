@@ -143,7 +143,7 @@ func (p *Printer) JSONLine(v any) error {
 // all, and then into an equivalent.
 func (p *Printer) RawJSON(data []byte) error {
 	if p.terminal {
-		data = safeJSON(data)
+		data = []byte(rawjson.Spell(string(data)))
 	}
 	p.Raw(string(data) + "\n")
 	return p.Err()

@@ -20,12 +20,21 @@ class Description {
   }
 }
 
+const shortEscapes = {'\x07': 'a', '\b': 'b', '\v': 'v', '\f': 'f', '\r': 'r'};
+
+// The escapes are Go's, so that the page reads like the commands and like what the server spelled out.
+function spell(character) {
+  const code = character.codePointAt(0);
+  const [mark, digits] = code < 0x80 ? ['x', 2] : code < 0x10000 ? ['u', 4] : ['U', 8];
+  return '\\' + (shortEscapes[character] ?? mark + code.toString(16).padStart(digits, '0'));
+}
+
 // What is left out keeps its place, as empty text, so that its siblings keep theirs.
 function flatten(children) {
   return children.flat(Infinity).map(child => {
     if (child instanceof Description) return child;
     if (child == null || child === false) return '';
-    return String(child).replace(unseen, c => `\\u{${c.codePointAt(0).toString(16)}}`);
+    return String(child).replace(unseen, spell);
   });
 }
 
