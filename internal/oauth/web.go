@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/netaddr"
+	"github.com/toolberth/toolberth/internal/redact"
 )
 
 const (
@@ -142,14 +143,9 @@ func (w *web) explain(step string, otherwise error) error {
 // quote makes another party's text fit for an error: short, on one line, and
 // without any secret that it was sent.
 func (w *web) quote(text string, secrets ...string) string {
-	secrets = slices.Concat(secrets, w.endpoint.Secrets, []string{w.settings.ClientSecret})
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.NewReplacer(secret, "***", url.QueryEscape(secret), "***").Replace(text)
-		}
-	}
-	return fmt.Sprintf("%.300q", text)
+	// The rest of the endpoint is left out: an issuer has parts of its URL, and must be readable.
+	sent := events.Endpoint{Secrets: slices.Concat(secrets, w.endpoint.Secrets, []string{w.settings.ClientSecret})}
+	return fmt.Sprintf("%.300q", redact.New(&sent).StrikeWhole(text))
 }
 
 // quoteError is quote for an OAuth error and its description.

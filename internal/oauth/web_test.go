@@ -38,3 +38,15 @@ func TestWhereAServersSettingsMayLead(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuoteHasNoSecretThatWasSent(t *testing.T) {
+	t.Parallel()
+	w, err := newWeb(events.Endpoint{URL: "https://mcp.example/billing", Secrets: []string{"zq"}, OAuth: &events.OAuth{ClientSecret: "a b/c"}}, nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := w.quote("zq, a b/c, a+b%2Fc and code-1 at /billing\r", "code-1", "")
+	if want := `"[secret], [secret], [secret] and [secret] at /billing\r"`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -142,6 +142,11 @@ func (s *Secrets) Strike(text string, from int) string {
 	return b.String()
 }
 
+// StrikeWhole strikes a text that is complete, so that its end is not the start of a secret.
+func (s *Secrets) StrikeWhole(text string) string {
+	return strings.TrimSuffix(s.Strike(text+"\x00", 0), "\x00")
+}
+
 // Quote makes a server's or a library's words fit for an error message.
 func (s *Secrets) Quote(text string) string {
 	text = s.Strike(text[:min(len(text), 4*maxQuote+s.Margin())], 0)

@@ -42,10 +42,7 @@ func Strike(e *events.Endpoint, text string) string {
 	return cutShown(New(e).ForAdmins().strikeWord(text))
 }
 
-// strikeWord strikes a text that is whole, so that its end is not the start of a secret.
-func (s *Secrets) strikeWord(word string) string {
-	return Printable(strings.TrimSuffix(s.Strike(word+"\x00", 0), "\x00"))
-}
+func (s *Secrets) strikeWord(word string) string { return Printable(s.StrikeWhole(word)) }
 
 func cutShown(shown string) string {
 	if len(shown) > maxShown {
