@@ -34,5 +34,5 @@ var listingGuards = []guard{
 	{"L4", "names are escaped in subjects", "events", "TestEveryNameHasASafeTokenOfItsOwn",
 		edit("events/names.go", "if !strings.ContainsFunc(name, needsEscape) {", "if true {")},
 	{"L4", "names are escaped in terminals", "internal/cli/display", "TestSafeEscapesWhatCannotBeSeenAndKeepsTheRest",
-		edit("internal/cli/display/safe.go", "case rawjson.Shows(r) || strings.ContainsRune(keep, r):", "case true:")},
+		edit("internal/rawjson/spell.go", "if Shows(r) || strings.ContainsRune(keep, r) {", "if true {")},
 }

@@ -59,6 +59,12 @@ func (e *Error) Unwrap() error { return e.wrapped }
 // Unauthorized reports whether the server answered HTTP 401.
 func (e *Error) Unauthorized() bool { return e.status == http.StatusUnauthorized }
 
+// Status returns the HTTP status of a refusal, or 0.
+func (e *Error) Status() int { return e.status }
+
+// Code returns the JSON-RPC code of the server's error, or 0.
+func (e *Error) Code() int64 { return e.code }
+
 func errorf(cause events.Cause, format string, args ...any) *Error {
 	return &Error{Cause: cause, Message: fmt.Sprintf(format, args...)}
 }

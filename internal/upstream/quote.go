@@ -8,9 +8,3 @@ func (c *Conn) Quote(text string, headers map[string]string) string {
 	}
 	return c.caller.secrets.Quote(text)
 }
-
-// Status returns the HTTP status of a refusal, or 0.
-func (e *Error) Status() int { return e.status }
-
-// Code returns the JSON-RPC code of the server's error, or 0.
-func (e *Error) Code() int64 { return e.code }
