@@ -112,7 +112,7 @@ func TestAdviceToLogInNeverLendsAnAccountToOtherCallers(t *testing.T) {
 		address := login.AwaitLog("http://", "/authorize?")
 		harness.Contains(t, login.Log(), `will serve only the caller "bob"`)
 		noError(t, oauthtest.Browse(address))
-		harness.Contains(t, login.Output(), `serves only the caller "bob"`)
+		harness.Contains(t, login.Output(), "Logged bob in to "+server)
 		harness.Eventually(t, func() error { return call(bob, server, tool) })
 		advises(refusal(carol, server, tool), "toolberth login --caller carol "+server)
 	}
@@ -121,5 +121,7 @@ func TestAdviceToLogInNeverLendsAnAccountToOtherCallers(t *testing.T) {
 	address := login.AwaitLog("http://", "/authorize?")
 	harness.Contains(t, login.Log(), "will serve every caller who has no credential of their own", "--caller CALLER closed")
 	noError(t, oauthtest.Browse(address))
-	harness.Contains(t, login.Output(), "serves every caller who has no credential of their own")
+	out := login.Output()
+	harness.Contains(t, out, "Logged in to closed")
+	harness.Lacks(t, out, "every caller") // which it has said before the login, when there was time to stop
 }

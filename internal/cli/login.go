@@ -43,7 +43,6 @@ Without --caller, the login serves every caller who has no credential of their o
 			if err != nil {
 				return err
 			}
-			ui.out.Printf("This login serves %s.\n", served(r, *caller))
 			switch {
 			case *caller != "":
 				ui.out.Printf("Logged %s in to %s. Its next call starts an instance with that login.\n", *caller, r.Name)
