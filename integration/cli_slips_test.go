@@ -42,6 +42,32 @@ func TestNoFlagOrGlobIsDroppedInSilence(t *testing.T) {
 	}
 }
 
+func TestAServerThatHasYetToListIsNotTakenToHaveNoTools(t *testing.T) {
+	t.Parallel()
+	box, up := harness.New(t), mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("get_note")})
+	gate := up.Hold("tools/list")
+	box.Serve()
+	box.Must("apply", box.Config("mcp.json", harness.Servers{"notes": harness.HTTP(up)}))
+	made := box.Expect(0, harness.Args("token create ann --tool get_*"), `cannot be checked yet, since server "notes" has not listed`)
+	harness.Lacks(t, made.Stderr, "warning")
+	box.Expect(1, harness.Args("tools notes"), "`toolberth refresh notes` waits")
+
+	gate.Release()
+	box.Must("refresh", "notes")
+	box.Expect(0, harness.Args("token create ann --tool put_*"), "warning: --tool 'put_*' matches no tool")
+}
+
+func TestAFailedRefreshShowsAChildsOutputAsLines(t *testing.T) {
+	t.Parallel()
+	box := harness.New(t)
+	box.Serve()
+	box.Must("add", "dies", "--", "sh", "-c", "echo one >&2; echo two >&2; exit 3")
+	failed := box.Expect(1, harness.Args("refresh dies"), "refresh failed")
+	if !strings.Contains(failed.Stderr, "its last output:\n  one\n  two\n") {
+		t.Errorf("it printed %s", failed.Stderr)
+	}
+}
+
 func TestCheckWarnsOfAnEntryThatLooksLikeToolberth(t *testing.T) {
 	t.Parallel()
 	box := harness.New(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -149,7 +150,9 @@ func (j *jobs) print(o jobOutcome) {
 	switch {
 	case *j.asJSON:
 	case o.Error != "":
-		j.ui.errOut.Printf("%s: %s %s: %s\n", o.Name, j.kind, display.Red.Of("failed"), o.Error)
+		cause, output, _ := strings.Cut(o.Error, "\n")
+		j.ui.errOut.Printf("%s: %s %s: %s\n", o.Name, j.kind, display.Red.Of("failed"), cause)
+		j.ui.errOut.Lines("  ", output)
 	case j.noWait:
 		j.ui.out.Printf("%s: %s queued\n", o.Name, j.kind)
 	default:

@@ -23,8 +23,8 @@ func warnOfIdleGlobs(ctx context.Context, ui *console, conn connector, t access.
 		if err != nil {
 			return err
 		}
-		for _, warning := range idleGlobs(servers, t) {
-			ui.errOut.Printf("warning: %s\n", warning)
+		for _, remark := range idleGlobs(servers, t) {
+			ui.errOut.Printf("%s\n", remark)
 		}
 		return nil
 	})
@@ -33,8 +33,9 @@ func warnOfIdleGlobs(ctx context.Context, ui *console, conn connector, t access.
 	}
 }
 
-// idleGlobs returns a warning for each of a token's globs that matches nothing now.
-func idleGlobs(servers []admin.Server, t access.Token) (warnings []string) {
+// idleGlobs returns a remark on each of a token's globs that matches nothing now. While
+// one of its servers has yet to list, a tool's glob may well be right, and gets only a note.
+func idleGlobs(servers []admin.Server, t access.Token) (remarks []string) {
 	var names []string
 	var seen []admin.Server
 	for _, s := range servers {
@@ -45,16 +46,22 @@ func idleGlobs(servers []admin.Server, t access.Token) (warnings []string) {
 	}
 	for _, pattern := range t.Servers {
 		if !matchesAny(pattern, names) {
-			warnings = append(warnings, fmt.Sprintf("--server %s matches no server of tenant %q now%s", shell.Quote(pattern), t.Tenant, nearMiss(pattern, names)))
+			remarks = append(remarks, fmt.Sprintf("warning: --server %s matches no server of tenant %q now%s", shell.Quote(pattern), t.Tenant, nearMiss(pattern, names)))
 		}
 	}
 	tools := toolNames(seen...)
+	unlisted := slices.IndexFunc(seen, func(s admin.Server) bool { return s.Runs && !s.Listed })
 	for _, pattern := range t.Tools {
-		if !matchesAny(pattern, tools) {
-			warnings = append(warnings, fmt.Sprintf("--tool %s matches no tool of the token's servers now%s", shell.Quote(pattern), toolHint(servers, pattern, tools)))
+		if matchesAny(pattern, tools) {
+			continue
 		}
+		remark := fmt.Sprintf("warning: --tool %s matches no tool of the token's servers now", shell.Quote(pattern))
+		if unlisted >= 0 {
+			remark = fmt.Sprintf("note: --tool %s cannot be checked yet, since server %q has not listed its tools", shell.Quote(pattern), seen[unlisted].Name)
+		}
+		remarks = append(remarks, remark+toolHint(servers, pattern, tools))
 	}
-	return warnings
+	return remarks
 }
 
 func matchesAny(pattern string, names []string) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/toolberth/toolberth/internal/admin"
 	"github.com/toolberth/toolberth/internal/cli/display"
 	"github.com/toolberth/toolberth/internal/mend"
+	"github.com/toolberth/toolberth/internal/shell"
 )
 
 var allKinds = []events.Kind{events.Tool, events.Prompt, events.Resource, events.Template}
@@ -97,6 +98,9 @@ mended, or not at all, are named on standard error, with the reason.`,
 }
 
 func errNoCatalog(s client.Status) error {
+	if s.State == events.Pending && s.Error == "" {
+		return fmt.Errorf("server %q has no catalog yet; `toolberth refresh %s` waits for it", s.Name, shell.Server(s.Tenant, s.Name))
+	}
 	return fmt.Errorf("server %q has no catalog: %s", s.Name, whyNotListed(s))
 }
 
