@@ -46,6 +46,9 @@ func TestSetupMovesTheServersThatWorkAndUndoBringsThemBack(t *testing.T) {
 	box.Serve()
 	box.Must("add", "good", up.URL())
 	box.Expect(0, harness.Args("setup --yes"), "good-claude-code 1 tool", "broken failed", "locked failed: it wants a login", "Moved 2 entries as 2 servers")
+	if served := box.Status(); len(served) != 3 {
+		t.Errorf("the servers that stay with the client are still served: %+v", served)
+	}
 	var after struct {
 		MCPServers map[string]struct {
 			Command, URL string

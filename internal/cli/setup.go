@@ -117,6 +117,7 @@ func (r *setupRun) run(ctx context.Context) error {
 		return errors.Join(err, plan.EditClients(), errors.New("no client's file was changed"))
 	}
 	err = plan.EditClients()
+	r.awaitRemoval(ctx, plan.Dropped)
 	r.printOutcome(plan, planned)
 	return err
 }

@@ -14,7 +14,7 @@ var sharingInWords = map[string]string{"": "shared by all", "project": "one for 
 func (r *setupRun) printPlan(plan *setup.Plan) {
 	out := r.ui.out
 	if len(plan.Files) == 0 {
-		out.Printf("Found no MCP servers in any client's config. `toolberth add` registers one.\n")
+		out.Printf("Found no MCP servers in any client's config. Add one to a client and run setup again, or name a project's file, as in `toolberth setup .mcp.json`.\n")
 		return
 	}
 	for _, file := range plan.Files {

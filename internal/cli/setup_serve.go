@@ -144,6 +144,9 @@ func (r *setupRun) printListing(status client.Status, failure string) {
 		if output != "" {
 			r.ui.out.Lines("      ", output)
 		}
+		if status.Cause == events.CauseTimeout {
+			r.ui.out.Printf("      If its command first downloads the server, as npx and uvx do, run it once by hand.\n")
+		}
 	case status.State == events.LocalOnly:
 		r.ui.out.Printf("  %-20s not tried: it needs a variable or a file that only a client has\n", status.Name)
 	default:
@@ -153,6 +156,9 @@ func (r *setupRun) printListing(status client.Status, failure string) {
 
 // awaitRemoval gives a running serve a moment to notice that servers have left its file.
 func (r *setupRun) awaitRemoval(ctx context.Context, names []string) {
+	if len(names) == 0 {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	_ = r.conn.withClient(ctx, node.NoCatalogs, func(c *client.Client) error { // with no serve, nothing is served

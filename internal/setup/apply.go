@@ -110,10 +110,10 @@ func (p *Plan) EditClients() error {
 			}
 		}
 	}
-	unused := slices.DeleteFunc(p.added, func(name string) bool {
+	p.Dropped = slices.DeleteFunc(p.added, func(name string) bool {
 		return slices.ContainsFunc(p.Pending(), func(e *Entry) bool { return e.Server == name })
 	})
-	return errors.Join(append(failures, j.dropServers(p.o.DataDir, "", unused))...)
+	return errors.Join(append(failures, j.dropServers(p.o.DataDir, "", p.Dropped))...)
 }
 
 func (f *File) edit(doc *edit.Document, program string) (edits []entryEdit) {

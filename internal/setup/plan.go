@@ -42,7 +42,9 @@ func (o Options) takes(c *client) bool {
 // Plan is what a run is to do, and then what it did.
 type Plan struct {
 	Files []*File
-	o     Options
+	// Dropped has the servers that [Plan.EditClients] took out of toolberth's file again, since no entry moved to them.
+	Dropped []string
+	o       Options
 	// added has the servers that this run wrote to toolberth's file.
 	added []string
 }
