@@ -26,6 +26,15 @@ const (
 	withdrawTimeout = 2 * time.Second
 )
 
+// ErrWithdrawn is wrapped by the failure of a call that was given up while a rule held it
+// for approval. The call did not run, through no fault of its server.
+var ErrWithdrawn = errors.New("the call was withdrawn")
+
+// withdrawn adds [ErrWithdrawn] to a failure whose text already says so.
+type withdrawn struct{ error }
+
+func (w withdrawn) Unwrap() []error { return []error{w.error, ErrWithdrawn} }
+
 // attendant waits for the task that a rule has made of an ordinary call, so that its caller
 // sees only a slow call.
 type attendant struct {
@@ -43,10 +52,13 @@ func (c *Client) attend(ctx context.Context, req Request, task events.Task) (Res
 	if err := a.wait(ctx); err != nil {
 		a.withdraw(ctx, err)
 	}
-	if a.task.Error != nil {
-		return Result{}, withContext(ctx, a.task.Error)
+	switch {
+	case a.task.Error == nil:
+		return Result{JSON: rawjson.Bytes(string(a.task.Result)), StateLost: a.task.StateLost}, nil
+	case a.task.State == events.TaskCancelled && a.task.Error.NotRun():
+		return Result{}, withdrawn{withContext(ctx, a.task.Error)}
 	}
-	return Result{JSON: rawjson.Bytes(string(a.task.Result)), StateLost: a.task.StateLost}, nil
+	return Result{}, withContext(ctx, a.task.Error)
 }
 
 // wait returns nil once the task is over.
@@ -108,13 +120,18 @@ func (t Tasks) follow(ctx context.Context, task events.Task, changes chan<- even
 func (a *attendant) withdraw(ctx context.Context, why error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
 	defer cancel()
-	if last, err := a.tasks.Cancel(ctx, a.task.ID); err == nil {
+	last, err := a.tasks.Cancel(ctx, a.task.ID)
+	if err == nil {
 		a.task = last
 		return
 	}
-	a.task.Error = events.Errorf(events.Unavailable, "%v", why)
+	if errors.Is(err, events.Denied) { // the token has ended, which a gateway shows only by ending ctx
+		why = err
+	}
 	if failure, ok := errors.AsType[*events.Error](why); ok {
 		a.task.Error = events.Errorf(failure.Code, "%s", failure.Message)
+	} else {
+		a.task.State, a.task.Error = events.TaskCancelled, events.Errorf(events.Unavailable, "%v", why)
 	}
 	a.task.Error.Message = "stopped waiting for the held call: " + a.task.Error.Message
 	if a.task.Decision != nil { // until its caller has seen that, a worker does not release it

@@ -103,9 +103,30 @@ func TestADrainWithdrawsTheCallsThatAwaitApproval(t *testing.T) {
 		_, done, _ := f.connect(era, "/mcp").background(mcpwire.MethodCallTool, toolCall("s__echo", "{}"))
 		awaitHeld(t, admin, 1)
 		f.gateway.Drain()
-		if answer := waittest.Receive(t, done).reply().Raw; !strings.Contains(answer, "withdrawn") || !strings.Contains(answer, "not run") {
+		if answer := waittest.Receive(t, done).reply().Raw; !strings.Contains(answer, "withdrawn") || !strings.Contains(answer, "not run. Make it again") {
 			t.Errorf("the client got %s", answer)
 		}
 		awaitHeld(t, admin, 0)
+	})
+}
+
+func TestTheServerIsNotBlamedForAHeldCallThatIsCancelledOrLosesItsToken(t *testing.T) {
+	eachEra(t, func(t *testing.T, era mcptest.Era) {
+		f := newFleet(t, Options{})
+		f.add("s", f.serving(era, "echo"), holdingAll)
+		taker := f.connect(era, "/mcp", takingTasks)
+		task := taker.startTask("s__echo", "{}")
+		equal(t, "cancelling", taker.about(mcpwire.MethodCancelTask, task).reply().Get("error").Raw, "")
+		equal(t, "the task's message", taker.awaitTask(task, "status", "cancelled").Get("statusMessage").Str,
+			"the call was withdrawn while it awaited approval. The call was not run. Make it again if it is still wanted.")
+
+		id, token := f.token(access.Token{Caller: "c"})
+		x := f.connect(era, "/mcp", bearing(token)).start(mcpwire.MethodCallTool, `{"name":"s__echo","_meta":{"progressToken":"p"}}`)
+		x.expect(mcpwire.NotifyProgress)
+		must(access.Revoke(t.Context(), f.store, f.key, events.DefaultTenant, id))(t)
+		failure := x.reach("").Get("result")
+		if text := textOf(failure); !strings.Contains(text, "revoked") || !strings.HasSuffix(text, "will not help.") || !strings.Contains(failure.Raw, `"code":"denied"`) {
+			t.Errorf("the client got %s", failure.Raw)
+		}
 	})
 }

@@ -12,7 +12,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
@@ -26,12 +28,15 @@ func failureReply(r *request, err error) reply {
 	if strings.HasPrefix(r.params.Get("requestState").Str, suspendedState) {
 		err = resumed(err)
 	}
+	if errors.Is(err, events.Unavailable) && tokenEnded(r.view.Caller) {
+		err = events.Errorf(events.Denied, "the token was revoked or expired while the call waited")
+	}
 	e := asFailure(err)
 	if e.Code == events.ServerError && e.Server != "" {
 		return serverFailure(r, string(e.Server))
 	}
 
-	ran, advice := explain(e)
+	ran, advice := explain(err)
 	link := connectLink(r, e)
 	if link != "" {
 		if asked, ok := elicitConnect(r, e, link); ok {
@@ -56,6 +61,15 @@ func failureReply(r *request, err error) reply {
 		return errorReply(&jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: text, Data: []byte(meta)})
 	}
 	return errorReply(&jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: text, Data: []byte(meta)})
+}
+
+func tokenEnded(caller *access.Caller) bool {
+	select {
+	case <-caller.Done():
+		return true
+	default:
+		return false
+	}
 }
 
 // asFailure returns an error as one with a code. Of any other, the outcome is unknown.
@@ -90,13 +104,15 @@ func serverFailure(r *request, object string) reply {
 }
 
 // explain says whether a failed call ran, and what to do next.
-func explain(e *events.Error) (ran, advice string) {
+func explain(err error) (ran, advice string) {
 	const notRun = "The call was not run. "
-	switch {
+	switch e := asFailure(err); {
 	case e.Ran:
 		return "yes", "The call ran, but its result was dropped. Do not repeat it as it is; ask for less."
 	case !e.NotRun():
 		return "unknown", "The outcome is unknown: the call may have run. Check its effects before repeating it."
+	case errors.Is(err, client.ErrWithdrawn):
+		return "no", notRun + "Make it again if it is still wanted."
 	case e.RetryAfter > 0:
 		return "no", notRun + fmt.Sprintf("Try again in %d s.", (e.RetryAfter.Std()+time.Second-1)/time.Second)
 	case e.Connect != "":

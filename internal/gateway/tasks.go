@@ -81,7 +81,16 @@ func (t shownTask) outcome(r *request) reply {
 	if r.modern {
 		call.method = r.method // a modern task that failed has an error, and never a result
 	}
-	return failureReply(call, cmp.Or(t.Error, ranButFailed("the task is %s", t.State)))
+	return failureReply(call, taskError(t.Task))
+}
+
+// taskError returns why a task that is over has no result.
+func taskError(t events.Task) error {
+	failure := cmp.Or(t.Error, ranButFailed("the task is %s", t.State))
+	if t.State == events.TaskCancelled {
+		return errors.Join(failure, client.ErrWithdrawn)
+	}
+	return failure
 }
 
 // taskCreated returns the reply to a call that has become a task.
@@ -147,7 +156,7 @@ func statusMessage(r *request, t events.Task) string {
 	case t.Error != nil && t.Error.Code == events.ServerError:
 		return r.view.Caller.Reason(t.Error.Message)
 	case t.Error != nil:
-		_, advice := explain(t.Error)
+		_, advice := explain(taskError(t))
 		return strings.TrimSuffix(r.view.Caller.Reason(t.Error.Message), ".") + ". " + advice
 	case t.State.Over():
 		return ""
