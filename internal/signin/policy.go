@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolberth/toolberth/events"
@@ -48,6 +49,8 @@ func Load(path, tenant string) (*Policy, error) {
 	switch u, err := url.Parse(p.issuer); {
 	case err != nil || u.Host == "" || u.Scheme != "https" && !onLoopback(u):
 		return nil, errors.New("issuer must be the provider's https URL, such as https://login.example.com")
+	case strings.Contains(u.Path, "/.well-known/"):
+		return nil, errors.New("issuer must end before /.well-known/: it names the provider, and not its metadata")
 	case p.clientID == "":
 		return nil, errors.New("clientId is missing: register toolberth at the provider, and give its client ID")
 	case p.scopes != nil && !slices.Contains(p.scopes, "openid"):
@@ -79,8 +82,16 @@ func (p *Policy) newRule(written config.AccessRule, tenant string) (rule, error)
 	if len(written.Match) == 0 {
 		return r, errors.New(`a rule must match some claim; for everyone whom the provider signs in, match sub with "*"`)
 	}
+	for _, g := range slices.Concat(written.Servers, written.Tools) {
+		if strings.ContainsAny(g, ",“”‘’") {
+			return r, fmt.Errorf(`the glob %s has a comma or a curly quote; write a list, such as ["a", "b*"]`, g)
+		}
+	}
 	for name, globs := range written.Match {
 		for _, g := range globs {
+			if strings.IndexAny(g, "“‘") == 0 { // further on, it may be part of a group's name
+				return r, fmt.Errorf("the claim %q has %s in curly quotes; type straight ones", name, g)
+			}
 			if name == "email" {
 				g = lowerASCII(g)
 			}

@@ -171,6 +171,10 @@ func TestTheFileIsReadStrictly(t *testing.T) {
 		head + rule + "    servers:\n":                  "line 5: servers must be text",
 		head + rule + "    tools: a\n    tools: '*'\n":  "line 6",
 		head + rule + "    toolset: [a, b]\n":           "line 5: toolset must be text",
+		head + rule + "    servers: crm, wiki*\n":       "line 4: the glob crm, wiki* has a comma",
+		head + rule + "    tools: [“get_*”]\n":          "curly quote",
+		head + "access:\n  - match: {email: “*@a.b”}\n": "in curly quotes",
+		"issuer: https://idp.test/.well-known/x\n":      "must end before /.well-known/",
 		head + rule + "    rate: fast\n":                "is not a rate",
 	} {
 		if _, err := load(t, "sign-in.yaml", text); err == nil || !strings.Contains(err.Error(), want) {
