@@ -41,6 +41,7 @@ func TestAFaultInARuleMakesItsServerInvalidAndHasItsLine(t *testing.T) {
 		`{"when": null, "then": "allow"}`:              "rules[1].when is empty",
 		`{"tools": [], "then": "allow"}`:               "rules[1].tools is empty",
 		`{"tools": ["*", "!read"], "then": "allow"}`:   `cannot leave tools out with "!"`,
+		`{"tools": ["“drop_*”"], "then": "deny"}`:      "in curly quotes",
 		`{"tools": ["ask"], "then": "deny"}`:           `write "query" for the one that is renamed to "ask"`,
 		`{"wehn": "false", "then": "allow"}`:           `did you mean "when"?`, //nolint:misspell // as a user types it
 		`{"unless": "false", "then": "allow"}`:         "rules[1].unless is not a known key",

@@ -52,6 +52,7 @@ func TestUnusableFilesSayWhyAndQuoteNoValue(t *testing.T) {
 		{"toml", "a\u00a0= 1", "no-break"},
 		{"yaml", "mcpServers:\n\ta: {}\n", "line 2 has a tab"},
 		{"yaml", "a: *hunter2\n", "in quotes"},
+		{"yaml", "a: 1\nb: *@example.com\n", `line 2 has a value that starts with "*"`},
 		{"yaml", "a: !hunter2\n", "line 1, column 4: YAML tags"},
 		{"yaml", "mcpServers: {}\n---\nmcpServers: {}\n", "second YAML document"},
 		{"yaml", aliasBomb(), "aliases expand"},

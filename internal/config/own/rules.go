@@ -128,6 +128,8 @@ func checkRuleTools(r *field.Reader, server string, renames map[string]string, f
 			r.Fail(f, "has an empty name")
 		case strings.HasPrefix(g, "!"):
 			r.Fail(f, `cannot leave tools out with "!"; put a rule that allows them first`)
+		case strings.ContainsAny(g, "“”‘’"):
+			r.Fail(f, "has a name in curly quotes, which would match no tool; type straight ones")
 		case strings.HasPrefix(g, server+"__"):
 			r.Warn(f.Remark("takes the server's own names for its tools, which do not start with %q", server+"__"))
 		}

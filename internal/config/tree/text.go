@@ -52,6 +52,8 @@ func (e *syntaxError) explain(text []byte, s Syntax) {
 			cause = "a no-break or zero-width space; type it again"
 		case s == YAML && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 			cause = "a tab; indent YAML with spaces"
+		case s == YAML && strings.Contains(line, "*") && strings.Contains(e.problem, "expected alphabetic"): // of an alias
+			cause = `a value that starts with "*"; put it in quotes`
 		case s == TOML && strings.Contains(line, "\r"):
 			cause = "a carriage return alone; end lines with LF or CRLF"
 		default:
