@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -95,16 +96,23 @@ func (h *hub) sample(ctx context.Context, step time.Duration) {
 func (h *hub) sampleOnce(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
+	var asked strings.Builder
+	for _, w := range h.client.Workers() {
+		asked.WriteString(w.ID + " ")
+	}
 	// The answer is for all viewers, so it is asked for in the gateway's own name.
 	activities, err := h.client.Activities(ctx, client.Caller{})
-	now := time.Now()
+	round := answers{activities: activities, workers: asked.String(), partial: err != nil, time: time.Now()}
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	snapshot := h.client.Snapshot()
 	for s := range snapshot.Servers() {
-		a, answered := activities[s.Name()]
-		h.entryLocked(s).meter.record(h.taken, now, s.Status().Owner, a, answered)
+		e := h.entryLocked(s)
+		if a, answered := activities[s.Name()]; answered {
+			e.activity = a
+		}
+		e.meter.record(h.taken, round.reading(e.record))
 	}
 	if len(h.entries) > snapshot.Len() { // one came and went between two steps of the watch
 		for name := range h.entries {
@@ -114,6 +122,6 @@ func (h *hub) sampleOnce(ctx context.Context) {
 		}
 	}
 	h.taken++
-	h.partial = err != nil
+	h.partial = round.partial
 	h.version.Add(1)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/registry"
 )
 
 // samples is how many points a plot has.
@@ -25,31 +26,66 @@ func (s *series) add(other *series) {
 	}
 }
 
+// reading is a server's counters at one time.
+type reading struct {
+	// source names the workers whose counters these are. Readings of two sources cannot be compared.
+	source          string
+	time            time.Time
+	calls, failures uint64
+	busy            time.Duration
+}
+
+// answers is what the workers said when they were all asked once.
+type answers struct {
+	activities map[string]events.Activity
+	// workers names those who were asked, and partial says that some did not answer.
+	workers string
+	partial bool
+	time    time.Time
+}
+
+// reading returns a server's counters, or nil if some may be missing. Those of a server with replicas or instances
+// are a sum over workers, and one worker's absence and return would otherwise show as a burst of calls.
+func (all answers) reading(r *events.Record) *reading {
+	a, whole := all.activities[r.Name]
+	source := r.Owner
+	if r.Sharing != "" || registry.HasReplicas(r) || registry.IsLocal(r) {
+		source, whole = all.workers, whole && !all.partial
+	}
+	if !whole {
+		return nil
+	}
+	return &reading{source, all.time, a.Calls, a.Failures, a.Busy.Std()}
+}
+
+// since returns the rates between an earlier reading and this one, which are zero if the counters have started again.
+func (r reading) since(was reading) point {
+	if r.source != was.source || was.time.IsZero() || r.calls < was.calls || r.failures < was.failures || r.busy < was.busy {
+		return point{}
+	}
+	seconds := r.time.Sub(was.time).Seconds()
+	return point{
+		float32(float64(r.calls-was.calls) / seconds),
+		float32(float64(r.failures-was.failures) / seconds),
+		float32((r.busy - was.busy).Seconds() * 1000 / seconds),
+	}
+}
+
 // meter turns one server's counters into a series.
 type meter struct {
 	activity events.Activity
-	// owner is who gave the activity, and read when. The counters are that owner's.
-	owner string
-	read  time.Time
+	// base is the last whole reading, from which the next rate is taken.
+	base reading
 	// series is nil until there is a call, so that idle servers cost no memory.
 	series *series
 }
 
-// record stores sample number n. Without an answer it is empty, and the calls
+// record stores sample number n. Without a reading it is empty, and the calls
 // missed are spread over the time that has passed once there is one.
-func (m *meter) record(n int, now time.Time, owner string, a events.Activity, answered bool) {
+func (m *meter) record(n int, r *reading) {
 	var p point
-	if answered {
-		was := m.activity
-		if owner == m.owner && !m.read.IsZero() && a.Calls >= was.Calls && a.Failures >= was.Failures && a.Busy >= was.Busy {
-			seconds := now.Sub(m.read).Seconds()
-			p = point{
-				float32(float64(a.Calls-was.Calls) / seconds),
-				float32(float64(a.Failures-was.Failures) / seconds),
-				float32((a.Busy - was.Busy).Std().Seconds() * 1000 / seconds),
-			}
-		}
-		m.activity, m.owner, m.read = a, owner, now
+	if r != nil {
+		p, m.base = r.since(m.base), *r
 	}
 	if m.series == nil && p.calls > 0 {
 		m.series = new(series)

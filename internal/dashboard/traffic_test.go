@@ -25,8 +25,11 @@ func TestCountersBecomeRatesAcrossGapsAndOwners(t *testing.T) {
 		{"b", 1, 0, 0},                 // which start again
 		{"b", 3, 0, time.Second},
 	} {
-		a := events.Activity{Calls: s.calls, Failures: s.failures, Busy: events.Duration(s.busy)}
-		m.record(n, start.Add(time.Duration(n)*2*time.Second), s.owner, a, s.owner != "")
+		round := answers{time: start.Add(time.Duration(n) * 2 * time.Second), partial: true}
+		if s.owner != "" {
+			round.activities = map[string]events.Activity{"s": {Calls: s.calls, Failures: s.failures, Busy: events.Duration(s.busy)}}
+		}
+		m.record(n, round.reading(&events.Record{Name: "s", Owner: s.owner}))
 		if n == 0 && m.series != nil {
 			t.Error("a server with no call yet has a series")
 		}
@@ -37,13 +40,38 @@ func TestCountersBecomeRatesAcrossGapsAndOwners(t *testing.T) {
 	}
 }
 
+func TestAWorkersAbsenceIsNoBurstOfCalls(t *testing.T) {
+	var m meter
+	start, record := time.Now(), &events.Record{Name: "s", Owner: "a"}
+	record.Sharing = events.PerCaller
+	for n, s := range []struct {
+		workers string
+		partial bool
+		calls   uint64
+	}{
+		{"a b", false, 1000},
+		{"a b", false, 1002},
+		{"a b", true, 502}, // b is slow to answer
+		{"a b", false, 1006},
+		{"a", false, 504}, // b has missed its heartbeats
+		{"a b", false, 1010},
+		{"a b", false, 1012},
+	} {
+		round := answers{map[string]events.Activity{"s": {Calls: s.calls}}, s.workers, s.partial, start.Add(time.Duration(n) * time.Second)}
+		m.record(n, round.reading(record))
+	}
+	if diff := cmp.Diff([]float64{2, 0, 2, 0, 0, 2}, m.series.traffic(7).Calls); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestASeriesKeepsTheLatestSamples(t *testing.T) {
 	var m meter
-	var a events.Activity
+	var calls uint64
 	start := time.Now()
 	for n := range 200 {
-		a.Calls += uint64(n)
-		m.record(n, start.Add(time.Duration(n)*time.Second), "a", a, true)
+		calls += uint64(n)
+		m.record(n, &reading{source: "a", time: start.Add(time.Duration(n) * time.Second), calls: calls})
 	}
 	if got := m.series.traffic(200).Calls; len(got) != samples || got[0] != 200-samples || got[samples-1] != 199 {
 		t.Errorf("got %v", got)
