@@ -59,6 +59,7 @@ func onAPhone(p *page, up *mcptest.Server) {
 		if width := p.eval("document.documentElement.scrollWidth <= 360"); width != "true" {
 			p.t.Errorf("%s is wider than the screen", view.hash)
 		}
+		p.await("document.querySelector('.who').offsetWidth > 80")
 		const all = "[...document.querySelectorAll(%q)].filter(e => e.offsetParent && (%s)).map(e => e.outerHTML).join()"
 		if cut := p.eval(fmt.Sprintf(all, "tbody .name, .subject, .list code", "e.scrollWidth > e.clientWidth")); cut != "" {
 			p.t.Errorf("%s cuts %s", view.hash, cut)

@@ -36,14 +36,19 @@ func TestThePageTellsWhatReallyHappened(t *testing.T) {
 	part := func(name string, test func(t *testing.T, box *harness.Box, p *page)) {
 		t.Run(name, func(t *testing.T) { test(t, box.For(t), &page{t, p.ctx}) })
 	}
-	visit := func(p *page, hash string) { p.eval(fmt.Sprintf("location.hash = %q", hash)) }
 	as := func(box *harness.Box, token string) *harness.Box {
 		return box.With("TOOLBERTH_API_URL="+serve.URL, "TOOLBERTH_TOKEN="+token)
 	}
 
-	part("characters that do not show are spelled out, and changed words marked", func(t *testing.T, box *harness.Box, p *page) {
+	part("a tool that is held has no form", func(_ *testing.T, _ *harness.Box, p *page) {
+		p.goTo("#/server?name=guarded&tool=read")
+		p.shows("#call", "Call tool")
 		guarded.SetTools(tool("\ufe01\U000e0100 else"), mcptest.Tool("new\u3164\ufe02"))
-		visit(p, "#/server?name=guarded")
+		p.shows(".pane", "read is no longer offered")
+		p.lacks("#call")
+	})
+
+	part("characters that do not show are spelled out, and changed words marked", func(t *testing.T, box *harness.Box, p *page) {
 		p.shows(".review ins", `\ufe01\U000e0100 else`)
 		p.shows(".review strong", `new\u3164\ufe02`)
 		p.lacks(".review del")
@@ -53,7 +58,7 @@ func TestThePageTellsWhatReallyHappened(t *testing.T) {
 	part("a change is held and then approved", func(t *testing.T, box *harness.Box, p *page) {
 		p.click("#approve")
 		p.lacks(".review")
-		visit(p, "#/server?name=guarded&tab=revisions")
+		p.goTo("#/server?name=guarded&tab=revisions")
 		p.shows("nav.list a:nth-child(1)", "approved by ops")
 		p.shows("nav.list a:nth-child(2)", "1 held for approval")
 		p.shows(".pane .diff", "readtool changed")
@@ -65,13 +70,15 @@ func TestThePageTellsWhatReallyHappened(t *testing.T) {
 		p.shows(".pane h2", "Revision 1")
 		p.eval(`(s => { s.value = '3'; s.dispatchEvent(new Event('change')) })(document.getElementById('against'))`)
 		p.shows(".pane del", "else")
-		visit(p, "#/server?name=guarded&tab=revisions&revision=99")
+		p.goTo("#/server?name=guarded&tab=revisions&revision=99")
 		p.shows(".panes", "Revision 99 is not kept")
 
 		history := box.Must("history", "guarded")
 		harness.Contains(t, history, "approved by ops: ~read", "held for approval: read")
 		harness.Lacks(t, history, "BREAKING", "-read")
 		harness.Contains(t, as(box, ann).Must("diff", "guarded"), "approved by ops", "~ tool read", "else+}")
+		harness.Contains(t, box.Must("diff", "guarded", "1", "3"), "revision 1 to 3", "~ tool read", "else+}")
+		harness.Contains(t, box.Must("diff", "guarded", "3", "1"), "revision 3 to 1", "~ tool read", "else-]")
 	})
 
 	part("only its own failures mark a server", func(t *testing.T, box *harness.Box, p *page) {
@@ -81,14 +88,16 @@ func TestThePageTellsWhatReallyHappened(t *testing.T) {
 				as(box, ann).Expect(1, harness.Args("call db find", `{"id":"private-42"}`))
 			}
 		}
-		visit(p, "#/server?name=db")
+		p.goTo("#/server?name=db")
 		callThrice(mcptest.Fail(-32602, "id private-42 is not a number"))
 		p.shows(".facts", "3 done")
 		p.shows("#last-error", "id [argument] is not a number")
 		p.shows(".title .pill", "Ready")
+		p.lacks("#trouble")
 		callThrice(mcptest.Fail(-32603, "the database is down"))
 		p.shows("#trouble #last-error", "the database is down")
 		p.shows("#trouble", "last 3 calls failed")
+		harness.Lacks(t, p.eval("document.getElementById('trouble').textContent"), "token")
 		harness.Contains(t, box.Must("status", "db"), "the database is down", "find by ann")
 		harness.Lacks(t, as(box, newToken(t, box, "bob", "call")).Must("status", "db", "--json"), "the database is down")
 	})
@@ -104,12 +113,12 @@ func TestThePageTellsWhatReallyHappened(t *testing.T) {
 	})
 
 	part("a worker's death is among the events", func(t *testing.T, box *harness.Box, p *page) {
-		visit(p, "#/events")
+		p.goTo("#/events")
 		p.shows("[data-unowned]", doomed.WorkerID+" is gone")
 		heir := box.Worker("--label", "role=spare")
 		p.shows("[data-event=worker-lost]", fmt.Sprintf("roamingWorker %s is gone; moved to %s", doomed.WorkerID, heir.WorkerID))
 		p.lacks("[data-unowned]")
-		visit(p, "#/")
+		p.goTo("#/")
 		p.shows(".recent", "Worker lost")
 	})
 }

@@ -140,4 +140,13 @@ func lostDecision(p *page, box *harness.Box, proxy *lossyProxy) {
 	p.click("#allow")
 	p.shows("#decided", "Allowed by ops")
 	p.lacks(".approval :is(.warn, .bad)")
+
+	withdrawn := strings.TrimSpace(box.Must("call", "--task", "ruled", "echo", "{}"))
+	p.goTo("#/approvals?id=" + withdrawn)
+	proxy.failNext(false)
+	p.click("#allow")
+	p.shows(".approval .warn", "still waiting")
+	box.Must("tasks", "cancel", withdrawn)
+	p.shows(".approval", "was withdrawn, and did not run")
+	p.lacks("#allow")
 }

@@ -13,5 +13,5 @@ func TestAServersPageHasItsReplicas(t *testing.T) {
 	s.add("acme", events.Spec{Name: "s", Replicas: 2}, "echo")
 	page := s.user(access.Token{Role: access.Read}).open("view=server&name=s").until("server.replicas.shortage", "the fleet has 1")
 	is(t, page, "server.replicas.[wanted,ready,each.#.state]", `[2,1,["ready"]]`)
-	is(t, page, "server.replicasReady", `"1 of 2"`)
+	is(t, page, "server.[replicasReady,replicasShort]", `["1 of 2",true]`)
 }

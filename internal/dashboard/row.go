@@ -65,8 +65,9 @@ type row struct {
 	NextTry    string `json:"nextTry,omitempty"`
 	// Account is "connected" or "missing" for a server that each caller uses with an account of its own.
 	Account string `json:"account,omitempty"`
-	// ReplicasReady is set for a server with replicas, as in "2 of 3".
+	// ReplicasReady is set for a server with replicas, as in "2 of 3", and ReplicasShort if that is not all.
 	ReplicasReady string `json:"replicasReady,omitempty"`
+	ReplicasShort bool   `json:"replicasShort,omitempty"`
 	// LastError is in the list only while the server is failing its calls, as Streak and LastFailure are.
 	LastError   *events.CallError `json:"lastError,omitempty"`
 	Streak      int               `json:"streak,omitempty"`
@@ -92,7 +93,7 @@ func (s visibleServer) row(taken int) row {
 		if replicas.Wanted == events.AllWorkers {
 			wanted = len(replicas.Each)
 		}
-		r.ReplicasReady = fmt.Sprintf("%d of %d", replicas.Ready, wanted)
+		r.ReplicasReady, r.ReplicasShort = fmt.Sprintf("%d of %d", replicas.Ready, wanted), replicas.Ready < wanted
 	}
 	if registry.IsPersonal(s.record) {
 		r.Account = "missing"

@@ -13,7 +13,7 @@ import {login} from './login.js';
 import {serverPage} from './server.js';
 import {serversPage} from './servers.js';
 import {signInPage, start, takeLink} from './signin.js';
-import {drawWith, href, redraw, route, state} from './state.js';
+import {drawWith, href, isAdmin, redraw, route, state} from './state.js';
 import {tasksPage} from './tasks.js';
 import {themeButton} from './theme.js';
 import {toolsetsPage} from './toolsets.js';
@@ -75,7 +75,7 @@ function topBar(view, problems) {
     h('nav', {'aria-label': 'Views'},
       tab('servers', 'Servers', problems > 0 && h('span.tally.bad', {title: 'Need attention'}, problems)),
       tab('workers', 'Workers'), tab('events', 'Events'), tab('toolsets', 'Tool sets'), tab('context', 'Context'),
-      ['admin', 'owner'].includes(role) && tab('approvals', 'Approvals', waiting > 0 && h('span.tally.held', {title: 'Await a decision'}, waiting)),
+      isAdmin() && tab('approvals', 'Approvals', waiting > 0 && h('span.tally.held', {title: 'Await a decision'}, waiting)),
       role !== 'read' && tab('tasks', 'Tasks'),
       state.me.connections && h('a', {href: state.me.connections}, 'Connections')),
     h('span.pill.link', {class: tone}, link),

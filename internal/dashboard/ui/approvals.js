@@ -22,12 +22,12 @@ export function approvalsPage({id}, live) {
     // The card stays on the call that was picked, so that no other can slip under a click.
     return h('section.card.panes',
       h('nav.list', {'aria-label': 'Waiting calls'}, calls.map(call => row(call, id)), !calls.length && h('p.empty', 'No call is waiting.')),
-      h('div.approval', {key: id}, card(id, calls.some(call => call.id === id))));
+      h('div.pane.approval', {key: id}, card(id, calls.some(call => call.id === id))));
   })];
 }
 
 function row(call, picked) {
-  return h('a', {key: call.id, href: href({view: 'approvals', id: call.id}), 'aria-current': call.id === picked ? 'true' : null},
+  return h('a', {key: call.id, href: href({view: 'approvals', id: call.id}), 'data-stop': true, 'aria-current': call.id === picked ? 'true' : null},
     h('code', call.tool), h('span.summary.muted', `${call.server} · ${call.caller} · `, ago(call.created)));
 }
 
@@ -36,12 +36,13 @@ function card(id, waiting) {
   const form = state.page.decisions?.get(id), unsure = form?.error?.unknown && !form.outcome;
   const entry = load('approval', {id}, unsure ? `${form.error.request} ${everyFewSeconds()}` : waiting);
   if (unsure && entry.data?.decidedBy) form.outcome = entry.data;
-  return loaded(unsure ? {data: entry.data ?? form.call} : entry, call => [
+  const over = entry.error?.code === 'stale-snapshot'; // it expired or was withdrawn
+  return loaded(unsure && !over ? {data: entry.data ?? form.call} : entry, call => [
     h('h2', h('code', call.tool), ' on ', call.server),
     call.reason && h('p', sentence(call.reason)),
     h('dl.facts',
       h('dt', 'Caller'), h('dd', call.caller, ', ', ago(call.created)),
-      waiting && [h('dt', 'Denied in'), h('dd', span(Math.max(0, Date.parse(call.expires) - now())))],
+      waiting && [h('dt', 'Expires'), h('dd', `in ${span(Date.parse(call.expires) - now())}, and is then denied`)],
       call.description && [h('dt', 'Tool'), h('dd', call.description)],
       call.headers && [h('dt', 'Headers'), h('dd', call.headers)],
       h('dt', 'ID'), h('dd', h('code', call.id))),
@@ -56,7 +57,7 @@ function decision(call, rechecked) {
   const forms = state.page.decisions ??= new Map();
   if (!forms.has(call.id)) forms.set(call.id, {reason: ''});
   const form = forms.get(call.id), {decidedBy, allowed} = form.outcome ?? call;
-  if (decidedBy) return h('p.notice', {id: 'decided', role: 'status', class: allowed ? 'good' : null}, `${allowed ? 'Allowed' : 'Denied'} by ${decidedBy}.`);
+  if (decidedBy) return h('p.notice', {id: 'decided', role: 'status', class: allowed ? 'good' : 'idle'}, `${allowed ? 'Allowed' : 'Denied'} by ${decidedBy}.`);
   async function decide(verb) {
     if (form.busy) return;
     Object.assign(form, {busy: true, error: null, call});

@@ -3,7 +3,6 @@
 import {h} from './dom.js';
 import {ago, lastFailure, plural} from './format.js';
 import {block} from './parts.js';
-import {state} from './state.js';
 
 const call = e => [e.name && [h('code', e.name), ' '], `by ${e.person ?? e.caller}, `, ago(e.time)];
 
@@ -21,10 +20,10 @@ export function lastError({lastError: e, lastFailure}) {
     h('code', e.text));
 }
 
-/** Only one who has signed in has the page of connections. */
+/** The viewer's own account at a personal server, and for an admin how many others have one. */
 export function account(s) {
   const others = s.accounts > 0 && `${plural(s.accounts, 'caller')} with their own`;
   if (!s.account) return others;
   const own = s.account === 'connected' ? 'yours is connected' : 'yours is not connected';
-  return [state.me.connections ? h('a', {href: state.me.connections}, own) : own, others && ` · ${others}`];
+  return [h('a', {href: 'connections'}, own), others && ` · ${others}`];
 }

@@ -48,7 +48,8 @@ function card(s, caller, latest, reviews) {
       h('div', h('h2', 'A change awaits approval', caller && ` for ${caller}`),
         h('p.muted', superseded ? 'The server has changed again since this was shown.'
           : data?.hidden ? 'It also touches tools that your token does not cover, so another admin must approve it.'
-          : 'New and changed definitions are withheld from callers until then.')),
+          : ['New and changed definitions are withheld from callers until then.',
+            data?.changes.some(c => c.op === 'deleted') && ' What the server deleted is already gone.'])),
       superseded || entry.error ? h('button', {key: 'again', id: 'review-again', onclick: again}, 'Show the latest change')
       : data && !data.hidden && h('button.primary', {key: 'approve', id: 'approve', title: data.digest, onclick: approve, 'aria-disabled': entry.busy ? 'true' : null},
         'Approve ', h('code', shortDigest(data.digest)))),

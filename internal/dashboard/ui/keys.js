@@ -19,7 +19,6 @@ const shortcuts = new Map(Object.entries({
   '3': () => click('.top nav a:nth-of-type(3)'),
   '4': () => click('.top nav a:nth-of-type(4)'),
   '5': () => click('.top nav a:nth-of-type(5)'),
-  '6': () => click('.top nav a:nth-of-type(6)'),
   'Escape': () => click('a[rel=up]'),
 }));
 

@@ -67,6 +67,8 @@ export function trafficCards(traffic) {
       h('header', h('h2', title), h('span.faint', peak ? `peak ${measure.show(peak)}` : '')),
       h('p.figure', {class: measure.text ? null : 'faint'}, measure.text || '–'),
       plot(measure, 0),
-      h('footer.faint', h('span', `${span(width(measure.points) * state.me.step, 120)} ago`), h('span', 'now')));
+      h('footer.faint', measure.points.length
+        ? [h('span', `${span(width(measure.points) * state.me.step, 120)} ago`), h('span', 'now')]
+        : h('span', 'No calls seen')));
   });
 }

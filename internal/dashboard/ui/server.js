@@ -10,11 +10,11 @@ import {act, outcomeNotice} from './outcome.js';
 import {badge, block, empty, pill, toneOf, withCode} from './parts.js';
 import {trafficCards} from './plot.js';
 import {revisionsTab} from './revisions.js';
-import {href, redraw, serverHref, state} from './state.js';
+import {href, isAdmin, redraw, serverHref, state} from './state.js';
 import {toolsTab} from './tools.js';
 
 export function serverPage(at, live) {
-  const s = live.server, admin = state.me.role === 'admin';
+  const s = live.server, admin = isAdmin();
   const back = backLink();
   if (!s) return [back, h('section.card', empty(`There is no server “${at.name}”`, 'It was removed, or your token does not cover it.'))];
 
@@ -75,10 +75,10 @@ function login(link) {
     h('header', h('h2', 'The server has printed a login link, and seems to wait for you.')), block(link));
 }
 
-function replicas({wanted, ready, shortage, each}) {
+function replicas({wanted, ready, shortage, each}, short) {
   return [
-    `${ready} of ${wanted === 'all' ? each.length : wanted} ready${shortage ? ', too few workers' : ''}`,
-    each.map(r => h('div.muted', {title: r.error}, `${r.worker || 'no worker'} · ${r.state}`)),
+    h('span', {class: short ? 'short' : null}, `${ready} of ${wanted === 'all' ? each.length : wanted} ready${shortage ? ', too few workers' : ''}`),
+    each.map(r => h('div.muted', `${r.worker || 'no worker'} · ${r.state}`, r.error && `: ${r.error}`)),
   ];
 }
 
@@ -89,9 +89,9 @@ function facts(s, endpoint) {
     fact('Target', endpoint || s.target, [endpoint, s.source && `Registered by ${s.source}`].filter(Boolean).join('\n') || null),
     fact('Connection', connection, s.streaming ? 'The server announces its changes' : 'The server is polled for changes'),
     fact('Owner', s.owner && h('a', {href: href({view: 'servers', owner: s.owner})}, s.owner)),
-    fact('Replicas', s.replicas && replicas(s.replicas), s.replicas?.shortage),
+    fact('Replicas', s.replicas && replicas(s.replicas, s.replicasShort), s.replicas?.shortage),
     fact('Account', account(s)),
-    fact('State', s.since && `${s.state} for ${since(s.since)}`),
+    fact('State', s.since && `${s.state} for ${since(s.since)}${s.asleep ? '; asleep until its next call' : ''}`),
     fact('Catalog', s.hasCatalog ? [`revision ${s.revision}`, s.listed && [', listed ', ago(s.listed)]] : 'never listed'),
     fact('Calls', `${count(s.calls)} done, ${count(s.running)} running` + (s.queued ? `, ${count(s.queued)} queued` : ''))));
 }

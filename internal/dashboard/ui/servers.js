@@ -3,7 +3,7 @@
 import {h} from './dom.js';
 import {timeline} from './events.js';
 import {count, lastFailure, nextTry, plural, since} from './format.js';
-import {empty, healths, pill, searchBox, toneOf, withCode} from './parts.js';
+import {badge, empty, healths, pill, searchBox, toneOf, withCode} from './parts.js';
 import {measures, spark, trafficCards} from './plot.js';
 import {amend, href, serverHref} from './state.js';
 
@@ -67,10 +67,11 @@ function row(s) {
   const matches = [...s.matches ?? [], ...(s.heldMatches ?? []).map(tool => `${tool} (held)`)];
   return h('tbody', {key: s.name, class: toneOf(s.health), 'data-server': s.name},
     h('tr',
-      h('th.name', {scope: 'row'},
+      h('th.name', {scope: 'row'}, h('div',
         h('a', {href: serverHref(s.name, {tool: s.matches?.[0]}), 'data-stop': true, title: s.name}, s.name),
-        h('span.faint.target', [s.target, s.replicasReady && `${s.replicasReady} replicas`, s.account && 'personal'].filter(Boolean).join(' · '))),
-      h('td.state', pill(s.health), s.asleep && h('span.faint', {title: 'Stopped until it is used'}, ' asleep')),
+        s.replicasReady && badge(`${s.replicasReady} replicas`, s.replicasShort && 'warn'), s.account && badge('personal'),
+        h('span.faint.target', s.target))),
+      h('td.state', pill(s.health), s.asleep && h('span.faint', {title: 'Stopped until it is used'}, ' · asleep')),
       h('td.number.tools', s.hasCatalog ? count(s.tools) : h('span.faint', '–')),
       h('td.number.age', {class: s.stale ? 'stale' : 'muted'}, s.listed ? since(s.listed) : h('span.faint', '–')),
       h('td.owner.muted', {title: s.owner}, s.owner),

@@ -16,6 +16,9 @@ export const state = {
   page: {},
 };
 
+/** An owner may do all that an admin may. */
+export const isAdmin = () => ['admin', 'owner'].includes(state.me.role);
+
 export const now = () => Date.now() + state.skew;
 
 let draw, scheduled = false;

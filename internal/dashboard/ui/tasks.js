@@ -56,7 +56,7 @@ function pane(t) {
   return [
     h('header', h('h2', h('code', t.name)), h('span.muted', 'on ', h('a', {href: serverHref(t.server)}, t.server)), statePill(t),
       !t.over && h('button', {id: 'cancel-task', onclick: cancel}, 'Cancel task')),
-    h('p.muted.small', h('code', t.id), t.label && ` · ${t.label}`, ` · started ${clock(t.created)}`, t.expires && ` · kept until ${clock(t.expires)}`),
+    h('p.muted.small', h('code', t.id), t.label && ` · ${t.label}`, ` · created ${clock(t.created)}`, t.expires && ` · kept until ${clock(t.expires)}`),
     !t.over && page.failure?.id === t.id && h('p.notice.warn', {role: 'alert'},
       page.failure.unknown ? 'The outcome of cancelling is unknown. ' : 'Cancelling failed. ', sentence(page.failure.message), ' The task has not ended so far.'),
     !t.over && t.message && h('p', t.message),

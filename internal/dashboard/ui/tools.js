@@ -44,6 +44,7 @@ export function toolsTab(at, s) {
         h('div.pane', {key: `${wanted.kind} ${wanted.name}`}, chosen
           ? loaded(load('definition', {server: s.name, kind: chosen.kind, name: chosen.name}, version), d => definition(s, chosen, d))
           : gone(wanted)))
+      : s.account ? empty('No tools to show here', 'Each caller’s tools are listed with their own account. ', h('a', {href: 'connections'}, 'Your connections'))
       : empty('No tools', 'The server was listed, and offers none that you can see.'),
       catalog.instructions && h('details.instructions', h('summary', 'The server’s instructions'), block(catalog.instructions)),
     ];

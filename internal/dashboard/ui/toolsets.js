@@ -20,9 +20,10 @@ function card(set, total) {
   const choice = ([servers, globs]) => h('p.badges', h('strong', servers), globs.map(g => badge(g, g.startsWith('!') ? 'warn' : null)));
   return h('section.card.worker', {key: set.name},
     h('header', h('h2', set.name), set.invalid && h('span.pill.bad', 'Invalid')),
-    h('p.muted.small', h('code', `/mcp?${new URLSearchParams({toolset: set.name})}`), set.source && ` · ${set.source}`),
+    h('p.muted.small', h('code', `/mcp?${new URLSearchParams({toolset: set.name})}`)),
     h('p.figure', count(set.tools), h('span.of', ` of ${count(total)} tools`)),
     set.invalid && h('p.problems', sentence(set.invalid)),
     Object.entries(set.servers ?? {}).map(choice),
-    set.unmatched && h('p.muted.small', `Nothing matches ${set.unmatched.join(', ')}.`));
+    set.unmatched && h('p.muted.small', `Nothing matches ${set.unmatched.join(', ')}.`),
+    set.source && h('p.faint.small', `From ${set.source}`));
 }

@@ -7,6 +7,9 @@ import {sentence} from './format.js';
 import {callOutcome} from './result.js';
 import {redraw, state} from './state.js';
 
+// A call that takes this long gets a word on what it may be waiting for.
+const slowMillis = 3000;
+
 /** Returns the state of a tool's form, which is kept while the server's page is open. */
 export function formOf(tool) {
   const forms = state.page.forms ??= new Map();
@@ -69,13 +72,14 @@ export function tryForm(server, tool, form, latest) {
     h('p.actions',
       !outdated && h('button.primary', {type: 'submit', id: 'call', 'aria-disabled': running ? 'true' : null}, running ? 'Calling…' : 'Call tool'),
       running ? h('button', {type: 'button', onclick: () => running.abort()}, 'Cancel') : !outdated && h('span.faint', 'This really runs it.')),
+    running && Date.now() - form.call.began > slowMillis && h('p.muted', {id: 'slow'}, 'No answer yet. The tool is still running, or a rule holds the call until an admin allows it.'),
     callOutcome(form.call));
 }
 
 function field({parameter: p, kind, text}, invalid, oninput) {
   const props = {name: `argument-${p.name}`, 'aria-required': p.required ? 'true' : null, 'aria-invalid': invalid ? 'true' : null, value: text, oninput};
   const typed = {...props, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false'};
-  const notes = [p.type, kind === 'json' && 'as JSON', p.required && 'required', p.default && `default ${p.default}`];
+  const notes = [kind === 'choice' && p.type === 'any' ? '' : p.type, kind === 'json' && 'as JSON', p.required && 'required', p.default && `default ${p.default}`];
   return h('label.field', {key: `${kind} ${p.name}`},
     h('span', h('code', p.name), h('span.faint', notes.filter(Boolean).join(', '))),
     kind === 'choice' ? h('select', {...props, onchange: oninput}, h('option', {value: ''}, p.required ? 'Choose…' : 'Not sent'), options(choicesOf(p)))
@@ -91,7 +95,7 @@ function options(choices) {
 }
 
 async function call(form, target, body) {
-  const {page} = state, made = {running: new AbortController()}, {signal} = made.running;
+  const {page} = state, made = {running: new AbortController(), began: Date.now()}, {signal} = made.running;
   Object.assign(form, {call: made, cleared: []});
   try {
     made.result = await post('call', target, {body, signal});

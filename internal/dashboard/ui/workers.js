@@ -23,7 +23,7 @@ function card(w, total) {
   const fact = (label, value) => h('div', h('dt', label), h('dd', value));
   return h('section.card.worker', {key: w.id},
     h('header', h('h2', h('a', {href: servers(), 'data-stop': true}, w.id)),
-      h('span.pill', {class: w.draining ? 'warn' : 'good'}, w.draining ? 'Draining' : 'Beating')),
+      h('span.pill', {class: w.draining ? 'warn' : 'good'}, w.draining ? 'Draining' : 'Running')),
     h('p.muted.small', [w.host, w.version, `up ${since(w.started)}`].filter(Boolean).join(' · ')),
     h('p.figure', count(w.servers), h('span.of', ` of ${plural(total, 'server')}`)),
     h('svg.bar', {viewBox: '0 0 100 1', preserveAspectRatio: 'none', 'aria-hidden': 'true'},
