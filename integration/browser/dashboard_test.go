@@ -30,7 +30,7 @@ func TestAnAdminWatchesARecoveryApprovesAChangeAndCallsATool(t *testing.T) {
 	guarded := mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})
 	serve := box.Serve("--config", box.Config("mcp.json", harness.Servers{
 		"guarded": harness.HTTP(guarded).With("drift", "hold"),
-		"wobbly":  harness.HTTP(flaky).With("backoffMax", "500ms"),
+		"wobbly":  harness.HTTP(flaky).With("backoffMax", "500ms").With("staleFor", "1ms"),
 	}))
 	box.AwaitReady("guarded", "wobbly")
 
@@ -49,8 +49,10 @@ func TestAnAdminWatchesARecoveryApprovesAChangeAndCallsATool(t *testing.T) {
 		t.Errorf("a broken server is %s, want red", hue)
 	}
 	p.shows("[data-event=evicted]", "wobbly")
+	p.shows(row("wobbly")+" .badge", "tools not offered")
 	heal()
 	p.shows(row("wobbly"), "Ready")
+	p.lacks(row("wobbly") + " .badge")
 	if hue := p.hue("wobbly"); hue != "green" {
 		t.Errorf("a server that has recovered is %s, want green", hue)
 	}

@@ -59,6 +59,7 @@ type row struct {
 	Tools      int    `json:"tools"`
 	Listed     string `json:"listed,omitempty"`
 	Stale      bool   `json:"stale,omitempty"`
+	Expired    bool   `json:"expired,omitempty"`
 	Asleep     bool   `json:"asleep,omitempty"`
 	Error      string `json:"error,omitempty"`
 	Attempt    int    `json:"attempt,omitempty"`
@@ -82,7 +83,7 @@ func (s visibleServer) row(taken int) row {
 	status := s.server.Status()
 	r := row{
 		Name: status.Name, Target: s.record.Target, Health: s.health(), Owner: status.Owner,
-		HasCatalog: status.Listed, Tools: s.tools, Listed: stamp(s.activity.Listed), Stale: status.Stale, Asleep: status.Asleep,
+		HasCatalog: status.Listed, Tools: s.tools, Listed: stamp(s.activity.Listed), Stale: status.Stale, Expired: status.Expired, Asleep: status.Asleep,
 		Error: s.reason, Attempt: status.Attempt, NextTry: stamp(status.NextTry), Traffic: s.series.traffic(taken),
 	}
 	if r.Health == failing {
@@ -109,7 +110,6 @@ type detail struct {
 	row
 	State    events.State `json:"state"`
 	Since    string       `json:"since,omitempty"`
-	Expired  bool         `json:"expired,omitempty"`
 	Revision uint64       `json:"revision"`
 	// Version changes whenever the page should fetch the catalog again.
 	Version string `json:"version"`
@@ -142,7 +142,7 @@ type heldChange struct {
 func (s visibleServer) detail(taken int) detail {
 	status, a := s.server.Status(), s.activity
 	d := detail{
-		row: s.row(taken), State: status.State, Since: stamp(status.Since), Expired: status.Expired, Revision: status.Revision,
+		row: s.row(taken), State: status.State, Since: stamp(status.Since), Revision: status.Revision,
 		Version:   fmt.Sprint(s.record.UID, status.Revision, s.record.SpecSum),
 		Transport: cmp.Or(a.Transport, s.record.Transport), Protocol: a.Protocol, Streaming: a.Streaming, Sharing: s.record.Sharing,
 		Calls: a.Calls, Running: a.Running, Queued: a.Queued,

@@ -69,6 +69,6 @@ export function trafficCards(traffic) {
       plot(measure, 0),
       h('footer.faint', measure.points.length
         ? [h('span', `${span(width(measure.points) * state.me.step, 120)} ago`), h('span', 'now')]
-        : h('span', 'No calls seen')));
+        : h('span', 'No calls sampled')));
   });
 }

@@ -70,6 +70,7 @@ function row(s) {
       h('th.name', {scope: 'row'}, h('div',
         h('a', {href: serverHref(s.name, {tool: s.matches?.[0]}), 'data-stop': true, title: s.name}, s.name),
         s.replicasReady && badge(`${s.replicasReady} replicas`, s.replicasShort && 'warn'), s.account && badge('personal'),
+        s.expired && s.hasCatalog && badge('tools not offered', 'bad'),
         h('span.faint.target', s.target))),
       h('td.state', pill(s.health), s.asleep && h('span.faint', {title: 'Stopped until it is used'}, ' · asleep')),
       h('td.number.tools', s.hasCatalog ? count(s.tools) : h('span.faint', '–')),
