@@ -73,7 +73,7 @@ linters:
     depguard:
       rules:
         0-leaves:
-          files: ["**/pool/*.go", "**/internal/{descriptors,glob,lazyregexp,netaddr,pace,rawjson,seal,stall}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
+          files: ["**/pool/*.go", "**/internal/{descriptors,glob,goroutines,lazyregexp,netaddr,pace,rawjson,seal,stall}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
           list-mode: lax
           deny: &module
             - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
@@ -94,6 +94,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/goroutines
             - github.com/toolberth/toolberth/internal/roster
             - github.com/toolberth/toolberth/internal/rules
             - github.com/toolberth/toolberth/events
@@ -185,6 +186,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/goroutines
             - github.com/toolberth/toolberth/internal/roster
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/forward
@@ -232,6 +234,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/goroutines
             - github.com/toolberth/toolberth/client$
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/access
@@ -356,6 +359,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/goroutines
             - github.com/toolberth/toolberth/internal/rules
             - github.com/toolberth/toolberth/client$
             - github.com/toolberth/toolberth/events
@@ -391,7 +395,7 @@ linters:
             - "!**/internal/{cli,node,testkit}/**"
             - "!**/workers/internal/**"
             - "!**/internal/keyring/**"
-            - "!**/internal/{descriptors,glob,lazyregexp,netaddr,pace,rawjson,seal,stall}/**"
+            - "!**/internal/{descriptors,glob,goroutines,lazyregexp,netaddr,pace,rawjson,seal,stall}/**"
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,forward,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"

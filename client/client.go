@@ -22,6 +22,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/goroutines"
 	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/store"
@@ -55,7 +56,7 @@ type Options struct {
 type Client struct {
 	store  *store.Store
 	mirror *mirror
-	life   *lifetime
+	life   *goroutines.Group
 	keys   *keyring.Holder // nil without Options.Key
 
 	sender   *sender
@@ -91,8 +92,8 @@ func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
 		bus.Close()
 		return nil, err
 	}
-	c.life = newLifetime(ctx)
-	c.mirror = newMirror(c.store, tenant, c.newServer, c.life.ctx.Done(), o)
+	c.life = goroutines.NewGroup(context.WithoutCancel(ctx))
+	c.mirror = newMirror(c.store, tenant, c.newServer, c.life.Context().Done(), o)
 	c.sender = &sender{rpc: bus, mirror: c.mirror, life: c.life, token: o.Token}
 	c.spreader = &spreader{sender: c.sender, mirror: c.mirror}
 	c.privates = newPrivates(c.sender, c.mirror, c.life)
@@ -100,10 +101,10 @@ func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
 	c.registrar = registrar{store: c.store, tenant: tenant, mirror: c.mirror, keys: c.keys}
 	c.approver = approver{store: c.store, tenant: tenant, mirror: c.mirror, keys: c.keys, actor: o.Actor}
 
-	c.life.start(c.mirror.run)
-	c.life.start(c.privates.expire)
+	c.life.Start(c.mirror.run)
+	c.life.Start(c.privates.expire)
 	if c.keys != nil {
-		c.life.start(func(ctx context.Context) {
+		c.life.Start(func(ctx context.Context) {
 			<-ctx.Done()
 			c.keys.Release()
 		})
@@ -117,7 +118,7 @@ func New(ctx context.Context, nc *nats.Conn, o Options) (*Client, error) {
 
 // Close stops the mirror and ends every watch. Snapshots stay readable.
 func (c *Client) Close() {
-	c.life.end()
+	c.life.Close()
 	c.sender.rpc.Close()
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/goroutines"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
@@ -41,7 +42,7 @@ type private struct {
 type privates struct {
 	sender *sender
 	mirror *mirror
-	life   *lifetime
+	life   *goroutines.Group
 
 	mu      sync.Mutex
 	servers map[identity]*Server
@@ -55,7 +56,7 @@ type fetch struct {
 	err    error
 }
 
-func newPrivates(s *sender, m *mirror, life *lifetime) *privates {
+func newPrivates(s *sender, m *mirror, life *goroutines.Group) *privates {
 	return &privates{sender: s, mirror: m, life: life, servers: map[identity]*Server{}, fetches: map[identity]*fetch{}}
 }
 
@@ -97,7 +98,7 @@ func (p *privates) ensure(ctx context.Context, id identity) (*Server, error) {
 	f := p.fetches[id]
 	if f == nil {
 		f = &fetch{done: make(chan struct{})}
-		if !p.life.start(func(ctx context.Context) { p.runFetch(ctx, id, known, f) }) {
+		if !p.life.Start(func(ctx context.Context) { p.runFetch(ctx, id, known, f) }) {
 			p.mu.Unlock()
 			return nil, events.Errorf(events.Unavailable, "%v", errClosed)
 		}

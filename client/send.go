@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/goroutines"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
 
@@ -13,12 +14,12 @@ import (
 type sender struct {
 	rpc    *rpc.Client
 	mirror *mirror
-	life   *lifetime
+	life   *goroutines.Group
 	token  string // for a caller with none
 }
 
 func (s *sender) send(ctx context.Context, to rpc.Place, pin *rpc.Pin, op rpc.Op, req Request) rpc.Reply {
-	if s.life.ctx.Err() != nil {
+	if s.life.Context().Err() != nil {
 		return rpc.Fail(events.Unavailable, "%v", errClosed)
 	}
 	request := rpc.Request{

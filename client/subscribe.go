@@ -22,7 +22,7 @@ func (c *Client) Subscribe(ctx context.Context, server, uri string, caller Calle
 	params := append(rawjson.AppendString([]byte(`{"uri":`), uri), '}')
 	first := make(chan error, 1)
 	run := func(context.Context) {
-		ctx, cancel := c.life.bound(ctx)
+		ctx, cancel := c.bound(ctx)
 		defer cancel()
 		pace := store.Backoff(ctx)
 		var accepted atomic.Bool
@@ -54,7 +54,7 @@ func (c *Client) Subscribe(ctx context.Context, server, uri string, caller Calle
 			}
 		}
 	}
-	if !c.life.start(run) {
+	if !c.life.Start(run) {
 		return errClosed
 	}
 	return <-first

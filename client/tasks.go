@@ -71,7 +71,7 @@ func (t Tasks) Next(ctx context.Context, id string, version uint64) (events.Task
 
 // passing reports whether a request that failed so is worth another try.
 func (t Tasks) passing(err error) bool {
-	return (errors.Is(err, events.Unavailable) || errors.Is(err, events.Busy)) && t.sender.life.ctx.Err() == nil
+	return (errors.Is(err, events.Unavailable) || errors.Is(err, events.Busy)) && t.sender.life.Context().Err() == nil
 }
 
 // Wait returns a task once it is over. Until then onChange, if set, is told how the task
@@ -145,7 +145,7 @@ func (t Tasks) one(ctx context.Context, op rpc.Op, about rpc.Task, body []byte) 
 // request asks a worker that has the feature. Each of these requests is safe to send again.
 func (t Tasks) request(ctx context.Context, feature string, req rpc.Request) ([]byte, error) {
 	s := t.sender
-	for wait := (ownerWait{}); s.life.ctx.Err() == nil; {
+	for wait := (ownerWait{}); s.life.Context().Err() == nil; {
 		req.Token = t.caller.credential(s.token)
 		live := s.mirror.roster.Live()
 		if worker := pickWorkerWith(feature, live); worker != "" {

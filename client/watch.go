@@ -92,7 +92,7 @@ func (c *Client) Watch(ctx context.Context) iter.Seq[Change] {
 			delete(m.watchers, w)
 			m.mu.Unlock()
 		}()
-		for ctx.Err() == nil && c.life.ctx.Err() == nil {
+		for ctx.Err() == nil && c.life.Context().Err() == nil {
 			if change, ok := w.next(); ok {
 				if !yield(change) {
 					return
@@ -102,7 +102,7 @@ func (c *Client) Watch(ctx context.Context) iter.Seq[Change] {
 			select {
 			case <-w.wake:
 			case <-ctx.Done():
-			case <-c.life.ctx.Done():
+			case <-c.life.Context().Done():
 			}
 		}
 	}
@@ -114,7 +114,7 @@ func (c *Client) Watch(ctx context.Context) iter.Seq[Change] {
 // Events are pulled from the stream, so a slow watcher builds no queue.
 func (c *Client) WatchEvents(ctx context.Context, after uint64) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
-		ctx, cancel := c.life.bound(ctx)
+		ctx, cancel := c.bound(ctx)
 		defer cancel()
 		tail := store.Tail{Filter: events.Token(c.mirror.tenant) + ".>", After: after}
 		var newest store.Message

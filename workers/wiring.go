@@ -3,12 +3,12 @@ package workers
 import (
 	"context"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/audit"
+	"github.com/toolberth/toolberth/internal/goroutines"
 	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/mcpwire/loop"
 	"github.com/toolberth/toolberth/internal/natsapi"
@@ -31,7 +31,7 @@ import (
 func (w *Worker) assemble(env *owned.Env) {
 	o := w.opts
 	w.meters, w.audit = newMeters(), audit.NewWriter(env.Store, env.Log)
-	w.intake, w.services = newGroup(), newGroup()
+	w.intake, w.services = goroutines.NewGroup(context.Background()), goroutines.NewGroup(context.Background())
 	w.drained, w.endDrain = context.WithCancel(context.Background())
 
 	host, _ := os.Hostname()
@@ -91,10 +91,10 @@ func (w *Worker) join(ctx context.Context, env *owned.Env) (err error) {
 	if err := w.members.Join(ctx, w.opts.Predecessors); err != nil {
 		return err
 	}
-	w.services.start(w.members.Run)
-	w.services.start(w.table.Follow)
-	w.services.start(w.tasks.Run)
-	w.services.start(func(ctx context.Context) {
+	w.services.Start(w.members.Run)
+	w.services.Start(w.table.Follow)
+	w.services.Start(w.tasks.Run)
+	w.services.Start(func(ctx context.Context) {
 		if err := w.keeper.Run(ctx); err != nil {
 			w.members.Drain(ctx) // it must claim nothing
 			w.failed <- err
@@ -108,18 +108,18 @@ func (w *Worker) join(ctx context.Context, env *owned.Env) (err error) {
 		if err := consumer.Open(ctx); err != nil {
 			return err
 		}
-		w.intake.start(consumer.Run)
+		w.intake.Start(consumer.Run)
 	}
 	onDuty := func() bool { return upkeep.OnDuty(w.members.Live(), w.opts.ID, "") }
 	sweeper := &upkeep.Sweeper{Store: env.Store, Key: env.Key, Mirrored: w.table.Record, OnDuty: onDuty}
-	w.intake.start(sweeper.Run)
+	w.intake.Start(sweeper.Run)
 	eventSweeper := &upkeep.EventSweeper{Store: env.Store, Log: env.Log, Keep: w.opts.KeepRemoved, Mirrored: w.table.Record, OnDuty: onDuty}
-	w.intake.start(eventSweeper.Run)
-	w.intake.start(w.table.Claim)
-	w.intake.start(func(ctx context.Context) { w.table.Rebalance(ctx, w.opts.RebalanceRate) })
+	w.intake.Start(eventSweeper.Run)
+	w.intake.Start(w.table.Claim)
+	w.intake.Start(func(ctx context.Context) { w.table.Rebalance(ctx, w.opts.RebalanceRate) })
 	select {
 	case <-w.table.Synced():
-		w.intake.start(w.replicas.Run)
+		w.intake.Start(w.replicas.Run)
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -142,24 +142,4 @@ func (w *Worker) listen(env *owned.Env) (err error) {
 	}
 	w.api, err = natsapi.Start(w.drained, natsapi.Options{Link: link, Worker: w.opts.ID, Tokens: w.tokens, Clients: lend, Meaning: w.meaning})
 	return err
-}
-
-// group is goroutines that stop together.
-type group struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-}
-
-func newGroup() *group {
-	g := new(group)
-	g.ctx, g.cancel = context.WithCancel(context.Background())
-	return g
-}
-
-func (g *group) start(f func(context.Context)) { g.running.Go(func() { f(g.ctx) }) }
-
-func (g *group) stop() {
-	g.cancel()
-	g.running.Wait()
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/audit"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/goroutines"
 	"github.com/toolberth/toolberth/internal/keyring"
 	"github.com/toolberth/toolberth/internal/natsapi"
 	"github.com/toolberth/toolberth/internal/rpc"
@@ -64,7 +65,7 @@ type Worker struct {
 	drained  context.Context
 	endDrain context.CancelFunc
 	// intake takes work from the fleet, and stops first; services stop last.
-	intake, services *group
+	intake, services *goroutines.Group
 	failed           chan error
 	shutdown         sync.Once
 }
@@ -143,7 +144,7 @@ func (w *Worker) Shutdown(ctx context.Context) {
 		defer time.AfterFunc(w.opts.Drain, w.endDrain).Stop()
 
 		w.members.Drain(w.drained)
-		w.intake.stop()
+		w.intake.Close()
 		if w.api != nil {
 			w.api.StopListening()
 		}
@@ -169,7 +170,7 @@ func (w *Worker) Shutdown(ctx context.Context) {
 		if w.tasks != nil {
 			w.tasks.Close()
 		}
-		w.services.stop()
+		w.services.Close()
 		w.pool.Close()
 		w.tokens.Close()
 		w.audit.Close()

@@ -39,6 +39,7 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/gateway/session"
+	"github.com/toolberth/toolberth/internal/goroutines"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/seal"
 	"github.com/toolberth/toolberth/internal/search"
@@ -130,7 +131,7 @@ type Gateway struct {
 	sessions   *session.Table
 	places     *session.Places
 	peers      link.Peers
-	background *goroutines
+	background *goroutines.Group
 	observer   *observer
 	meaning    search.Meaning
 	drain      context.CancelFunc
@@ -141,8 +142,8 @@ func New(o Options) *Gateway {
 	log := cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	maxBody, sessionIdle := cmp.Or(o.MaxBodyBytes, DefaultMaxBodyBytes), cmp.Or(o.SessionIdle, DefaultSessionIdle)
 
-	background := newGoroutines()
-	undrained, drain := context.WithCancel(background.ctx)
+	background := goroutines.NewGroup(context.Background())
+	undrained, drain := context.WithCancel(background.Context())
 	tokens := &tokenContexts{background: background}
 	tenants := catalog.NewTenants(o.Clients, max(cmp.Or(o.NameLength, DefaultNameLength), MinNameLength), log)
 	tenants.Spills = o.Spills
@@ -152,9 +153,9 @@ func New(o Options) *Gateway {
 	}
 	places := session.NewPlaces(cmp.Or(o.MaxSessions, DefaultMaxSessions))
 	sessions := session.NewTable(session.Options{
-		Key: o.Key, Records: o.Records, Peers: o.Peers, Places: places, Idle: sessionIdle, Go: background.start, Logger: log,
+		Key: o.Key, Records: o.Records, Peers: o.Peers, Places: places, Idle: sessionIdle, Go: background.Go, Logger: log,
 	})
-	background.start(func() { sessions.Run(background.ctx) })
+	background.Start(sessions.Run)
 
 	observer := newObserver(o.Traces, places)
 	router, forwarder := router{audit: o.Audit, peers: o.Peers}, forwarder{observer: observer}
@@ -209,7 +210,7 @@ func (g *Gateway) AwaitSuspended(ctx context.Context) {
 // Close ends every stream and call. Sessions go on at other gateways, and at later ones.
 func (g *Gateway) Close() {
 	g.sessions.Flush()
-	g.background.close()
+	g.background.Close()
 	g.tenants.Close()
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
 	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/gateway/session"
+	"github.com/toolberth/toolberth/internal/goroutines"
 	"github.com/toolberth/toolberth/internal/rawjson"
 )
 
@@ -84,7 +85,7 @@ type suspender struct {
 	places     *session.Places
 	peers      link.Peers
 	tokens     *tokenContexts
-	background *goroutines
+	background *goroutines.Group
 	budget     *budget.Budget
 	waiting    *sync.Map // ID → *suspendedCall, from its first question
 }
@@ -146,7 +147,7 @@ func (s suspender) begin(r *request, to catalog.Target, req client.Request, call
 	ctx, cancel := context.WithCancel(call.held.Attach(context.WithoutCancel(r.ctx)))
 	context.AfterFunc(call.ctx, call.held.Release)
 	context.AfterFunc(call.ctx, cancel)
-	if !s.background.start(func() {
+	if !s.background.Go(func() {
 		defer close(call.done)
 		call.result, call.err = s.forwarder.send(ctx, v, to, req)
 	}) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/goroutines"
 )
 
 // maxBounded caps the goroutines that a server or a caller can cause.
@@ -16,18 +17,18 @@ const maxBounded = 512
 type lifetime struct {
 	// open ends with close. alive also ends when the connection dies, which lets
 	// HTTP requests under way finish and learn whether they ran.
-	open, alive       context.Context
-	endOpen, endAlive context.CancelFunc
-	goroutines        sync.WaitGroup
-	bounded           atomic.Int32
+	open, alive context.Context
+	endAlive    context.CancelFunc
+	goroutines  *goroutines.Group
+	bounded     atomic.Int32
 
 	mu  sync.Mutex
 	err *Error
 }
 
 func newLifetime() *lifetime {
-	l := new(lifetime)
-	l.open, l.endOpen = context.WithCancel(context.Background())
+	l := &lifetime{goroutines: goroutines.NewGroup(context.Background())}
+	l.open = l.goroutines.Context()
 	l.alive, l.endAlive = context.WithCancel(l.open)
 	return l
 }
@@ -59,22 +60,11 @@ func (l *lifetime) died(notRun bool) *Error {
 // close ends the connection, and waits for its goroutines.
 func (l *lifetime) close() {
 	l.fail(errorf(events.CauseTransport, "the connection was closed"))
-	l.mu.Lock()
-	l.endOpen() // under the lock, so that spawn starts nothing after the wait begins
-	l.mu.Unlock()
-	l.goroutines.Wait()
+	l.goroutines.Close()
 }
 
 // spawn runs f in a goroutine that close waits for, unless close has begun.
-func (l *lifetime) spawn(f func()) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.open.Err() != nil {
-		return false
-	}
-	l.goroutines.Go(f)
-	return true
-}
+func (l *lifetime) spawn(f func()) bool { return l.goroutines.Go(f) }
 
 // spawnBounded is spawn for work that a server or a caller can cause without end.
 func (l *lifetime) spawnBounded(f func()) bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/goroutines"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/rpc"
 )
@@ -24,8 +25,7 @@ type localCatalogs struct {
 	// holdUntil is when lists stop waiting for instances that are starting.
 	holdUntil time.Time
 
-	ctx     context.Context // ends with the client
-	running sync.WaitGroup
+	running *goroutines.Group // ends with the client
 
 	mu       sync.Mutex
 	byServer map[string]*look
@@ -48,14 +48,13 @@ type look struct {
 // ForLocal returns the view of a local client, which follows that client's instances until stop
 // is called. For so long from now, its lists wait for those that are starting.
 func (v View) ForLocal(ctx context.Context, local rpc.Local, wait time.Duration) (_ View, stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
 	c := &localCatalogs{
-		tenant: v.tenant, caller: client.Caller{Assertion: v.Caller.Signed(), Local: local}, ctx: ctx,
+		tenant: v.tenant, caller: client.Caller{Assertion: v.Caller.Signed(), Local: local}, running: goroutines.NewGroup(ctx),
 		projects: projectNames{local: local, servers: v.tenant.servers}, holdUntil: time.Now().Add(wait), byServer: map[string]*look{},
 	}
 	v.local = c
 	c.lookAtAll(v)
-	c.running.Go(func() {
+	c.running.Start(func(ctx context.Context) {
 		ticker := time.NewTicker(personalPoll)
 		defer ticker.Stop()
 		for {
@@ -67,12 +66,7 @@ func (v View) ForLocal(ctx context.Context, local rpc.Local, wait time.Duration)
 			}
 		}
 	})
-	return v, func() {
-		c.mu.Lock() // so that no look starts from now on
-		cancel()
-		c.mu.Unlock()
-		c.running.Wait()
-	}
+	return v, c.running.Close
 }
 
 // Local returns the view's local client, or nil.
@@ -180,10 +174,12 @@ func (c *localCatalogs) lookLocked(shared *entry, due func(*look) bool) *look {
 		l = &look{}
 		c.byServer[shared.server] = l
 	}
-	if l.done == nil && c.ctx.Err() == nil && (l.shared != shared || due(l)) {
+	if l.done == nil && (l.shared != shared || due(l)) {
 		l.done = make(chan struct{})
 		old := l.entry
-		c.running.Go(func() { c.look(l, shared, old) })
+		if !c.running.Go(func() { c.look(l, shared, old) }) {
+			l.done = nil
+		}
 	}
 	return l
 }
@@ -193,7 +189,7 @@ func (c *localCatalogs) look(l *look, shared, old *entry) {
 	if old != nil {
 		known = old.source
 	}
-	s, running, err := c.tenant.client.PreviewInstance(c.ctx, shared.server, c.caller, known)
+	s, running, err := c.tenant.client.PreviewInstance(c.running.Context(), shared.server, c.caller, known)
 	var e *entry
 	if err != nil {
 		e = withoutLocalInstance(shared, old, err)

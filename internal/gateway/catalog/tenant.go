@@ -17,6 +17,7 @@ import (
 
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/internal/gateway/link"
+	"github.com/toolberth/toolberth/internal/goroutines"
 	"github.com/toolberth/toolberth/internal/pace"
 )
 
@@ -33,18 +34,14 @@ type Tenants struct {
 	log        *slog.Logger
 	byName     sync.Map // → *Tenant
 
-	ctx  context.Context // ends with Close
-	stop context.CancelFunc
-	// mu orders adding a tenant against another such, and against Close.
-	mu      sync.Mutex
-	running sync.WaitGroup
+	following *goroutines.Group
+	// mu orders adding a tenant against another such.
+	mu sync.Mutex
 }
 
 // NewTenants returns an empty set. The clients must outlast it. Call Close when done.
 func NewTenants(clients func(ctx context.Context, tenant string) (*client.Client, error), nameLength int, log *slog.Logger) *Tenants {
-	ts := &Tenants{clients: clients, nameLength: nameLength, log: log}
-	ts.ctx, ts.stop = context.WithCancel(context.Background())
-	return ts
+	return &Tenants{clients: clients, nameLength: nameLength, log: log, following: goroutines.NewGroup(context.Background())}
 }
 
 // Get returns a tenant's merged catalog, which follows its mirror from then on.
@@ -64,25 +61,18 @@ func (ts *Tenants) Get(ctx context.Context, name string) (*Tenant, error) {
 	if t, ok := ts.byName.Load(name); ok {
 		return t.(*Tenant), nil
 	}
-	if ts.ctx.Err() != nil {
-		return nil, errors.New("the gateway is shutting down")
-	}
 	t := newTenant(c, ts.nameLength, ts.log)
 	t.servers.spills = ts.Spills
 	seen := t.servers.all() // before any client can have listed
-	ts.running.Go(func() { t.watch(ts.ctx, seen) })
-	ts.running.Go(func() { t.pollPersonal(ts.ctx) })
+	if !ts.following.Start(func(ctx context.Context) { t.watch(ctx, seen) }) || !ts.following.Start(t.pollPersonal) {
+		return nil, errors.New("the gateway is shutting down")
+	}
 	ts.byName.Store(name, t)
 	return t, nil
 }
 
 // Close stops following the mirrors.
-func (ts *Tenants) Close() {
-	ts.mu.Lock()
-	ts.stop()
-	ts.mu.Unlock()
-	ts.running.Wait()
-}
+func (ts *Tenants) Close() { ts.following.Close() }
 
 // Tenant is one tenant's merged catalog.
 type Tenant struct {
