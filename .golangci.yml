@@ -73,7 +73,7 @@ linters:
     depguard:
       rules:
         0-leaves:
-          files: ["**/pool/*.go", "**/internal/{descriptors,glob,goroutines,lazyregexp,netaddr,pace,rawjson,seal,stall}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
+          files: ["**/pool/*.go", "**/internal/{atomicfile,descriptors,glob,goroutines,lazyregexp,netaddr,pace,rawjson,seal,stall}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
           list-mode: lax
           deny: &module
             - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
@@ -82,6 +82,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/atomicfile
             - github.com/toolberth/toolberth/internal/descriptors
             - github.com/toolberth/toolberth/internal/glob
             - github.com/toolberth/toolberth/internal/lazyregexp
@@ -94,6 +95,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/atomicfile
             - github.com/toolberth/toolberth/internal/goroutines
             - github.com/toolberth/toolberth/internal/roster
             - github.com/toolberth/toolberth/internal/rules
@@ -151,6 +153,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/atomicfile
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/background$
             - github.com/toolberth/toolberth/internal/config$
@@ -186,6 +189,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/atomicfile
             - github.com/toolberth/toolberth/internal/goroutines
             - github.com/toolberth/toolberth/internal/roster
             - github.com/toolberth/toolberth/events
@@ -218,6 +222,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/atomicfile
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/access
             - github.com/toolberth/toolberth/internal/backup
@@ -395,7 +400,7 @@ linters:
             - "!**/internal/{cli,node,testkit}/**"
             - "!**/workers/internal/**"
             - "!**/internal/keyring/**"
-            - "!**/internal/{descriptors,glob,goroutines,lazyregexp,netaddr,pace,rawjson,seal,stall}/**"
+            - "!**/internal/{atomicfile,descriptors,glob,goroutines,lazyregexp,netaddr,pace,rawjson,seal,stall}/**"
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,forward,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"

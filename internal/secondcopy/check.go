@@ -13,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/toolberth/toolberth/internal/atomicfile"
 	"github.com/toolberth/toolberth/internal/embedded"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/store/archive"
@@ -57,7 +58,7 @@ func (c *Copy) Check(open func() (*nats.Conn, error)) error {
 	}
 	left, _ := list(c.dir) // what is left over only takes room
 	for _, name := range left {
-		if name == acceptFile || strings.HasPrefix(name, archive.TempPrefix(c.path)) {
+		if name == acceptFile || strings.HasPrefix(name, atomicfile.TempPrefix(c.path)) {
 			_ = os.Remove(filepath.Join(c.dir, name))
 		}
 	}

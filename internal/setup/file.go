@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/cenkalti/backoff/v4"
-
+	"github.com/toolberth/toolberth/internal/atomicfile"
 	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/setup/edit"
 )
@@ -71,36 +69,21 @@ func editFile(dataDir, whose, path string, change func(*edit.Document) error) er
 
 // replaceFile writes a file so that a reader or a crash finds the old content or the new. It keeps
 // a symbolic link, the mode and the owner; a new file is private. Unless old is nil, the file must hold it.
-func replaceFile(path string, data, old []byte) (err error) {
+func replaceFile(path string, data, old []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
+	fill := func(temp *os.File) error {
+		_, err := temp.Write(data)
+		if info, statErr := os.Stat(path); statErr == nil {
+			err = errors.Join(err, keepOwner(temp, info), temp.Chmod(info.Mode().Perm()))
+		}
 		return err
 	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if info, statErr := os.Stat(path); statErr == nil {
-		err = errors.Join(err, keepOwner(temp, info), temp.Chmod(info.Mode().Perm()))
-	}
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	// Windows refuses to replace a file while another process is reading it.
-	err = backoff.Retry(func() error {
+	return atomicfile.Replace(path, fill, func() error {
 		if now, _ := os.ReadFile(path); old != nil && !bytes.Equal(now, old) {
-			return backoff.Permanent(errChanged)
+			return errChanged
 		}
-		err := os.Rename(temp.Name(), path)
-		if err != nil && !errors.Is(err, fs.ErrPermission) {
-			return backoff.Permanent(err)
-		}
-		return err
-	}, backoff.WithMaxRetries(backoff.NewExponentialBackOff(), 3))
-	// This makes the rename durable, on the systems that can sync a folder.
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = dir.Sync(), dir.Close()
-	}
-	return err
+		return nil
+	})
 }

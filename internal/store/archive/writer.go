@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+
+	"github.com/toolberth/toolberth/internal/atomicfile"
 )
 
 // Writer adds items to a file. After an error it can only be closed.
@@ -22,36 +23,19 @@ func Write(path string, fill func(*Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is there already, and is not a plain file", path)
 	}
-	dir := filepath.Dir(path)
-	temp, err := os.CreateTemp(dir, TempPrefix(path)+"*")
-	if err != nil {
+	return atomicfile.Replace(path, func(temp *os.File) error {
+		w := &Writer{temp, bufio.NewWriterSize(temp, 1<<16), int64(headerBytes)}
+		_, _ = w.buffer.Write(header(0)) // Flush repeats any error
+		err := fill(w)
+		if err == nil {
+			err = w.buffer.Flush()
+		}
+		if err == nil {
+			_, err = temp.WriteAt(header(w.size), 0)
+		}
 		return err
-	}
-	defer os.Remove(temp.Name())
-	w := &Writer{temp, bufio.NewWriterSize(temp, 1<<16), int64(headerBytes)}
-	_, _ = w.buffer.Write(header(0)) // Flush repeats any error
-	err = fill(w)
-	if err == nil {
-		err = w.buffer.Flush()
-	}
-	if err == nil {
-		_, err = temp.WriteAt(header(w.size), 0)
-	}
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(temp.Name(), path); err != nil {
-		return err
-	}
-	// This makes the rename durable, on the systems that can sync a folder.
-	if d, err := os.Open(dir); err == nil {
-		_, _ = d.Sync(), d.Close()
-	}
-	return nil
+	}, nil)
 }
-
-// TempPrefix returns what the name of a file starts with that a killed [Write] leaves behind.
-func TempPrefix(path string) string { return "." + filepath.Base(path) + "." }
 
 // Append opens a file that [Write] has just made, for more items.
 func Append(path string) (*Writer, error) {
