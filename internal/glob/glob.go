@@ -16,6 +16,11 @@ func Match(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool { return glob == name || matchOne(glob, name) })
 }
 
+var quoted = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
+
+// Quote returns the glob that matches name and nothing else.
+func Quote(name string) string { return quoted.Replace(name) }
+
 var strict = strings.NewReplacer(`\\`, `\\`, `\_`, "_")
 
 // Strict returns a glob with "_" in place of each "\_", which is how the first release reads it.

@@ -14,13 +14,11 @@ import (
 	"github.com/toolberth/toolberth/internal/bridge"
 	"github.com/toolberth/toolberth/internal/gateway"
 	"github.com/toolberth/toolberth/internal/gateway/catalog"
+	"github.com/toolberth/toolberth/internal/glob"
 	"github.com/toolberth/toolberth/internal/local"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/store"
 )
-
-// literalGlob turns a name into the glob that matches it.
-var literalGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
 
 // stdioSession is what one stdio client is served. A bridge sends it to its serve as JSON.
 type stdioSession struct {
@@ -77,7 +75,7 @@ func (g stdioGateway) open(ctx context.Context, s stdioSession) (bridge.Session,
 		case name == s.Endpoint.Server:
 			s.Endpoint.Server = server
 		default:
-			caller.Servers = append(caller.Servers, literalGlob.Replace(server))
+			caller.Servers = append(caller.Servers, glob.Quote(server))
 		}
 	}
 	return func(ctx context.Context, in io.Reader, out io.Writer) error {

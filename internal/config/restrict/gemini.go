@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/config/dialect"
 	"github.com/toolberth/toolberth/internal/config/field"
+	"github.com/toolberth/toolberth/internal/glob"
 	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
@@ -53,7 +54,7 @@ func applyGemini(in settings, s Server, o *Offer) {
 			in.track(rule, rule.Text, len(globs) > 0)
 		}
 		if len(globs) == 0 && !starred && (!qualified || !in.namesAServer(rule.Text)) {
-			globs = []string{globEscapes.Replace(rule.Text)} // a tool's own name, on any server
+			globs = []string{glob.Quote(rule.Text)} // a tool's own name, on any server
 		}
 		o.hide(loose(globs)...)
 	}
@@ -93,7 +94,7 @@ func geminiGlobs(in settings, listedAs string, rule field.Field) []string {
 	}
 	// A name of over 63 characters keeps 30 at each end.
 	if len(text) == 63 && text[30:33] == "..." {
-		return in.toolGlobs(rule, globEscapes.Replace(text[:30])+"*"+globEscapes.Replace(text[33:]), prefixes[0])
+		return in.toolGlobs(rule, glob.Quote(text[:30])+"*"+glob.Quote(text[33:]), prefixes[0])
 	}
-	return in.toolGlobs(rule, globEscapes.Replace(text), prefixes...)
+	return in.toolGlobs(rule, glob.Quote(text), prefixes...)
 }

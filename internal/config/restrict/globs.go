@@ -7,8 +7,6 @@ import (
 	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
-var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
-
 // covers reports whether wide matches every name that the other glob does.
 func covers(wide, other string) bool {
 	return wide == other || !strings.Contains(wide, "?") && glob.Match([]string{wide}, glob.Strict(other))

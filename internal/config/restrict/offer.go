@@ -64,7 +64,7 @@ func (o *Offer) allowOnly(f field.Field, names []string) {
 func (o *Offer) literals(f field.Field, names []string) []string {
 	globs := slices.Clone(names)
 	for i, name := range names {
-		if globs[i] = globEscapes.Replace(name); globs[i] != name {
+		if globs[i] = glob.Quote(name); globs[i] != name {
 			o.r.Note(f, `holds exact names, so "*" and "?" in it stand for themselves`)
 		}
 	}

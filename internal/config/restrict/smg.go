@@ -5,6 +5,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/config/field"
 	"github.com/toolberth/toolberth/internal/config/tree"
+	"github.com/toolberth/toolberth/internal/glob"
 )
 
 // applySMG applies a policy: a rule for "server:tool" decides, then the server's, then the default.
@@ -20,9 +21,9 @@ func applySMG(in settings, s Server, o *Offer) {
 		switch {
 		case !in.track(field.At(m.Value, tools.Path), m.Key, matches):
 		case smgDenies(m.Value):
-			o.hide(globEscapes.Replace(tool))
+			o.hide(glob.Quote(tool))
 		default:
-			allowed = append(allowed, globEscapes.Replace(tool))
+			allowed = append(allowed, glob.Quote(tool))
 		}
 	}
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/config/field"
 	"github.com/toolberth/toolberth/internal/config/tree"
+	"github.com/toolberth/toolberth/internal/glob"
 )
 
 // applyZed applies the tool permissions, which name a tool as "mcp:server:tool".
@@ -24,11 +25,11 @@ func applyZed(in settings, s Server, o *Offer) {
 		switch {
 		case patterns.Is(tree.List) && len(patterns.Items) > 0:
 			in.Note(rule, conditionDropped)
-			o.hide(globEscapes.Replace(tool))
+			o.hide(glob.Quote(tool))
 		case !m.Value.Is(tree.Object) || zedDenies(action):
-			o.hide(globEscapes.Replace(tool))
+			o.hide(glob.Quote(tool))
 		case action.Is(tree.Scalar):
-			allowed = append(allowed, globEscapes.Replace(tool))
+			allowed = append(allowed, glob.Quote(tool))
 		}
 	}
 	if f := in.setting("agent.tool_permissions.default"); zedDenies(f.Node) {
