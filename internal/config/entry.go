@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/endpoint"
 	"github.com/toolberth/toolberth/internal/config/expand"
 	"github.com/toolberth/toolberth/internal/config/field"
 	"github.com/toolberth/toolberth/internal/config/layout"
 	"github.com/toolberth/toolberth/internal/config/limits"
 	"github.com/toolberth/toolberth/internal/config/own"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/config/restrict"
 	"github.com/toolberth/toolberth/internal/config/tree"
 )
@@ -54,7 +54,7 @@ func readEntry(file *layout.File, restrictions *restrict.Rules, src layout.Entry
 }
 
 // checkSize refuses an entry that a record could not hold, and drops its bulk.
-func checkSize(r *field.Reader, secrets *redact.Secrets, src layout.Entry, spec *events.Spec) {
+func checkSize(r *field.Reader, secrets *conceal.Secrets, src layout.Entry, spec *events.Spec) {
 	stored := *spec
 	stored.Endpoint.Secrets = secrets.List()
 	plain, _ := json.Marshal(stored) // plain data always encodes

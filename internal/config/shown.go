@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
-	"github.com/toolberth/toolberth/internal/config/redact"
+	"github.com/toolberth/toolberth/internal/config/conceal"
 )
 
 // Shown is an entry as understood, in a form that is safe to print. A value that
@@ -48,7 +48,7 @@ func (s Shown) Target() string {
 	return strings.Join(words, " ")
 }
 
-func show(spec *events.Spec, m redact.Mask) Shown {
+func show(spec *events.Spec, m conceal.Mask) Shown {
 	ep := &spec.Endpoint
 	s := Shown{
 		Name: spec.Name, Disabled: spec.Disabled, Invalid: spec.Invalid,
@@ -62,7 +62,7 @@ func show(spec *events.Spec, m redact.Mask) Shown {
 	return s
 }
 
-func shownSettings(spec *events.Spec, m redact.Mask) map[string]string {
+func shownSettings(spec *events.Spec, m conceal.Mask) map[string]string {
 	ep := &spec.Endpoint
 	public := struct {
 		events.View

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/disk"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/config/tree"
 )
 
@@ -152,7 +152,7 @@ func (r *strictReader) reference(into *string) func(tree.Member) {
 		switch {
 		case opened && closed && isFile:
 			*into = r.file(m, path)
-		case opened && closed && redact.IsVariableName(name):
+		case opened && closed && conceal.IsVariableName(name):
 			*into = strings.TrimSpace(os.Getenv(name))
 			if *into == "" {
 				r.fail(m, "needs the variable %s, which is not set", name)

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/expand"
 	"github.com/toolberth/toolberth/internal/config/field"
 	"github.com/toolberth/toolberth/internal/config/layout"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/config/tree"
 )
 
@@ -45,7 +45,7 @@ func readOAuth(r *field.Reader, x *expand.Expander, login *events.Login, f, oute
 	defer keys.Finish()
 	o := &events.OAuth{
 		ClientID:          x.Text(keys.Take("clientId")),
-		ClientSecret:      x.Secrets.Add(x.Text(keys.Take("clientSecret")), redact.Hidden),
+		ClientSecret:      x.Secrets.Add(x.Text(keys.Take("clientSecret")), conceal.Hidden),
 		TokenURL:          x.URL(keys.Take("tokenUrl")),
 		CallbackPort:      r.Count(keys.Take("callbackPort"), math.MaxUint16),
 		Strict:            r.Flag(keys.Take("strict"), false),

@@ -10,8 +10,8 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/config/command"
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/field"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
@@ -35,7 +35,7 @@ type Commands struct {
 	Needed []command.Command
 
 	r         *field.Reader
-	secrets   *redact.Secrets
+	secrets   *conceal.Secrets
 	variables *Variables
 	scope     Scope
 	// printed is what they gave.
@@ -66,7 +66,7 @@ func (cs *Commands) Headers(f field.Field, env map[string]string) map[string]str
 	headers := command.ParseHeaders(text)
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		headers[name] = strings.TrimSpace(headers[name])
-		cs.secrets.Add(redact.WithoutScheme(headers[name]), commandShown)
+		cs.secrets.Add(conceal.WithoutScheme(headers[name]), commandShown)
 		cs.printed = append(cs.printed, headers[name])
 	}
 	return headers

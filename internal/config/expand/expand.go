@@ -9,8 +9,8 @@ import (
 	"unicode"
 
 	"github.com/toolberth/toolberth/internal/config/command"
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/field"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/config/tree"
 	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
@@ -52,7 +52,7 @@ type Expander struct {
 	Scope
 	Variables *Variables
 	Commands  *Commands
-	Secrets   *redact.Secrets
+	Secrets   *conceal.Secrets
 
 	r *field.Reader
 	// inScript is set while the arguments of a shell are read.
@@ -63,7 +63,7 @@ type Expander struct {
 
 // New returns an expander that reports to r.
 func New(r *field.Reader, scope Scope) *Expander {
-	secrets := new(redact.Secrets)
+	secrets := new(conceal.Secrets)
 	variables := &Variables{Own: map[string]string{}, r: r, secrets: secrets, outer: scope.LookupEnv, inputs: scope.Inputs}
 	commands := &Commands{r: r, secrets: secrets, variables: variables, scope: scope}
 	return &Expander{Scope: scope, Variables: variables, Commands: commands, Secrets: secrets, r: r}
@@ -104,7 +104,7 @@ func (x *Expander) Argument(f field.Field, text string) string {
 	if tree.HasInvisible(text) {
 		x.r.Note(f, "has a no-break or zero-width space, which is kept")
 	}
-	if flag, value, ok := strings.Cut(text, "=~"); ok && redact.IsFlag(flag) {
+	if flag, value, ok := strings.Cut(text, "=~"); ok && conceal.IsFlag(flag) {
 		return flag + "=" + x.WithHome(f, x.Expand(f, "~"+value))
 	}
 	if strings.HasPrefix(text, "~") {

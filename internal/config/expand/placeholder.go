@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/internal/config/command"
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/field"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
@@ -86,7 +86,7 @@ func (x *Expander) placeholder(f field.Field, text string) string {
 		return x.unknownPlaceholder(f)
 	case strings.HasPrefix(text, "{{"):
 		x.r.Fail(f, "has a {{...}} placeholder, which LibreChat fills in for each user; give a value or ${VARIABLE}")
-		return redact.Hidden
+		return conceal.Hidden
 	case strings.HasPrefix(text, "${{"):
 		scope, name, _ := strings.Cut(strings.Trim(text, "${} "), ".")
 		switch scope {
@@ -127,14 +127,14 @@ func (x *Expander) placeholder(f field.Field, text string) string {
 
 func (x *Expander) unknownPlaceholder(f field.Field) string {
 	x.r.Fail(f, "has a placeholder that toolberth cannot fill in; use ${VARIABLE}, or write $${ for a literal ${")
-	return redact.Hidden
+	return conceal.Hidden
 }
 
 // reference resolves "NAME", "NAME:-default" or "NAME:?message".
 func (x *Expander) reference(f field.Field, text string) string {
 	name, fallback, hasFallback := strings.Cut(text, ":-")
 	name, _, _ = strings.Cut(name, ":?")
-	if !redact.IsVariableName(name) {
+	if !conceal.IsVariableName(name) {
 		return x.unknownPlaceholder(f)
 	}
 	if value, _ := x.Variables.lookup(name); value == "" && hasFallback {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/field"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
@@ -31,7 +31,7 @@ func (x *Expander) withoutSubstitution(f field.Field, text string) string {
 	if rest := WithoutCommands(text); substitution.MatchString(rest) || x.Backquotes && backquotes.MatchString(rest) {
 		x.r.Fail(f, "asks for the output of a command, which toolberth does not run; "+
 			"put the value in a variable and write ${NAME}, or in a file and write ${file:path}, or write ${cmd:command}; write $$( for a literal $(")
-		return redact.Hidden
+		return conceal.Hidden
 	}
 	return strings.ReplaceAll(text, "$$(", "$(")
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/field"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/config/tree"
 	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
@@ -22,7 +22,7 @@ type Variables struct {
 	Kept map[string]string
 
 	r       *field.Reader
-	secrets *redact.Secrets
+	secrets *conceal.Secrets
 	outer   func(string) (string, bool)
 	inputs  []*tree.Node
 }
@@ -64,21 +64,21 @@ func (v *Variables) required(f field.Field, name string) string {
 // loose is required for a name that may really be part of a password,
 // as in "pa$word", and so is not repeated unless it looks like a name.
 func (v *Variables) loose(f field.Field, name string) string {
-	if _, ok := v.lookup(name); ok || redact.LooksLikeName(name) {
+	if _, ok := v.lookup(name); ok || conceal.LooksLikeName(name) {
 		return v.required(f, name)
 	}
 	v.r.FailAs(field.Lacking, f, "names a variable that is not set; write $$ for a literal $")
-	return redact.Hidden
+	return conceal.Hidden
 }
 
 // Named returns the value of the variable that f names.
 func (v *Variables) Named(f field.Field) string {
 	name := v.r.Word(f)
-	if _, ok := v.lookup(name); ok || redact.IsConventionalName(name) {
+	if _, ok := v.lookup(name); ok || conceal.IsConventionalName(name) {
 		return v.required(f, name)
 	}
 	v.r.Fail(f, "must be the name of a variable that is set, not its value")
-	return redact.Hidden
+	return conceal.Hidden
 }
 
 // Pass makes the outer variable that f names one of the entry's own. One that is unset is no fault.
@@ -95,7 +95,7 @@ func (v *Variables) Pass(f field.Field) {
 }
 
 func describeVariable(name string) string {
-	if redact.LooksLikeName(name) {
+	if conceal.LooksLikeName(name) {
 		return name
 	}
 	return "a variable"

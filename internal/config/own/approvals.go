@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/expand"
 	"github.com/toolberth/toolberth/internal/config/field"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/config/tree"
 )
 
@@ -38,7 +38,7 @@ func webhook(r *field.Reader, x *expand.Expander, f field.Field) *events.Webhook
 	before, keys := len(r.Faults), r.Keys(f)
 	defer keys.Finish()
 	address, secret := keys.Take("url"), keys.Take("secret")
-	hook := &events.Webhook{URL: x.URL(address), Secret: x.Secrets.Add(x.Text(secret), redact.Hidden)}
+	hook := &events.Webhook{URL: x.URL(address), Secret: x.Secrets.Add(x.Text(secret), conceal.Hidden)}
 	switch _, err := hook.Key(); {
 	case len(r.Faults) > before:
 		// A worker posts, so a local client cannot bring what is missing.

@@ -6,13 +6,13 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/field"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/environ"
 )
 
 // readPersonal reads the keys that make every caller bring a credential of its own.
-func readPersonal(r *field.Reader, keys *field.Keys, secrets *redact.Secrets, spec *events.Spec, sharing field.Field) {
+func readPersonal(r *field.Reader, keys *field.Keys, secrets *conceal.Secrets, spec *events.Spec, sharing field.Field) {
 	ep := &spec.Endpoint
 	credentials, named := keys.Take("credentials"), keys.Take("personalKeys")
 	switch chosen := r.Choice(credentials, "shared", "personal"); {
@@ -26,14 +26,14 @@ func readPersonal(r *field.Reader, keys *field.Keys, secrets *redact.Secrets, sp
 	if sharing.Set() && spec.Sharing != events.PerCaller {
 		r.Fail(sharing, `must be "caller", or left out, where credentials are personal`)
 	}
-	if redact.HasCredential(ep.URL, ep.Args) || secrets.HasSecretVariable(append([]string{ep.URL}, ep.Args...)) {
+	if conceal.HasCredential(ep.URL, ep.Args) || secrets.HasSecretVariable(append([]string{ep.URL}, ep.Args...)) {
 		r.Fail(credentials, "cannot be personal while the url or args have a secret, which all callers would share; move it to headers or env")
 	}
 	names := personalKeys(r, ep.Transport == events.Stdio, named)
 	if names == nil {
 		for _, values := range []map[string]string{ep.Headers, ep.Env} {
 			for name, value := range values {
-				if environ.IsLikelySecretName(name) && !redact.IsPublicVariable(name) {
+				if environ.IsLikelySecretName(name) && !conceal.IsPublicVariable(name) {
 					names = append(names, name)
 				} else if secrets.MayBeSecret(value) {
 					r.Note(credentials, "still gives every caller the entry's %s; if that is a credential, name it in personalKeys", name)

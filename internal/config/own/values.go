@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/toolberth/toolberth/events"
+	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/disk"
 	"github.com/toolberth/toolberth/internal/config/expand"
 	"github.com/toolberth/toolberth/internal/config/field"
-	"github.com/toolberth/toolberth/internal/config/redact"
 	"github.com/toolberth/toolberth/internal/config/tree"
 	"github.com/toolberth/toolberth/internal/forward"
 	"github.com/toolberth/toolberth/internal/lazyregexp"
@@ -102,7 +102,7 @@ func forwardHeaders(r *field.Reader, sent map[string]string, names field.Field) 
 	for _, f := range r.Items(names) {
 		name := textproto.CanonicalMIMEHeaderKey(r.Word(r.Retyped(f)))
 		if err := forward.CheckName(name); err != nil {
-			if redact.IsPlainName(name) {
+			if conceal.IsPlainName(name) {
 				f.Path += " (" + name + ")"
 			}
 			r.Fail(f, "%v", err)

@@ -1,5 +1,6 @@
-// Package redact knows which of an entry's values are secret, and how to print the entry without them.
-package redact
+// Package conceal knows which of an entry's values are secret, and how to print the entry without them.
+// It shows only what is plainly no secret, where internal/redact strikes only what looks like one.
+package conceal
 
 import (
 	"maps"
