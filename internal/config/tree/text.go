@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // Decode returns data as UTF-8 with no byte-order mark.
@@ -40,6 +42,9 @@ func (e *syntaxError) Error() string {
 	return fmt.Sprintf("line %d, column %d: %s", e.line, e.column, e.problem)
 }
 
+// taggedItem is an unquoted "!" in brackets, which YAML reads as a tag that takes in a closing "]".
+var taggedItem = lazyregexp.New(`^(?:[^"'#]|"[^"]*"|'[^']*')*[\[{,:]\s*!`)
+
 // explain names a cause that is hard to see, if the line or the one before has one.
 func (e *syntaxError) explain(text []byte, s Syntax) {
 	lines := strings.SplitN(string(text), "\n", e.line+1)
@@ -54,6 +59,8 @@ func (e *syntaxError) explain(text []byte, s Syntax) {
 			cause = "a tab; indent YAML with spaces"
 		case s == YAML && strings.Contains(line, "*") && strings.Contains(e.problem, "expected alphabetic"): // of an alias
 			cause = `a value that starts with "*"; put it in quotes`
+		case s == YAML && strings.Contains(e.problem, "expected ',' or") && taggedItem.MatchString(line):
+			cause = `a value that starts with "!"; put it in quotes`
 		case s == TOML && strings.Contains(line, "\r"):
 			cause = "a carriage return alone; end lines with LF or CRLF"
 		default:

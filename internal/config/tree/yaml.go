@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/toolberth/toolberth/internal/lazyregexp"
 )
 
 // yamlReader turns YAML nodes into the tree. Aliases are copied out and charged
@@ -53,6 +55,10 @@ func parseYAML(text []byte) (*Node, error) {
 	}
 }
 
+// countedFromZero matches the problems of the library's parser, whose lines start at 0. Those of its scanner start at 1.
+var countedFromZero = lazyregexp.New(`^(did not find expected (',' or '[\]}]'|'-' indicator|key|node content|<.*>)|` +
+	`found (undefined tag handle|duplicate %\w+ directive|incompatible YAML document))$`)
+
 func yamlError(err error) error {
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
 	// The "anchor" may well be a password that starts with a star.
@@ -66,6 +72,9 @@ func yamlError(err error) error {
 	line := 1
 	if n, _ := fmt.Sscanf(problem, "line %d:", &line); n == 1 {
 		_, problem, _ = strings.Cut(problem, ": ")
+		if countedFromZero.MatchString(problem) {
+			line++
+		}
 	}
 	return &syntaxError{line: line, problem: problem}
 }
