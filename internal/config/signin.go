@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/config/conceal"
 	"github.com/toolberth/toolberth/internal/config/disk"
+	"github.com/toolberth/toolberth/internal/config/expand"
 	"github.com/toolberth/toolberth/internal/config/tree"
 )
 
@@ -142,6 +143,9 @@ func (r *strictReader) texts(into *[]string) func(tree.Member) {
 func (r *strictReader) reference(into *string) func(tree.Member) {
 	return func(m tree.Member) {
 		r.text(into)(m)
+		if expand.IsShellForm(*into) {
+			r.fail(m, "is written as for a shell, which this file does not fill in; write ${VARIABLE} or ${file:PATH}, also for a value that only looks so")
+		}
 		if !strings.Contains(*into, "${") {
 			return
 		}

@@ -35,6 +35,11 @@ var (
 	unfilled = lazyregexp.New(`(?i)^(Bearer )?(<[\w -]+>|your[_-][\w-]*(key|token|secret|here))$`)
 )
 
+// IsShellForm reports whether text can hardly be anything but a shell's $NAME, %NAME% or $(command).
+func IsShellForm(text string) bool {
+	return shellForm.MatchString(text) || strings.HasPrefix(text, "$(") && strings.HasSuffix(text, ")")
+}
+
 // Expand replaces the placeholders in text. What it brings in is not expanded
 // again. A placeholder that cannot be resolved is a fault.
 func (x *Expander) Expand(f field.Field, text string) string {
