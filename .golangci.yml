@@ -73,7 +73,7 @@ linters:
     depguard:
       rules:
         0-leaves:
-          files: ["**/pool/*.go", "**/internal/{atomicfile,descriptors,glob,goroutines,lazyregexp,netaddr,pace,rawjson,seal,stall}/**", "**/internal/telemetry/{export,logthrottle}/**", "**/workers/internal/wake/**", "!$test"]
+          files: ["**/pool/*.go", "**/internal/{atomicfile,descriptors,glob,goroutines,lazyregexp,netaddr,pace,rawjson,seal,stall,wake}/**", "**/internal/telemetry/{export,logthrottle}/**", "!$test"]
           list-mode: lax
           deny: &module
             - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
@@ -95,6 +95,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/wake
             - github.com/toolberth/toolberth/internal/atomicfile
             - github.com/toolberth/toolberth/internal/goroutines
             - github.com/toolberth/toolberth/internal/roster
@@ -165,6 +166,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/wake
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/forward
             - github.com/toolberth/toolberth/internal/budget
@@ -189,6 +191,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/wake
             - github.com/toolberth/toolberth/internal/atomicfile
             - github.com/toolberth/toolberth/internal/goroutines
             - github.com/toolberth/toolberth/internal/roster
@@ -222,6 +225,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/wake
             - github.com/toolberth/toolberth/internal/atomicfile
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/access
@@ -239,6 +243,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/wake
             - github.com/toolberth/toolberth/internal/goroutines
             - github.com/toolberth/toolberth/client$
             - github.com/toolberth/toolberth/events
@@ -331,10 +336,11 @@ linters:
             - github.com/toolberth/toolberth/internal/store$
             - github.com/toolberth/toolberth/internal/netaddr
         7-worker-parts:
-          files: ["**/workers/internal/**", "!**/workers/internal/wake/**", "!$test"]
+          files: ["**/workers/internal/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/wake
             - github.com/toolberth/toolberth/internal/roster
             - github.com/toolberth/toolberth/events
             - github.com/toolberth/toolberth/internal/forward
@@ -364,6 +370,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
+            - github.com/toolberth/toolberth/internal/wake
             - github.com/toolberth/toolberth/internal/goroutines
             - github.com/toolberth/toolberth/internal/rules
             - github.com/toolberth/toolberth/client$
@@ -400,7 +407,7 @@ linters:
             - "!**/internal/{cli,node,testkit}/**"
             - "!**/workers/internal/**"
             - "!**/internal/keyring/**"
-            - "!**/internal/{atomicfile,descriptors,glob,goroutines,lazyregexp,netaddr,pace,rawjson,seal,stall}/**"
+            - "!**/internal/{atomicfile,descriptors,glob,goroutines,lazyregexp,netaddr,pace,rawjson,seal,stall,wake}/**"
             - "!**/internal/telemetry/{export,logthrottle}/**"
             - "!**/internal/{embedded,forward,mcpwire}/**"
             - "!**/internal/telemetry/tracing/**"

@@ -28,10 +28,7 @@ func (m *mirror) queueLoadLocked(s *slot) {
 		m.awaited++
 	}
 	m.toLoad = append(m.toLoad, s)
-	select {
-	case m.loadable <- struct{}{}:
-	default:
-	}
+	m.loadable.Raise()
 }
 
 // loadCatalogs reads the catalogs that records point at, several at once so that

@@ -15,6 +15,7 @@ import (
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/roster"
 	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // mirror keeps a tenant's records and catalogs, and turns them into snapshots.
@@ -32,7 +33,7 @@ type mirror struct {
 
 	synced   chan struct{} // closed once the first read, catalogs included, is done
 	failed   chan error    // the latest reason why it is not
-	loadable chan struct{} // has a value while toLoad may have entries
+	loadable wake.Signal   // has a value while toLoad may have entries
 
 	mu       sync.RWMutex
 	slots    map[string]*slot
@@ -61,7 +62,7 @@ func newMirror(b *store.Store, tenant string, newServer func(*events.Record, Sta
 	return &mirror{
 		store: b, tenant: tenant, newServer: newServer, closed: closed,
 		wanted: o.Catalogs, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-		synced: make(chan struct{}), failed: make(chan error, 1), loadable: make(chan struct{}, 1),
+		synced: make(chan struct{}), failed: make(chan error, 1), loadable: wake.NewSignal(),
 		slots: map[string]*slot{}, stale: map[string]*slot{},
 		waiters: map[string]chan struct{}{}, watchers: map[*watcher]struct{}{}, removed: map[string]time.Time{},
 	}

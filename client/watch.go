@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // Change is one step of a watch.
@@ -30,7 +31,7 @@ type watcher struct {
 	queue  []string
 	queued map[string]bool
 	known  map[string]bool // yielded, and not yet as removed
-	wake   chan struct{}
+	wake   wake.Signal
 	mirror *mirror
 }
 
@@ -46,10 +47,7 @@ func (w *watcher) markLocked(name string) {
 	case !w.queued[name]:
 		w.queued[name] = true
 		w.queue = append(w.queue, name)
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
+		w.wake.Raise()
 	}
 }
 
@@ -80,7 +78,7 @@ func (w *watcher) next() (Change, bool) {
 func (c *Client) Watch(ctx context.Context) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		m := c.mirror
-		w := &watcher{queued: map[string]bool{}, known: map[string]bool{}, wake: make(chan struct{}, 1), mirror: m}
+		w := &watcher{queued: map[string]bool{}, known: map[string]bool{}, wake: wake.NewSignal(), mirror: m}
 		m.mu.Lock()
 		m.watchers[w] = struct{}{}
 		for server := range c.Snapshot().Servers() {

@@ -12,9 +12,9 @@ import (
 	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/redact"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/wake"
 	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/owned"
-	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
 // inspectOne answers with what only a server's owner knows about it.

@@ -10,6 +10,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (
@@ -40,7 +41,7 @@ type Writer struct {
 	dropped           atomic.Uint64
 	dropping, failing logthrottle.Throttle
 	// waiting is signalled by a buffer's first record, and filling when a quarter is used.
-	waiting, filling chan struct{}
+	waiting, filling wake.Signal
 	closing, done    chan struct{}
 	abandon          context.CancelFunc
 }
@@ -53,7 +54,7 @@ func NewWriter(b *store.Store, log *slog.Logger) *Writer {
 	ctx, abandon := context.WithCancel(context.Background())
 	w := &Writer{
 		store: b, log: log, drops: map[string]uint64{}, refused: refusals{}, abandon: abandon,
-		waiting: make(chan struct{}, 1), filling: make(chan struct{}, 1),
+		waiting: wake.NewSignal(), filling: wake.NewSignal(),
 		closing: make(chan struct{}), done: make(chan struct{}),
 	}
 	go w.run(ctx)
@@ -76,16 +77,9 @@ func (w *Writer) Write(r Record) {
 	}
 	w.records, w.bytes = append(w.records, r), w.bytes+size
 	if len(w.records) == 1 {
-		signal(w.waiting)
+		w.waiting.Raise()
 	} else if len(w.records) >= maxRecords/4 || w.bytes >= maxBytes/4 {
-		signal(w.filling)
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		w.filling.Raise()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/config/command"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (
@@ -36,7 +37,7 @@ type Runner struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	places  chan struct{}
-	changed chan struct{}
+	changed wake.Signal
 
 	mu       sync.Mutex
 	commands map[Command]*commandState
@@ -57,7 +58,7 @@ func NewRunner(log *slog.Logger) *Runner {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Runner{
 		log: log, limit: commandTimeout, ctx: ctx, cancel: cancel, commands: map[Command]*commandState{},
-		places: make(chan struct{}, commandsAtOnce), changed: make(chan struct{}, 1),
+		places: make(chan struct{}, commandsAtOnce), changed: wake.NewSignal(),
 	}
 }
 
@@ -151,10 +152,7 @@ func (r *Runner) finish(server string, s *commandState, output Output) {
 	s.running, s.failed, s.ended, s.pause = false, failed, time.Now(), min(max(2*s.pause, firstPause), longest)
 	if output != s.output {
 		s.output = output
-		select {
-		case r.changed <- struct{}{}:
-		default:
-		}
+		r.changed.Raise()
 	}
 }
 

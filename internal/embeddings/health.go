@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/internal/search"
 	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (
@@ -30,12 +31,12 @@ type health struct {
 	log      *slog.Logger
 	away     atomic.Bool
 	// failed has a value after the endpoint has gone away.
-	failed chan struct{}
+	failed wake.Signal
 	asking chan struct{} // a value for each query under way
 }
 
 func newHealth(e *Endpoint, log *slog.Logger) *health {
-	return &health{endpoint: e, log: log, failed: make(chan struct{}, 1), asking: make(chan struct{}, queriesAtOnce)}
+	return &health{endpoint: e, log: log, failed: wake.NewSignal(), asking: make(chan struct{}, queriesAtOnce)}
 }
 
 // embedQuery returns a text's vector, or nil.
@@ -72,10 +73,7 @@ func (h *health) wake(ctx context.Context) bool {
 func (h *health) note(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil && !h.away.Swap(true) {
 		h.log.Warn("the embeddings endpoint fails, so search goes by words alone until it is back", "url", h.endpoint.String(), "error", err)
-		select {
-		case h.failed <- struct{}{}:
-		default:
-		}
+		h.failed.Raise()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/search"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // maxWanted bounds each kind of text that searches ask one job for. A later search asks for the rest.
@@ -47,10 +48,10 @@ func (j *job) addTo(later *job) {
 type queue struct {
 	mu    sync.Mutex
 	jobs  map[string]*job
-	added chan struct{}
+	added wake.Signal
 }
 
-func newQueue() *queue { return &queue{jobs: map[string]*job{}, added: make(chan struct{}, 1)} }
+func newQueue() *queue { return &queue{jobs: map[string]*job{}, added: wake.NewSignal()} }
 
 // add has change add to the tenant's job.
 func (q *queue) add(tenant string, change func(*job)) {
@@ -60,10 +61,7 @@ func (q *queue) add(tenant string, change func(*job)) {
 		q.jobs[tenant] = &job{tenant: tenant, servers: map[events.Key]bool{}, wanted: texts{}, private: texts{}}
 	}
 	change(q.jobs[tenant])
-	select {
-	case q.added <- struct{}{}:
-	default:
-	}
+	q.added.Raise()
 }
 
 // take waits for jobs until ctx ends.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 // memoryReleaser gives the memory of large results back to the system.
 type memoryReleaser struct {
-	largeGarbage chan struct{}
+	largeGarbage wake.Signal
 	cancel       context.CancelFunc
 	running      sync.WaitGroup
 }
@@ -34,7 +35,7 @@ type memoryReleaser struct {
 // set GOGC or GOMEMLIMIT gets Go's behaviour untouched.
 func startMemoryReleaser(calls *budget.Budget) *memoryReleaser {
 	ctx, cancel := context.WithCancel(context.Background())
-	m := &memoryReleaser{largeGarbage: make(chan struct{}, 1), cancel: cancel}
+	m := &memoryReleaser{largeGarbage: wake.NewSignal(), cancel: cancel}
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		m.running.Go(func() { m.run(ctx, calls) })
 		m.running.Go(func() { paceCollector(ctx) })
@@ -50,10 +51,7 @@ func (m *memoryReleaser) stop() {
 // noteLargeGarbage says that now is a good time to collect. Left to itself, Go
 // collects when the next large result arrives, and so counts that one as live.
 func (m *memoryReleaser) noteLargeGarbage() {
-	select {
-	case m.largeGarbage <- struct{}{}:
-	default:
-	}
+	m.largeGarbage.Raise()
 }
 
 func (m *memoryReleaser) run(ctx context.Context, calls *budget.Budget) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (
@@ -44,7 +45,7 @@ type Client struct {
 
 // exchange is one request in flight.
 type exchange struct {
-	ready chan struct{} // has a value while frames may be waiting
+	ready wake.Signal // has a value while frames may be waiting
 	// held counts what arrives. It is nil unless a front door made the call.
 	held *budget.Reservation
 
@@ -86,10 +87,7 @@ func (c *Client) receive(msg *nats.Msg) {
 		x.frames = x.frames[1:]
 	}
 	x.frames, x.bytes = append(x.frames, msg), x.bytes+len(msg.Data)
-	select {
-	case x.ready <- struct{}{}:
-	default:
-	}
+	x.ready.Raise()
 }
 
 // Do sends a request once, and waits for its result. The reply is Moved if the
@@ -114,7 +112,7 @@ func (c *Client) Do(ctx context.Context, worker string, req Request, l Listener)
 		req.Timeout = events.Duration(max(time.Until(deadline), time.Millisecond))
 	}
 
-	x := &exchange{ready: make(chan struct{}, 1), held: held}
+	x := &exchange{ready: wake.NewSignal(), held: held}
 	c.mu.Lock()
 	c.next++
 	id := c.inbox + strconv.FormatUint(c.next, 36)

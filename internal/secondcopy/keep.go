@@ -12,6 +12,7 @@ import (
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/store/archive"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (
@@ -25,14 +26,14 @@ const (
 // ends. It answers writers that wait for the copy. It also follows the store, for the
 // first release's writers, which do not ask.
 func (c *Copy) Keep(s *store.Store) (stop func(), err error) {
-	requests, acts := make(chan *nats.Msg, waitingRequests), make(chan struct{}, 1)
+	requests, acts := make(chan *nats.Msg, waitingRequests), wake.NewSignal()
 	for _, bucket := range copied(s) {
 		if _, err := s.Conn.ChanSubscribe(bucket.CopySubject(), requests); err != nil {
 			return nil, err
 		}
 	}
 	// Every act of a person is followed by its audit record.
-	if _, err := s.Conn.Subscribe(s.Audit.Subject("*.admin"), func(*nats.Msg) { raise(acts) }); err != nil {
+	if _, err := s.Conn.Subscribe(s.Audit.Subject("*.admin"), func(*nats.Msg) { acts.Raise() }); err != nil {
 		return nil, err
 	}
 	stopping, done := make(chan struct{}), make(chan struct{})
@@ -47,14 +48,7 @@ func (c *Copy) Keep(s *store.Store) (stop func(), err error) {
 	}, nil
 }
 
-func raise(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-func (c *Copy) keep(s *store.Store, requests <-chan *nats.Msg, behind chan struct{}, stopping <-chan struct{}) {
+func (c *Copy) keep(s *store.Store, requests <-chan *nats.Msg, behind wake.Signal, stopping <-chan struct{}) {
 	ticker := time.NewTicker(followInterval)
 	defer ticker.Stop()
 	var failures logthrottle.Throttle
@@ -78,10 +72,10 @@ func (c *Copy) keep(s *store.Store, requests <-chan *nats.Msg, behind chan struc
 		case first := <-requests:
 			c.answer(s, first, requests)
 		case <-ticker.C:
-			raise(behind)
+			behind.Raise()
 		case <-behind:
 			if follow() {
-				raise(behind)
+				behind.Raise()
 			}
 		}
 	}

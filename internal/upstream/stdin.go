@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // maxJoined bounds the lines that share a write. It is what any pipe takes at once.
@@ -15,7 +16,7 @@ const maxJoined = 4 << 10
 // stdin has the lines that wait for a child to read them, at most one for each sender.
 type stdin struct {
 	// added has a value while lines may be waiting.
-	added chan struct{}
+	added wake.Signal
 
 	mu      sync.Mutex
 	waiting []*line
@@ -47,17 +48,14 @@ func (l *line) failed() bool {
 	}
 }
 
-func newStdin() *stdin { return &stdin{added: make(chan struct{}, 1)} }
+func newStdin() *stdin { return &stdin{added: wake.NewSignal()} }
 
 func (s *stdin) add(l *line) {
 	l.done = make(chan struct{})
 	s.mu.Lock()
 	s.waiting = append(s.waiting, l)
 	s.mu.Unlock()
-	select {
-	case s.added <- struct{}{}:
-	default:
-	}
+	s.added.Raise()
 }
 
 // withdraw reports whether a line was still waiting, and so will never be sent.

@@ -13,6 +13,7 @@ import (
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/redact"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // Task is a call that is one of toolberth's tasks, or may become one.
@@ -38,11 +39,11 @@ type serverTask struct {
 	call *exchange
 	id   atomic.Pointer[string] // nil until the server has made it
 	// news cuts the wait for the next poll short.
-	news chan struct{}
+	news wake.Signal
 }
 
 func newServerTask(call *exchange) *serverTask {
-	return &serverTask{call: call, news: make(chan struct{}, 1)}
+	return &serverTask{call: call, news: wake.NewSignal()}
 }
 
 // name returns the task's ID, or "" if there is no task.
@@ -56,10 +57,7 @@ func (t *serverTask) name() string {
 }
 
 func (t *serverTask) wake() {
-	select {
-	case t.news <- struct{}{}:
-	default:
-	}
+	t.news.Raise()
 }
 
 // tasks waits for the tasks that a server makes of calls, in either form.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/mcpwire"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (
@@ -24,7 +25,7 @@ type Listener struct {
 	wanted Kinds
 	// wantsFleets says that the client asked to hear of its tool list, whose _meta has them.
 	wantsFleets bool
-	wake        chan struct{}
+	wake        wake.Signal
 	streams     atomic.Int32
 
 	mu      sync.Mutex
@@ -45,7 +46,7 @@ func (v View) ListenWithFixedTools(ctx context.Context, wanted Kinds) *Listener 
 }
 
 func (v View) listen(ctx context.Context, wanted Kinds, wantsFleets bool) *Listener {
-	l := &Listener{view: v, wanted: wanted, wantsFleets: wantsFleets, wake: make(chan struct{}, 1)}
+	l := &Listener{view: v, wanted: wanted, wantsFleets: wantsFleets, wake: wake.NewSignal()}
 	v.tenant.listeners.add(ctx, l)
 	l.watchToolsets(ctx)
 	return l
@@ -87,10 +88,7 @@ func (l *Listener) ResourceUpdated(uri, params string) {
 }
 
 func (l *Listener) signal() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	l.wake.Raise()
 }
 
 // Stream sends notifications until ctx ends or a send fails.

@@ -13,6 +13,7 @@ import (
 	"github.com/toolberth/toolberth/client"
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // personalPoll is how often a personal catalog is looked at while its caller has a
@@ -42,7 +43,7 @@ func (e *entry) isPersonalFor(caller string) bool {
 type personalCatalogs struct {
 	client    *client.Client
 	listeners *listeners
-	added     chan struct{} // has a value if a server has come to be tracked
+	added     wake.Signal // has a value if a server has come to be tracked
 
 	mu       sync.Mutex
 	byServer map[string]map[string]*entry // then by caller
@@ -60,10 +61,7 @@ func (p *personalCatalogs) trackLocked(server string, shared *entry) {
 		delete(p.byServer, server)
 	} else if p.byServer[server] == nil {
 		p.byServer[server] = map[string]*entry{}
-		select {
-		case p.added <- struct{}{}:
-		default:
-		}
+		p.added.Raise()
 	}
 }
 

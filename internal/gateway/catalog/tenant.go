@@ -19,6 +19,7 @@ import (
 	"github.com/toolberth/toolberth/internal/gateway/link"
 	"github.com/toolberth/toolberth/internal/goroutines"
 	"github.com/toolberth/toolberth/internal/pace"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // clientWait is how long a request waits for its tenant's client.
@@ -87,7 +88,7 @@ type Tenant struct {
 
 func newTenant(c *client.Client, nameLength int, log *slog.Logger) *Tenant {
 	t := &Tenant{client: c, servers: newServerIndex(c, nameLength, log), listeners: &listeners{set: map[*Listener]struct{}{}}}
-	t.personal = &personalCatalogs{client: c, listeners: t.listeners, added: make(chan struct{}, 1), byServer: map[string]map[string]*entry{}}
+	t.personal = &personalCatalogs{client: c, listeners: t.listeners, added: wake.NewSignal(), byServer: map[string]map[string]*entry{}}
 	return t
 }
 

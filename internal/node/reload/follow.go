@@ -11,6 +11,7 @@ import (
 	"github.com/toolberth/toolberth/internal/config"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (
@@ -27,15 +28,12 @@ func (f *Files) Follow(ctx context.Context, c *client.Client, b *store.Store, st
 	defer f.commands.Close()
 	var watched atomic.Pointer[[]string]
 	watched.Store(new(f.Paths()))
-	saved := make(chan struct{}, 1)
+	saved := wake.NewSignal()
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() {
 		err := config.Watch(ctx, func() []string { return *watched.Load() }, func() {
-			select {
-			case saved <- struct{}{}:
-			default:
-			}
+			saved.Raise()
 		})
 		if err != nil {
 			f.log.Error("changes to the config will be read only on SIGHUP", "error", err)

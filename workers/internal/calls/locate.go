@@ -7,8 +7,8 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/access"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/wake"
 	"github.com/toolberth/toolberth/workers/internal/owned"
-	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
 // Locate finds the server that a request names, if the caller may know of it.

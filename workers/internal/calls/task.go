@@ -7,9 +7,9 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/rpc"
+	"github.com/toolberth/toolberth/internal/wake"
 	"github.com/toolberth/toolberth/workers/internal/connections"
 	"github.com/toolberth/toolberth/workers/internal/owned"
-	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
 // Nobody waits for a task, so these stand in for the limits that are meant for callers who do.

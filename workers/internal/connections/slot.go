@@ -8,10 +8,10 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/oauth"
 	"github.com/toolberth/toolberth/internal/registry"
+	"github.com/toolberth/toolberth/internal/wake"
 	"github.com/toolberth/toolberth/pool"
 	"github.com/toolberth/toolberth/workers/internal/hosts"
 	"github.com/toolberth/toolberth/workers/internal/owned"
-	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
 // ErrMoved says that the server takes no more calls on this worker.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/upstream"
-	"github.com/toolberth/toolberth/workers/internal/wake"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // Subscribers shares one subscription to a resource among all its subscribers.

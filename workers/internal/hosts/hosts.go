@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/toolberth/toolberth/workers/internal/wake"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/toolberth/toolberth/workers/internal/wake"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // Gate admits calls made through a snapshot. An explicit refresh closes it, so

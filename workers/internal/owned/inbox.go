@@ -3,7 +3,7 @@ package owned
 import (
 	"sync/atomic"
 
-	"github.com/toolberth/toolberth/workers/internal/wake"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // Inbox is how others make a server's reconciler look again. Nothing in it queues:

@@ -3,7 +3,7 @@ package owned
 import (
 	"sync"
 
-	"github.com/toolberth/toolberth/workers/internal/wake"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 // Rechecks lets calls ask for a listing, and wait for one that began after they did.

@@ -9,7 +9,7 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
-	"github.com/toolberth/toolberth/workers/internal/wake"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/wake"
 	"github.com/toolberth/toolberth/workers/internal/owned"
-	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
 // TableOptions configure a [Table].

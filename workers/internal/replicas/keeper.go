@@ -19,9 +19,9 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/registry"
 	"github.com/toolberth/toolberth/internal/telemetry/logthrottle"
+	"github.com/toolberth/toolberth/internal/wake"
 	"github.com/toolberth/toolberth/workers/internal/owned"
 	"github.com/toolberth/toolberth/workers/internal/placement"
-	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/toolberth/toolberth/internal/mcpwire"
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
-	"github.com/toolberth/toolberth/workers/internal/wake"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/toolberth/toolberth/internal/store"
-	"github.com/toolberth/toolberth/workers/internal/wake"
+	"github.com/toolberth/toolberth/internal/wake"
 )
 
 const (

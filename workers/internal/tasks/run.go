@@ -11,9 +11,9 @@ import (
 	"github.com/toolberth/toolberth/internal/rawjson"
 	"github.com/toolberth/toolberth/internal/rpc"
 	"github.com/toolberth/toolberth/internal/store"
+	"github.com/toolberth/toolberth/internal/wake"
 	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/connections"
-	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
 // progressInterval is the least time between two writes of a task's progress.

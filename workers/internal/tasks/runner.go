@@ -8,9 +8,9 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/budget"
+	"github.com/toolberth/toolberth/internal/wake"
 	"github.com/toolberth/toolberth/workers/internal/calls"
 	"github.com/toolberth/toolberth/workers/internal/connections"
-	"github.com/toolberth/toolberth/workers/internal/wake"
 )
 
 // runner has the runs of this worker.

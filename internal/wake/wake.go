@@ -1,4 +1,4 @@
-// Package wake has the two ways in which a worker's goroutines say "look again".
+// Package wake has the two ways in which goroutines say "look again".
 package wake
 
 import (
