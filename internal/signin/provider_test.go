@@ -19,9 +19,9 @@ func TestClaimsGiveRights(t *testing.T) {
 	s := p.site(t)
 	who := func(c object) answer { return s.call(p.tokens(s, c).get("access_token")) }
 	s.expect("by e-mail", who(alice()), 200,
-		`"Name":"`+access.PersonName(p.url, "1")+`","Tenant":"acme","Role":"call","Servers":["git*"],"Tools":null,"Person":"alice@example.com","Groups":["eng"]`)
+		`"Name":"`+access.PersonName(p.url, "1")+`","Tenant":"acme","Role":"call","Servers":["git*"],"Tools":null,"Toolset":"","Person":"alice@example.com","Groups":["eng"]`)
 	lead := who(object{"sub": "2", "name": "alice@example.com", "groups": []string{"x", "sre"}, "realm": object{"roles": []string{"lead"}}})
-	s.expect("by group and role", lead, 200, `"Tenant":"default","Role":"admin","Servers":null,"Tools":null,"Person":"alice@example.com#`)
+	s.expect("by group and role", lead, 200, `"Tenant":"default","Role":"admin","Servers":null,"Tools":null,"Toolset":"","Person":"alice@example.com#`)
 	heir := alice()
 	heir["sub"] = "3"
 	s.expect("another with her address", who(heir), 200, access.PersonName(p.url, "3"))
