@@ -272,7 +272,9 @@ func TestRequestAPISearches(t *testing.T) {
 	}
 	s := r.service("m")
 	s.Start("")
-	r.StartWorker(r.NATS.Connect(), func(o *workers.Options) { o.Meaning = s })
+	w, err := workers.Start(search.WithMeaning(fleettest.Context(t), s), r.NATS.Connect(), workers.Options{Key: r.Key})
+	check(t, err)
+	defer w.Shutdown(t.Context())
 	waittest.Until(t, "the worker with embeddings answers", func() bool { return ask(`{"query":"umbrella"}`, "tools.0.tool") == `"sky"` })
 }
 
