@@ -77,6 +77,8 @@ linters:
           list-mode: lax
           deny: &module
             - {pkg: github.com/toolberth/toolberth, desc: imports run down the layers in .golangci.yml}
+          allow:
+            - github.com/toolberth/toolberth/internal/descriptors/quickio
         1-contract:
           files: ["**/events/*.go", "**/internal/{embedded,forward,mcpwire}/**", "**/internal/telemetry/tracing/**", "!$test"]
           list-mode: lax

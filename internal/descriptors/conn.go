@@ -6,11 +6,13 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/descriptors/quickio"
 )
 
 // Conn is a connection that counts against a budget until it is closed.
 type Conn struct {
-	*net.TCPConn
+	quickio.Conn
 	budget *Budget
 	// accepted is when a listener let it in, and clientUse what it counts as once admitted.
 	accepted  time.Time
@@ -26,7 +28,7 @@ type Conn struct {
 
 // Close closes the connection, and gives its descriptor back.
 func (c *Conn) Close() error {
-	err := c.TCPConn.Close()
+	err := c.Conn.Close()
 	c.budget.mu.Lock()
 	defer c.budget.mu.Unlock()
 	if !c.closed {
@@ -82,6 +84,6 @@ func (b *Budget) Dial(dial DialFunc) DialFunc {
 			b.Release(Upstream, 1)
 			return nil, err
 		}
-		return &Conn{TCPConn: conn.(*net.TCPConn), budget: b, use: Upstream}, nil
+		return &Conn{Conn: quickio.NewConn(conn.(*net.TCPConn)), budget: b, use: Upstream}, nil
 	}
 }

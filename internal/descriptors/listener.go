@@ -4,6 +4,8 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/descriptors/quickio"
 )
 
 const (
@@ -46,7 +48,7 @@ func (l *Listener) AcceptConn() (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{TCPConn: tcp, budget: l.budget, clientUse: l.use}
+	c := &Conn{Conn: quickio.NewConn(tcp), budget: l.budget, clientUse: l.use}
 	for !l.closed.Load() {
 		switch placed, overdue := l.budget.placeStranger(c); {
 		case placed:

@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/toolberth/toolberth/internal/descriptors/quickio"
 )
 
 const (
@@ -31,7 +33,7 @@ func (d dialer) Dial(network, address string) (_ net.Conn, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return link{conn, d.leaving}, nil
+	return link{quickio.NewConn(conn.(*net.TCPConn)), d.leaving}, nil
 }
 
 // link is a connection that ends when its server falls silent. Counting pongs
@@ -44,7 +46,7 @@ type link struct {
 }
 
 func (l link) Close() error {
-	tcp, ok := l.Conn.(*net.TCPConn)
+	tcp, ok := l.Conn.(quickio.Conn)
 	if !ok || !l.leaving.Load() {
 		return l.Conn.Close()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/descriptors"
+	"github.com/toolberth/toolberth/internal/descriptors/quickio"
 	"github.com/toolberth/toolberth/internal/upstream/sandbox"
 )
 
@@ -93,7 +94,7 @@ func start(c Command, path string, launch func(*exec.Cmd) error) (*Process, erro
 		return nil, err
 	}
 	p := &Process{
-		Stdin: inW, Stdout: outR, cmd: cmd, group: g, stderr: errR,
+		Stdin: quickio.NewPipe(inW), Stdout: quickio.NewPipe(outR), cmd: cmd, group: g, stderr: errR,
 		exited: make(chan struct{}), quiet: make(chan struct{}),
 	}
 	go func() {

@@ -1,14 +1,15 @@
-//go:build unix
-
 package inline
 
 import (
 	"errors"
 	"net"
 	"syscall"
+
+	"github.com/toolberth/toolberth/internal/descriptors/quickio"
 )
 
-const canPeek = true
+// Where an idle socket cannot be looked at without waiting, every request is left to net/http.
+const canPeek = quickio.Supported
 
 // peeker returns a function that reports, without waiting, whether a read of conn
 // would have to wait. It may take a byte, after which the socket is of no use anyway.
@@ -19,6 +20,6 @@ func peeker(conn net.Conn) func() bool {
 	}
 	var space [1]byte
 	var err error
-	read := func(fd uintptr) { _, err = syscall.Read(int(fd), space[:]) }
+	read := func(fd uintptr) { _, err = quickio.ReadNow(fd, space[:]) }
 	return func() bool { return raw != nil && raw.Control(read) == nil && errors.Is(err, syscall.EAGAIN) }
 }
