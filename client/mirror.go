@@ -56,6 +56,7 @@ type slot struct {
 	awaited     bool
 	unreadable  error
 	orphanSince time.Time
+	expires     time.Time // when a stale catalog stops being offered
 }
 
 func newMirror(b *store.Store, tenant string, newServer func(*events.Record, Status, *contents) *Server, closed <-chan struct{}, o Options) *mirror {
@@ -192,7 +193,7 @@ func (m *mirror) updateStatuses(all bool) {
 			m.wakeLocked(name)
 		}
 	}
-	slots := m.stale
+	slots, now := m.stale, time.Now()
 	if all {
 		slots = m.slots
 	}
@@ -200,7 +201,7 @@ func (m *mirror) updateStatuses(all bool) {
 		if s.unreadable != nil {
 			m.queueLoadLocked(s)
 		}
-		if s.shown.Record != nil {
+		if s.shown.Record != nil && (all || s.unreadable != nil || !now.Before(s.expires)) {
 			m.showLocked(s)
 		}
 	}
@@ -220,7 +221,8 @@ func (m *mirror) showLocked(s *slot) {
 		status.Stale, status.Cause, status.Error = status.Listed, events.CauseStore, s.unreadable.Error()
 	}
 	if since := cmp.Or(r.StaleSince, s.orphanSince); status.Stale && !since.IsZero() {
-		status.Expired = r.View.StaleLimit() == 0 || time.Since(since) >= r.View.StaleLimit()
+		s.expires = since.Add(r.View.StaleLimit())
+		status.Expired = r.View.StaleLimit() == 0 || !time.Now().Before(s.expires)
 	}
 	replicas := replicasOf(r, status, m.roster)
 	status = status.servedBy(replicas)
