@@ -311,8 +311,12 @@ func TestARemovedCallerLeavesNothingToTheNextOfThatName(t *testing.T) {
 	box.Expect(1, harness.Args("caller remove alice"), "nothing left")
 	harness.Lacks(t, box.Must("credential", "list"), "alice")
 	s, _ := openStore(t, box)
-	if left, err := s.State.Keys(patiently(t), "secret.*.*.*.*.alice"); err != nil || len(left) > 0 {
-		t.Errorf("the store still has %v, %v", left, err)
+	keys, err := s.State.Keys(patiently(t), "secret.*.*.*.*.alice") // delete markers stay
+	noError(t, err)
+	for _, key := range keys {
+		if left, err := s.State.Latest(patiently(t), key); err != nil || left.Value != nil {
+			t.Errorf("the store still has %s, %v", key, err)
+		}
 	}
 	next := signedInPerson(t, serve.URL, box.NewToken("alice"))
 	next.link("up__whoami")

@@ -110,7 +110,8 @@ func TestAReservedPlacementLabelIsInvalid(t *testing.T) {
 
 func TestANewerSpecIsRefusedAndStaysRegistered(t *testing.T) {
 	for feature, plain := range map[string]string{
-		"quotas":           `{"v":1,"spec":{"name":"s","rules":[{"deny":"*"}]}}`,
+		"quotas":           `{"v":1,"spec":{"name":"s","quotas":[{"calls":1}]}}`,
+		"rules.deny":       `{"v":1,"spec":{"name":"s","rules":[{"deny":"*"}]}}`,
 		"endpoint.tls.pin": `{"v":1,"spec":{"endpoint":{"tls":{"pin":"p"}}}}`,
 		"format-2":         `{"v":2,"spec":"something else"}`,
 	} {
