@@ -256,6 +256,7 @@ linters:
             - github.com/toolberth/toolberth/internal/budget
             - github.com/toolberth/toolberth/internal/environ
             - github.com/toolberth/toolberth/internal/gateway/
+            - github.com/toolberth/toolberth/internal/lazyregexp
             - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/oauth
@@ -285,6 +286,7 @@ linters:
             - github.com/toolberth/toolberth/internal/gateway$
             - github.com/toolberth/toolberth/internal/mcpwire$
             - github.com/toolberth/toolberth/internal/rawjson
+            - github.com/toolberth/toolberth/internal/registry
             - github.com/toolberth/toolberth/internal/rpc
             - github.com/toolberth/toolberth/internal/seal
             - github.com/toolberth/toolberth/internal/stall
@@ -353,6 +355,7 @@ linters:
             - github.com/toolberth/toolberth/internal/budget
             - github.com/toolberth/toolberth/internal/environ
             - github.com/toolberth/toolberth/internal/glob
+            - github.com/toolberth/toolberth/internal/lazyregexp
             - github.com/toolberth/toolberth/internal/mcpwire
             - github.com/toolberth/toolberth/internal/mend
             - github.com/toolberth/toolberth/internal/oauth

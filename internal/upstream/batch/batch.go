@@ -85,7 +85,7 @@ func (c *Conn) send() {
 			return
 		}
 		if _, err = c.Conn.Write(data); err != nil {
-			_ = c.Conn.SetReadDeadline(time.Now().Add(lastReads)) // or the reader would wait for answers to what was never sent
+			_ = c.SetReadDeadline(time.Now().Add(lastReads)) // or the reader would wait for answers to what was never sent
 		}
 		buffers.Put((*[maxBytes]byte)(data[:maxBytes]))
 	}

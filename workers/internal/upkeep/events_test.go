@@ -78,7 +78,7 @@ func TestAReaderThatMissedADroppedRemovalIsGivenTheState(t *testing.T) {
 	})
 	f.Add(events.Spec{Name: "goes", Endpoint: endpoint})
 	first := func() (change client.Change) {
-		for change = range f.Client.WatchEvents(ctx, position) {
+		for change = range f.WatchEvents(ctx, position) {
 			break
 		}
 		return change
@@ -87,7 +87,7 @@ func TestAReaderThatMissedADroppedRemovalIsGivenTheState(t *testing.T) {
 		t.Fatalf("with nothing dropped, it got %+v", change)
 	}
 
-	must(t, f.Client.Remove(ctx, "goes"))
+	must(t, f.Remove(ctx, "goes"))
 	waittest.Until(t, "its events are dropped", func() bool {
 		record, _ := s.Records.Latest(ctx, "default.goes")
 		left, _ := s.KeysWithEvents(ctx)
