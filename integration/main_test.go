@@ -2,17 +2,14 @@
 package integration_test
 
 import (
-	"flag"
-	"runtime"
-	"strconv"
 	"testing"
 
 	"github.com/toolberth/toolberth/integration/harness"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 func TestMain(m *testing.M) {
-	// These tests mostly wait for heartbeats and processes. -parallel still overrides this.
-	_ = flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 4)))
+	waittest.Overlap()
 	harness.Main(m)
 }
 

@@ -13,10 +13,12 @@ import (
 	"github.com/toolberth/toolberth/events"
 	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
 func TestMain(m *testing.M) {
 	mcptest.Main()
+	waittest.Overlap()
 	goleak.VerifyTestMain(m)
 }
 

@@ -24,6 +24,7 @@ const patience = waittest.Patience
 
 func TestMain(m *testing.M) {
 	mcptest.Main()
+	waittest.Overlap()
 	goleak.VerifyTestMain(m)
 }
 

@@ -16,9 +16,13 @@ import (
 	"github.com/toolberth/toolberth/internal/store"
 	"github.com/toolberth/toolberth/internal/testkit/fleettest"
 	"github.com/toolberth/toolberth/internal/testkit/mcptest"
+	"github.com/toolberth/toolberth/internal/testkit/waittest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	waittest.Overlap()
+	goleak.VerifyTestMain(m)
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -22,6 +22,7 @@ import (
 func TestMain(m *testing.M) {
 	mcptest.Main()
 	serveBenchmark()
+	waittest.Overlap()
 	goleak.VerifyTestMain(m)
 }
 
