@@ -56,7 +56,7 @@ func (d *Directory) Require(open *Caller, next http.Handler) http.Handler {
 func (d *Directory) bearer(r *http.Request, token string) (*Caller, error) {
 	switch {
 	case strings.HasPrefix(token, string(AccessToken)):
-		return d.Admit(r.Context(), d.door.URL.Of(r), token)
+		return d.Grants().Admit(r.Context(), d.door.URL.Of(r), token)
 	case d.door.JWT != nil && !strings.HasPrefix(token, bearerPrefix):
 		return d.door.JWT(r.Context(), token)
 	}

@@ -31,23 +31,23 @@ const (
 //
 // Revoking the token empties its file, so that it does not come back even with
 // a wiped store. Deleting the file has the next start make a new one.
-func (d *Directory) KeepFirst(ctx context.Context, dir string) (string, error) {
-	path := filepath.Join(dir, FirstFile)
-	text, err := os.ReadFile(path)
+func KeepFirst(ctx context.Context, d *Directory, dir string) (string, error) {
+	first := firstToken{d, filepath.Join(dir, FirstFile)}
+	text, err := os.ReadFile(first.path)
 	bearer, fresh := strings.TrimSpace(string(text)), errors.Is(err, fs.ErrNotExist)
 	switch {
 	case fresh:
 		// The file comes first: a token in the store alone would be of use to nobody.
 		bearer = newBearer(d.key)
-		err = writeSecret(path, bearer+"\n")
+		err = writeSecret(first.path, bearer+"\n")
 	case err == nil && bearer == "":
 		return "", nil
-	case err == nil && !d.ours(dir, bearer):
-		err = fmt.Errorf("%s does not hold a token of this fleet: delete it to have a new one made", path)
+	case err == nil && !first.ours(bearer):
+		err = fmt.Errorf("%s does not hold a token of this fleet: delete it to have a new one made", first.path)
 	}
 	var c *Caller
 	if err == nil {
-		c, err = d.restoreFirst(ctx, path, bearer)
+		c, err = first.restore(ctx, bearer)
 	}
 	if err != nil {
 		return "", fmt.Errorf("keeping the first token: %w", err)
@@ -61,31 +61,37 @@ func (d *Directory) KeepFirst(ctx context.Context, dir string) (string, error) {
 			d.log.Warn("the first token is missing from the audit stream", "error", err)
 		}
 	}
-	d.background.Go(func() { d.keepFirst(path, bearer, c) })
+	d.background.Go(func() { first.keep(bearer, c) })
 	return bearer, nil
+}
+
+// firstToken keeps a data folder's file and the store in step.
+type firstToken struct {
+	directory *Directory
+	path      string
 }
 
 // ours reports whether a folder's first token is of this fleet. Its tag shows that only while
 // the store has the key that it was made under, which a wipe after a rotation takes away.
-func (d *Directory) ours(dir, bearer string) bool {
-	_, err := os.Stat(filepath.Join(dir, rotatedFile))
-	k, sum := d.lookUp(bearerID(bearer)), hash(bearer)
-	return issued(d.key, bearer) || k != nil && bytes.Equal(k.Hash, sum[:]) || err == nil && bearerID(bearer) != ""
+func (f firstToken) ours(bearer string) bool {
+	_, err := os.Stat(filepath.Join(filepath.Dir(f.path), rotatedFile))
+	k, sum := f.directory.lookUp(bearerID(bearer)), hash(bearer)
+	return issued(f.directory.key, bearer) || k != nil && bytes.Equal(k.Hash, sum[:]) || err == nil && bearerID(bearer) != ""
 }
 
 // NoteRotation lets a data folder's first token outlast the key that it was made under.
 func NoteRotation(dir string) error { return writeSecret(filepath.Join(dir, rotatedFile), "") }
 
-func (d *Directory) keepFirst(path, bearer string, c *Caller) {
-	for c != nil && d.ctx.Err() == nil {
+func (f firstToken) keep(bearer string, c *Caller) {
+	for c != nil && f.directory.ctx.Err() == nil {
 		select {
-		case <-d.synced:
+		case <-f.directory.synced:
 		case <-c.Done():
-		case <-d.ctx.Done():
+		case <-f.directory.ctx.Done():
 		}
 		// This runs once more on closing, for a revocation that came just before.
-		err := store.Retry(d.ctx, func() error {
-			restored, err := d.restoreFirst(d.ctx, path, bearer)
+		err := store.Retry(f.directory.ctx, func() error {
+			restored, err := f.restore(f.directory.ctx, bearer)
 			if err == nil {
 				c = restored
 			}
@@ -97,23 +103,23 @@ func (d *Directory) keepFirst(path, bearer string, c *Caller) {
 	}
 }
 
-// restoreFirst stores the token unless the store has it, and returns its caller,
+// restore stores the token unless the store has it, and returns its caller,
 // or nil if it was revoked.
-func (d *Directory) restoreFirst(ctx context.Context, path, bearer string) (*Caller, error) {
-	k := d.lookUp(bearerID(bearer))
+func (f firstToken) restore(ctx context.Context, bearer string) (*Caller, error) {
+	k := f.directory.lookUp(bearerID(bearer))
 	if k == nil || k.active() {
-		s, err := ensure(ctx, d.store, d.key, Token{Caller: FirstCaller, Tenant: events.DefaultTenant, Role: Admin}, bearer)
+		s, err := ensure(ctx, f.directory.store, f.directory.key, Token{Caller: FirstCaller, Tenant: events.DefaultTenant, Role: Admin}, bearer)
 		if err != nil {
 			return nil, err
 		}
-		d.mu.Lock()
-		k = d.learnLocked(s)
-		d.mu.Unlock()
+		f.directory.mu.Lock()
+		k = f.directory.learnLocked(s)
+		f.directory.mu.Unlock()
 	}
 	if k.active() {
 		return k.caller, nil
 	}
-	return nil, writeSecret(path, "")
+	return nil, writeSecret(f.path, "")
 }
 
 // writeSecret replaces a file whole, readable by its owner alone.

@@ -46,14 +46,20 @@ var (
 	ErrReplayed = errors.New("it has been used before")
 )
 
+// Grants issues, checks and ends grants. A directory knows them as it does any token.
+type Grants struct{ directory *Directory }
+
+// Grants returns the grants among the directory's tokens.
+func (d *Directory) Grants() Grants { return Grants{d} }
+
 // Derive returns the description of a grant that can do what a bearer token can, and ends
 // with it. It takes no access token, or a grant could outlive its end in another.
-func (d *Directory) Derive(ctx context.Context, bearer string) (Token, error) {
-	c, err := d.Authenticate(ctx, bearer)
+func (g Grants) Derive(ctx context.Context, bearer string) (Token, error) {
+	c, err := g.directory.Authenticate(ctx, bearer)
 	if err != nil {
 		return Token{}, err
 	}
-	k := d.lookUp(c.ID)
+	k := g.directory.lookUp(c.ID)
 	if k == nil {
 		return Token{}, denied()
 	}
@@ -65,10 +71,10 @@ func (d *Directory) Derive(ctx context.Context, bearer string) (Token, error) {
 	return t, nil
 }
 
-// StoreGrant stores a grant to the description t, which must expire, and returns it with its
+// Store stores a grant to the description t, which must expire, and returns it with its
 // code. The terms are kept sealed, for whoever is presented with the code or a refresh token.
-func (d *Directory) StoreGrant(ctx context.Context, t Token, terms json.RawMessage) (Token, string, error) {
-	if err := admit(ctx, d.store, d.key); err != nil {
+func (g Grants) Store(ctx context.Context, t Token, terms json.RawMessage) (Token, string, error) {
+	if err := admit(ctx, g.directory.store, g.directory.key); err != nil {
 		return t, "", err
 	}
 	t.ID, t.Created = randomHex(idBytes), time.Now().UTC()
@@ -76,15 +82,15 @@ func (d *Directory) StoreGrant(ctx context.Context, t Token, terms json.RawMessa
 	if t.Toolset != "" {
 		s.Format = format
 	}
-	value, err := s.seal(d.key)
+	value, err := s.seal(g.directory.key)
 	if err == nil {
-		_, err = d.store.State.Swap(ctx, keyPrefix+t.ID, value, 0)
+		_, err = g.directory.store.State.Swap(ctx, keyPrefix+t.ID, value, 0)
 	}
 	if err != nil {
 		return t, "", fmt.Errorf("storing the grant: %w", err)
 	}
-	d.learn(s)
-	return t, Code.text(d.key, s, s.Proof.Turn), nil
+	g.directory.learn(s)
+	return t, Code.text(g.directory.key, s, s.Proof.Turn), nil
 }
 
 // Presented is the grant of a code or token that a client has sent.
@@ -96,17 +102,17 @@ type Presented struct {
 
 // Present reads the active grant of a code or token from the store's leader. With
 // [ErrReplayed] it returns the grant too, which must then be ended.
-func (d *Directory) Present(ctx context.Context, kind Kind, text string) (Presented, error) {
+func (g Grants) Present(ctx context.Context, kind Kind, text string) (Presented, error) {
 	t, ok := kind.parse(text)
-	if !ok || !t.issued(d.key) {
+	if !ok || !t.issued(g.directory.key) {
 		return Presented{}, ErrNoGrant
 	}
-	entry, err := d.store.State.Latest(ctx, keyPrefix+t.id())
+	entry, err := g.directory.store.State.Latest(ctx, keyPrefix+t.id())
 	if err != nil {
 		return Presented{}, fmt.Errorf("reading the grant: %w", err)
 	}
-	s, err := unseal(d.key, t.id(), entry.Value)
-	if err != nil || !t.proves(s) || s.State(time.Now()) != Active || !d.parentActive(ctx, s.Token) {
+	s, err := unseal(g.directory.key, t.id(), entry.Value)
+	if err != nil || !t.proves(s) || s.State(time.Now()) != Active || !g.directory.parentActive(ctx, s.Token) {
 		return Presented{}, ErrNoGrant
 	}
 	p := Presented{s.Token, s.Proof.Terms, t.field()}
@@ -128,11 +134,11 @@ type Issued struct {
 
 // Redeem uses up what was presented, and stores p.Terms. Of two that race, on any gateways,
 // one gets [ErrReplayed].
-func (d *Directory) Redeem(ctx context.Context, p Presented) (Issued, error) {
+func (g Grants) Redeem(ctx context.Context, p Presented) (Issued, error) {
 	var s stored
 	next := randomHex(fieldBytes)
-	_, err := d.store.State.Update(ctx, keyPrefix+p.ID, nil, func(value []byte) (_ []byte, err error) {
-		s, err = unseal(d.key, p.ID, value)
+	_, err := g.directory.store.State.Update(ctx, keyPrefix+p.ID, nil, func(value []byte) (_ []byte, err error) {
+		s, err = unseal(g.directory.key, p.ID, value)
 		switch {
 		case err != nil || s.Proof == nil || s.State(time.Now()) != Active:
 			return nil, ErrNoGrant
@@ -140,53 +146,53 @@ func (d *Directory) Redeem(ctx context.Context, p Presented) (Issued, error) {
 			return nil, ErrReplayed
 		}
 		s.Proof.Turn, s.Proof.Terms, s.Grant.Refreshed = next, p.Terms, time.Now().UTC()
-		return s.seal(d.key)
+		return s.seal(g.directory.key)
 	})
 	if err != nil {
 		return Issued{}, err
 	}
-	d.learn(s)
+	g.directory.learn(s)
 	expires := time.Now().Add(AccessLifetime)
 	if s.Expires.Before(expires) {
 		expires = s.Expires
 	}
-	return Issued{AccessToken.text(d.key, s, expiryField(expires)), RefreshToken.text(d.key, s, next), expires}, nil
+	return Issued{AccessToken.text(g.directory.key, s, expiryField(expires)), RefreshToken.text(g.directory.key, s, next), expires}, nil
 }
 
 // KeepTerms stores p.Terms, and leaves what was presented unused.
-func (d *Directory) KeepTerms(ctx context.Context, p Presented) error {
-	_, err := d.store.State.Update(ctx, keyPrefix+p.ID, nil, func(value []byte) ([]byte, error) {
-		s, err := unseal(d.key, p.ID, value)
+func (g Grants) KeepTerms(ctx context.Context, p Presented) error {
+	_, err := g.directory.store.State.Update(ctx, keyPrefix+p.ID, nil, func(value []byte) ([]byte, error) {
+		s, err := unseal(g.directory.key, p.ID, value)
 		if err != nil || s.Proof == nil || s.Proof.Turn != p.turn {
 			return nil, store.Unchanged
 		}
 		s.Proof.Terms = p.Terms
-		return s.seal(d.key)
+		return s.seal(g.directory.key)
 	})
 	return err
 }
 
-// EndGrant revokes a grant. This process refuses it at once, and the others as for any token.
-func (d *Directory) EndGrant(ctx context.Context, grant Token) error {
-	t, err := Revoke(ctx, d.store, d.key, grant.Tenant, grant.ID)
+// End revokes a grant. This process refuses it at once, and the others as for any token.
+func (g Grants) End(ctx context.Context, grant Token) error {
+	t, err := Revoke(ctx, g.directory.store, g.directory.key, grant.Tenant, grant.ID)
 	if err == nil {
-		d.learn(stored{Token: t})
+		g.directory.learn(stored{Token: t})
 	}
 	return err
 }
 
 // Admit returns the caller of an access token that was issued for the audience. Like
 // [Directory.Authenticate], it reads the store only for a grant that it has yet to hear of.
-func (d *Directory) Admit(ctx context.Context, audience, token string) (*Caller, error) {
+func (g Grants) Admit(ctx context.Context, audience, token string) (*Caller, error) {
 	t, ok := AccessToken.parse(token)
 	if !ok || t.expired(time.Now()) {
 		return nil, denied()
 	}
-	k := d.lookUp(t.id())
-	if k == nil && t.issued(d.key) {
-		k = d.fetch(ctx, t.id())
+	k := g.directory.lookUp(t.id())
+	if k == nil && t.issued(g.directory.key) {
+		k = g.directory.fetch(ctx, t.id())
 	}
-	if !k.active() || !t.proves(k.stored) || k.Grant.Audience != audience || !d.parentActive(ctx, k.Token) {
+	if !k.active() || !t.proves(k.stored) || k.Grant.Audience != audience || !g.directory.parentActive(ctx, k.Token) {
 		return nil, denied()
 	}
 	return k.caller, nil

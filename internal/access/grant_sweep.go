@@ -20,11 +20,11 @@ func (t Token) used() time.Time {
 	return t.Grant.Refreshed
 }
 
-// grants returns the grants that the directory knows and keep picks, the last used first.
-func (d *Directory) grants(keep func(Token) bool) (grants []Token) {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	for _, k := range d.tokens {
+// matching returns the grants that the directory knows and keep picks, the last used first.
+func (g Grants) matching(keep func(Token) bool) (grants []Token) {
+	g.directory.mu.RLock()
+	defer g.directory.mu.RUnlock()
+	for _, k := range g.directory.tokens {
 		if k.Grant == nil {
 			continue
 		}
@@ -38,20 +38,20 @@ func (d *Directory) grants(keep func(Token) bool) (grants []Token) {
 	return grants
 }
 
-// TrimGrants holds the maker of a new grant to [MaxGrants]. It returns those that it has
+// Trim holds the maker of a new grant to [MaxGrants]. It returns those that it has
 // ended, which are the longest unused.
-func (d *Directory) TrimGrants(ctx context.Context, made Token) (ended []Token, err error) {
+func (g Grants) Trim(ctx context.Context, made Token) (ended []Token, err error) {
 	var active, kept int
-	for _, t := range d.grants(func(t Token) bool { return t.Caller == made.Caller && t.Parent() == made.Parent() }) {
+	for _, t := range g.matching(func(t Token) bool { return t.Caller == made.Caller && t.Parent() == made.Parent() }) {
 		if t.State(time.Now()) != Active {
 			kept++
 			if kept > MaxGrants {
-				err = d.dropGrant(ctx, t.ID, func(Token) bool { return true })
+				err = g.drop(ctx, t.ID, func(Token) bool { return true })
 			}
 		} else {
 			active++
 			if active > MaxGrants {
-				if err = d.EndGrant(ctx, t); err == nil {
+				if err = g.End(ctx, t); err == nil {
 					ended = append(ended, t)
 				}
 			}
@@ -63,24 +63,24 @@ func (d *Directory) TrimGrants(ctx context.Context, made Token) (ended []Token, 
 	return ended, err
 }
 
-// SweepGrants deletes the grants that have expired by then, and those whose code was never
+// Sweep deletes the grants that have expired by then, and those whose code was never
 // redeemed. A revoked one stays until it expires, so that no copy of the store takes it for lost.
-func (d *Directory) SweepGrants(ctx context.Context, now time.Time) error {
+func (g Grants) Sweep(ctx context.Context, now time.Time) error {
 	over := func(t Token) bool {
 		return now.After(t.Expires) || t.Revoked.IsZero() && t.Grant.Refreshed.IsZero() && now.Sub(t.Created) > 2*CodeLifetime
 	}
-	for _, t := range d.grants(over) {
-		if err := d.dropGrant(ctx, t.ID, over); err != nil {
+	for _, t := range g.matching(over) {
+		if err := g.drop(ctx, t.ID, over); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// dropGrant deletes a grant if it is over as the leader has it.
-func (d *Directory) dropGrant(ctx context.Context, id string, over func(Token) bool) error {
-	_, err := d.store.State.Update(ctx, keyPrefix+id, nil, func(value []byte) ([]byte, error) {
-		if s, _, err := decode(d.key, id, value); err != nil || s.Grant == nil || !over(s.Token) {
+// drop deletes a grant if it is over as the leader has it.
+func (g Grants) drop(ctx context.Context, id string, over func(Token) bool) error {
+	_, err := g.directory.store.State.Update(ctx, keyPrefix+id, nil, func(value []byte) ([]byte, error) {
+		if s, _, err := decode(g.directory.key, id, value); err != nil || s.Grant == nil || !over(s.Token) {
 			return nil, store.Unchanged
 		}
 		return nil, nil

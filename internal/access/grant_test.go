@@ -18,7 +18,7 @@ const audience = "https://mcp.example.com"
 func (f *fleet) grant(d *Directory) (s stored, code string) {
 	t := alice()
 	t.Grant, t.Expires = &Grant{Audience: audience}, time.Now().Add(time.Hour)
-	t, code, err := d.StoreGrant(f.Context(), t, nil)
+	t, code, err := d.Grants().Store(f.Context(), t, nil)
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -32,16 +32,16 @@ func TestCodesAndAccessTokensExpire(t *testing.T) {
 	f := newFleet(t)
 	d := f.open()
 	s, code := f.grant(d)
-	must(d.Admit(t.Context(), audience, AccessToken.text(f.key, s, expiryField(time.Now().Add(time.Minute)))))
-	c, err := d.Admit(t.Context(), audience, AccessToken.text(f.key, s, expiryField(time.Now())))
+	must(d.Grants().Admit(t.Context(), audience, AccessToken.text(f.key, s, expiryField(time.Now().Add(time.Minute)))))
+	c, err := d.Grants().Admit(t.Context(), audience, AccessToken.text(f.key, s, expiryField(time.Now())))
 	refused(t, "an old access token", c, err)
 
-	if issued := must(d.Redeem(t.Context(), must(d.Present(t.Context(), Code, code)))); time.Until(issued.Expires) > AccessLifetime {
+	if issued := must(d.Grants().Redeem(t.Context(), must(d.Grants().Present(t.Context(), Code, code)))); time.Until(issued.Expires) > AccessLifetime {
 		t.Errorf("an access token lasts until %s", issued.Expires)
 	}
 	s.Created = s.Created.Add(-CodeLifetime)
 	must(0, f.store.State.Put(t.Context(), keyPrefix+s.ID, must(s.seal(f.key))))
-	if _, err := d.Present(t.Context(), Code, code); !errors.Is(err, ErrNoGrant) {
+	if _, err := d.Grants().Present(t.Context(), Code, code); !errors.Is(err, ErrNoGrant) {
 		t.Errorf("an old code: %v", err)
 	}
 }
@@ -122,10 +122,10 @@ func BenchmarkAccessToken(b *testing.B) {
 	f := newFleet(b)
 	d := f.open()
 	_, code := f.grant(d)
-	token := must(d.Redeem(b.Context(), must(d.Present(b.Context(), Code, code)))).Access
+	token := must(d.Grants().Redeem(b.Context(), must(d.Grants().Present(b.Context(), Code, code)))).Access
 	b.ReportAllocs()
 	for b.Loop() {
-		must(d.Admit(b.Context(), audience, token))
+		must(d.Grants().Admit(b.Context(), audience, token))
 	}
 }
 

@@ -94,7 +94,7 @@ func TestFirstTokenOutlivesAWipeButNotARevocation(t *testing.T) {
 	restart := func(old *Directory) (*Directory, string) {
 		old.Close()
 		d := f.open()
-		return d, must(d.KeepFirst(t.Context(), dir))
+		return d, must(KeepFirst(t.Context(), d, dir))
 	}
 	d, bearer := restart(f.open())
 	c := must(f.open().Authenticate(t.Context(), bearer))
@@ -135,10 +135,10 @@ func TestFirstTokenRevokedWhileStoppedStaysRevoked(t *testing.T) {
 	t.Parallel()
 	f, dir := newFleet(t), t.TempDir()
 	d := f.open()
-	bearer := must(d.KeepFirst(t.Context(), dir))
+	bearer := must(KeepFirst(t.Context(), d, dir))
 	d.Close()
 	f.revoke(events.DefaultTenant, IDOf(bearer))
-	if again := must(f.open().KeepFirst(t.Context(), dir)); again != "" {
+	if again := must(KeepFirst(t.Context(), f.open(), dir)); again != "" {
 		t.Errorf("got %q", again)
 	}
 }
@@ -148,7 +148,7 @@ func TestForeignFirstTokenFileIsLeftAlone(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, FirstFile)
 	must(0, os.WriteFile(path, []byte("hunter2"), 0o600))
-	_, err := newFleet(t).open().KeepFirst(t.Context(), dir)
+	_, err := KeepFirst(t.Context(), newFleet(t).open(), dir)
 	if err == nil || !strings.Contains(err.Error(), path) || strings.Contains(err.Error(), "hunter2") || string(must(os.ReadFile(path))) != "hunter2" {
 		t.Errorf("got %v", err)
 	}

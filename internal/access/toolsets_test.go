@@ -13,7 +13,7 @@ func TestTheFirstReleaseRefusesATokenOrGrantWithAToolSet(t *testing.T) {
 	token.Toolset = "review"
 	id, _ := f.create(token)
 	token.Grant, token.Expires = &Grant{Audience: audience}, time.Now().Add(time.Hour)
-	grant, _, err := f.open().StoreGrant(t.Context(), token, nil)
+	grant, _, err := f.open().Grants().Store(t.Context(), token, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -144,7 +144,7 @@ func TestAPersonWhoAlsoHadATokenLosesBothByHerName(t *testing.T) {
 	defer directory.Close()
 	for _, name := range []string{"alice@x", "bob@x", "carol@x"} {
 		_, _, err := tokens.Create(ctx, access.Token{Caller: name, Role: access.Call})
-		_, _, other := directory.StoreGrant(ctx, access.Token{
+		_, _, other := directory.Grants().Store(ctx, access.Token{
 			Caller: access.PersonName("i", name), Person: name, Tenant: "acme", Role: access.Call, Grant: &access.Grant{}, Expires: time.Now().Add(time.Hour),
 		}, nil)
 		must(0, errors.Join(err, other))

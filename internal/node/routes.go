@@ -70,7 +70,7 @@ func newRoutes(ctx context.Context, s *services, o routeOptions) (*routes, error
 
 	if dir := s.fleet.DataDir(); dir != "" {
 		// The listener is closed without this token too, and others may exist.
-		r.firstToken, err = tokens.KeepFirst(ctx, dir)
+		r.firstToken, err = access.KeepFirst(ctx, tokens, dir)
 		if err != nil && ctx.Err() == nil {
 			s.log.Warn("the data folder has no working token; make one with `toolberth token create`", "error", err)
 		}

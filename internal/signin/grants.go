@@ -54,7 +54,7 @@ func decodeTerms(plain json.RawMessage) (t terms, ok bool) {
 
 // grants makes and ends grants, and audits both.
 type grants struct {
-	*access.Directory
+	access.Grants
 	store  *store.Store
 	tenant string
 	log    *slog.Logger
@@ -77,12 +77,12 @@ func (g grants) make(ctx context.Context, who identity, to access.Grant, lifetim
 	}
 	to.Parent = t.Parent()
 	t.Grant, t.Expires = &to, end.UTC()
-	t, code, err := g.StoreGrant(ctx, t, who.terms.encode())
+	t, code, err := g.Store(ctx, t, who.terms.encode())
 	if err != nil {
 		return "", err
 	}
 	g.record(ctx, t, audit.SignIn, t.Label()+", in "+to.Client, audit.OK)
-	ended, err := g.TrimGrants(ctx, t)
+	ended, err := g.Trim(ctx, t)
 	for _, old := range ended {
 		g.record(ctx, old, audit.TokenRevoke, old.Label()+": there are too many", audit.OK)
 	}
@@ -96,7 +96,7 @@ func (g grants) make(ctx context.Context, who identity, to access.Grant, lifetim
 func (g grants) end(ctx context.Context, t access.Token, why string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
-	err := g.EndGrant(ctx, t)
+	err := g.End(ctx, t)
 	g.record(ctx, t, audit.TokenRevoke, t.Label()+": "+why, audit.Outcome(err))
 	return err
 }
@@ -124,7 +124,7 @@ func (g grants) outage(err error) *failure {
 func (g grants) sweep(ctx context.Context) {
 	for {
 		once, cancel := context.WithTimeout(ctx, time.Minute)
-		if err := g.SweepGrants(once, time.Now()); err != nil && ctx.Err() == nil {
+		if err := g.Sweep(once, time.Now()); err != nil && ctx.Err() == nil {
 			g.log.Warn("expired sign-ins cannot be deleted for now", "error", err)
 		}
 		cancel()

@@ -74,12 +74,12 @@ func TestOnlyOneOfManyRedeemsACode(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, Options{})
 	_, bearer := s.newToken(access.Token{})
-	p := must(s.tokens[0].Present(t.Context(), access.Code, s.code(bearer)))
+	p := must(s.tokens[0].Grants().Present(t.Context(), access.Code, s.code(bearer)))
 	won := make(chan bool, 8)
 	var racers sync.WaitGroup
 	for i := range cap(won) {
 		racers.Go(func() {
-			if _, err := s.tokens[i%2].Redeem(t.Context(), p); err == nil {
+			if _, err := s.tokens[i%2].Grants().Redeem(t.Context(), p); err == nil {
 				won <- true
 			}
 		})
@@ -118,7 +118,7 @@ func TestACodeAndItsTokensAreBoundToTheirClientAndAudience(t *testing.T) {
 	s.expect("the refresh token at another URL", elsewhere.refresh(tokens), 400, "invalid_grant")
 	s.expect("another client's refresh", s.refresh(tokens, "client_id", other), 400, "invalid_grant")
 	for i := range token {
-		if _, err := s.tokens[0].Admit(t.Context(), s.url, token[:i]+string(token[i]^1)+token[i+1:]); err == nil {
+		if _, err := s.tokens[0].Grants().Admit(t.Context(), s.url, token[:i]+string(token[i]^1)+token[i+1:]); err == nil {
 			t.Errorf("character %d of an access token is not checked", i)
 		}
 	}
@@ -174,7 +174,7 @@ func TestGrantsAreCappedAndSwept(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, Options{})
 	_, bearer := s.newToken(access.Token{})
-	g := grants{s.tokens[0], s.store, "default", nil}
+	g := grants{s.tokens[0].Grants(), s.store, "default", nil}
 	inUse, idle := s.redeem(s.code(bearer)), s.redeem(s.code(bearer))
 	callers, inUse := s.callers(idle), s.refresh(inUse)
 	// The store is read in order, so the gateway knows of that refresh once it knows of this end.
@@ -192,7 +192,7 @@ func TestGrantsAreCappedAndSwept(t *testing.T) {
 		after time.Duration
 		left  int
 	}{{10 * time.Minute, 4}, {grantLifetime + time.Minute, 1}} {
-		must(0, s.tokens[0].SweepGrants(t.Context(), time.Now().Add(step.after)))
+		must(0, s.tokens[0].Grants().Sweep(t.Context(), time.Now().Add(step.after)))
 		if left := len(must(access.List(t.Context(), s.store, s.key, ""))); left != step.left {
 			t.Errorf("after %s there are %d tokens, want %d", step.after, left, step.left)
 		}

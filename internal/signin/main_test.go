@@ -191,7 +191,7 @@ func (s *site) callers(tokens answer) (callers [2]*access.Caller) {
 	s.Helper()
 	for i, d := range s.tokens {
 		var err error
-		if callers[i], err = d.Admit(s.Context(), s.url, tokens.get("access_token")); err != nil {
+		if callers[i], err = d.Grants().Admit(s.Context(), s.url, tokens.get("access_token")); err != nil {
 			s.Fatalf("%+v: %v", tokens, err)
 		}
 	}

@@ -106,7 +106,7 @@ func TestRightsAreJudgedAgainAtEachRefresh(t *testing.T) {
 
 	p.change(func(state *idpState) { *state = idpState{noRefreshToken: true} })
 	tokens = s.refresh(p.tokens(s, alice()))
-	grant := must(s.tokens[0].Present(t.Context(), access.RefreshToken, tokens.get("refresh_token")))
+	grant := must(s.tokens[0].Grants().Present(t.Context(), access.RefreshToken, tokens.get("refresh_token")))
 	if left := time.Until(grant.Expires); left > uncheckedLifetime || left < uncheckedLifetime-time.Hour {
 		t.Errorf("a grant that the provider cannot be asked about lasts %s", left)
 	}

@@ -82,7 +82,7 @@ func New(o Options) *Server {
 		url: o.URL, open: o.Open, log: o.Log,
 		clients: clients{o.Key, newDocuments(o.Guarded)},
 		browser: browser{o.Key, o.URL},
-		grants:  grants{o.Directory, o.Store, o.Tenant, o.Log},
+		grants:  grants{o.Directory.Grants(), o.Store, o.Tenant, o.Log},
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
