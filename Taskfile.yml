@@ -20,7 +20,7 @@ tasks:
 
   race:
     desc: Run the same tests under the race detector
-    cmd: go test -race {{.CLI_ARGS}} ./...
+    cmd: go test -race -timeout 20m {{.CLI_ARGS}} ./...
 
   vet:
     desc: Vet all code, with every build tag
