@@ -56,8 +56,8 @@ func killServe(t *testing.T, box *harness.Box) {
 
 const listTools = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}` + "\n"
 
+// It runs alone, since another test's serve could hold the usual port at first and then free it.
 func TestClientsThatStartTogetherStartOneServe(t *testing.T) {
-	t.Parallel()
 	box, up := harness.New(t), mcptest.Start(t, mcptest.Options{Tools: mcptest.Tools("echo")})
 	saveServers(box, harness.Servers{"s": harness.Stdio(up)})
 	if usual, err := net.Listen("tcp", "127.0.0.1:8722"); err == nil { // or else it is taken already
