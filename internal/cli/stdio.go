@@ -5,18 +5,25 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/toolberth/toolberth/internal/environ"
 	"github.com/toolberth/toolberth/internal/gateway"
-	"github.com/toolberth/toolberth/internal/lazyregexp"
 	"github.com/toolberth/toolberth/internal/local"
 	"github.com/toolberth/toolberth/internal/node"
 )
 
-var agentName = lazyregexp.New(`^[\pL\pN ._@-]{1,64}$`)
+// isAgentName uses no pattern: compiled, one over all letters takes 3 MiB in each of a laptop's processes.
+func isAgentName(name string) bool {
+	return utf8.RuneCountInString(name) <= 64 && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !strings.ContainsRune(" ._@-", r)
+	})
+}
 
 func stdioCommand(launch launcher) *cobra.Command {
 	var (
@@ -61,7 +68,7 @@ instead, on a temporary store and with no listener. Any number may be open at on
 			return usagef("--mode must be search, or left out")
 		case alone && cmd.Flags().Changed("nats"):
 			return usagef("--config runs servers apart from any fleet; to add them to the one at --nats, use `toolberth apply`")
-		case endpoint.Agent != "" && !agentName.MatchString(endpoint.Agent):
+		case !isAgentName(endpoint.Agent):
 			return usagef("--name can have up to 64 letters, digits, spaces and the signs . _ - @")
 		case *listWait < 0:
 			return usagef("--list-wait cannot be negative")
