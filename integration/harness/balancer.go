@@ -79,10 +79,11 @@ func (lb *Balancer) RoundTrip(req *http.Request) (resp *http.Response, err error
 	}
 	lb.mu.Lock()
 	lb.turn = (lb.turn + 1) % len(lb.gateways)
-	order := slices.Concat(lb.gateways[lb.turn:], lb.gateways[:lb.turn])
+	first, n := lb.turn, len(lb.gateways)
 	lb.mu.Unlock()
-	for _, gateway := range order {
-		to, _ := url.Parse(gateway.URL) // the gateway's own words
+	// A GET may wait at each gateway until that is killed, so the second round is for their replacements.
+	for i := range 2 * n {
+		to, _ := url.Parse(lb.Gateways()[(first+i)%n].URL) // the gateway's own words
 		try := req.Clone(req.Context())
 		try.URL.Scheme, try.URL.Host = to.Scheme, to.Host
 		if len(body) > 0 {

@@ -19,6 +19,7 @@ const client = new Client({ name: 'interop', version: '1' }, {
 client.setRequestHandler(
   modern ? 'sampling/createMessage' : (await import('@modelcontextprotocol/sdk/types.js')).CreateMessageRequestSchema,
   () => ({ role: 'assistant', model: 'test', content: { type: 'text', text: 'sampled by the client' } }));
+client.onerror = (error) => console.error(String(error), error.cause?.code ?? '');
 await client.connect(url
   ? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { Authorization: `Bearer ${token}` } } })
   : new StdioClientTransport({ command, args, env: process.env }));
