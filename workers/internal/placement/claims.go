@@ -77,7 +77,8 @@ func (t *Table[S]) claim(ctx context.Context, key events.Key) error {
 		if r == nil || !members.orphaned(r) || members.Choose(r) != members.id() {
 			return nil, store.Unchanged
 		}
-		if r.Owner != "" && !members.roster.Left(r.Owner) {
+		// Even an owner that said goodbye may have left just after its own claim, before it had waited.
+		if r.Owner != "" {
 			t.withEntry(key, func(e *entry[S]) { e.exclusiveAfter = time.Now().Add(exclusiveGrace) })
 		}
 		move(r, members.id(), events.WorkerLost, time.Now())
